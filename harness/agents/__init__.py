@@ -1,0 +1,1 @@
+"""Agents and judges: adapters, workspaces and process control."""

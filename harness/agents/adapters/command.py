@@ -1,0 +1,29 @@
+"""Any program as agent or judge: the prompt on stdin, and text or events on stdout."""
+
+from typing import Any
+
+from harness.agents.process import Finished
+from harness.agents.program import Launch, ProgramAdapter, plain_text
+from harness.agents.protocol import Reply, Request
+from harness.suite.adapter_config import AdapterConfig
+from harness.trace.events import parse_events
+
+
+class CommandAdapter(ProgramAdapter):
+    def __init__(self, config: AdapterConfig) -> None:
+        super().__init__(config)
+        if config.output == "events":
+            self.sees = frozenset({"calls", "skills", "cost"})
+
+    def identity(self) -> dict[str, Any]:
+        return {**super().identity(), "output": self.config.output or "text"}
+
+    def launch(self, request: Request) -> Launch:
+        return Launch(self.extra_args(request), {"EVAL_TRIAL": str(request.index)})
+
+    def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
+        if self.config.output == "events":
+            text = finished.stdout.decode("utf-8", "replace")
+            return Reply(parse_events(text, torn=finished.ending != "finished"))
+        answer = plain_text(finished.stdout).rstrip("\n")
+        return Reply([{"type": "message", "text": answer}] if answer.strip() else [])

@@ -1,0 +1,226 @@
+"""What the adapters that run a program have in common."""
+
+import os
+import re
+import shutil
+import tempfile
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from harness.agents import process
+from harness.agents.process import Finished
+from harness.agents.protocol import Adapter, Reply, Request
+from harness.errors import UsageError
+from harness.files import encode, is_inside
+from harness.hashing import digest, digest_bytes
+from harness.trace.tree import TraceError
+
+_ESCAPES = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[0-9=>@-Z\\^_])"
+)
+_PLACEHOLDER = re.compile(r"\{(root|model)\}")
+_VERSION_TIMEOUT = 60
+
+
+def plain_text(output: bytes) -> str:
+    """Output as text, without the terminal's escape sequences."""
+    return _ESCAPES.sub("", output.decode("utf-8", "replace")).replace("\r\n", "\n")
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start one call."""
+
+    args: Sequence[str]  # after the program's name
+    env: dict[str, str | None] = field(default_factory=dict)  # over the inherited one; None removes
+    stdin: bytes | None = None  # None sends the prompt
+    state: Sequence[Path] = ()  # what it must write outside the workspace and scratch, such as its login
+
+
+class ProgramAdapter(Adapter):
+    """A subclass says how to start its program and how to read what it printed."""
+
+    program = ""  # its name on PATH
+    model_variables: tuple[str, ...] = ()  # inherited variables that choose the model, and so enter the key
+
+    @abstractmethod
+    def launch(self, request: Request) -> Launch:
+        """Prepare one call. Put `self.extra_args(request)` where the program takes options."""
+
+    @abstractmethod
+    def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
+        """Turn output into events, or raise TraceError. Unless it ended by itself, the output may be torn.
+
+        With `request.stop_on` this is also asked while the program runs, with the ending "stopped".
+        `call` fills in `raw` and `ending`, and makes a non-zero exit an error.
+        """
+
+    def call(self, request: Request) -> Reply:
+        if reason := self.absent():
+            return Reply(error=f"{self.name}: {reason}", permanent=True)
+        launch = self.launch(request)
+        argv = [*self.command(request.model), *launch.args]
+        if request.confine:
+            argv = request.confine(argv, launch.state, [Path(argv[0]), *self.project_files()])
+        try:
+            finished = process.run(
+                argv,
+                cwd=request.workspace,
+                env=self.environment(launch),
+                stdin=encode(request.prompt) if launch.stdin is None else launch.stdin,
+                timeout=request.timeout,
+                until=(lambda output: self._has_loaded(request, launch, output)) if request.stop_on else None,
+            )
+        except OSError as error:
+            return Reply(error=f"{self.name} could not start: {error}", permanent=True)
+        crashed = finished.ending == "finished" and finished.code != 0
+        try:
+            reply = self.read(request, launch, finished)
+        except TraceError as error:
+            tool = f"{self.name} {self._known_version or ''}".strip()
+            reply = Reply(error=None if crashed else f"the output of {tool} was not understood: {error}")
+        if crashed and not reply.error:
+            words = plain_text(encode(finished.last_words()))
+            reply = replace(
+                reply, error=f"{self.name} exited with {finished.code}" + (words and f": {words}")
+            )
+        return replace(reply, raw=reply.raw or finished.stdout, ending=finished.ending)
+
+    def _has_loaded(self, request: Request, launch: Launch, output: bytes) -> bool:
+        try:
+            events = self.read(request, launch, Finished(0, output, b"", "stopped")).events
+        except TraceError:
+            return False
+        return any(event["type"] == "skill_load" and event["skill"] in request.stop_on for event in events)
+
+    def environment(self, launch: Launch) -> dict[str, str]:
+        merged = {**self._inherited, **launch.env}
+        return {name: value for name, value in merged.items() if value is not None}
+
+    @cached_property
+    def _inherited(self) -> dict[str, str]:
+        return {**os.environ, **{name: self._fill(value, None) for name, value in self.config.env.items()}}
+
+    def variable(self, name: str) -> str | None:
+        """An environment variable as the program would inherit it."""
+        return self._inherited.get(name)
+
+    def extra_args(self, request: Request) -> list[str]:
+        return [self._fill(word, request.model) for word in self.config.args]
+
+    def command(self, model: str | None = None) -> list[str]:
+        words = [self._fill(word, model) for word in self.config.command or (self.program,)]
+        return [self._executable or words[0], *words[1:]]
+
+    @cached_property
+    def _executable(self) -> str | None:
+        return self._find(self._fill((self.config.command or (self.program,))[0], None))
+
+    def _find(self, program: str) -> str | None:
+        found = shutil.which(
+            self.config.root / program if os.path.dirname(program) else program, path=self.variable("PATH")
+        )
+        return os.path.abspath(found) if found else None
+
+    def _fill(self, word: str, model: str | None) -> str:
+        values = {"root": str(self.config.root), "model": model or ""}
+        return _PLACEHOLDER.sub(lambda match: values[match[1]], word)
+
+    def absent(self) -> str | None:
+        if self._executable:
+            return None
+        return f"{self.command()[0]} is not executable" if self.config.command else "not on PATH"
+
+    def stamp(self) -> object:
+        try:
+            status = os.stat(self._executable or "")
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_ctime_ns
+
+    _known_version: str | None = None
+
+    def version(self) -> str | None:
+        words = [self._fill(word, None) for word in self.config.version_command]
+        if self.absent():
+            return None
+        if not words and not self.program:
+            return ""
+        argv = [self._find(words[0]) or words[0], *words[1:]] if words else [*self.command(), "--version"]
+        try:
+            finished = process.run(
+                argv, cwd=tempfile.gettempdir(), env=self._inherited, timeout=_VERSION_TIMEOUT
+            )
+        except OSError:
+            return None
+        lines = plain_text(finished.stdout or finished.stderr).strip().splitlines()
+        if finished.code != 0 or not lines:
+            return None
+        self._known_version = next((line for line in lines if re.search(r"\d\.\d", line)), lines[0]).strip()
+        return self._known_version
+
+    def identity(self) -> dict[str, Any]:
+        config, root = self.config, str(self.config.root)
+        command = [self._portable(word) for word in config.command]
+        if self.program and len(command) == 1 and not command[0].startswith("{root}"):
+            command = []  # where a known tool is installed says nothing; its version does
+        variables = {name: self.variable(name) for name in self.model_variables if self.variable(name)}
+        variables |= {name: self._portable(value) for name, value in config.env.items()}
+        parts = {
+            "type": config.type,
+            "command": digest(command) if command else None,
+            "args": digest([self._portable(word) for word in config.args]) if config.args else None,
+            "env": digest(variables) if variables else None,
+            "output": config.output,
+            "skills_dir": self.skills_dir,
+            "files": {
+                Path(os.path.relpath(path, root)).as_posix(): _digest_of(path)
+                for path in self.project_files()
+            },
+        }
+        return {name: value for name, value in parts.items() if value}
+
+    def _portable(self, word: str) -> str:
+        return word.replace(str(self.config.root) + os.sep, "{root}/")
+
+    def project_files(self) -> list[Path]:
+        """The project's files that are part of this agent: those named in its command, and `inputs`."""
+        root = self.config.root
+        try:
+            matched = [path for pattern in self.config.inputs for path in root.glob(pattern)]
+        except (ValueError, NotImplementedError) as error:
+            raise UsageError(f"adapters.{self.name}.inputs: {error}.") from None
+        inputs = [file for path in matched for file in (path.rglob("*") if path.is_dir() else [path])]
+        found = {*self._named_files, *(p for p in inputs if p.is_file() and "__pycache__" not in p.parts)}
+        return sorted(found)
+
+    @cached_property
+    def _named_files(self) -> list[Path]:
+        root = self.config.root
+        # An interpreter in the project's virtual environment is of this machine, not of the agent.
+        return [
+            path
+            for path in (root / name for name in self._names())
+            if os.path.isfile(path) and not (path.parent.parent / "pyvenv.cfg").exists()
+            if is_inside(path.parent, root) or ".." in path.parts
+        ]
+
+    def _names(self) -> Iterator[str]:
+        config = self.config
+        if config.command and os.path.dirname(config.command[0]):
+            yield config.command[0]
+        for word in (*config.command, *config.args, *config.env.values()):
+            for rest in re.split(r"\{root\}[/\\]", self._portable(word))[1:]:
+                yield rest
+                yield re.split(r"""[\s"';|&<>,]""", rest)[0]
+
+
+def _digest_of(path: Path) -> str:
+    try:
+        return digest_bytes(path.read_bytes())
+    except OSError:
+        return "unreadable"

@@ -1,0 +1,142 @@
+"""Files: reading text as people save it, writing atomically, and staying inside a folder."""
+
+import codecs
+import contextlib
+import os
+import stat
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import limits
+from harness.errors import InputError
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+class File(NamedTuple):
+    data: bytes
+    executable: bool = False
+
+
+Files = dict[str, File]
+"""Relative paths with forward slashes, and what they hold."""
+
+
+def read_bytes(path: Path, shown: str, limit: int = limits.INPUT_FILE_BYTES) -> bytes:
+    """A user's file, which messages call `shown`."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise InputError(shown, None, "is not a file.")
+        if status.st_size > limit:
+            raise InputError(shown, None, f"is larger than the limit of {limit // limits.MB} MB.")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(shown, None, f"cannot be read: {error.strerror}.") from None
+
+
+def decode(data: bytes, shown: str) -> str:
+    """UTF-8 or UTF-16, with or without a byte-order mark, as text whose lines end in LF."""
+    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
+    if encoding == "utf-8-sig" and b"\0" in data[:2]:
+        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        cause = f"byte 0x{error.object[error.start]:02x} is not UTF-8 text. Save the file as UTF-8."
+        raise InputError(shown, line, cause) from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_text(path: Path, shown: str, limit: int = limits.INPUT_FILE_BYTES) -> str:
+    return decode(read_bytes(path, shown, limit), shown)
+
+
+def encode(text: str) -> bytes:
+    """UTF-8, even for the lone surrogates that JSON can carry."""
+    return text.encode("utf-8", "replace")
+
+
+def write_atomic(path: str | Path, data: bytes, *, durable: bool = False) -> None:
+    """Readers see all of `data` or none of it. `durable` also waits for the disk."""
+    temporary = f"{path}.{os.urandom(6).hex()}.tmp"
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    try:
+        descriptor = os.open(temporary, flags, 0o666)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(temporary), exist_ok=True)
+        descriptor = os.open(temporary, flags, 0o666)
+    try:
+        try:
+            rest = memoryview(data)
+            while rest:
+                rest = rest[os.write(descriptor, rest) :]
+            if durable:
+                os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+        os.replace(temporary, path)
+    except BaseException:
+        with contextlib.suppress(OSError):
+            os.unlink(temporary)
+        raise
+
+
+def relative_path(text: str) -> str | None:
+    """`text` in its plain form, or None if it could leave its folder on any system."""
+    parts = [part for part in text.replace("\\", "/").split("/") if part not in ("", ".")]
+    if not parts or ".." in parts or text[0] in "/\\" or text[1:2] == ":" or "\0" in text:
+        return None
+    return "/".join(parts)
+
+
+def is_inside(path: str | Path, folder: str | Path) -> bool:
+    """Whether `path` is `folder` or lies below it, once links are followed."""
+    return os.path.join(os.path.realpath(path), "").startswith(os.path.join(os.path.realpath(folder), ""))
+
+
+def place(root: Path, relative: str) -> Path:
+    """Make room for a new entry below `root`. Links on the way are followed only while they stay inside."""
+    path = root / relative
+    if not is_inside(path.parent, root):
+        raise OSError(f"{relative} leads out of the workspace")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    remove(path)
+    return path
+
+
+def write_files(root: Path, files: Files) -> None:
+    for relative, file in files.items():
+        path = place(root, relative)
+        path.write_bytes(file.data)
+        if file.executable:
+            path.chmod(0o755)
+
+
+def remove(path: str | Path) -> None:
+    """Delete a file, link or tree if it is there, however deep or write-protected it was left."""
+    pending, folders = [os.fspath(path)], []
+    while pending:
+        entry = pending.pop()
+        try:
+            mode = os.lstat(entry).st_mode
+            if stat.S_ISDIR(mode):
+                if mode & 0o700 != 0o700:
+                    os.chmod(entry, 0o700)
+                folders.append(entry)
+                pending += [os.path.join(entry, name) for name in os.listdir(entry)]
+            else:
+                if os.name == "nt" and not mode & stat.S_IWRITE:
+                    os.chmod(entry, 0o600)
+                os.unlink(entry)
+        except OSError:
+            continue
+    for folder in reversed(folders):
+        with contextlib.suppress(OSError):
+            os.rmdir(folder)

@@ -1,0 +1,24 @@
+"""Size limits, each well above real use. docs/limits.md lists them for users."""
+
+MB = 1024 * 1024
+
+INPUT_FILE_BYTES = 8 * MB  # a definition, fixture, settings, judges, steering or evals file
+YAML_DEPTH = 64
+YAML_NODES = 200_000  # with aliases expanded
+TRIALS = 1_000
+FOLDER_BYTES = 128 * MB  # a skill, or the files attached to a task
+FOLDER_FILES = 20_000
+
+OUTPUT_BYTES = 16 * MB  # what one call may print
+STDERR_BYTES = 64 * 1024  # the end of it is kept
+TRACE_DEPTH = 200  # sub-agents within sub-agents
+TRACE_FILE_BYTES = 256 * MB  # one file given to ingest
+
+CHANGED_FILE_BYTES = 8 * MB  # one file that an agent left
+CHANGED_BYTES = 64 * MB
+CHANGED_FILES = 5_000
+WORKSPACE_ENTRIES = 500_000
+
+RECORD_BYTES = 256 * MB
+BUNDLE_BYTES = 2048 * MB  # unpacked
+BUNDLE_FILES = 500_000

@@ -1,0 +1,1 @@
+"""Results for people and CI: terminal, HTML and JUnit."""

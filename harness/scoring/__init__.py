@@ -1,0 +1,1 @@
+"""Checks, judges and verdicts."""

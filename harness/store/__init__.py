@@ -1,0 +1,1 @@
+"""Immutable records and blobs, filed by content hash."""

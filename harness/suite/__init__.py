@@ -1,0 +1,1 @@
+"""Settings, definitions, fixtures and skills, read into frozen values."""

@@ -1,0 +1,1 @@
+"""The event model, and the one way from events to an observation."""
