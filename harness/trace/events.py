@@ -30,7 +30,9 @@ def validate(value: Any) -> Event:
     """`value` as an event that the rest of the program can rely on."""
     if not isinstance(value, dict) or not isinstance(kind := value.get("type"), str):
         raise TraceError('an event is a JSON object with a "type"')
-    event = {key: str(item) if key in _NAMES and type(item) is int else item for key, item in value.items()}
+    event: Event = {
+        key: str(item) if key in _NAMES and type(item) is int else item for key, item in value.items()
+    }
     if (key := _REQUIRED_TEXT.get(kind)) and not isinstance(event.get(key), str):
         raise TraceError(f'a {kind} event needs "{key}" as text')
     if not isinstance(event.get("run"), str | None):
