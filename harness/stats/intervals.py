@@ -1,0 +1,139 @@
+"""95% intervals for deltas, changes between runs, and rates."""
+
+from bisect import bisect_left
+from collections.abc import Sequence
+from math import hypot, sqrt
+from typing import Literal
+
+from harness.stats.student import Z_975, t_975
+
+Cells = Sequence[Sequence[int]]
+"""For each task, the scores of its scored trials. A task may have fewer than the others, or none."""
+
+Interval = tuple[float, float]
+Effect = Literal["helps", "hurts", "inconclusive"]
+
+VARIANCE_FLOOR = 0.25  # Three equal scores on a five-point scale do not show that a fourth would match.
+ASSUMED_VARIANCE = 1.0  # for planning only, where a single trial shows none
+REASONABLE_TRIALS = 100
+
+
+def delta_interval(treatment: Cells, baseline: Cells) -> Interval | None:
+    """The interval for treatment less baseline on these tasks: Welch's t, stratified by task."""
+    return _contrast((1, treatment), (-1, baseline))
+
+
+def change_interval(before: Cells, after: Cells) -> Interval | None:
+    """The interval for the change in one condition's mean. Both runs list the same tasks in one order."""
+    return _contrast((1, after), (-1, before))
+
+
+def delta_change_interval(
+    before_treatment: Cells, before_baseline: Cells, after_treatment: Cells, after_baseline: Cells
+) -> Interval | None:
+    """The interval for the change in a delta.
+
+    The four are taken as separate draws. Where both runs reuse the same baseline trials their noise cancels,
+    and `change_interval` of the treatments is the narrower, exact answer.
+    """
+    return _contrast((1, after_treatment), (-1, after_baseline), (-1, before_treatment), (1, before_baseline))
+
+
+def no_interval_reason(treatment: Cells, baseline: Cells) -> str | None:
+    """Why `delta_interval` is None, if it is."""
+    return _obstacle((treatment, baseline))
+
+
+def effect(interval: Interval | None) -> Effect:
+    if interval is None or interval[0] <= 0 <= interval[1]:
+        return "inconclusive"
+    return "helps" if interval[0] > 0 else "hurts"
+
+
+def trials_to_settle(treatment: Cells, baseline: Cells) -> int | None:
+    """The trials for each task, in all, at which today's delta and spread would give a clear effect."""
+    pairs = [pair for pair in zip(treatment, baseline, strict=False) if all(pair)]
+    if not pairs:
+        return None
+    delta = abs(sum(_mean(treated) - _mean(untreated) for treated, untreated in pairs)) / len(pairs)
+    cells = [cell for pair in pairs for cell in pair]
+    variances = [_variance(cell) if len(cell) > 1 else ASSUMED_VARIANCE for cell in cells]
+    counts = range(min(map(len, cells)) + 1, REASONABLE_TRIALS + 1)
+    first = bisect_left(
+        counts, True, key=lambda n: _reach([(variance, n) for variance in variances], len(pairs)) < delta
+    )
+    return counts[first] if first < len(counts) else None
+
+
+def wilson(successes: int, n: int) -> Interval | None:
+    """Wilson's interval for a rate; None without trials."""
+    if n <= 0 or not 0 <= successes <= n:
+        return None
+    square = Z_975**2
+    centre = (successes + square / 2) / (n + square)
+    reach = Z_975 * sqrt(successes * (n - successes) / n + square / 4) / (n + square)
+    return (centre - reach if successes else 0.0, centre + reach if successes < n else 1.0)
+
+
+def rate_change_interval(
+    before_successes: int, before_n: int, after_successes: int, after_n: int
+) -> Interval | None:
+    """The interval for the later rate less the earlier: Newcombe's combination of two Wilson intervals."""
+    first, second = wilson(before_successes, before_n), wilson(after_successes, after_n)
+    if first is None or second is None:
+        return None
+    before, after = before_successes / before_n, after_successes / after_n
+    return (
+        after - before - hypot(after - second[0], first[1] - before),
+        after - before + hypot(second[1] - after, before - first[0]),
+    )
+
+
+def squares(cell: Sequence[int]) -> float:
+    """The sum of squared distances from the cell's mean."""
+    return sum([score * score for score in cell]) - sum(cell) ** 2 / len(cell)
+
+
+def _contrast(*terms: tuple[int, Cells]) -> Interval | None:
+    """The interval for a signed sum of means over the same tasks."""
+    if _obstacle([cells for _, cells in terms]):
+        return None
+    by_task = by_trial = 0.0
+    spreads = []
+    for sign, cells in terms:
+        scored = [cell for cell in cells if cell]
+        by_task += sign * sum(map(_mean, scored)) / len(scored)
+        by_trial += sign * sum(map(sum, scored)) / sum(map(len, scored))
+        spreads += [(_variance(cell), len(cell)) for cell in scored]
+    reach = _reach(spreads, len(spreads) // len(terms))
+    # Rows weigh each scored trial alike, which with gaps mixes the tasks differently in each condition.
+    # Spanning both weightings keeps the row's figure inside, and keeps that mix from passing for an effect.
+    return min(by_task, by_trial) - reach, max(by_task, by_trial) + reach
+
+
+def _obstacle(groups: Sequence[Cells]) -> str | None:
+    if not all(any(cells) for cells in groups):
+        return "a condition has no scored trial"
+    if len({len(cells) for cells in groups}) > 1:
+        return "the conditions do not have the same tasks"
+    counts = [len(cell) for task in zip(*groups, strict=True) if any(task) for cell in task]
+    if min(counts) == 0:
+        return "a task was scored in only one condition"
+    if min(counts) == 1:
+        return "an interval needs at least 2 scored trials of each task in each condition"
+    return None
+
+
+def _reach(spreads: Sequence[tuple[float, int]], tasks: int) -> float:
+    """Half the interval's width, from each cell's variance and count."""
+    total = sum(variance / n for variance, n in spreads)
+    df = total**2 / sum((variance / n) ** 2 / (n - 1) for variance, n in spreads)
+    return t_975(df) * sqrt(total) / tasks
+
+
+def _mean(cell: Sequence[int]) -> float:
+    return sum(cell) / len(cell)
+
+
+def _variance(cell: Sequence[int]) -> float:
+    return max(squares(cell) / (len(cell) - 1), VARIANCE_FLOOR)
