@@ -1,12 +1,18 @@
-"""When an adaptive run has seen enough trials of a definition."""
+"""When an adaptive run has seen enough trials of a definition.
+
+A verdict is settled when the rounds still allowed are very unlikely to change it. The constants below were
+chosen by simulation; tests/benchmarks/simulate.py measures what they give.
+"""
 
 from dataclasses import dataclass
-from math import sqrt
+from math import ceil, log, sqrt
 
-from harness.stats.intervals import Cells, Interval, delta_interval, effect, squares
+from harness.stats.intervals import VARIANCE_FLOOR, Cells, Interval, delta_interval, effect, squares
+from harness.stats.student import t_975
 
 LOWEST, HIGHEST = 1, 5
-CERTAINTY = 2.33
+LONG_PLAN, WIDENING = 10, 1.1
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -22,27 +28,67 @@ def stop_reason(treatment: Cells, baseline: Cells | None, rounds: int, plan: Pla
     """Why to stop after `rounds` trials of every task in each condition, or None to run another round."""
     if rounds >= plan.max_trials:
         return "max-trials" if plan.max_trials > plan.trials else "trials"
-    cells = [*treatment, *(baseline or ())]
-    fewest = min(map(len, cells), default=0)
-    if fewest < min(2, plan.trials):
-        return "trials" if rounds >= plan.trials and not fewest else None
-    variance = (sum(map(squares, cells)) + 1) / (sum(map(len, cells)) - len(cells) + 1)
-    last = plan.max_trials
-    reach = CERTAINTY * sqrt(variance * (last - rounds) / (len(treatment) * last * rounds))
-    low, high = _mean_bounds(treatment, rounds)
-    passes, fails = low - reach > plan.threshold, high + reach < plan.threshold
-    if baseline:
-        base_low, base_high = _mean_bounds(baseline, rounds)
-        passes = passes and low - base_high - reach * sqrt(2) > plan.delta_threshold
-        fails = fails or high - base_low + reach * sqrt(2) < plan.delta_threshold
-        if passes and plan.require_effect:
-            passes = effect(reported_interval(treatment, baseline, plan)) == "helps"
-    return "settled" if passes or fails else None
+    fewest = min(map(len, [*treatment, *(baseline or ())]), default=0)
+    if fewest == 0:  # Extra rounds are for close calls, not for a task that never yields a score.
+        return "trials" if rounds >= plan.trials else None
+    if fewest >= min(2, plan.trials) and _settled(treatment, baseline, rounds, plan):
+        return "settled"
+    return None
 
 
 def reported_interval(treatment: Cells, baseline: Cells, plan: Plan | None) -> Interval | None:
     """The interval that a row shows; `plan` is None for a run of fixed length."""
-    return delta_interval(treatment, baseline)
+    interval = delta_interval(treatment, baseline)
+    if interval is None:
+        return None
+    extra = (interval[1] - interval[0]) / 2 * (_widening(plan) - 1)
+    return interval[0] - extra, interval[1] + extra
+
+
+def _settled(treatment: Cells, baseline: Cells | None, rounds: int, plan: Plan) -> bool:
+    cells = [*treatment, *(baseline or ())]
+    # One imagined stray score keeps a few equal ones from looking certain. Where scores are all or nothing,
+    # as checks make them, it strays across the whole scale.
+    all_or_nothing = set().union(*cells) <= {LOWEST, HIGHEST}
+    stray = squares((LOWEST, HIGHEST)) if all_or_nothing else 1
+    variance = (sum(map(squares, cells)) + stray) / (sum(map(len, cells)) - len(cells) + 1)
+    last = plan.max_trials
+    count = len(treatment) * last
+    drift = sqrt(variance * (last - rounds) / (count * rounds))  # how far the final mean may yet move
+    reach = _certainty(rounds, last) * drift
+    low, high = _mean_bounds(treatment, rounds)
+    passes, fails = _sides(low, high, plan.threshold, reach, count)
+    if not baseline:
+        return passes or fails
+
+    base_low, base_high = _mean_bounds(baseline, rounds)
+    low, high, reach = low - base_high, high - base_low, reach * sqrt(2)
+    gains, falls_short = _sides(low, high, plan.delta_threshold, reach, count)
+    passes, fails = passes and gains, fails or falls_short
+    if not (passes or fails or plan.require_effect):
+        return False
+
+    # The final interval's half-width, for each unit of standard deviation.
+    final = _widening(plan) * t_975(len(cells) * (last - 1)) * sqrt(2 / count)
+    claim = effect(reported_interval(treatment, baseline, plan))
+    # Stopping favours extreme deltas, so an effect is claimed early only if it too looks likely to last.
+    if claim != "inconclusive" and max(low, -high) - reach <= final * sqrt(max(variance, VARIANCE_FLOOR)):
+        return False
+    if plan.require_effect and claim != "helps":
+        return fails or high + reach < final * sqrt(VARIANCE_FLOOR)
+    return passes or fails
+
+
+def _certainty(rounds: int, last: int) -> float:
+    """How many standard errors count as settled: more for a long plan, which looks often, and early on."""
+    return 2.25 + 0.25 * log(last / 10) + 0.5 * (0.4 - rounds / last)
+
+
+def _sides(low: float, high: float, gate: float, reach: float, count: int) -> tuple[bool, bool]:
+    """Whether a mean between `low` and `high` is, and will stay, over its gate; and the same for under."""
+    # A total of `count` scores is whole, so the real border is halfway between two totals.
+    border = (ceil(gate * count - _ROUNDING) - 0.5) / count
+    return low > max(border + reach, gate + _ROUNDING), high < min(border - reach, gate - _ROUNDING)
 
 
 def _mean_bounds(cells: Cells, rounds: int) -> Interval:
@@ -50,3 +96,8 @@ def _mean_bounds(cells: Cells, rounds: int) -> Interval:
     count, total = len(cells) * rounds, sum(map(sum, cells))
     missing = count - sum(map(len, cells))
     return (total + missing * LOWEST) / count, (total + missing * HIGHEST) / count
+
+
+def _widening(plan: Plan | None) -> float:
+    """A long plan has more chances to stop on a lucky streak, which the interval must allow for."""
+    return WIDENING if plan and plan.max_trials > LONG_PLAN else 1.0
