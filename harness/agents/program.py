@@ -109,6 +109,18 @@ class ProgramAdapter(Adapter):
         """An environment variable as the program would inherit it."""
         return self._inherited.get(name)
 
+    def home(self) -> Path:
+        """The user's home folder as the program would find it."""
+        return Path(self.variable("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())
+
+    def folder(self, variable: str, default: str) -> Path:
+        """The folder that `variable` names, or else `default` in the user's home."""
+        return Path(self.variable(variable) or self.home() / default).absolute()
+
+    def user_choices(self) -> dict[str, Any]:
+        """What chooses the model among the settings that are taken from the user. It enters the key."""
+        return {}
+
     def extra_args(self, request: Request) -> list[str]:
         return [self._fill(word, request.model) for word in self.config.args]
 
@@ -175,6 +187,7 @@ class ProgramAdapter(Adapter):
             "command": digest(command) if command else None,
             "args": digest([self._portable(word) for word in config.args]) if config.args else None,
             "env": digest(variables) if variables else None,
+            "user": digest(choices) if (choices := self.user_choices()) else None,
             "output": config.output,
             "skills_dir": self.skills_dir,
             "files": {

@@ -1,0 +1,105 @@
+"""Claude Code. It keeps its own home, where the login is, and is told to read only the project's settings."""
+
+import glob
+import json
+from pathlib import Path
+from typing import Any
+
+from harness.agents.process import Finished
+from harness.agents.program import Launch, ProgramAdapter
+from harness.agents.protocol import Reply, Request
+from harness.agents.transcripts import printed, reply_from, unseen_mention
+from harness.agents.user_state import pick, read_settings, write_settings
+from harness.trace.formats import claude_stream
+from harness.trace.formats.fields import Record, table
+
+_COMMON = (
+    *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
+    *("--setting-sources", "project", "--strict-mcp-config"),
+)
+_AGENT = (
+    # Echoing the prompt shows a `/skill` load, and lets the raw stream be ingested.
+    *("--input-format", "stream-json", "--replay-user-messages"),
+    # Bypassing permissions altogether is refused to root.
+    *("--permission-mode", "acceptEdits", "--allowedTools", "Bash,Skill,Agent,WebFetch,WebSearch"),
+)
+_JUDGE = ("--safe-mode", "--tools", "", "--system-prompt", "Follow the user's instructions exactly.")
+_ENV: dict[str, str | None] = {
+    "DISABLE_AUTOUPDATER": "1",
+    "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
+    "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # else the answer can come before a sub-agent's
+    "CLAUDE_CODE_FORWARD_SUBAGENT_TEXT": "1",
+    # Set when the harness itself is run from Claude Code.
+    "CLAUDECODE": None,
+    "CLAUDE_CODE_SAFE_MODE": None,
+    "CLAUDE_CODE_SIMPLE": None,
+}
+_LOGIN_SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
+_LOGIN_VARIABLES = (
+    *("ANTHROPIC_", "AWS_", "GOOGLE_", "VERTEX_", "CLOUD_ML_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
+    *("CLAUDE_CODE_USE_", "CLAUDE_CODE_SKIP_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_CLIENT_", "NODE_EXTRA_CA"),
+)
+_INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
+
+
+class ClaudeCode(ProgramAdapter):
+    program = "claude"
+    sees = frozenset({"calls", "skills", "cost"})
+    needs_git = True
+    default_skills_dir = ".claude/skills"
+    # A CLAUDE.md would hide the fixture's AGENTS.md from the steered condition alone.
+    instructions_file = ".claude/rules/steering.md"
+    model_variables = (
+        "ANTHROPIC_MODEL",
+        "ANTHROPIC_DEFAULT_OPUS_MODEL",
+        "ANTHROPIC_DEFAULT_SONNET_MODEL",
+        "ANTHROPIC_DEFAULT_HAIKU_MODEL",
+        "CLAUDE_CODE_SUBAGENT_MODEL",
+        "CLAUDE_CODE_EFFORT_LEVEL",
+    )
+
+    def launch(self, request: Request) -> Launch:
+        settings = write_settings(request.scratch / "settings.json", self._settings(request.workspace))
+        judge = request.role == "judge"
+        args = [*_COMMON, *(_JUDGE if judge else _AGENT), "--settings", str(settings)]
+        if request.model:
+            args += ["--model", request.model]
+        message = {"type": "user", "message": {"role": "user", "content": request.prompt}}
+        state = (self._config_dir(), self.home() / ".claude.json")
+        return Launch(
+            [*args, *self.extra_args(request)],
+            {
+                **{k: v for k, v in _ENV.items() if k not in self.config.env},
+                "CLAUDE_CODE_TMPDIR": str(request.scratch),
+            },
+            stdin=None if judge else json.dumps(message).encode() + b"\n",
+            state=[path for path in state if path.exists()],
+        )
+
+    def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
+        transcript = claude_stream.read(printed(finished))
+        return reply_from(self.name, transcript, finished, unseen_mention(request, transcript, r"^\s*/(\S+)"))
+
+    def user_choices(self) -> dict[str, Any]:
+        return pick(self._login()["env"], *self.model_variables)
+
+    def _config_dir(self) -> Path:
+        return self.folder("CLAUDE_CONFIG_DIR", ".claude")
+
+    def _login(self) -> Record:
+        """The part of the user's settings that reaches their provider, which hiding those settings loses."""
+        settings = read_settings(self._config_dir() / "settings.json")
+        env = {
+            name: value
+            for name, value in table(settings, "env").items()
+            if name.upper().startswith(_LOGIN_VARIABLES) and name not in self.config.env
+        }
+        return {**pick(settings, *_LOGIN_SETTINGS), "env": env}
+
+    def _settings(self, workspace: Path) -> Record:
+        # The search for instructions goes on past the top of a repository.
+        above = dict.fromkeys([*workspace.absolute().parents, *workspace.resolve().parents])
+        excluded = [
+            glob.escape(p.as_posix().rstrip("/")) + "/" + name for p in above for name in _INSTRUCTIONS
+        ]
+        return {**self._login(), "claudeMdExcludes": excluded, "disableBundledSkills": True}

@@ -1,0 +1,138 @@
+"""The user and assistant records that Claude Code's stream and its saved sessions share."""
+
+import re
+
+from harness.trace.formats.fields import Record, content_text, need, table, tables, text, total
+from harness.trace.formats.skill_reads import skill_at, skills_printed
+from harness.trace.formats.transcript import Transcript
+from harness.trace.tree import UNNAMED, TraceError
+
+DELEGATING_TOOLS = ("Agent", "Task")
+_COMMAND = re.compile(r"<command-name>/?(.*?)</command-name>(?:\s*<command-args>(.*)</command-args>)?", re.S)
+_SKILL_BODY = "Base directory for this skill:"
+_NOT_TYPED = ("<local-command-", "<task-notification>", "[Request interrupted")
+_NOT_A_MODEL = "<synthetic>"
+
+
+class Conversation:
+    """A sub-agent's run is named after the call that started it."""
+
+    def __init__(self) -> None:
+        self.transcript = Transcript()
+        self.denied: set[str] = set()  # calls
+        self.model = ""
+        self._owners: dict[str, str] = {}  # the run that made each call
+        self._children: set[str] = set()
+        self._requests: dict[str, Record] = {}  # a message's usage is repeated with each of its blocks
+        self._command: str | None = None  # the last prompt was this slash command
+
+    def delegate(self, call: str, agent: str = "") -> None:
+        if call in self._children:
+            return
+        if call not in self._owners:
+            raise TraceError(f'a sub-agent answers the call "{call}", which was never made')
+        self._children.add(call)
+        run = self._owners[call]
+        made = self.transcript.calls[run, call]
+        if made["name"] == "Skill":  # one that runs in a context of its own has loaded by now
+            self.transcript.load(run, _skill_named(made["args"]))
+        agent = agent or text(made["args"].get("subagent_type")) or "general-purpose"
+        self.transcript.add(run, "delegate", child=call, agent=agent)
+
+    def assistant(self, run: str, record: Record) -> None:
+        message = _message(record)
+        if record.get("error") or record.get("isApiErrorMessage"):
+            status = record.get("api_error_status", record.get("apiErrorStatus"))
+            self.transcript.fail(run, content_text(message["content"]), status)
+            return
+        if (model := text(message.get("model"))) != _NOT_A_MODEL:
+            self._requests[text(message.get("id"))] = table(message, "usage")
+            if not run and model:
+                self.model = model
+        for block in _blocks(message):
+            if block.get("type") == "text":
+                self.transcript.say(run, need(block, "text", "a text block"))
+            elif block.get("type") == "tool_use":
+                call = need(block, "id", "a tool call")
+                self._owners[call] = run
+                self.transcript.call(run, call, need(block, "name", "a tool call"), table(block, "input"))
+
+    def user(self, run: str, record: Record) -> None:
+        message = _message(record)
+        results = [block for block in _blocks(message) if block.get("type") == "tool_result"]
+        for block in results:
+            self._result(run, block, record)
+        if results or not (words := content_text(message["content"])):
+            return
+        if words.startswith(_SKILL_BODY) and self._command and not run:
+            self.transcript.load(run, self._command)
+            self._command = None
+        elif not any(record.get(mark) for mark in ("isMeta", "isSynthetic", "isCompactSummary")):
+            self._prompt(run, words)
+
+    def _prompt(self, run: str, words: str) -> None:
+        if words.startswith(_NOT_TYPED):
+            return
+        command = _COMMAND.search(words) if words.startswith("<command-") else None
+        self.transcript.add(
+            run, "prompt", text=f"/{command[1]} {command[2] or ''}".strip() if command else words
+        )
+        self._command = command[1] if command else None
+        if self._command in (self.transcript.offered or ()):
+            self.transcript.load(run, self._command)
+            self._command = None
+
+    def _result(self, run: str, block: Record, record: Record) -> None:
+        call, output = need(block, "tool_use_id", "a tool result"), content_text(block.get("content"))
+        made = self.transcript.calls.get((run, call), {})
+        name, args, ok = made.get("name"), made.get("args", {}), not block.get("is_error")
+        if ok and name in DELEGATING_TOOLS:
+            self.delegate(call)  # if nothing of the child was recorded, the trace must show the gap
+        denied = call in self.denied or record.get("toolDenialKind")
+        self.transcript.result(run, call, output, "ok" if ok else "denied" if denied else "error")
+        if name == "Bash":
+            self.transcript.load(run, *skills_printed(text(args.get("command")), output, ok))
+        elif ok and name == "Read":
+            self.transcript.load(run, skill_at(text(args.get("file_path"))))
+        elif ok and name == "Skill" and call not in self._children:
+            self.transcript.load(run, _skill_named(args))
+            self._command = None
+
+    def bill(self, models: Record, cost: object) -> None:
+        """Add the CLI's own totals, which cover the sub-agents."""
+        used = [table(models, name) for name in models]
+        inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+        self.transcript.usage(
+            UNNAMED,
+            input_tokens=total(*(one.get(key) for one in used for key in inputs)),
+            output_tokens=total(*(one.get("outputTokens") for one in used)),
+            cost_usd=total(cost) if used else None,
+            model=self.model,
+        )
+
+    def bill_messages(self, *, output: bool) -> None:
+        """Without totals, add up the messages. A stream prints each before its output is counted."""
+        used = self._requests.values()
+        inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+        self.transcript.usage(
+            UNNAMED,
+            input_tokens=total(*(one.get(key) for one in used for key in inputs)),
+            output_tokens=total(*(one.get("output_tokens") for one in used)) if output else None,
+            model=self.model,
+        )
+
+
+def _message(record: Record) -> Record:
+    message = table(record, "message")
+    if not isinstance(message.get("content"), str | list):
+        raise TraceError(f"a {record['type']} record has no message content")
+    return message
+
+
+def _blocks(message: Record) -> list[Record]:
+    content = message["content"]
+    return [{"type": "text", "text": content}] if isinstance(content, str) else tables(content)
+
+
+def _skill_named(args: Record) -> str:
+    return text(args.get("skill", args.get("command"))).strip().removeprefix("/")

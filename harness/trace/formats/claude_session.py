@@ -1,0 +1,84 @@
+"""A session that Claude Code saved under `~/.claude/projects`, with its sub-agents' files appended."""
+
+import re
+from pathlib import Path
+
+from harness.trace.formats.claude_messages import DELEGATING_TOOLS, Conversation
+from harness.trace.formats.fields import Record, content_text, table, tables, text
+from harness.trace.tree import UNNAMED, Event, TraceError
+
+_AGENT_ID = re.compile(r"^agentId: (\w+)", re.M)
+
+
+def recognises(records: list[Record]) -> bool:
+    return any(_is_message(record) and "sessionId" in record for record in records)
+
+
+def companions(path: Path) -> list[Path]:
+    return sorted((path.with_suffix("") / "subagents").rglob("agent-*.jsonl"))
+
+
+def to_events(records: list[Record]) -> list[Event]:
+    agents: dict[str, list[Record]] = {}
+    for record in filter(_is_message, records):
+        agent = text(record.get("agentId")) or "?" if record.get("isSidechain") else UNNAMED
+        agents.setdefault(agent, []).append(record)
+    if UNNAMED not in agents:
+        raise TraceError("this is a sub-agent's part of a Claude Code session; give the session's own file")
+    started = _started(agents)
+    conversation = Conversation()
+    stack = [(UNNAMED, iter(agents.pop(UNNAMED)))]
+    while stack:
+        run, rest = stack[-1]
+        if (message := next(rest, None)) is None:
+            stack.pop()
+        elif message["type"] == "user":
+            conversation.user(run, message)
+        else:
+            conversation.assistant(run, message)
+            children = [call for call in _calls(message) if started.get(call) in agents]
+            for call in children:
+                conversation.delegate(call)
+            stack += [(call, iter(agents.pop(started[call], []))) for call in reversed(children)]
+    if totals := [record for record in records if record.get("type") == "cost-state"]:
+        conversation.bill(table(totals[-1], "modelUsage"), totals[-1].get("totalCostUSD"))
+    else:
+        conversation.bill_messages(output=True)
+    events = conversation.transcript.checked()
+    if all(event["type"] in ("prompt", "usage") for event in events):
+        raise TraceError("the Claude Code session ends before the first reply")
+    return events
+
+
+def _is_message(record: Record) -> bool:
+    return record.get("type") in ("user", "assistant")
+
+
+def _blocks(record: Record, kind: str) -> list[Record]:
+    return [block for block in tables(table(record, "message").get("content")) if block.get("type") == kind]
+
+
+def _calls(record: Record) -> dict[str, Record]:
+    return {text(block.get("id")): block for block in _blocks(record, "tool_use")}
+
+
+def _started(agents: dict[str, list[Record]]) -> dict[str, str]:
+    """The sub-agent that each call started: the one its result names, or else the one with its prompt."""
+    messages = [record for records in agents.values() for record in records]
+    calls = {call: block for record in messages for call, block in _calls(record).items()}
+    delegating = {call: block for call, block in calls.items() if block.get("name") in DELEGATING_TOOLS}
+    started: dict[str, str] = {}
+    for record in messages:
+        for block in _blocks(record, "tool_result"):
+            call = text(block.get("tool_use_id"))
+            named = _AGENT_ID.findall(content_text(block.get("content"))) if call in delegating else []
+            if agent := text(table(record, "toolUseResult").get("agentId")) or "".join(named[-1:]):
+                started[call] = agent
+    for agent, records in agents.items():
+        if agent and agent not in started.values():
+            prompt = content_text(table(records[0], "message").get("content"))
+            for call, block in delegating.items():
+                if call not in started and table(block, "input").get("prompt") == prompt:
+                    started[call] = agent
+                    break
+    return started

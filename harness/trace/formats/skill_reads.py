@@ -1,0 +1,73 @@
+"""Loads that have no event of their own: the agent read a skill's SKILL.md."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+
+_SHELLS = {"sh", "bash", "zsh", "dash", "pwsh", "powershell", "cmd"}
+_READERS = {"cat", "sed", "head", "tail", "nl", "awk", "bat", "less", "more", "type", "gc", "get-content"}
+_PREFIXES = {"command", "builtin", "env", "time", "do", "then", "else", "if", "{"}
+_FRONT_MATTER_NAME = re.compile(r"""^\s*(?:\d+\s+)?name:[ \t]*["']?([\w.-]+)["']?\s*$""", re.M)
+_UNREAD = r"no such file|cannot (?:open|find)|can't read|permission denied"
+
+
+def skill_at(path: str, folder: str = "skills") -> str | None:
+    """The skill whose SKILL.md is at `path`. Skills lie in `folder`, or in a group directly below it."""
+    *above, name, file = ["", *posixpath.normpath(path.replace("\\", "/")).split("/")]
+    return name if file == "SKILL.md" and folder in above[-2:] else None
+
+
+def skills_printed(command: str, output: str, ok: bool, cwd: str = "", folder: str = "skills") -> list[str]:
+    """The skills that a shell command showed to the agent. Listing or searching their files is no load."""
+    if "SKILL.md" not in command:
+        return []
+    shown = _FRONT_MATTER_NAME.findall(output)
+    loaded = []
+    for word, path in _files_read(command, cwd):
+        name = skill_at(path, folder)
+        if "$" in word or (name and re.search(r"[*?{\[]", name)):
+            loaded += shown  # the shell chose the files, so only their front matter tells which
+        elif name:
+            # The exit status is that of the last command of a list, so the output counts for more.
+            failed = any(word in line and re.search(_UNREAD, line, re.I) for line in output.splitlines())
+            if name in shown or (ok and output.strip() and not failed):
+                loaded.append(name)
+    return list(dict.fromkeys(loaded))
+
+
+def _files_read(command: str, cwd: str, depth: int = 0) -> Iterator[tuple[str, str]]:
+    """Each argument of a program that prints files, as written and as a path."""
+    for words in _simple_commands(command):
+        while words and (words[0] in _PREFIXES or re.match(r"\w+=", words[0])):
+            words = words[1:]
+        if len(words) < 2:
+            continue
+        program, args = posixpath.basename(words[0]).lower().removesuffix(".exe"), words[1:]
+        if program == "cd":
+            cwd = posixpath.join(cwd, args[-1])
+        elif program in _SHELLS and depth < 3:
+            yield from _files_read(args[-1], cwd, depth + 1)
+        elif program in _READERS and not _writes(program, args):
+            yield from ((word, posixpath.join(cwd, word)) for word in args)
+
+
+def _writes(program: str, args: list[str]) -> bool:
+    redirected = any(word in (">", ">>") and args[at - 1] != "2" for at, word in enumerate(args))
+    return redirected or (program == "sed" and any(word.startswith(("-i", "--in-place")) for word in args))
+
+
+def _simple_commands(command: str) -> Iterator[list[str]]:
+    lexer = shlex.shlex(re.sub(r"\\+(?=[\w.])", "/", command), posix=True, punctuation_chars="();<>|&\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    words: list[str] = []
+    try:
+        for word in lexer:
+            if word and not word.strip("();|&\n"):
+                yield words
+                words = []
+            else:
+                words.append(word)
+    except ValueError:
+        pass  # an open quote, as in a here-document: what came before it still stands
+    yield words

@@ -1,0 +1,73 @@
+"""Collecting events while another program's output is read."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+from harness.trace.events import validate
+from harness.trace.formats.fields import Record
+from harness.trace.tree import UNNAMED, Event, TraceError, build_tree
+
+_STATUS = re.compile(r"""(?:status(?:_?code)?|code|error|http)\W{0,4}([45]\d\d)\b|\b([45]\d\d) [A-Z]""", re.I)
+
+
+@dataclass
+class Transcript:
+    """Flat events, and what a live call needs to know besides. The root's run is UNNAMED."""
+
+    events: list[Event] = field(default_factory=list)
+    complete: bool = False  # the program's closing record was there
+    retrying: Event | None = None  # the failure that the program was retrying when the output ended
+    offered: tuple[str, ...] | None = None
+    calls: dict[tuple[str, str], Event] = field(default_factory=dict)  # by run and id
+
+    def add(self, run: str, kind: str, **fields: Any) -> Event:
+        event = {"run": run} if run else {}
+        event |= {"type": kind, **{key: value for key, value in fields.items() if value is not None}}
+        self.events.append(event)
+        return event
+
+    def say(self, run: str, words: str) -> None:
+        if words.strip():
+            self.add(run, "message", text=words)
+
+    def call(self, run: str, call: str, name: str, args: object) -> None:
+        """Programs repeat a call as its state changes; the first mention counts."""
+        if (run, call) not in self.calls:
+            self.calls[run, call] = self.add(run, "tool_call", id=call, name=name, args=args)
+
+    def result(self, run: str, call: str, output: object, status: str) -> None:
+        if status == "denied":
+            self.add(run, "approval", calls=[call], decision="denied")
+        self.add(run, "tool_result", call=call, output=output, status=status)
+
+    def load(self, run: str, *skills: str | None) -> None:
+        for skill in filter(None, skills):
+            self.add(run, "skill_load", skill=skill)
+
+    def usage(self, run: str = UNNAMED, *, model: str = "", **amounts: int | float | None) -> None:
+        if model or any(amount is not None for amount in amounts.values()):
+            self.add(run, "usage", **amounts, model=model or None)
+
+    def fail(self, run: str, message: str, status: object = None) -> None:
+        self.add(run, "error", **failure(message, status))
+
+    def checked(self) -> list[Event]:
+        """The events, if they form a trace. Output that was cut short may have none."""
+        events = [validate(event) for event in self.events]
+        if events:
+            build_tree(events)
+        return events
+
+    def whole(self, what: str) -> list[Event]:
+        """The events of a file, which nothing but its closing record shows to be all there."""
+        if not self.complete or not self.events:
+            raise TraceError(f"{what} ends before its result")
+        return self.checked()
+
+
+def failure(message: str, status: object = None) -> Record:
+    """The fields of an error event. `status` is the HTTP one, which some programs give only in words."""
+    if type(status) is not int:
+        status = int(found[1] or found[2]) if (found := _STATUS.search(message)) else None
+    return {"message": message.strip() or "unknown error", "status": status}
