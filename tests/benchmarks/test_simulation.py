@@ -1,0 +1,25 @@
+"""The targets for intervals and early stopping, on a smaller seeded run of the simulation."""
+
+import pytest
+
+from tests.benchmarks.simulate import GRID, GROUPS, MODES, Mode, simulate
+
+pytestmark = pytest.mark.slow
+
+
+def test_the_grid_meets_its_targets():
+    found = simulate(GRID, MODES, runs=500, seed=1)
+    for mode, figures in found.items():
+        assert figures["coverage"] >= 0.95, mode
+        assert figures["worst_coverage"] >= 0.90, mode
+        assert figures["differs"] <= 0.035, mode
+    assert found[Mode(5, 5)]["saved"] >= 0.35
+    assert found[Mode(10, 10)]["saved"] >= 0.50
+
+
+def test_a_skill_that_does_nothing_is_rarely_said_to_have_an_effect():
+    runs = 2000
+    # A fixed run's true rate is close to 5%, so its estimate is allowed three standard errors.
+    error = (0.05 * 0.95 / runs) ** 0.5
+    for mode, figures in simulate(GROUPS["no-effect"], MODES, runs, seed=1).items():
+        assert figures["false_effect"] <= 0.05 + (0 if mode.adaptive else 3 * error), mode
