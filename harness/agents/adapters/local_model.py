@@ -1,5 +1,6 @@
 """The embedded model in memory: one copy in a process, answering one prompt at a time."""
 
+import atexit
 import os
 import threading
 import time
@@ -61,6 +62,9 @@ class Model:
             raise ModelError(f"cannot load the model ({error}). Delete {folder} and run again.") from None
         self._tokenizer.encode_special_tokens = True  # "<|im_end|>" in a user's text stays text
         self._kept: dict[str, int] = {}
+        # Its thread lets go of our callback after answering. Left to do so while Python shuts down, it
+        # aborts the process; deleting the generator first waits for it.
+        atexit.register(delattr, self, "_generator")
 
     def _turn(self, role: str, text: str) -> list[str]:
         return ["<|im_start|>", *self._tokens(f"{role}\n{text}"), "<|im_end|>", *self._tokens("\n")]
