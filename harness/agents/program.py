@@ -5,7 +5,7 @@ import re
 import shutil
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 from harness.agents import process
 from harness.agents.process import Finished
 from harness.agents.protocol import Adapter, Reply, Request
+from harness.agents.user_state import hand_back
 from harness.errors import UsageError
 from harness.files import encode, is_inside
 from harness.hashing import digest, digest_bytes
@@ -36,9 +37,10 @@ class Launch:
     """How to start one call."""
 
     args: Sequence[str]  # after the program's name
-    env: dict[str, str | None] = field(default_factory=dict)  # over the inherited one; None removes
+    env: Mapping[str, str | None] = field(default_factory=dict)  # over the inherited one; None removes
     stdin: bytes | None = None  # None sends the prompt
     state: Sequence[Path] = ()  # what it must write outside the workspace and scratch, such as its login
+    lent: Mapping[Path, Path] = field(default_factory=dict)  # links in scratch to the user's login files
 
 
 class ProgramAdapter(Adapter):
@@ -77,6 +79,8 @@ class ProgramAdapter(Adapter):
             )
         except OSError as error:
             return Reply(error=f"{self.name} could not start: {error}", permanent=True)
+        finally:
+            hand_back(launch.lent)
         crashed = finished.ending == "finished" and finished.code != 0
         try:
             reply = self.read(request, launch, finished)
@@ -108,6 +112,10 @@ class ProgramAdapter(Adapter):
     def variable(self, name: str) -> str | None:
         """An environment variable as the program would inherit it."""
         return self._inherited.get(name)
+
+    def unless_set(self, variables: Mapping[str, str | None]) -> dict[str, str | None]:
+        """Those of `variables` that the adapter's own `env` leaves alone."""
+        return {name: value for name, value in variables.items() if name not in self.config.env}
 
     def home(self) -> Path:
         """The user's home folder as the program would find it."""

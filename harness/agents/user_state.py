@@ -1,15 +1,17 @@
-"""Taking a user's login along into a CLI's private home, and nothing else of theirs."""
+"""Taking a user's login along into a CLI's private home, and none of their skills or instructions."""
 
 import contextlib
 import json
 import os
 import re
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
-from harness.files import write_atomic
 from harness.trace.formats.fields import Record, decoded, table
 
+# Where agents keep skills and instructions, in a home folder and in its `.config`. They read one another's.
+_AGENT_FOLDERS = {"agents", "claude", "codex", "opencode", "crush", "gemini", "kiro", "cursor", "agents.md"}
 _COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 _LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])')
 
@@ -41,30 +43,54 @@ def pick(settings: Record, *keys: str) -> Record:
     return {key: settings[key] for key in keys if key in settings}
 
 
-def lend(pairs: dict[Path, Path]) -> list[Path]:
-    """Link each private path to the user's own, where that exists, and return those.
+def merged(*layers: Record) -> Record:
+    """Settings laid over one another, table by table."""
+    result: Record = {}
+    for layer in layers:
+        for key, value in layer.items():
+            result[key] = merged(table(result, key), value) if isinstance(value, dict) else value
+    return result
+
+
+def private_home(folder: Path, home: Path, config: Path) -> dict[str, str | None]:
+    """Make `folder` a home without any agent's folders, and return the variables that lead to it.
+
+    The user's other dot files are linked in, since version managers, git and cloud logins need them.
+    """
+    for private, real, pattern in ((folder / ".config", config, "*"), (folder, home, ".*")):
+        private.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(OSError):  # an unreadable home, or Windows without links
+            for entry in real.glob(pattern):
+                link = private / entry.name
+                if entry.name.lstrip(".").lower() not in _AGENT_FOLDERS and not os.path.lexists(link):
+                    link.symlink_to(entry, entry.is_dir())
+    return {"HOME": str(folder), "USERPROFILE": str(folder), "XDG_CONFIG_HOME": str(folder / ".config")}
+
+
+def lend(private: Path, own: Path, *names: str) -> dict[Path, Path]:
+    """Link those of the named files that the user has from `own` into `private`.
 
     A copy would not do: a refresh token is good once, so the user must get the one that replaces it.
     """
-    lent = []
-    for link, original in pairs.items():
-        if original.exists():
-            link.parent.mkdir(parents=True, exist_ok=True)
-            try:
-                link.symlink_to(original, original.is_dir())
-            except OSError:  # Windows allows links only to some users
-                if original.is_file():
-                    shutil.copy2(original, link)
-            lent.append(original)
+    private.mkdir(parents=True, exist_ok=True)
+    lent = {private / name: own / name for name in names if (own / name).is_file()}
+    for link, original in lent.items():
+        link.unlink(missing_ok=True)
+        try:
+            link.symlink_to(original)
+        except OSError:  # Windows allows links only to some users
+            shutil.copy2(original, link)
     return lent
 
 
-def hand_back(pairs: dict[Path, Path]) -> None:
-    """Give the user a login that the CLI refreshed by replacing the link, or in a copy."""
-    for link, original in pairs.items():
-        with contextlib.suppress(OSError):
-            if link.is_file() and not link.is_symlink() and link.stat().st_mtime > original.stat().st_mtime:
-                target = original.resolve()
-                mode = target.stat().st_mode
-                write_atomic(target, link.read_bytes())
-                target.chmod(mode)
+def hand_back(lent: Mapping[Path, Path]) -> None:
+    """Give the user a login that the CLI refreshed in a file of its own, put where the link was."""
+    for link, original in lent.items():
+        with contextlib.suppress(OSError, UnicodeError):
+            if link.is_symlink() or not link.is_file() or link.stat().st_mtime <= original.stat().st_mtime:
+                continue
+            content, target = link.read_text("utf-8"), original.resolve()
+            if table(decoded(content)):  # a CLI that was killed may have left half of it
+                temporary = target.with_name(f"{target.name}.{os.urandom(6).hex()}.tmp")
+                write_private(temporary, content)
+                temporary.replace(target)

@@ -120,7 +120,7 @@ class _Handler(BaseHTTPRequestHandler):
             return model.closing.wait()
         if isinstance(step, Fail):
             kind = {401: "authentication_error", 429: "rate_limit_error"}.get(step.status, "api_error")
-            error = {"type": kind, "code": step.status, "message": "scripted failure"}
+            error = {"type": kind, "code": step.status, "message": f"scripted {kind}"}
             return self._send(step.status, "application/json", json.dumps({"type": "error", "error": error}))
         if isinstance(step, Use) and callable(step.args):
             step = Use(step.tool, step.args(turn), step.namespace)
@@ -184,8 +184,16 @@ class _Responses:
     def hear(body):
         items = body["input"]
         results = [json.dumps(item["output"]) for item in items if item.get("type", "").endswith("_output")]
-        tools = [inner for tool in body.get("tools", []) for inner in tool.get("tools", [tool])]
-        return _texts(items), results, [tool.get("name", tool["type"]) for tool in tools]
+        offered = [tool for holder in (body, *items) for tool in holder.get("tools", [])]
+        tools = [inner for tool in offered for inner in tool.get("tools", [tool])]
+        tasks = [
+            block.get("encrypted_content", "") for item in items for block in _blocks(item.get("content"))
+        ]
+        return (
+            [*_texts(items), *filter(None, tasks)],
+            results,
+            [tool.get("name", tool["type"]) for tool in tools],
+        )
 
     @staticmethod
     def answer(step, number, body):

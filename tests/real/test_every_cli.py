@@ -71,6 +71,13 @@ def test_sub_agents_are_in_the_trace(machine):
     assert seen.usage[:2] == (model.billed if cli.name != "crush" else (None, None))
 
 
+def test_an_answer_made_without_a_sub_agent_that_lost_its_api_is_an_error(machine):
+    machine.model.script = {"Empty it": [*machine.cli.delegate("Help"), Say("Done")], "Help": [Fail(401)]}
+    reply = machine.call("Empty it.")
+    assert reply.error and "not understood" not in reply.error
+    assert reply.permanent, reply.error
+
+
 @pytest.mark.parametrize("status", [401, 429, 500])
 def test_an_api_failure_is_an_error_and_never_an_answer(machine, status):
     machine.model.script = lambda turn: Fail(status)
@@ -83,10 +90,10 @@ def test_an_api_failure_is_an_error_and_never_an_answer(machine, status):
 
 def test_a_timeout_while_retrying_is_an_error_even_after_real_work(machine):
     machine.cli.retry_for_long(machine)
-    machine.model.script = {"Empty it": [machine.cli.shell("echo begun"), Fail(429)]}
+    machine.model.script = {"Empty it": [machine.cli.shell("echo begun"), Fail(machine.cli.retried)]}
     reply = machine.call("Empty it.", timeout=machine.cli.patience)
     assert any(turn.results for turn in machine.model.turns)
-    assert reply.ending == "timeout" and "retrying" in reply.error and reply.rate_limited
+    assert reply.ending == "timeout" and "retrying" in reply.error
 
 
 def test_a_timeout_leaves_no_process_behind(machine):

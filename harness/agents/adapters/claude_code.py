@@ -68,10 +68,7 @@ class ClaudeCode(ProgramAdapter):
         state = (self._config_dir(), self.home() / ".claude.json")
         return Launch(
             [*args, *self.extra_args(request)],
-            {
-                **{k: v for k, v in _ENV.items() if k not in self.config.env},
-                "CLAUDE_CODE_TMPDIR": str(request.scratch),
-            },
+            {**self.unless_set(_ENV), "CLAUDE_CODE_TMPDIR": str(request.scratch)},
             stdin=None if judge else json.dumps(message).encode() + b"\n",
             state=[path for path in state if path.exists()],
         )

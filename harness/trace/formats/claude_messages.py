@@ -22,22 +22,20 @@ class Conversation:
         self.denied: set[str] = set()  # calls
         self.model = ""
         self._owners: dict[str, str] = {}  # the run that made each call
-        self._children: set[str] = set()
         self._requests: dict[str, Record] = {}  # a message's usage is repeated with each of its blocks
         self._command: str | None = None  # the last prompt was this slash command
 
     def delegate(self, call: str, agent: str = "") -> None:
-        if call in self._children:
+        if call in self.transcript.children:
             return
         if call not in self._owners:
             raise TraceError(f'a sub-agent answers the call "{call}", which was never made')
-        self._children.add(call)
         run = self._owners[call]
         made = self.transcript.calls[run, call]
         if made["name"] == "Skill":  # one that runs in a context of its own has loaded by now
             self.transcript.load(run, _skill_named(made["args"]))
         agent = agent or text(made["args"].get("subagent_type")) or "general-purpose"
-        self.transcript.add(run, "delegate", child=call, agent=agent)
+        self.transcript.delegate(run, call, agent)
 
     def assistant(self, run: str, record: Record) -> None:
         message = _message(record)
@@ -94,7 +92,7 @@ class Conversation:
             self.transcript.load(run, *skills_printed(text(args.get("command")), output, ok))
         elif ok and name == "Read":
             self.transcript.load(run, skill_at(text(args.get("file_path"))))
-        elif ok and name == "Skill" and call not in self._children:
+        elif ok and name == "Skill" and call not in self.transcript.children:
             self.transcript.load(run, _skill_named(args))
             self._command = None
 

@@ -60,7 +60,7 @@ def _close(conversation: Conversation, result: Record) -> None:
     words = text(result.get("result"))
     if result["is_error"] or result.get("subtype") != "success":  # an API failure's subtype is "success"
         if own and own[-1]["type"] == "message" and own[-1]["text"] == words:
-            transcript.events = [event for event in transcript.events if event is not own[-1]]
+            transcript.retract(own[-1])
         if not own or own[-1]["type"] != "error":
             cause = words or "; ".join(texts(result.get("errors"))) or text(result.get("subtype"))
             transcript.fail(UNNAMED, cause, result.get("api_error_status"))

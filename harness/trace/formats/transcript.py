@@ -20,6 +20,7 @@ class Transcript:
     retrying: Event | None = None  # the failure that the program was retrying when the output ended
     offered: tuple[str, ...] | None = None
     calls: dict[tuple[str, str], Event] = field(default_factory=dict)  # by run and id
+    children: set[str] = field(default_factory=set)
 
     def add(self, run: str, kind: str, **fields: Any) -> Event:
         event = {"run": run} if run else {}
@@ -40,6 +41,15 @@ class Transcript:
         if status == "denied":
             self.add(run, "approval", calls=[call], decision="denied")
         self.add(run, "tool_result", call=call, output=output, status=status)
+
+    def delegate(self, run: str, child: str, agent: str = "") -> None:
+        """A sub-agent that is given more work later stays where it was started."""
+        if child not in self.children:
+            self.children.add(child)
+            self.add(run, "delegate", child=child, agent=agent or None)
+
+    def retract(self, event: Event | None) -> None:
+        self.events = [kept for kept in self.events if kept is not event]
 
     def load(self, run: str, *skills: str | None) -> None:
         for skill in filter(None, skills):
