@@ -101,6 +101,15 @@ def is_inside(path: str | Path, folder: str | Path) -> bool:
     return os.path.join(os.path.realpath(path), "").startswith(os.path.join(os.path.realpath(folder), ""))
 
 
+def is_own(path: str | Path) -> bool:
+    """Whether this is a real folder of this user's, and not something planted in a shared one."""
+    try:
+        status = os.lstat(path)
+    except OSError:
+        return False
+    return stat.S_ISDIR(status.st_mode) and (not hasattr(os, "getuid") or status.st_uid == os.getuid())
+
+
 def place(root: Path, relative: str) -> Path:
     """Make room for a new entry below `root`. Links on the way are followed only while they stay inside."""
     path = root / relative

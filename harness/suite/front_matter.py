@@ -1,0 +1,55 @@
+"""The front matter of a SKILL.md, read as leniently as the agents that accept broken YAML."""
+
+import re
+from typing import Any, NamedTuple
+
+from harness.errors import InputError
+from harness.files import decode
+from harness.suite.skills import Skill
+from harness.suite.source import Memo
+
+
+class FrontMatter(NamedTuple):
+    fields: dict[str, Any]
+    problem: str | None = None  # why a strict agent would skip the skill
+    line: int = 1
+
+    @property
+    def description(self) -> str:
+        return str(self.fields.get("description") or "")
+
+
+def front_matter(skill: Skill, memo: Memo) -> FrontMatter:
+    content = skill.files["SKILL.md"].data if "SKILL.md" in skill.files else b""
+    return FrontMatter(*memo.get("front matter", content, lambda: _parse(content)))
+
+
+def warning_for(skill: Skill, memo: Memo) -> str | None:
+    found = front_matter(skill, memo)
+    return found.problem and (
+        f"{skill.shown}/SKILL.md:{found.line}: {found.problem} Some agents will skip this skill, "
+        "which makes the treatment a second baseline."
+    )
+
+
+def _parse(content: bytes) -> FrontMatter:
+    from harness.suite.yaml_text import parse
+
+    try:
+        text = decode(content, "")
+    except InputError as error:
+        return FrontMatter({}, error.cause, error.line or 1)
+    if not (block := re.match(r"---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", text, re.S)):
+        return FrontMatter({}, "there is no front matter between two --- lines.")
+    body = block[1] or ""
+    try:
+        fields = parse("\n" + body, "").data
+    except InputError as error:
+        pairs = re.findall(r"(?m)^([\w-]+):[ \t]*(.*(?:\n[ \t]+.*)*)", body)
+        fields = {key: " ".join(value.lstrip(">|").split()).strip("\"'") for key, value in pairs}
+        return FrontMatter(fields, f"the front matter is {error.cause.removeprefix('is ')}", error.line or 1)
+    if not isinstance(fields, dict):
+        return FrontMatter({}, "the front matter has no name or description.")
+    if not content.startswith(b"---"):
+        return FrontMatter(fields, "the file has a byte-order mark or is not UTF-8.")
+    return FrontMatter(fields)

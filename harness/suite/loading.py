@@ -1,0 +1,95 @@
+"""A whole suite: every definition of a project, the broken ones included."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import InputError
+from harness.files import decode
+from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
+from harness.suite.model import Broken, Entry
+from harness.suite.settings import Settings
+from harness.suite.source import YamlSource
+
+
+class Suite(NamedTuple):
+    entries: tuple[Entry, ...]  # retired ones too
+    library: Library
+
+
+def load_suite(settings: Settings, skill_folders: Sequence[Path] = ()) -> Suite:
+    """`skill_folders` are skills named on the command line, which may lie outside the skills folders."""
+    library = Library(settings)
+    entries = [_read(path, library) for path in _definition_files(settings)]
+    return Suite(_unique(entries), library)
+
+
+def _definition_files(settings: Settings) -> list[Path]:
+    folder = settings.definitions
+    others = [other for other in (settings.results, settings.fixtures) if not folder.is_relative_to(other)]
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in YAML_SUFFIXES and not path.is_dir()
+        if not any(part.startswith(".") for part in path.parts[len(folder.parts) :])
+        if not any(path.parts[: len(other.parts)] == other.parts for other in others)
+    )
+
+
+def _read(path: Path, library: Library) -> Entry:
+    settings = library.settings
+    shown, retired = settings.shown(path), "retired" in path.parts[len(settings.definitions.parts) : -1]
+    content = b""
+    try:
+        source = YamlSource(path, shown)
+        content = source.content
+        return read_definition(source, library, retired=retired)
+    except InputError as error:
+        text = _text(content)
+        known = _scalar(text, "id")[0] or path.stem
+        tags = re.search(r"(?m)^tags:(.*(?:\n[ \t]*- .*)*)", text)
+        return Broken(
+            id=re.sub(r"[/\\=*?]", "-", known),
+            name=_scalar(text, "name")[0] or known,
+            kind="activation" if "expect_activation" in text else "eval",
+            file=shown,
+            path=path,
+            error=str(error),
+            tags=tuple(re.findall(r"\w[\w.-]*", tags[1])) if tags else (),
+            retired=retired,
+        )
+
+
+def _text(content: bytes) -> str:
+    try:
+        return decode(content, "")
+    except InputError:
+        return content.decode("utf-8", "replace")
+
+
+def _scalar(text: str, key: str) -> tuple[str, int]:
+    """A top-level value and its line, from a file that may not parse."""
+    match = re.search(rf"""(?m)^{key}:[ \t]*["']?([^#\r\n"']{{1,150}})""", text)
+    return (match[1].strip(), text.count("\n", 0, match.start()) + 1) if match else ("", 1)
+
+
+def _unique(entries: list[Entry]) -> tuple[Entry, ...]:
+    """An id joins runs over time, so where files share one, none of them may write a score under it."""
+    by_id: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        by_id[entry.id].append(entry)
+    return tuple(group[0] if len(group) == 1 else _duplicate(group) for group in by_id.values())
+
+
+def _duplicate(group: list[Entry]) -> Broken:
+    group = sorted(group, key=lambda entry: not entry.retired)
+    places = []
+    for entry in group:
+        content = entry.path.read_bytes() if isinstance(entry, Broken) else entry.source
+        places.append(f"{entry.file}:{_scalar(_text(content), 'id')[1]}")
+    last = group[-1]
+    error = f'{places[-1]}: duplicate id "{last.id}", also at {", ".join(places[:-1])}. Give each its own.'
+    tags = tuple(tag for entry in group for tag in entry.tags)
+    return Broken(last.id, last.name, last.kind, last.file, last.path, error, tags, last.retired)

@@ -1,0 +1,136 @@
+"""What a suite is, once read. The file formats are in `schema`, which only a changed file has to pass."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from harness.files import Files
+from harness.hashing import digest, digest_bytes
+from harness.suite.skills import Skill
+
+Kind = Literal["eval", "activation"]
+
+
+class Steering(NamedTuple):
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, eq=False)
+class Fixture:
+    name: str
+    repo: str = ""
+    commit: str = ""  # as written: often a branch
+    install: str = ""
+    files: Files = field(default_factory=dict)
+
+    @cached_property
+    def files_digest(self) -> str:
+        return digest({path: [digest_bytes(file.data), file.executable] for path, file in self.files.items()})
+
+
+class Check(NamedTuple):
+    kind: str
+    spec: Any  # what stands after the kind, validated
+    conditions: tuple[str, ...] = ()  # none means all
+    timeout: float | None = None  # of a `run` check
+    source: tuple[str, bytes] | None = None  # the path and code of a `python` check
+
+
+class Condition(NamedTuple):
+    name: str
+    skills: tuple[Skill, ...] = ()
+    steering: tuple[Steering, ...] = ()
+
+    @property
+    def skill_names(self) -> tuple[str, ...]:
+        return tuple(skill.name for skill in self.skills)
+
+
+class Rubric(NamedTuple):
+    """What judges are told of a task, beside the trial itself."""
+
+    prompt: str
+    criteria: str = ""
+    ideal: str = ""
+    expectations: tuple[str, ...] = ()
+    show_calls: bool = True
+
+
+class Task(NamedTuple):
+    prompt: str
+    name: str | None = None
+    criteria: str = ""
+    ideal: str = ""
+    expectations: tuple[str, ...] = ()
+    checks: tuple[Check, ...] = ()  # the definition's and its own
+    fixture: Fixture | None = None
+    expect_activation: bool | None = None
+    error: str | None = None  # why this task cannot run; the others still do
+
+    @property
+    def judged(self) -> bool:
+        return bool(self.criteria or self.expectations)
+
+
+class Definition(NamedTuple):
+    id: str
+    name: str
+    kind: Kind
+    file: str  # as messages show it
+    path: Path
+    source: bytes  # the file as it was read
+    conditions: tuple[Condition, ...]
+    tasks: tuple[Task, ...]
+    skill: str | None = None  # the one whose loading is counted
+    description: str = ""
+    tags: tuple[str, ...] = ()
+    adapters: tuple[str, ...] = ()
+    known_gap: str | None = None
+    trials: int | None = None
+    threshold: float = 4
+    delta_threshold: float = 0
+    timeout: float = 120
+    show_calls: bool = True
+    max_tool_calls: int = 0
+    max_retries: int = 0
+    retired: bool = False
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def baseline(self) -> Condition | None:
+        name = roles([condition.name for condition in self.conditions])[1]
+        return next((condition for condition in self.conditions if condition.name == name), None)
+
+    @property
+    def treatment(self) -> Condition:
+        name = roles([condition.name for condition in self.conditions])[0]
+        return next(condition for condition in self.conditions if condition.name == name)
+
+    def rubric(self, task: Task) -> Rubric:
+        return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, self.show_calls)
+
+
+class Broken(NamedTuple):
+    """A definition that cannot be read. It gets an ERROR row, and the rest still run."""
+
+    id: str
+    name: str
+    kind: Kind
+    file: str
+    path: Path
+    error: str
+    tags: tuple[str, ...] = ()
+    retired: bool = False
+
+
+Entry = Definition | Broken
+
+
+def roles(names: list[str]) -> tuple[str, str | None]:
+    """The treatment and the baseline among conditions in their written order."""
+    if len(names) == 1:
+        return names[0], None
+    baseline = "baseline" if "baseline" in names else names[-1]
+    return next(name for name in names if name != baseline), baseline

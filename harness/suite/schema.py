@@ -1,0 +1,279 @@
+"""The formats of users' files, as frozen pydantic models."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from harness import limits
+from harness.files import relative_path
+from harness.suite.yaml_text import typed
+
+CHECK_KINDS = ("called", "not_called", "order", "event", "skill_loaded", "output", "file", "run", "python")
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _bullets(value: Any) -> Any:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "\n".join(f"- {item}" for item in value)
+    return value
+
+
+def _identifier(value: str) -> str:
+    if not re.fullmatch(r"[^\x00-\x1f/\\=*?\[\]]{1,150}", value) or value.strip(". ") == "":
+        raise ValueError("must be 1 to 150 characters, without / \\ = * ? [ or ]")
+    return value
+
+
+def _pattern(value: str) -> str:
+    try:
+        re.compile(value)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"bad pattern {value!r}: {error}") from None
+    return value
+
+
+def _inside(value: str) -> str:
+    if (path := relative_path(value)) is None:
+        raise ValueError(f'"{value}" must be a relative path that stays inside the workspace')
+    return path
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("is empty")
+    return value
+
+
+def _matchers(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    checked = {}
+    for name, matcher in value.items():
+        if isinstance(matcher, dict) and matcher.keys() & Matcher.model_fields.keys():
+            if unknown := sorted(matcher.keys() - Matcher.model_fields.keys()):
+                raise ValueError(
+                    f'"{name}" has "{unknown[0]}"; a matcher takes min, max, contains or matches'
+                )
+            checked[name] = Matcher.model_validate(matcher).model_dump(exclude_none=True)
+        else:
+            checked[name] = typed(matcher)
+    return checked
+
+
+Names = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+Text = Annotated[str, AfterValidator(_not_blank)]
+Criteria = Annotated[str, BeforeValidator(_bullets, json_schema_input_type=str | list[str])]
+Identifier = Annotated[str, AfterValidator(_identifier)]
+Pattern = Annotated[str, AfterValidator(_pattern)]
+Patterns = Annotated[list[Pattern], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+InsidePath = Annotated[str, AfterValidator(_inside)]
+Count = Annotated[int, Field(ge=0)]
+Trials = Annotated[int, Field(ge=1, le=limits.TRIALS)]
+Seconds = Annotated[float, Field(gt=0)]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _blank_is_absent(cls, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {
+                key: item for key, item in value.items() if item is not None or key not in cls.model_fields
+            }
+        return {} if value is None else value
+
+
+class Range(Strict):
+    min: float | None = None
+    max: float | None = None
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ValueError("min is greater than max")
+        return self
+
+
+class Matcher(Range):
+    contains: str | None = None
+    matches: Pattern | None = None
+
+
+Times = Annotated[
+    Range,
+    BeforeValidator(
+        lambda value: {"min": value, "max": value} if isinstance(value, str | int) else value,
+        json_schema_input_type=Range | int,
+    ),
+]
+Arguments = Annotated[dict[str, Any], BeforeValidator(_matchers)]
+
+
+class CallSpec(Strict):
+    tool: str | None = Field(None, description="A glob over the tool's name.")
+    args: Arguments = Field(
+        {}, description="For each argument: a value, {min, max}, {contains} or {matches}."
+    )
+    by: str | None = Field(None, description='A glob over the sub-agent\'s name, or "root".')
+    gated: bool | None = None
+    status: Literal["ok", "error", "denied"] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _name_alone(cls, value: Any) -> Any:
+        return {"tool": value} if isinstance(value, str) else value
+
+
+class CountedCallSpec(CallSpec):
+    times: Times | None = None
+
+
+class EventSpec(Strict):
+    """Any other key is matched against the event's field of that name."""
+
+    model_config = ConfigDict(extra="allow")
+    type: str | None = None
+    by: str | None = None
+    times: Times | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fields(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return {"type": value} if isinstance(value, str) else value
+        return value | _matchers({key: item for key, item in value.items() if key not in cls.model_fields})
+
+
+class TextSpec(Strict):
+    contains: Names = []
+    not_contains: Names = []
+    matches: Patterns = []
+    not_matches: Patterns = []
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not self.model_dump(exclude_defaults=True):
+            raise ValueError("needs contains, not_contains, matches or not_matches")
+        return self
+
+
+class FileSpec(TextSpec):
+    path: InsidePath
+    exists: bool | None = None
+
+
+class CheckFile(Strict):
+    called: CountedCallSpec | None = None
+    not_called: CallSpec | None = None
+    order: Annotated[list[CallSpec], Field(min_length=1)] | None = None
+    event: EventSpec | None = None
+    skill_loaded: Text | None = None
+    output: TextSpec | None = None
+    file: FileSpec | None = None
+    run: Text | None = Field(None, description="A shell command that must exit 0 in the workspace.")
+    python: str | None = Field(None, description="FILE.py:FUNCTION")
+    conditions: Names = Field([], description="The conditions that it holds in; all by default.")
+    timeout: Seconds | None = Field(None, description="For a run check; the definition's by default.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _conditions_inside(cls, value: Any) -> Any:
+        for kind in CHECK_KINDS if isinstance(value, dict) else ():
+            if isinstance(spec := value.get(kind), dict) and "conditions" in spec:
+                rest = {key: item for key, item in spec.items() if key != "conditions"}
+                return {"conditions": spec["conditions"], **value, kind: rest}
+        return value
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in CHECK_KINDS) != 1:
+            raise ValueError(f"a check is exactly one of {', '.join(CHECK_KINDS)}")
+        if self.python is not None and not re.fullmatch(r".+\.py:\w+", self.python):
+            raise ValueError(f'"{self.python}" should read FILE.py:FUNCTION')
+        return self
+
+
+class TaskFile(Strict):
+    input: Text = Field(description="The prompt.")
+    name: str | None = None
+    criteria: Criteria = Field("", description="What judges score the answer against.")
+    expectations: Names = Field([], description="Statements that judges mark as met or unmet.")
+    ideal: str = Field("", description="A reference answer, shown to judges.")
+    fixture: str | None = None
+    checks: list[CheckFile] = []
+    expect_activation: bool | None = Field(None, description="Makes this an activation definition.")
+
+
+class ConditionFile(Strict):
+    skills: Names = []
+    steering: Names = []
+    description: str = ""
+
+
+class Runs(Strict):
+    with_skill: bool = True
+    without_skill: bool = False
+
+
+class Acceptance(Strict):
+    min_delta: float | None = Field(None, description="The old name of delta_threshold.")
+
+
+class Penalties(Strict):
+    max_tool_calls: Count = 0
+    max_retries: Count = 0
+
+
+class LogAnalysis(Strict):
+    include_in_judge: bool = True
+    penalties: Penalties = Penalties.model_construct()
+
+
+class DefinitionFile(Strict):
+    """A judged or activation definition."""
+
+    id: Identifier | None = Field(None, description="Joins runs over time. Never change it.")
+    name: str | None = None
+    description: str = ""
+    category: str = ""
+    tags: Names = []
+    adapters: Names = Field([], description="Under any other adapter the row is SKIP.")
+    known_gap: str | None = Field(None, description="Why this FAIL is expected.")
+    conditions: dict[Identifier, ConditionFile] = {}
+    skill: str | None = None
+    runs: Runs | None = None
+    fixture: str | None = None
+    tasks: list[TaskFile] = []
+    input: Text | None = None
+    criteria: Criteria = ""
+    ideal: str = ""
+    checks: list[CheckFile] = Field([], description="Checks for every task.")
+    trials: Trials | None = None
+    threshold: float = 4
+    delta_threshold: float | None = None
+    acceptance: Acceptance | None = None
+    timeout: Seconds = 120
+    log_analysis: LogAnalysis | None = None
+
+
+class FixtureFile(Strict):
+    repo: str = ""
+    commit: str = ""
+    install: str = ""
+    files: dict[InsidePath, Annotated[str, BeforeValidator(lambda text: text or "")]] = {}
+    name: Any = None
+    description: Any = None
+    test: Any = None
+    build: Any = None
+    language: Any = None
+    framework: Any = None
+    loc: Any = None
+    test_count: Any = None

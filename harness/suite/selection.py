@@ -1,0 +1,91 @@
+"""Which definitions a command is about. doit's own matching drops overlaps and accepts empty wildcards."""
+
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import UsageError, suggest
+from harness.suite.loading import Suite
+from harness.suite.model import Entry
+
+KINDS = ("eval", "activation")
+
+
+class Selection(NamedTuple):
+    """Targets, names and skill folders add up, and tags narrow. A bare kind narrows names and folders."""
+
+    targets: Sequence[str] = ()  # eval, activation, eval:ID, activation:ID
+    names: Sequence[str] = ()  # ids or names
+    tags: Sequence[str] = ()
+    skill_folders: Sequence[Path] = ()
+
+
+def is_target(word: str) -> bool:
+    kind = word.partition(":")[0]
+    return kind in KINDS or ("*" in kind and any(fnmatchcase(name, kind) for name in KINDS))
+
+
+def select(suite: Suite, selection: Selection) -> list[Entry]:
+    settings = suite.library.settings
+    kinds = [target for target in selection.targets if target in KINDS]
+    picked = {
+        entry.id for target in selection.targets if target not in KINDS for entry in _target(suite, target)
+    }
+    named = [entry for name in selection.names for entry in _named(suite.entries, name)]
+    named += [entry for folder in selection.skill_folders for entry in _of_skill(suite, folder)]
+    if not named and (kinds or not picked):
+        named = [entry for entry in suite.entries if not entry.retired]
+    picked |= {entry.id for entry in named if not kinds or entry.kind in kinds}
+    chosen = [entry for entry in suite.entries if entry.id in picked]
+    known_tags = {tag for entry in suite.entries for tag in entry.tags}
+    for tag in selection.tags:
+        if tag not in known_tags:
+            raise UsageError(f'no definition has the tag "{tag}".' + suggest(tag, known_tags))
+    if selection.tags:
+        chosen = [entry for entry in chosen if set(entry.tags) & set(selection.tags)]
+    if not suite.entries:
+        raise UsageError(
+            f"no definitions in {settings.definitions}, and no skill with an evals/evals.json. "
+            "Draft one with: eval-harness init SKILL_FOLDER"
+        )
+    if not chosen:
+        raise UsageError("the selection matches no active definition. See them with: eval-harness list")
+    return chosen
+
+
+def _target(suite: Suite, target: str) -> list[Entry]:
+    if ":" not in target:
+        return [
+            entry
+            for entry in suite.entries
+            if not entry.retired and fnmatchcase(f"{entry.kind}:{entry.id}", target)
+        ]
+    kind, _, name = target.partition(":")
+    found = [entry for entry in _named(suite.entries, name, target) if fnmatchcase(entry.kind, kind)]
+    if not found:
+        other = "activation" if kind == "eval" else "eval"
+        raise UsageError(f'"{target}" matches no definition. Did you mean "{other}:{name}"?')
+    return found
+
+
+def _named(entries: Sequence[Entry], name: str, shown: str | None = None) -> list[Entry]:
+    """Retired definitions answer to their exact name only."""
+    found = (
+        [entry for entry in entries if entry.id == name]
+        or [entry for entry in entries if name in (entry.name, entry.path.stem)]
+        or [e for e in entries if not e.retired and (fnmatchcase(e.id, name) or fnmatchcase(e.name, name))]
+    )
+    if not found:
+        raise UsageError(f'"{shown or name}" matches no definition.' + suggest(name, (e.id for e in entries)))
+    return found
+
+
+def _of_skill(suite: Suite, folder: Path) -> list[Entry]:
+    found = [entry for entry in suite.entries if entry.path.resolve().is_relative_to(folder.resolve())]
+    if not found:
+        shown = suite.library.settings.shown(folder)
+        raise UsageError(
+            f"{shown} has no evals/evals.json. Draft definitions with: eval-harness init {shown}"
+        )
+    return found
