@@ -32,6 +32,13 @@ class Finished(NamedTuple):
         return " ".join(" ".join(text.splitlines()[-4:]).split())
 
 
+def shell(command: str) -> list[str]:
+    """For a command that a definition or fixture spells out. Prompts never come this way."""
+    if os.name == "nt":
+        return [os.environ.get("COMSPEC", "cmd.exe"), "/c", command]
+    return ["/bin/sh", "-c", command]
+
+
 def stop_all() -> None:
     """End every call in flight and refuse new ones."""
     stopping.set()

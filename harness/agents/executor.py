@@ -1,0 +1,103 @@
+"""Making one call on this machine: build the workspace, call the adapter, and see what changed."""
+
+import time
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from harness.agents.changes import Watch
+from harness.agents.fixtures import Fixtures
+from harness.agents.protocol import Adapter, Reply, Request, Role
+from harness.agents.workroom import Workroom, scratch_of
+from harness.agents.workspace import Setup, build
+from harness.errors import HarnessError
+from harness.store.secrets import Redactor
+from harness.store.store import Store
+from harness.store.trials import Change
+
+
+class Job(NamedTuple):
+    role: Role
+    prompt: str
+    model: str | None
+    timeout: float
+    number: int = 1  # the trial's index
+    skills: tuple[str, ...] = ()
+    stop_on: tuple[str, ...] = ()
+    setup: Setup | None = None  # without one the call runs in an empty folder
+    probe: bool = False
+
+
+class Done(NamedTuple):
+    """A call's result, with secrets already redacted and the changed files' blobs in the store."""
+
+    reply: Reply
+    changes: list[Change]
+    seconds: float
+
+
+class Executor(Protocol):
+    """Where calls are made. The graph and the store stay here whatever this is."""
+
+    def run(self, adapter: Adapter, job: Job) -> Done:
+        """Raises FixtureError or WorkspaceError if the call could not start, and so cost nothing."""
+
+    def version(self, adapter: Adapter) -> str | None: ...
+
+    def absent(self, adapter: Adapter) -> str | None: ...
+
+
+class WorkspaceError(HarnessError):
+    """A workspace could not be built."""
+
+
+class LocalExecutor:
+    def __init__(self, store: Store, workroom: Workroom, fixtures: Fixtures, redactor: Redactor) -> None:
+        self._store, self._workroom, self._fixtures, self._redactor = store, workroom, fixtures, redactor
+
+    def version(self, adapter: Adapter) -> str | None:
+        return adapter.version()
+
+    def absent(self, adapter: Adapter) -> str | None:
+        return adapter.absent()
+
+    def run(self, adapter: Adapter, job: Job) -> Done:
+        try:
+            with self._workroom.folder() as folder:
+                return self._run_in(folder, adapter, job)
+        except OSError as error:
+            raise WorkspaceError(f"the workspace could not be set up: {error}") from None
+
+    def _run_in(self, folder: Path, adapter: Adapter, job: Job) -> Done:
+        watch = None
+        if job.setup:
+            template = self._fixtures.prepared(job.setup.fixture)
+            overlay = job.setup.overlay(template)
+            build(folder, template, overlay)
+            watch = Watch(folder, template, overlay)
+        request = Request(
+            prompt=job.prompt,
+            workspace=folder,
+            scratch=scratch_of(folder),
+            timeout=job.timeout,
+            model=job.model,
+            role=job.role,
+            index=job.number,
+            skills=job.skills,
+            stop_on=job.stop_on,
+        )
+        started = time.monotonic()
+        reply = adapter.probe(request) if job.probe else adapter.call(request)
+        seconds = round(time.monotonic() - started, 3)
+        redact = self._redactor
+        changes = watch.changes(self._store.put_blob, redact.data) if watch and not reply.error else []
+        changes = [change._replace(path=redact.text(change.path)) for change in changes]
+        return Done(_redacted(reply, redact), changes, seconds)
+
+
+def _redacted(reply: Reply, redact: Redactor) -> Reply:
+    clean = {
+        "events": redact.value(reply.events),
+        "raw": redact.data(reply.raw),
+        "error": redact.value(reply.error),
+    }
+    return Reply(**(vars(reply) | clean))

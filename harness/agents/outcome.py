@@ -1,0 +1,49 @@
+"""Whether a call gave data. Crashes, API errors, silent hangs and streams that form no trace do not."""
+
+from typing import NamedTuple
+
+from harness.agents.executor import Done, Job
+from harness.trace.events import validate
+from harness.trace.observation import Observation, observe
+from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, find_roots, group_runs
+
+_BOOKKEEPING = ("prompt", "usage")
+
+
+class NoData(NamedTuple):
+    cause: str
+    retry: bool = False  # within this run; the next run tries again in any case
+    hung: bool = False
+
+
+def interpret(job: Job, done: Done, prompt: str) -> Observation | NoData:
+    """`prompt` is the job's as it may be stored."""
+    reply = done.reply
+    cut = reply.ending != "finished"
+    loaded = any(e.get("type") == "skill_load" and e.get("skill") in job.stop_on for e in reply.events)
+    if reply.error and not loaded:  # a load is all that an activation trial is for, whatever follows it
+        return NoData(reply.error, retry=not reply.permanent and not cut)
+    if not done.changes and all(event.get("type") in _BOOKKEEPING for event in reply.events):
+        if reply.ending == "timeout":
+            return NoData(f"timed out after {job.timeout:g} s with no activity", hung=True)
+        return NoData("it ended without an answer or any other activity", retry=not cut)
+    try:
+        events = [validate(event) for event in reply.events]
+        observation = observe(_with_prompt(_adopted(events) if cut else events, prompt))
+    except TraceError as error:
+        return NoData(f"its events do not form a trace: {error}")
+    return NoData(observation.error, retry=not cut) if observation.error and not loaded else observation
+
+
+def _adopted(events: list[Event]) -> list[Event]:
+    """A stream that was cut may hold a child's events without the delegation that was still to come."""
+    roots = sorted(find_roots(group_runs(events)), key=lambda run: run != UNNAMED)
+    return [*events, *({"type": "delegate", "run": roots[0], "child": run} for run in roots[1:])]
+
+
+def _with_prompt(events: list[Event], prompt: str) -> Tree:
+    tree = build_tree(events) if events else Tree(UNNAMED, {UNNAMED: []})
+    own = tree.runs[tree.root]
+    if not any(event["type"] == "prompt" for event in own):
+        own.insert(0, {"type": "prompt", "text": prompt})
+    return tree
