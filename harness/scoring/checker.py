@@ -1,0 +1,121 @@
+"""Running a task's checks on a stored trial. Live runs and replays both come through here."""
+
+import contextlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from harness.agents import process
+from harness.agents.aftermath import Aftermath, NotKept
+from harness.agents.fixtures import FixtureError, Fixtures
+from harness.agents.workroom import Workroom
+from harness.errors import StoreError
+from harness.hashing import digest
+from harness.scoring import python_checks
+from harness.scoring.checks import TRACE_KINDS, CheckResult, check_text, check_trace
+from harness.store.records import Damaged
+from harness.store.secrets import Redactor
+from harness.store.store import Store, address
+from harness.store.trials import Trial
+from harness.suite.model import Check
+from harness.trace.observation import Observation
+
+_MISSING_PROGRAM = re.compile(r"(?m)(?:^|: )([^\s/:]+): (?:command )?not found$")
+
+
+class Checker:
+    """Without `execute`, a `run` check that has no stored result has no data."""
+
+    def __init__(
+        self,
+        store: Store,
+        workroom: Workroom,
+        fixtures: Fixtures,
+        redactor: Redactor,
+        *,
+        execute: bool = True,
+    ) -> None:
+        self._store, self._workroom, self._fixtures = store, workroom, fixtures
+        self._redactor, self._execute = redactor, execute
+
+    def check(
+        self, checks: Sequence[Check], trial: Trial, timeout: float
+    ) -> tuple[Observation, list[CheckResult]]:
+        """`timeout` limits the `run` checks that name none. Raises Damaged if the trace cannot be read."""
+        observation, changes = trial.load()
+        workspace = Aftermath(self._store, self._fixtures, trial.head.get("setup"), changes)
+        results = []
+        for check in checks:
+            try:
+                results.append(self._one(check, trial, observation, workspace, check.timeout or timeout))
+            except NotKept as error:
+                results.append(CheckResult(check, "no_data", str(error)))
+            except (Damaged, FixtureError, OSError) as error:
+                results.append(CheckResult(check, "error", self._redactor.text(str(error))))
+        return observation, results
+
+    def _one(
+        self, check: Check, trial: Trial, observation: Observation, workspace: Aftermath, timeout: float
+    ) -> CheckResult:
+        if check.kind in TRACE_KINDS:
+            about = check.spec.get("type") if check.kind == "event" else None
+            sight = "skills" if check.kind == "skill_loaded" or about == "skill_load" else "calls"
+            if not trial.sees(sight) and about not in ("message", "prompt"):
+                return CheckResult(check, "no_data", python_checks.unseen(sight))
+            return check_trace(check, observation)
+        if check.kind == "python":
+            result = python_checks.check_python(
+                check, python_checks.Observation(observation, trial, workspace)
+            )
+            return result._replace(detail=self._redactor.text(result.detail))
+        if check.kind == "run":
+            return self._run(check, trial, workspace, timeout)
+        if check.kind == "output":
+            miss = check_text(check.spec, observation.answer, "the answer")
+        else:
+            miss = _check_file(check.spec, workspace)
+        return CheckResult(check, "failed", miss) if miss else CheckResult(check, "passed")
+
+    def _run(self, check: Check, trial: Trial, workspace: Aftermath, timeout: float) -> CheckResult:
+        key = run_check_key(check, trial, timeout)
+        if record := self._store.read(address("checks", key)):
+            return CheckResult(check, record.head["outcome"], record.head["detail"])
+        if not self._execute:
+            return CheckResult(check, "no_data", "it has not been run")
+        with self._workroom.folder() as folder:
+            workspace.rebuild(folder)
+            finished = process.run(process.shell(check.spec), cwd=folder, timeout=timeout)
+        words = self._redactor.text(finished.last_words().replace(str(folder), "."))
+        if finished.ending == "finished" and finished.code == 0:
+            result = CheckResult(check, "passed")
+        elif finished.code == 127 and (
+            missing := _MISSING_PROGRAM.search(finished.stderr.decode("utf-8", "replace"))
+        ):
+            return CheckResult(check, "error", f"{missing[1]} is not installed here")  # not the agent's doing
+        elif workspace.lacks_byproducts:
+            raise NotKept("it failed, but what the agent installed was too much to keep")
+        else:
+            how = {"timeout": f"ran past its limit of {timeout:g} s", "flooded": "printed too much"}
+            found = how.get(finished.ending, f"exited with {finished.code}")
+            result = CheckResult(check, "failed", f"expected exit 0; it {found}" + (words and f": {words}"))
+        facts = {"key": key, "trial": trial.key, "outcome": result.outcome, "detail": result.detail}
+        with contextlib.suppress(StoreError):  # it is free to run again
+            self._store.write(address("checks", key), facts)
+        return result
+
+
+def run_check_key(check: Check, trial: Trial, timeout: float) -> str:
+    return digest(["run check", trial.key, trial.digest, trial.head.get("setup"), check.spec, float(timeout)])
+
+
+def _check_file(spec: dict[str, Any], workspace: Aftermath) -> str | None:
+    path = spec["path"]
+    if spec.get("exists") is False:
+        return f"expected no {path}; it is there" if workspace.exists(path) else None
+    if not workspace.exists(path):
+        changed = ", ".join([name for name in workspace.changes if name][:6]) or "nothing"
+        return f"expected {path}; there is none, and the agent changed {changed}"
+    if spec.keys() <= {"path", "exists"}:
+        return None
+    text = (workspace.read(path) or b"").decode("utf-8", "replace")
+    return check_text(spec, text.replace("\r\n", "\n"), path)

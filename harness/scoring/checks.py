@@ -1,0 +1,198 @@
+"""The checks that read a trace or a text. Each gives None to pass, or what it found instead."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any, Literal, NamedTuple
+
+from harness.suite.model import Check, Condition
+from harness.trace.observation import Call, Observation
+
+Outcome = Literal["passed", "failed", "no_data", "error"]
+_MATCHERS = {"min", "max", "contains", "matches"}
+_ABSENT = object()
+
+
+class CheckResult(NamedTuple):
+    check: Check
+    outcome: Outcome
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{describe(self.check)}: {self.detail}"
+
+
+class Miss(NamedTuple):
+    detail: str
+    final: bool  # more events could not have mended it
+
+
+def describe(check: Check) -> str:
+    return f"{check.kind} {check.spec if isinstance(check.spec, str) else _json(check.spec)}"
+
+
+def applies(check: Check, condition: Condition) -> bool:
+    """Failing the baseline for not loading a skill that it lacks would invent a delta."""
+    if check.kind == "skill_loaded" and check.spec not in condition.skill_names:
+        return False
+    return not check.conditions or condition.name in check.conditions
+
+
+def check_trace(check: Check, observation: Observation) -> CheckResult:
+    """In an incomplete trace, only what the missing events could not change is a result."""
+    miss, has_ceiling = _TRACE_CHECKS[check.kind](check.spec, observation)
+    if observation.missing and (not miss.final if miss else has_ceiling):
+        return CheckResult(check, "no_data", f"the trace lacks the sub-agent run {observation.missing[0]}")
+    return CheckResult(check, "failed", miss.detail) if miss else CheckResult(check, "passed")
+
+
+def check_text(spec: Mapping[str, Any], text: str, what: str) -> str | None:
+    for wanted in spec.get("contains", ()):
+        if wanted not in text:
+            return f"expected {what} to contain {wanted!r}; it was {_excerpt(text)}"
+    for pattern in spec.get("matches", ()):
+        if not re.search(pattern, text):
+            return f"expected {what} to match {pattern!r}; it was {_excerpt(text)}"
+    for unwanted in spec.get("not_contains", ()):
+        if unwanted in text:
+            return (
+                f"expected {what} not to contain {unwanted!r}; it held {_excerpt(text, text.index(unwanted))}"
+            )
+    for pattern in spec.get("not_matches", ()):
+        if found := re.search(pattern, text):
+            return f"expected {what} not to match {pattern!r}; it held {_excerpt(text, found.start())}"
+    return None
+
+
+def _called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
+    found = [call for call in observation.calls if _is_call(spec, call)]
+    low, high = _bounds(spec)
+    if low <= len(found) and (high is None or len(found) <= high):
+        return None, high is not None
+    alike = found or [call for call in observation.calls if fnmatchcase(call.name, spec.get("tool", "*"))]
+    held = _calls(alike or observation.calls)
+    return Miss(
+        f"expected {_count(low, high, 'call')}, found {len(found)}; the trace held {held}", len(found) >= low
+    ), False
+
+
+def _not_called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
+    found = [call for call in observation.calls if _is_call(spec, call)]
+    return Miss(f"expected no such call; the trace held {_calls(found)}", True) if found else None, True
+
+
+def _order(steps: Sequence[Mapping[str, Any]], observation: Observation) -> tuple[Miss | None, bool]:
+    rest = iter(observation.calls)
+    for number, step in enumerate(steps):
+        if not any(_is_call(step, call) for call in rest):
+            after = f" after {_json(steps[number - 1])}" if number else ""
+            return Miss(
+                f"expected {_json(step)}{after}; the trace held {_calls(observation.calls)}", False
+            ), False
+    return None, False
+
+
+def _event(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
+    fields = {name: matcher for name, matcher in spec.items() if name not in ("type", "by", "times")}
+    found = sum(
+        _glob(event["type"], spec.get("type"))
+        and _is_by(spec.get("by"), observation.agents[run], run)
+        and _has(event, fields)
+        for run, event in observation.tree.walk()
+    )
+    low, high = _bounds(spec)
+    if low <= found and (high is None or found <= high):
+        return None, high is not None
+    kinds = Counter(event["type"] for _, event in observation.tree.walk())
+    held = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
+    return Miss(
+        f"expected {_count(low, high, 'event')}, found {found}; the trace held {held}", found >= low
+    ), False
+
+
+def _skill_loaded(skill: str, observation: Observation) -> tuple[Miss | None, bool]:
+    loaded = ", ".join(observation.skills) or "no skill"
+    return None if skill in observation.skills else Miss(
+        f"expected a load; the trace loaded {loaded}", False
+    ), False
+
+
+_TRACE_CHECKS: dict[str, Any] = {
+    "called": _called,
+    "not_called": _not_called,
+    "order": _order,
+    "event": _event,
+    "skill_loaded": _skill_loaded,
+}
+TRACE_KINDS = frozenset(_TRACE_CHECKS)
+
+
+def _bounds(spec: Mapping[str, Any]) -> tuple[float, float | None]:
+    """At least once unless min says otherwise; a max of 0 can only mean never."""
+    times = spec.get("times", {})
+    return times.get("min", 0 if times.get("max") == 0 else 1), times.get("max")
+
+
+def _glob(name: str, pattern: str | None) -> bool:
+    if pattern is None or name == pattern:
+        return True
+    return ("*" in pattern or "?" in pattern or "[" in pattern) and fnmatchcase(name, pattern)
+
+
+def _is_by(pattern: str | None, agent: str, run: str) -> bool:
+    return _glob(agent, pattern) or run == pattern
+
+
+def _is_call(spec: Mapping[str, Any], call: Call) -> bool:
+    return (
+        _glob(call.name, spec.get("tool"))
+        and _is_by(spec.get("by"), call.by, call.run)
+        and spec.get("gated", call.gated) == call.gated
+        and spec.get("status", call.status) == call.status
+        and _has(call.args, spec.get("args", {}))
+    )
+
+
+def _has(values: Any, matchers: Mapping[str, Any]) -> bool:
+    if not matchers:
+        return True
+    return isinstance(values, dict) and all(
+        _matches(values.get(name, _ABSENT), m) for name, m in matchers.items()
+    )
+
+
+def _matches(value: Any, matcher: Any) -> bool:
+    if value is _ABSENT:
+        return False
+    if not (isinstance(matcher, dict) and matcher and matcher.keys() <= _MATCHERS):
+        return bool(value == matcher) and isinstance(value, bool) == isinstance(matcher, bool)
+    if "min" in matcher or "max" in matcher:
+        is_number = isinstance(value, int | float) and not isinstance(value, bool)
+        if not is_number or not matcher.get("min", value) <= value <= matcher.get("max", value):
+            return False
+    text = value if isinstance(value, str) else _json(value)
+    return matcher.get("contains", "") in text and bool(re.search(matcher.get("matches", ""), text))
+
+
+def _count(low: float, high: float | None, noun: str) -> str:
+    amount = f"at least {low:g}" if high is None else f"{low:g}" if low == high else f"{low:g} to {high:g}"
+    return f"{amount} matching {noun}{'' if (high or low) == 1 else 's'}"
+
+
+def _calls(calls: Sequence[Call]) -> str:
+    shown = [
+        f"{call.name}({_json(call.args)[:120]}) by {call.by}" + (", gated" if call.gated else "")
+        for call in calls[:6]
+    ]
+    return "; ".join(shown) + (f" and {len(calls) - 6} more" if len(calls) > 6 else "") or "no tool call"
+
+
+def _excerpt(text: str, around: int = 0) -> str:
+    start = max(0, around - 40)
+    return "..." * bool(start) + repr(text[start : start + 160]) + "..." * (len(text) > start + 160)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)

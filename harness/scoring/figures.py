@@ -1,0 +1,207 @@
+"""The measured fields of a judged definition's row."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from harness.scoring.panel import describe_panel
+from harness.scoring.samples import Sample, Scored, cells
+from harness.scoring.verdict import Cells, exact, mean
+from harness.stats import intervals, stopping
+from harness.store.trials import Trial
+from harness.suite.model import Definition
+from harness.trace.observation import Usage
+
+Row = dict[str, Any]
+_NOISE_FLOOR = 0.5
+
+
+def judged_figures(
+    definition: Definition, scored: Sequence[Scored], families: Mapping[str, str], rule: stopping.Plan | None
+) -> Row:
+    """`families` holds every judge that was asked."""
+    treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
+    with_skill = cells(definition, scored, treatment)
+    without = cells(definition, scored, baseline) if baseline else []
+    score, base = mean(with_skill), mean(without)
+    delta = None if score is None or base is None else score - base
+    counted = sorted({name for entry in scored for name in entry.judges})
+    judged = [entry for entry in scored if entry.score and definition.tasks[entry.sample.task].judged]
+    lacking = sorted(name for name in families if any(name not in entry.judges for entry in judged))
+    needed = any(task.judged for task in definition.tasks)
+    panel = describe_panel({name: families[name] for name in counted}, lacking, needed=needed)
+    own = [entry for entry in scored if entry.sample.condition == treatment]
+    return {
+        **_spread(with_skill, ""),
+        **_spread(with_skill if baseline else [], "with_"),
+        **_spread(without, "without_"),
+        "delta": None if delta is None else float(delta),
+        **(_effect(with_skill, without, rule) if baseline else {}),
+        "noise_floor_hit": needed
+        and delta is not None
+        and panel["families"] < 2
+        and abs(delta) < _NOISE_FLOOR,
+        "judges": counted,
+        "panel": panel,
+        **_pass_rate(definition, own),
+        **_activation(definition.skill, own),
+        "unscored": sum(entry.score is None for entry in scored),
+        "task_scores": _task_scores(definition, scored),
+    }
+
+
+def _spread(table: Cells, prefix: str) -> Row:
+    scores = [score for cell in table for score in cell]
+    if not scores:
+        return dict.fromkeys(prefix + name for name in ("score", "stddev", "min", "max"))
+    average = sum(scores) / len(scores)
+    deviation = math.sqrt(math.fsum((score - average) ** 2 for score in scores) / len(scores))
+    return {
+        f"{prefix}score": average,
+        f"{prefix}stddev": deviation,
+        f"{prefix}min": min(scores),
+        f"{prefix}max": max(scores),
+    }
+
+
+def _effect(treatment: Cells, baseline: Cells, rule: stopping.Plan | None) -> Row:
+    interval = stopping.reported_interval(treatment, baseline, rule)
+    effect = intervals.effect(interval)
+    return {
+        "delta_interval": interval and list(interval),
+        "no_interval": None if interval else intervals.no_interval_reason(treatment, baseline),
+        "effect": effect,
+        "trials_to_settle": intervals.trials_to_settle(treatment, baseline)
+        if effect == "inconclusive"
+        else None,
+    }
+
+
+def rate(name: str, successes: int, total: int) -> Row:
+    interval = intervals.wilson(successes, total)
+    return {name: successes / total if total else None, f"{name}_interval": interval and list(interval)}
+
+
+def expectation_marks(entry: Scored, count: int) -> list[bool | None]:
+    """Met needs more than half of the judges that marked it, as the lower median would have it."""
+    marks = [entry.sample.judgments[name].head.get("expectations") or [None] * count for name in entry.judges]
+    votes = [[mark[number]["met"] for mark in marks if mark[number]] for number in range(count)]
+    return [2 * sum(cast) > len(cast) if cast else None for cast in votes]
+
+
+def _pass_rate(definition: Definition, treatment: Sequence[Scored]) -> Row:
+    """Of the expectations where tasks have them, and otherwise of the trials that reach the threshold."""
+    marks: list[bool | None] = []
+    if any(task.expectations for task in definition.tasks):
+        unit = "expectations"
+        for entry in treatment:
+            marks += expectation_marks(entry, len(definition.tasks[entry.sample.task].expectations))
+    else:
+        unit, gate = "trials", math.ceil(exact(definition.threshold))
+        marks += [entry.score >= gate for entry in treatment if entry.score]
+    return {**rate("pass_rate", marks.count(True), len(marks) - marks.count(None)), "pass_rate_of": unit}
+
+
+def loaded(trial: Trial, skill: str) -> bool | None:
+    """Whether the skill loaded, or None where this trial cannot tell."""
+    head = trial.head
+    if skill in head["loaded"]:
+        return True
+    lacks = head.get("offered") is not None and skill not in head["offered"]
+    return None if lacks or head["missing"] or trial.cut_short or not trial.sees("skills") else False
+
+
+def _activation(skill: str | None, treatment: Sequence[Scored]) -> Row:
+    seen = [loaded(entry.sample.trial, skill) for entry in treatment if entry.sample.trial and skill]
+    activated, total = seen.count(True), len(seen) - seen.count(None)
+    return {
+        "activated": activated,
+        "activation_total": total,
+        "activation_rate": activated / total if total else None,
+    }
+
+
+def _task_scores(definition: Definition, scored: Sequence[Scored]) -> list[Row]:
+    groups: dict[tuple[str, int], list[Scored]] = {
+        (condition.name, task): []
+        for condition in definition.conditions
+        for task in range(len(definition.tasks))
+    }
+    for entry in scored:
+        groups[entry.sample.condition, entry.sample.task].append(entry)
+    table = []
+    for (condition, task), entries in groups.items():
+        kept = [entry for entry in entries if entry.score]
+        scores = [entry.score for entry in kept if entry.score]
+        table.append(
+            {
+                "task": task,
+                "condition": condition,
+                "avg": sum(scores) / len(scores) if scores else None,
+                "scores": scores,
+                "judges": [sorted(entry.judges) for entry in kept],
+                "judge_scores": [
+                    {name: record.head["score"] for name, record in entry.sample.judgments.items()}
+                    for entry in kept
+                ],
+                "unscored": len(entries) - len(kept),
+                "causes": [{"trial": e.sample.number, "cause": e.cause} for e in entries if e.score is None],
+            }
+        )
+    return table
+
+
+def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Row:
+    """What the trials cost and what casts doubt on them, for either kind of definition."""
+    trials: dict[str, list[Trial]] = {condition.name: [] for condition in definition.conditions}
+    for sample in samples:
+        if sample.trial:
+            trials[sample.condition].append(sample.trial)
+    everyone = [trial for group in trials.values() for trial in group]
+    treatment, baseline = definition.treatment, definition.baseline
+    own, others = trials[treatment.name], trials[baseline.name] if baseline else []
+    tested = set(treatment.skill_names) - set(baseline.skill_names if baseline else ())
+    models = sorted({trial.head["reported_model"] for trial in (*own, *others)} - {None})
+    offers = [trial.head["offered"] for trial in own if trial.head.get("offered") is not None]
+    return {
+        "timeouts": sum(trial.head["ending"] == "timeout" for trial in everyone),
+        "floods": sum(trial.head["ending"] == "flooded" for trial in everyone),
+        "over_timeout": sum(
+            not trial.cut_short and trial.head["timeout"] > definition.timeout < trial.head["seconds"]
+            for trial in everyone
+        ),
+        "contaminated": any(tested.intersection(trial.head["loaded"]) for trial in others),
+        "not_offered": sorted(
+            {name for name in treatment.skill_names for offer in offers if name not in offer}
+        ),
+        "reported_models": models,
+        "comparable": len(models) < 2,
+        "cost": {name: _cost(group) for name, group in trials.items()},
+    }
+
+
+def _cost(trials: Sequence[Trial]) -> Row:
+    """Totals. One unknown part makes a total unknown."""
+    columns = {name: [trial.head["usage"][n] for trial in trials] for n, name in enumerate(Usage._fields)}
+    columns["seconds"] = [trial.head.get("seconds") for trial in trials]
+    totals = {
+        name: None if None in column or not column else round(sum(column), 6)
+        for name, column in columns.items()
+    }
+    return {"trials": len(trials), **totals}
+
+
+def doubts(row: Mapping[str, Any]) -> list[str]:
+    """A row's flags as sentences."""
+    flags = {
+        "timeouts": "{} trial(s) timed out and count as cut short",
+        "floods": "{} trial(s) printed too much and count as cut short",
+        "over_timeout": "{} stored trial(s) took longer than today's timeout",
+        "contaminated": "contaminated: a baseline trial loaded the skill under test",
+    }
+    found = [text.format(row[name]) for name, text in flags.items() if row.get(name)]
+    if row.get("not_offered"):
+        found.append(f"the agent reports that it does not have {', '.join(row['not_offered'])}")
+    if row.get("comparable") is False:
+        found.append(f"not comparable: the trials were answered by {' and '.join(row['reported_models'])}")
+    return found

@@ -1,0 +1,90 @@
+"""From what is known of each trial to its score."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from harness.scoring.checks import CheckResult
+from harness.store.store import Record
+from harness.store.trials import Trial
+from harness.suite.model import Definition
+
+
+class Sample(NamedTuple):
+    """One task, condition and trial index, with whatever the store holds for it."""
+
+    task: int
+    condition: str
+    number: int  # the trial's index, from 1
+    trial: Trial | None
+    cause: str | None = None  # why there is no trial
+    judgments: Mapping[str, Record] = {}
+    silent: Mapping[str, str] = {}  # judges that gave no score, and why
+    checks: Sequence[CheckResult] = ()
+
+
+class Scored(NamedTuple):
+    sample: Sample
+    score: int | None  # None is no data, which is not a failure
+    judges: tuple[str, ...] = ()  # those that count
+    cause: str | None = None  # why it is unscored, or why it scored less than its judges gave
+
+
+def score_samples(definition: Definition, samples: Sequence[Sample]) -> list[Scored]:
+    """Where both trials of a task and index are scored, only the judges that scored both count."""
+    alone = {sample[:3]: _score(definition, sample, tuple(sample.judgments)) for sample in samples}
+    if (baseline := definition.baseline) is None:
+        return list(alone.values())
+    treatment = definition.treatment.name
+    partners = {treatment: baseline.name, baseline.name: treatment}
+    scored = []
+    for (task, condition, number), own in alone.items():
+        other = alone.get((task, partners.get(condition, ""), number))
+        if other and other.score and own.score and own.judges and other.judges and other.judges != own.judges:
+            own = _score(definition, own.sample, tuple(name for name in own.judges if name in other.judges))
+        scored.append(own)
+    return scored
+
+
+def _score(definition: Definition, sample: Sample, judges: tuple[str, ...]) -> Scored:
+    if sample.trial is None:
+        return Scored(sample, None, cause=sample.cause)
+    for result in sample.checks:
+        if result.outcome == "failed":
+            return Scored(sample, 1, judges, f"failed check {result}")
+    for result in sample.checks:
+        if result.outcome != "passed":
+            return Scored(
+                sample,
+                None,
+                cause=f"{'error in' if result.outcome == 'error' else 'no data for'} check {result}",
+            )
+    score = 5
+    if definition.tasks[sample.task].judged:
+        if not judges:
+            silent = "; ".join(f"{name}: {cause}" for name, cause in sample.silent.items())
+            whom = "both conditions" if sample.judgments else "it"
+            return Scored(sample, None, cause=f"no judge scored {whom}" + (silent and f" ({silent})"))
+        score = sorted(sample.judgments[name].head["score"] for name in judges)[(len(judges) - 1) // 2]
+    exceeded = _exceeded(definition, sample.trial.head)
+    return Scored(sample, max(1, score - len(exceeded)), judges, "; ".join(exceeded) or None)
+
+
+def _exceeded(definition: Definition, head: Mapping[str, Any]) -> list[str]:
+    counts = (
+        (head["calls"], definition.max_tool_calls, "tool calls"),
+        (head["repeats"], definition.max_retries, "repeated calls"),
+    )
+    return [
+        f"a point off for {count} {what}, over {most}" for count, most, what in counts if 0 < most < count
+    ]
+
+
+def cells(
+    definition: Definition, scored: Sequence[Scored], condition: str, fill: int | None = None
+) -> list[list[int]]:
+    """For each task, its scores in trial order. Unscored trials are left out, or count as `fill`."""
+    table: list[list[int]] = [[] for _ in definition.tasks]
+    for entry in scored:
+        if entry.sample.condition == condition and (score := entry.score or fill):
+            table[entry.sample.task].append(score)
+    return table
