@@ -1,0 +1,3 @@
+from harness.commands.main import main
+
+main()

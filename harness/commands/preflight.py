@@ -1,0 +1,61 @@
+"""What is settled before a run pays for anything."""
+
+import sys
+from collections.abc import Sequence
+
+from harness.errors import HarnessError, UsageError
+from harness.graph.plan import Plan
+from harness.graph.project import Project
+from harness.graph.session import Session
+from harness.graph.specs import TrialSpec, trial_key
+from harness.store.trials import find_trial
+from harness.suite.adapter_config import BUILT_IN
+
+_NOT_CLIS = ("openai", "local")
+
+
+def check_cost_limit(session: Session, plans: Sequence[Plan]) -> None:
+    project = session.project
+    judged = any(slot.judgments for plan in plans for slot in plan.slots)
+    tools = {project.agent.tool, *(seat.endpoint.tool for seat in (project.seats if judged else ()))}
+    unpriced = sorted(tool.name for tool in tools if "cost" not in tool.adapter.sees)
+    if len(unpriced) == len(tools):
+        raise UsageError(
+            f"--max-cost cannot be kept: {', '.join(unpriced)} reports no cost. Use --max-calls."
+        )
+    if unpriced:
+        session.warn(f"--max-cost leaves out the calls of {', '.join(unpriced)}, whose cost is not reported.")
+
+
+def confirm_upgrade(session: Session, plans: Sequence[Plan]) -> None:
+    """At a terminal, ask before a new version of the tool alone buys stored trials again."""
+    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()) or not any(plan.runs for plan in plans):
+        return
+    project, tool = session.project, session.project.agent.tool
+    older = [version for version in tool.recorded if version != tool.version]
+    again = sum(
+        bool(find_trial(project.store, [trial_key(spec.family, spec.number, v) for v in older], spec.timeout))
+        for spec in (session.owed(plans) if older and tool.installed is not None else ())
+        if isinstance(spec, TrialSpec)
+    )
+    if again:
+        question = f"{tool.name} is now {tool.version}, and {again} stored trials are from {older[0]}. Run them again?"
+        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise HarnessError(
+                'nothing was run. To keep using those trials, set tool_version = "minor" or "any".'
+            )
+
+
+def other_agents(project: Project) -> str:
+    """For a default agent that is absent: which there are, and the flag that picks one."""
+    names = [
+        name
+        for name in project.settings.adapters
+        if name not in _NOT_CLIS and not project.tool(name).absent()
+    ]
+    lead = f"{project.settings.adapter}, the default agent, is not installed."
+    if names:
+        return f"{lead} Installed here: {', '.join(names)}. Pick one with --adapter {names[0]}."
+    known = ", ".join(name for name in BUILT_IN if name not in _NOT_CLIS)
+    return f"{lead} No agent CLI was found on PATH. Install one ({known}) and pick it with --adapter NAME."

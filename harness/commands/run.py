@@ -1,0 +1,208 @@
+"""Bring definitions up to date and print their verdicts. Only missing trials and judgments are paid for.
+
+Exit 0: no new failure. 1: a FAIL outside the known gaps. 2: something could not be measured. 3: bad usage.
+"""
+
+import contextlib
+import math
+import re
+import sys
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.commands import options, preflight
+from harness.commands.dry_run import dry_run
+from harness.commands.guarded import ADVICE
+from harness.commands.own_tasks import Dodo
+from harness.commands.paying import paying
+from harness.errors import UsageError
+from harness.graph.engine import bring_up_to_date
+from harness.graph.guards import Budget
+from harness.graph.plan import Plan, is_adaptive, make_plans
+from harness.graph.project import Project
+from harness.graph.session import Session, Shard
+from harness.graph.tasks import Graph
+from harness.report import text, verdicts
+from harness.report.terminal import Plain, display
+from harness.runs.details import activation_lines
+from harness.runs.meta import activation_summary, describe_run
+from harness.runs.writer import RunWriter
+from harness.scoring.activation import gates_from_environment
+from harness.scoring.status import exit_code, tally
+from harness.suite.selection import Selection, is_target, select
+
+EXAMPLE = """
+run -n 4
+run eval:commit-message --trials 5 --adaptive
+run path/to/skill --adapter claude-code
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_selection(parser)
+    options.add_flags(parser)
+    options.add_workers(parser)
+    options.add_json(parser)
+    add = parser.add_argument
+    add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
+    add("--max-calls", type=options.whole_number(0), metavar="N", help="agent and judge calls together")
+    add("--max-cost", type=_dollars, metavar="USD", help="start no call once this is spent")
+    add("--retry-errors", action="store_true", help="also try trials that hung silently twice")
+    add("--refresh-fixtures", action="store_true", help="resolve fixtures' branches again")
+    add("--shard", type=_shard, metavar="I/N", help="do the Ith of N equal parts of the work")
+    add("--cluster", metavar="ADDRESS", help='make calls on a Dask scheduler\'s workers, or "local"')
+    add("--junit", type=Path, metavar="FILE", help="also write the verdicts as JUnit XML")
+    add("--whole-graph", action="store_true", help="hand doit the finished tasks too; slower, same result")
+    add("-a", "--always-execute", action="store_true", help=SUPPRESS)
+    add("-c", "--continue", action="store_true", help=SUPPRESS)  # doit's own, and always so here
+    add("-v", "--verbosity", help=SUPPRESS)
+    add("-P", "--parallel-type", help=SUPPRESS)
+
+
+def _dollars(word: str) -> float:
+    if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", word) or math.isinf(amount := float(word.lstrip("$"))):
+        raise ArgumentTypeError(f'must be an amount in dollars, such as 2.50, not "{word}"')
+    return amount
+
+
+def _shard(word: str) -> Shard:
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", word)) or not 1 <= int(match[1]) <= int(match[2]):
+        raise ArgumentTypeError(f'must be I/N with I from 1 to N, such as 1/4, not "{word}"')
+    return Shard(int(match[1]), int(match[2]))
+
+
+def run(args: Namespace) -> int:
+    if args.always_execute:
+        raise UsageError(f"-a would pay again for finished work. {ADVICE}")
+    gates_from_environment()  # a bad one is refused before anything is paid for
+    selection, others = options.sort_targets(args)
+    settings = options.settings_of(args, cached=not args.dry_run)
+    if args.shard and is_adaptive(settings):
+        raise UsageError(
+            "an adaptive run needs all of a definition's scores, so it cannot be sharded. Add --no-adaptive."
+        )
+    project = Project(settings, selection.skill_folders, pinning=True, refresh=args.refresh_fixtures)
+    dodo = Dodo(args, settings.root)
+    own = _own_tasks(args, project, dodo, others)
+    if not (own or any(selection) or args.all) and dodo.loaded:
+        defaults = dodo.names.get("DOIT_CONFIG", {}).get("default_tasks", ())
+        own = [name for name in defaults if not is_target(name)]
+        args.all = True
+    needed = dodo.verdicts_needed([name for word in own for name in dodo.matching(word)]) if own else []
+    if own and not needed and not args.dry_run:  # they may build what the definitions read
+        code = dodo.stock(Graph(Session(project), []), ["run", *own, *args.unknown])
+        if code or not (any(selection) or args.all):
+            return code
+    entries = select(project.suite, selection) if any(selection) or args.all or not needed else []
+    if needed:
+        chosen = {entry.id for entry in (*entries, *select(project.suite, Selection(needed)))}
+        entries = [entry for entry in project.suite.entries if entry.id in chosen]
+    if args.dry_run:
+        return dry_run(settings, entries, as_json=args.json)
+    with paying(project), _executing(project, args):
+        session = Session(
+            project, budget=Budget(args.max_calls, args.max_cost), retry_errors=args.retry_errors
+        )
+        plans = make_plans(project, entries)
+        code = _measure(args, session, plans, dodo)
+    if needed:
+        theirs = dodo.stock(Graph(session, plans), ["run", "--continue", *own, *args.unknown])
+        return code or theirs
+    return code
+
+
+def _own_tasks(args: Namespace, project: Project, dodo: Dodo, words: Sequence[str]) -> list[str]:
+    dodo.variables = [word for word in words if re.match(r"\w+=", word) and not Path(word).exists()]
+    words = [word for word in words if word not in dodo.variables]
+    if args.unknown and not (words and dodo.matching(words[0])):
+        raise UsageError(f"unrecognized arguments: {' '.join(args.unknown)}. See: {args.program} run --help")
+    for word in words:
+        if word.partition(":")[0] in ("trial", "judgment"):
+            raise UsageError("trials and judgments are made for a definition. Select that, as eval:ID.")
+        if not dodo.matching(word):
+            raise options.unknown_target(word, project, list(dodo.tasks))
+    return words
+
+
+def _executing(project: Project, args: Namespace) -> contextlib.AbstractContextManager[None]:
+    if not args.cluster:
+        return contextlib.nullcontext()
+    from harness.graph.cluster import on_cluster
+
+    return on_cluster(project, args.cluster, args.workers, text.warn)
+
+
+def _measure(args: Namespace, session: Session, plans: Sequence[Plan], dodo: Dodo) -> int:
+    project, flags = session.project, options.flags_of(args)
+    writer = RunWriter(project.settings, plans, lambda rows: describe_run(session, flags, rows))
+    screen = display(sys.stderr if args.json else sys.stdout)
+    session.listeners += [writer, screen]
+    if args.shard:
+        session.keep_shard(plans, args.shard)
+    if args.max_cost is not None:
+        preflight.check_cost_limit(session, plans)
+    preflight.confirm_upgrade(session, plans)
+    try:
+        bring_up_to_date(
+            session,
+            plans,
+            workers=options.workers_of(args, dodo.loaded),
+            dodo=dodo.loaded,
+            whole=args.whole_graph,
+        )
+    finally:
+        screen.close()
+    folder = writer.finish()
+    rows = [session.results[plan].row for plan in plans]
+    _close(session, screen, plans)
+    for trouble in filter(None, (project.store.failure, writer.failure)):
+        text.say(f"error: {trouble}", sys.stderr)
+    if folder:
+        screen.line(f"Run folder: {project.settings.shown(folder)}")
+    if args.junit:
+        from harness.report.junit import write_junit
+
+        write_junit(args.junit, rows)
+    code = exit_code(rows) or (2 if session.budget.reached or project.store.failure or writer.failure else 0)
+    if args.json:
+        calls = {"made": session.budget.calls, "reused": session.reused(), "cost_usd": session.budget.cost}
+        text.say_json(
+            {
+                "run": folder and str(folder),
+                "summary": tally(rows),
+                "calls": calls,
+                "exit_code": code,
+                "rows": rows,
+            }
+        )
+    return code
+
+
+def _close(session: Session, screen: Plain, plans: Sequence[Plan]) -> None:
+    project, budget = session.project, session.budget
+    results = [session.results[plan] for plan in plans]
+    screen.table([result.row for result in results])
+    if lines := [line for result in results for line in activation_lines(result)]:
+        screen.line(verdicts.activation_totals(activation_summary(lines)))
+    screen.line(verdicts.totals([result.row for result in results]))
+    screen.line(verdicts.calls(budget.calls, session.reused(), budget.cost))
+    if budget.reached:
+        screen.line(f"Stopped early: {budget.reached}. Run again to continue.")
+    if not any(plan.runs for plan in plans):
+        return
+    if notice := options.stand_in_notice(project):
+        screen.line(notice)
+    if (
+        session.caller.access.get(project.agent)
+        and project.agent.tool.absent()
+        and not project.settings.adapter_chosen
+    ):
+        session.warn(preflight.other_agents(project))
+    for seat in project.seats if any(result.row["judge_hash"] for result in results) else ():
+        if cause := session.caller.access.get(seat.endpoint):
+            session.warn(f"the judge {seat.name} was left out: {cause}")
+    for skill in project.suite.library.skills.edited() if any(budget.calls.values()) else ():
+        session.warn(
+            f"{skill.shown} was edited during the run. These verdicts are for the skill as it was before."
+        )

@@ -1,0 +1,34 @@
+"""What a project's dodo.py imports."""
+
+import atexit
+import sys
+from pathlib import Path
+
+from harness.graph.tasks import Graph, served
+
+__all__ = ["DOIT_CONFIG", "graph"]
+
+# The store's files are the only state, so doit keeps no database. Its process runner can hang.
+DOIT_CONFIG = {
+    "backend": "sqlite3",
+    "dep_file": ":memory:",
+    "par_type": "thread",
+    "continue": True,
+    "default_tasks": ["eval", "activation"],
+}
+
+
+def graph() -> Graph:
+    """The graph that the running command planned, or the whole one under a doit that lacks our commands."""
+    if not served:
+        from harness.graph.plan import make_plans
+        from harness.graph.project import Project
+        from harness.graph.session import Session
+        from harness.report.terminal import Plain
+        from harness.suite.settings import load_settings
+
+        project = Project(load_settings(Path.cwd(), {"adaptive": False}), pinning=True)
+        atexit.register(project.workroom.close)
+        plans = make_plans(project, [entry for entry in project.suite.entries if not entry.retired])
+        served.append(Graph(Session(project, [Plain(sys.stdout)]), plans, whole=True))
+    return served[-1]

@@ -1,0 +1,66 @@
+"""Handing the graph to doit, which decides what is up to date and schedules the rest."""
+
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from harness.agents import process
+from harness.errors import Interrupted
+from harness.graph.plan import Plan
+from harness.graph.session import Session
+from harness.graph.tasks import Graph, serving
+
+Namespace = Mapping[str, Any]
+
+
+def bring_up_to_date(
+    session: Session,
+    plans: Sequence[Plan],
+    *,
+    workers: int = 1,
+    dodo: Namespace | None = None,
+    whole: bool = False,
+) -> None:
+    """An adaptive run takes a pass for each round. Under a budget, each definition is finished before the next."""
+    for pending in [[plan] for plan in plans] if session.budget.limited else [list(plans)]:
+        while pending:
+            graph = Graph(session, pending, whole=whole)
+            session.announce(graph.owed)
+            # Each definition by name: under one group task, every verdict would wait for the last trial.
+            execute(graph, [plan.name for plan in pending], workers, dodo)
+            pending = [plan for plan in pending if plan not in session.results]
+
+
+def with_graph(graph: Graph, dodo: Namespace | None) -> dict[str, Any]:
+    """A dodo.py's names, with the graph's task creators where it has none of its own."""
+    return {**graph.creators(), **(dodo or {})}
+
+
+def execute(graph: Graph, targets: Sequence[str], workers: int = 1, dodo: Namespace | None = None) -> None:
+    from doit.control import TaskControl
+    from doit.dependency import Dependency, SqliteDB
+    from doit.exceptions import TaskFailed
+    from doit.loader import load_tasks
+    from doit.reporter import ZeroReporter
+    from doit.runner import MThreadRunner, Runner
+
+    faults: list[Any] = []
+
+    class Reporter(ZeroReporter):  # type: ignore[misc]
+        def add_failure(self, task: Any, failure: Any) -> None:
+            if not isinstance(failure, TaskFailed) and not process.stopping.is_set():
+                faults.append(failure)
+                process.stop_all()
+
+    namespace = with_graph(graph, dodo)
+    with serving(graph):
+        control = TaskControl(load_tasks({name: namespace[name] for name in graph.creators()}))
+    control.process(list(targets))
+    arguments = Dependency(SqliteDB, ":memory:"), Reporter(sys.stderr, {}), True
+    threaded = workers > 1 and graph.owed
+    runner = MThreadRunner(*arguments, num_process=workers) if threaded else Runner(*arguments)
+    runner.run_all(control.task_dispatcher())
+    if faults:
+        raise RuntimeError(faults[0].get_msg())
+    if process.stopping.is_set():
+        raise Interrupted

@@ -1,0 +1,120 @@
+"""What stands between the graph and a paid call: the budget, the breaker and the throttle."""
+
+import contextlib
+import math
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+
+from harness.agents.process import stopping
+from harness.errors import Interrupted
+
+
+class Budget:
+    """Retries count; probes do not."""
+
+    def __init__(self, max_calls: int | None = None, max_cost: float | None = None) -> None:
+        self.max_calls, self.max_cost = max_calls, max_cost
+        self.calls = {"agent": 0, "judge": 0}
+        self.cost: float | None = None  # unknown until a call reports one
+        self.reached: str | None = None  # set once it has refused a call
+        self._unpriced = False
+        self._lock = threading.Lock()
+
+    @property
+    def limited(self) -> bool:
+        return self.max_calls is not None or self.max_cost is not None
+
+    def refusal(self) -> str | None:
+        if self.max_calls is not None and sum(self.calls.values()) >= self.max_calls:
+            self.reached = f"the budget of {self.max_calls} calls was reached"
+        elif self.max_cost is not None and round(self.cost or 0, 9) >= self.max_cost:
+            self.reached = f"the budget of ${self.max_cost:g} was reached"
+        elif self.max_cost is not None and self._unpriced:
+            self.reached = "--max-cost cannot be kept, since the agent reported no cost; use --max-calls"
+        return self.reached
+
+    def take(self, role: str) -> str | None:
+        """Count one call, or say why it may not be made."""
+        with self._lock:
+            if refusal := self.refusal():
+                return refusal
+            self.calls[role] += 1
+            return None
+
+    def give_back(self, role: str) -> None:
+        with self._lock:
+            self.calls[role] -= 1
+
+    def spend(self, cost: float | None, *, expected: bool) -> None:
+        with self._lock:
+            if cost is not None:
+                self.cost, self._unpriced = (self.cost or 0) + cost, False
+            elif expected and self.cost is None:
+                self._unpriced = True
+
+
+class Breaker:
+    """Stops calling an endpoint that keeps failing: first for one definition, then for all.
+
+    Work that also failed in an earlier run weighs little. Otherwise a few trials that always crash would be
+    all that a later run meets first, and would keep it from everything behind them.
+    """
+
+    _FOR_ONE, _FOR_ALL = 6, 10
+
+    def __init__(self) -> None:
+        self._streaks: dict[str | None, float] = defaultdict(float)
+        self._opened: dict[str | None, str] = {}
+        self._lock = threading.Lock()
+
+    def refusal(self, group: str) -> str | None:
+        return self._opened.get(None) or self._opened.get(group)
+
+    def succeeded(self, group: str) -> None:
+        self._streaks[None] = self._streaks[group] = 0
+
+    def failed(self, group: str, cause: str, weight: float) -> None:
+        with self._lock:
+            for scope, most in ((group, self._FOR_ONE), (None, self._FOR_ALL)):
+                self._streaks[scope] += weight
+                if self._streaks[scope] >= most:
+                    self._opened.setdefault(scope, f"not called, after repeated failures: {cause}")
+
+    def open(self, cause: str) -> None:
+        self._opened.setdefault(None, cause)
+
+
+class Throttle:
+    """Limits one adapter's calls at once. A rate limit halves the limit, and successes raise it again."""
+
+    def __init__(self, most: int | None) -> None:
+        self._ceiling = self._limit = most or math.inf
+        self._running = 0
+        self._resume = 0.0
+        self._changed = threading.Condition()
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        with self._changed:
+            while self._running + 1 > self._limit or time.monotonic() < self._resume:
+                if stopping.is_set():
+                    raise Interrupted
+                self._changed.wait(0.05)
+            self._running += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._running -= 1
+                self._changed.notify()
+
+    def back_off(self, seconds: float) -> None:
+        with self._changed:
+            if time.monotonic() >= self._resume:  # the calls of one burst all fail together; halve once
+                self._limit = max(1, min(self._limit, self._running + 1) / 2)
+            self._resume = max(self._resume, time.monotonic() + seconds)
+
+    def succeeded(self) -> None:
+        self._limit = min(self._ceiling, self._limit + 1 / self._limit)

@@ -1,0 +1,152 @@
+"""Everything that a row rests on, part by part, so that drift can be named."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from harness.agents.fixtures import fixture_digest
+from harness.graph.plan import Plan
+from harness.graph.project import Project
+from harness.graph.tools import same_version
+from harness.hashing import ALGORITHM, digest_bytes, short
+from harness.scoring.activation import gates_from_environment
+from harness.suite.model import Check
+
+Inputs = dict[str, dict[str, str]]
+KINDS = {
+    "skill": "SKILL-DRIFT",
+    "definition": "DEF-DRIFT",
+    "sample": "DEF-DRIFT",
+    "judge": "JUDGE-DRIFT",
+    "env": "ENV-DRIFT",
+}
+HASH_NAMES = {"skill": "skill_hash", "definition": "def_hash", "judge": "judge_hash", "env": "env_id"}
+VERSION, DEFAULT_MODEL = "tool version", "tool-default"
+_SEPARATOR = " | "
+
+
+class Drift(NamedTuple):
+    group: str
+    part: str
+    before: str | None
+    after: str | None
+
+    @property
+    def kind(self) -> str:
+        return KINDS[self.group]
+
+    def __str__(self) -> str:
+        if self.before is None or self.after is None:
+            return f"{self.part} {'added' if self.before is None else 'removed'}"
+        return f"{self.part} changed ({self.before} -> {self.after})"
+
+
+def inputs_of(project: Project, plan: Plan, versions: Sequence[str] = ()) -> Inputs:
+    """For a plan that runs. `versions` are those that made its trials; the current one by default."""
+    definition = plan.definition
+    skills = {skill for condition in definition.conditions for skill in condition.skills}
+    steering = {file for condition in definition.conditions for file in condition.steering}
+    files = {f"{skill.name}/{path}": value[:12] for skill in skills for path, value in skill.digests.items()}
+    files |= {f"steering/{name}": short(text) for name, text in steering}
+    judged = any(task.judged for task in definition.tasks)
+    trials = f"adaptive, {plan.trials} to {plan.rule.max_trials}" if plan.rule else str(plan.trials)
+    return {
+        "skill": dict(sorted(files.items())),
+        "definition": _definition(project, plan),
+        "sample": {"trials": trials},
+        "judge": {"judge template": short(project.template)} if judged else {},
+        "env": _environment(project, versions, judged),
+    }
+
+
+def _definition(project: Project, plan: Plan) -> dict[str, str]:
+    definition = plan.definition
+    conditions = [
+        [c.name, sorted(c.skill_names), [file.name for file in c.steering]] for c in definition.conditions
+    ]
+    parts = {"conditions": short([conditions, definition.skill]), "timeout": f"{definition.timeout:g}"}
+    if definition.kind == "activation":
+        parts["gates"] = "TPR {:g}, FPR {:g}".format(*gates_from_environment())
+    else:
+        parts |= {
+            "threshold": f"{definition.threshold:g}",
+            "delta_threshold": f"{definition.delta_threshold:g}",
+        }
+        parts["log_analysis"] = short(
+            [definition.show_calls, definition.max_tool_calls, definition.max_retries]
+        )
+        if project.settings.require_effect:
+            parts["require_effect"] = "true"
+    for number, task in enumerate(definition.tasks):
+        parts[f"task {number} prompt"] = short(task.prompt)
+        parts[f"task {number} criteria"] = short(
+            [task.criteria, task.ideal, task.expectations, task.expect_activation]
+        )
+        if task.checks:
+            parts[f"task {number} checks"] = short([_check(check) for check in task.checks])
+        if fixture := plan.fixtures.get(number):
+            parts[f"task {number} fixture"] = fixture_digest(fixture)[:12]
+    return parts
+
+
+def _check(check: Check) -> list[Any]:
+    return [
+        check.kind,
+        check.spec,
+        check.conditions,
+        check.timeout,
+        check.source and digest_bytes(check.source[1]),
+    ]
+
+
+def _environment(project: Project, versions: Sequence[str], judged: bool) -> dict[str, str]:
+    settings, (tool, model) = project.settings, project.agent
+    invocation = {name: value for name, value in tool.identity.items() if name != "files"}
+    parts = {"adapter": short(invocation), "model": model or DEFAULT_MODEL}
+    parts |= {path: value[:12] for path, value in tool.identity.get("files", {}).items()}
+    if known := sorted(versions) or ([] if tool.version is None else [tool.version]):
+        parts[VERSION] = _SEPARATOR.join(known)
+    if settings.epoch:
+        parts["epoch"] = settings.epoch
+    if settings.sandbox != "none":
+        parts["sandbox"] = settings.sandbox + ("" if settings.sandbox_network else ", offline")
+    return parts | {f"judge {seat.name}": seat.digest[:12] for seat in (project.seats if judged else ())}
+
+
+def identity_fields(project: Project, inputs: Inputs) -> dict[str, Any]:
+    """The fields of a row that say what it rests on."""
+    env = inputs["env"]
+    seats = sorted(project.seats, key=lambda seat: seat.name) if inputs["judge"] else []
+    judges = "+".join(f"{seat.name}({seat.endpoint.model or DEFAULT_MODEL})" for seat in seats)
+    return {
+        "hash_algorithm": ALGORITHM,
+        "skill_hash": short(inputs["skill"]) if inputs["skill"] else "no-skill",
+        "def_hash": short(inputs["definition"]),
+        "judge_hash": inputs["judge"].get("judge template"),
+        "env_id": f"{project.settings.adapter}:{env.get(VERSION) or 'unknown'}:{env['model']}:judges={judges}",
+        "env_hash": short(env),
+        "inputs": inputs,
+    }
+
+
+def drift(before: Mapping[str, Mapping[str, str]], after: Inputs, policy: str) -> list[Drift]:
+    """The parts that differ. Tool versions are compared under `policy`, and only where both are known."""
+    found = []
+    for group in KINDS:
+        old, new = before.get(group, {}), after[group]
+        for part in sorted({*old, *new}):
+            was, now = old.get(part), new.get(part)
+            if group == "env" and part == VERSION:
+                if (
+                    was is None
+                    or now is None
+                    or all(same_version(v, now, policy) for v in was.split(_SEPARATOR))
+                ):
+                    continue
+            elif was == now:
+                continue
+            found.append(Drift(group, part, was, now))
+    return found
+
+
+def drift_kinds(drifts: Sequence[Drift]) -> list[str]:
+    return list(dict.fromkeys(change.kind for change in drifts))

@@ -1,0 +1,127 @@
+"""A project, opened: its suite, store, tools and panel. Opening one starts nothing and writes nothing."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+from harness.agents import registry
+from harness.agents.executor import Executor, LocalExecutor
+from harness.agents.fixtures import FixtureError, Fixtures, is_commit
+from harness.agents.workroom import Workroom
+from harness.graph.tools import Endpoint, Seat, Tool
+from harness.hashing import digest
+from harness.scoring import judge_prompt
+from harness.scoring.checker import Checker
+from harness.scoring.panel import family_of
+from harness.store import facts
+from harness.store.locks import locked
+from harness.store.secrets import Redactor
+from harness.store.store import Store
+from harness.suite.loading import Suite, load_suite
+from harness.suite.model import Fixture
+from harness.suite.settings import CACHE, Judge, Settings
+
+
+class Project:
+    """With `pinning`, a fixture's branch is pinned in the store when it is first resolved."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        skill_folders: Sequence[Path] = (),
+        *,
+        pinning: bool = False,
+        refresh: bool = False,
+    ) -> None:
+        self.settings = settings
+        self.store = Store(settings.results / "store", settings.shown(settings.results / "store"))
+        self.template = settings.template or judge_prompt.BUILT_IN
+        self.workroom = Workroom(settings.root)
+        self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.workroom)
+        self.known_commits: dict[str, str] = {}  # by pin key: from a run folder, for a store that has no pin
+        self.commits: dict[str, str] = {}  # by pin key: those in use
+        self._skill_folders, self._pinning, self._refresh = skill_folders, pinning, refresh
+        self._tools: dict[str, Tool] = {}
+        self._pinned: dict[Fixture, Fixture | FixtureError] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.workroom.close()
+        if self.settings.results.is_dir():
+            self.settings.memo.save()
+
+    @cached_property
+    def suite(self) -> Suite:
+        return load_suite(self.settings, self._skill_folders)
+
+    @cached_property
+    def redactor(self) -> Redactor:
+        configs = self.settings.adapters.values()
+        variables = [*os.environ.items(), *(pair for config in configs for pair in config.env.items())]
+        return Redactor(variables, filter(None, (config.api_key_env for config in configs)))
+
+    @cached_property
+    def executor(self) -> Executor:
+        """Assign another before the first use of a tool to have calls made elsewhere."""
+        return LocalExecutor(self.store, self.workroom, self.fixtures, self.redactor)
+
+    def checker(self, *, execute: bool = True) -> Checker:
+        return Checker(self.store, self.workroom, self.fixtures, self.redactor, execute=execute)
+
+    def tool(self, name: str) -> Tool:
+        if name not in self._tools:
+            self._tools[name] = Tool(registry.create(self.settings.adapters[name]), self.store, self.executor)
+        return self._tools[name]
+
+    @cached_property
+    def agent(self) -> Endpoint:
+        settings = self.settings
+        return Endpoint(self.tool(settings.adapter), settings.model_for(settings.adapter, settings.model))
+
+    @cached_property
+    def seats(self) -> tuple[Seat, ...]:
+        """With no judges set, the agent's own adapter judges alone."""
+        settings = self.settings
+        taken: Counter[tuple[str, str | None]] = Counter()
+        seats = []
+        for judge in settings.judges or (Judge(settings.adapter, settings.adapter, self.agent.model),):
+            tool, model = self.tool(judge.tool), settings.model_for(judge.tool, judge.model)
+            family = judge.family or family_of(tool.adapter.config.type, model)
+            # The same judge seated twice is asked twice; one reply must not pass for two.
+            key = digest([tool.digest, model, taken[tool.digest, model]])
+            taken[tool.digest, model] += 1
+            seats.append(Seat(judge.name, Endpoint(tool, model), family, key))
+        return tuple(seats)
+
+    def pinned(self, fixture: Fixture) -> Fixture:
+        """The fixture with a commit in place of its branch. Raises FixtureError."""
+        if not fixture.repo or is_commit(fixture.commit):
+            return fixture
+        if fixture not in self._pinned:
+            try:
+                self._pinned[fixture] = replace(fixture, commit=self._commit(fixture))
+            except FixtureError as error:
+                self._pinned[fixture] = FixtureError(self.redactor.text(str(error)))
+        if isinstance(found := self._pinned[fixture], FixtureError):
+            raise found
+        return found
+
+    def _commit(self, fixture: Fixture) -> str:
+        key = facts.pin_key(fixture.repo, fixture.commit)
+        if key not in self.commits:
+            pin = facts.find_pin(self.store, key)
+            commit = pin.head["commit"] if pin else self.known_commits.get(key)
+            if self._refresh or commit is None:
+                commit = self.fixtures.resolve(fixture)
+            if self._pinning and not (pin and pin.head["commit"] == commit):
+                with locked(self.store, key):
+                    raced = None if self._refresh else facts.find_pin(self.store, key)
+                    commit = (raced or facts.save_pin(self.store, key, commit)).head["commit"]
+            self.commits[key] = commit
+        return self.commits[key]

@@ -1,0 +1,163 @@
+"""One run: the paid work that its plans lack, and each verdict as soon as it can be given."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from harness.agents.process import stopping
+from harness.errors import Interrupted
+from harness.graph import results
+from harness.graph.calls import Caller
+from harness.graph.evidence import Evidence
+from harness.graph.guards import Budget
+from harness.graph.plan import Plan, missing, specs_of
+from harness.graph.project import Project
+from harness.graph.results import Result
+from harness.graph.specs import Spec, TrialSpec
+from harness.graph.work import Worker
+from harness.store.facts import save_note
+
+
+class Listener:
+    """Told what happens in a run, one thing at a time."""
+
+    def planned(self, specs: Sequence[Spec]) -> None:
+        """More work is about to be tried."""
+
+    def paying(self) -> None:
+        """The first paid call is about to be made."""
+
+    def attempted(self, spec: Spec) -> None:
+        pass
+
+    def concluded(self, result: Result) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        pass
+
+
+class Shard(NamedTuple):
+    number: int  # from 1
+    of: int
+
+
+class Session:
+    def __init__(
+        self,
+        project: Project,
+        listeners: Sequence[Listener] = (),
+        budget: Budget | None = None,
+        *,
+        retry_errors: bool = False,
+    ) -> None:
+        self.project, self.budget = project, budget or Budget()
+        self.results: dict[Plan, Result] = {}
+        self.caller = Caller(project, self.budget, self.warn)
+        self.worker = Worker(self.caller, retry_errors=retry_errors, paying=self._paying)
+        self.evidence = Evidence(project.checker())
+        self.listeners = list(listeners)
+        self._telling = threading.RLock()
+        self._warned: set[str] = set()
+        self._paid = False
+        self._elsewhere: str | None = None  # the cause of work that belongs to another shard
+
+    def warn(self, message: str) -> None:
+        with self._telling:
+            if message not in self._warned:
+                self._warned.add(message)
+                for listener in self.listeners:
+                    listener.warn(message)
+
+    def _paying(self) -> None:
+        if not self._paid:
+            with self._telling:
+                for listener in () if self._paid else self.listeners:
+                    listener.paying()
+                self._paid = True
+
+    def keep_shard(self, plans: Sequence[Plan], shard: Shard) -> None:
+        """Deal the trials out in the order of their digests, which no store, tool version or machine changes."""
+        specs = {slot.trial for plan in plans for slot in plan.slots if slot.trial}
+        self._elsewhere = f"shard {shard.number}/{shard.of}: the rest of its trials belong to other shards"
+        for position, spec in enumerate(sorted(specs, key=lambda spec: (spec.family, spec.number))):
+            if position % shard.of != shard.number - 1:
+                spec.cause = self._elsewhere
+                for judgment in spec.judgments.values():
+                    judgment.cause = self._elsewhere
+
+    def rounds(self, plan: Plan) -> int:
+        """How many rounds of the plan are needed, as far as is known now."""
+        return self.evidence.reach(plan, _given_up).rounds if plan.runs else 0
+
+    def owed(self, plans: Iterable[Plan]) -> list[Spec]:
+        """What is missing and has not been tried."""
+        found = dict.fromkeys(spec for plan in plans for spec in missing(plan.upto(self.rounds(plan))))
+        return [spec for spec in found if not spec.cause]
+
+    def announce(self, specs: Sequence[Spec]) -> None:
+        with self._telling:
+            for message in self.project.store.damaged.values():
+                self.warn(f"{message}. It counts as missing, and is kept in damaged/ when it is made again.")
+            for listener in self.listeners:
+                listener.planned(specs)
+
+    def attempt(self, spec: Spec) -> None:
+        if stopping.is_set():
+            raise Interrupted
+        self.worker.make(spec)
+        with self._telling:
+            for listener in self.listeners:
+                listener.attempted(spec)
+
+    def conclude(self, plan: Plan) -> Result | None:
+        """The plan's result, or None while an adaptive run wants another round."""
+        if stopping.is_set():
+            raise Interrupted
+        if plan not in self.results and (result := self._result(plan)):
+            with self._telling:
+                self.results[plan] = result
+                for listener in self.listeners:
+                    listener.concluded(result)
+        return self.results.get(plan)
+
+    def _result(self, plan: Plan) -> Result | None:
+        project = self.project
+        if not plan.runs:
+            return results.unplanned(project, plan)
+        reach = self.evidence.reach(plan, _given_up)
+        if reach.stopped is None:
+            return None
+        lacking = missing(plan.upto(reach.rounds))
+        trials = [spec for spec in lacking if isinstance(spec, TrialSpec)]
+        result = results.measured(project, plan, self.evidence.samples(plan, reach.rounds), reach)
+        row, dead = result.row, self.caller.access.get(project.agent)
+        if dead and any(spec.cause == dead for spec in trials) and row["status"] == "ERROR":
+            return results.skipped(project, plan, "access", f"no access to {project.agent.tool.name}: {dead}")
+        if self._elsewhere and any(spec.cause == self._elsewhere for spec in trials):
+            if failed := [spec.cause for spec in trials if spec.cause != self._elsewhere]:
+                return result._replace(row=row | {"status": "ERROR", "reason": failed[0]})
+            return results.skipped(project, plan, "shard", self._elsewhere)
+        halted = {self.budget.reached, project.store.failure} - {None}
+        if cause := next((spec.cause for spec in lacking if spec.cause in halted), None):
+            # Judges that were never asked are not a reduced panel: the verdict is simply not in yet.
+            return result._replace(
+                row=row | {"status": "ERROR", "reason": f"{len(lacking)} calls are still owed: {cause}"}
+            )
+        silent = sorted({spec.seat.name for spec in lacking if not isinstance(spec, TrialSpec)})
+        note = {"inputs": row["inputs"], "status": row["status"], "silent": silent}
+        save_note(project.store, plan.entry.id, project.settings.adapter, note)
+        return result
+
+    def reused(self) -> dict[str, int]:
+        """The stored trials and judgments that the results rest on, and that this run did not pay for."""
+        slots = (
+            slot for plan, result in self.results.items() for slot in plan.upto(result.row.get("trials", 0))
+        )
+        kept = [spec for spec in set(specs_of(slots)) if spec.found and not spec.made]
+        agent = sum(isinstance(spec, TrialSpec) for spec in kept)
+        return {"agent": agent, "judge": len(kept) - agent}
+
+
+def _given_up(spec: Spec) -> bool:
+    return spec.cause is not None

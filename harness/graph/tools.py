@@ -1,0 +1,84 @@
+"""An adapter as the graph knows it: its identity when the run began, and which versions count as it."""
+
+import re
+import threading
+from functools import cached_property
+from typing import NamedTuple
+
+from harness.agents.executor import Executor
+from harness.agents.protocol import Adapter
+from harness.hashing import digest
+from harness.store.facts import tool_versions
+from harness.store.store import Store
+
+_NUMBER = re.compile(r"(\d+\.\d+)[\w.+-]*")
+
+
+def same_version(first: str, second: str, policy: str) -> bool:
+    """Whether trials made with one version stand for the other, under the `tool_version` setting."""
+    if first == second or policy == "any":
+        return True
+    numbers = _NUMBER.search(first), _NUMBER.search(second)
+    return policy == "minor" and bool(numbers[0] and numbers[1] and numbers[0][1] == numbers[1][1])
+
+
+class Tool:
+    def __init__(self, adapter: Adapter, store: Store, executor: Executor) -> None:
+        self.adapter, self.name = adapter, adapter.name
+        self.identity = adapter.identity()
+        self.digest = digest(self.identity)
+        self._store, self._executor = store, executor
+        self._stamp = adapter.stamp()
+        self._looking = threading.Lock()
+
+    @cached_property
+    def installed(self) -> str | None:
+        """The version that would answer a call now."""
+        return self._executor.version(self.adapter)
+
+    @cached_property
+    def recorded(self) -> list[str]:
+        return [record.head["version"] for record in tool_versions(self._store, self.digest)]
+
+    @cached_property
+    def version(self) -> str | None:
+        """Where the tool is not installed, its newest recorded version stands in."""
+        return next(iter(self.recorded), None) if self.installed is None else self.installed
+
+    def accepted(self, policy: str) -> list[str]:
+        """The versions whose trials count, the current one first."""
+        current = "unknown" if self.version is None else self.version
+        older = self.recorded if policy != "exact" else []
+        return list(
+            dict.fromkeys([current, *(other for other in older if same_version(current, other, policy))])
+        )
+
+    def absent(self) -> str | None:
+        return self._executor.absent(self.adapter)
+
+    def changed(self) -> bool:
+        """Whether a call made now would be filed under a key that does not describe it."""
+        if self.adapter.identity() != self.identity:
+            return True
+        if "installed" in vars(self) and (stamp := self.adapter.stamp()) != self._stamp:
+            with self._looking:
+                if self._executor.version(self.adapter) != self.installed:
+                    return True
+                self._stamp = stamp
+        return False
+
+
+class Endpoint(NamedTuple):
+    """What answers a call. It is probed once."""
+
+    tool: Tool
+    model: str | None
+
+
+class Seat(NamedTuple):
+    """One judge of the panel."""
+
+    name: str
+    endpoint: Endpoint
+    family: str
+    digest: str  # its part of a judgment's key

@@ -1,0 +1,136 @@
+"""A run as it happens: a progress bar and colour at a terminal, plain lines in a pipe or a log."""
+
+import contextlib
+import os
+import time
+from collections.abc import Sequence
+from typing import TextIO
+
+from harness.graph.results import Result
+from harness.graph.session import Listener
+from harness.graph.specs import Spec, TrialSpec
+from harness.report import text, verdicts
+from harness.report.text import Row
+
+_STYLES = {"PASS": "bold green", "FAIL": "bold red", "ERROR": "bold magenta", "SKIP": "dim"}
+_HEARTBEAT = 30  # seconds between progress lines in a log
+
+
+def display(stream: TextIO) -> "Plain":
+    return Rich(stream) if stream.isatty() and os.environ.get("TERM") != "dumb" else Plain(stream)
+
+
+class Plain(Listener):
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self.total = self.done = 0
+        self._last_word = self._began = time.monotonic()
+
+    def planned(self, specs: Sequence[Spec]) -> None:
+        if specs and not self.total:
+            agent = sum(isinstance(spec, TrialSpec) for spec in specs)
+            self.line(
+                f"To do: {text.count(agent, 'trial')} and {text.count(len(specs) - agent, 'judgment')}."
+            )
+        self.total += len(specs)
+
+    def attempted(self, spec: Spec) -> None:
+        self.done += 1
+        self._progress()
+
+    def _progress(self) -> None:
+        if (now := time.monotonic()) - self._last_word > _HEARTBEAT:
+            self._last_word = now
+            left = (now - self._began) / self.done * max(0, self.total - self.done)
+            self.line(f"{self.done} of {self.total} done, about {text.duration(left)} left")
+
+    def concluded(self, result: Result) -> None:
+        self._headline(result.row)
+        self.line("\n".join(f"      {note}" for note in verdicts.notes(result)), skip_empty=True)
+
+    def _headline(self, row: Row) -> None:
+        self.line(f"{row['status']:5} {verdicts.headline(row)}")
+
+    def warn(self, message: str) -> None:
+        text.warn(message)
+
+    def line(self, words: str = "", *, skip_empty: bool = False) -> None:
+        if words or not skip_empty:
+            text.say(words, self._stream)
+
+    def table(self, rows: Sequence[Row]) -> None:
+        self.line("\n".join(["", *text.columns([verdicts.TABLE_HEAD, *map(verdicts.table_row, rows)]), ""]))
+
+    def close(self) -> None:
+        pass
+
+
+class Rich(Plain):
+    def __init__(self, stream: TextIO) -> None:
+        from rich import progress
+        from rich.console import Console
+
+        super().__init__(stream)
+        self._console = Console(file=stream, highlight=False, markup=False, emoji=False)
+        self._bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.BarColumn(),
+            progress.MofNCompleteColumn(),
+            progress.TextColumn("calls,"),
+            progress.TimeRemainingColumn(),
+            progress.TextColumn("left"),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            speed_estimate_period=3600,  # calls can be minutes apart
+        )
+        self._task = self._bar.add_task("", total=0)
+
+    def planned(self, specs: Sequence[Spec]) -> None:
+        super().planned(specs)
+        if specs:
+            self._bar.update(self._task, total=self.total)
+            with contextlib.suppress(OSError):
+                self._bar.start()
+
+    def _progress(self) -> None:
+        self._bar.update(self._task, completed=self.done)
+
+    def _print(self, *things: object, soft_wrap: bool = True) -> None:
+        with contextlib.suppress(OSError):  # the terminal has closed, and the run goes on
+            self._console.print(*things, soft_wrap=soft_wrap)
+
+    def _headline(self, row: Row) -> None:
+        from rich.text import Text
+
+        self._print(Text(f"{row['status']:5}", _style(row)), Text(text.printable(verdicts.headline(row))))
+
+    def warn(self, message: str) -> None:
+        from rich.text import Text
+
+        self._print(Text("warning:", "yellow"), Text(text.printable(message)))
+
+    def line(self, words: str = "", *, skip_empty: bool = False) -> None:
+        if words or not skip_empty:
+            self._print(text.printable(words))
+
+    def table(self, rows: Sequence[Row]) -> None:
+        from rich import box
+        from rich.table import Table
+        from rich.text import Text
+
+        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+        for head in verdicts.TABLE_HEAD:
+            table.add_column(head, overflow="fold")
+        for row in rows:
+            name, status, *rest = map(text.printable, verdicts.table_row(row))
+            table.add_row(Text(name), Text(status, _style(row)), *map(Text, rest))
+        self._print(table, soft_wrap=False)
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._bar.stop()
+
+
+def _style(row: Row) -> str:
+    return "yellow" if row["status"] == "FAIL" and row.get("known_gap") else _STYLES[row["status"]]

@@ -1,0 +1,107 @@
+"""Rows and figures as words, for the terminal and for every other report."""
+
+import contextlib
+import json
+import os
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from typing import Any, TextIO
+
+Row = Mapping[str, Any]
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    """Agents' words reach the terminal in reasons, and must not be able to drive it."""
+    return _CONTROL.sub("?", text)
+
+
+def say(text: str = "", stream: TextIO | None = None) -> None:
+    """Print a line. A run outlives its terminal or its reader, so a closed one is no error."""
+    stream = stream or sys.stdout
+    try:
+        print(printable(text), file=stream, flush=True)
+    except (OSError, ValueError):
+        with contextlib.suppress(OSError, ValueError):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
+def warn(message: str) -> None:
+    say(f"warning: {message}", sys.stderr)
+
+
+def say_json(value: Any) -> None:
+    say(json.dumps(value, indent=2, allow_nan=False))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def figure(value: float | None, form: str = ".2f") -> str:
+    return "-" if value is None else format(value, form)
+
+
+def interval(bounds: Sequence[float] | None, form: str = "+.2f") -> str:
+    return f"[{bounds[0]:{form}}, {bounds[1]:{form}}]" if bounds else ""
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "unknown"
+    if seconds < 120:
+        return f"{seconds:.1f} s" if seconds < 10 else f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
+
+
+def money(dollars: float | None) -> str:
+    return "unknown" if dollars is None else f"${dollars:.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
+
+
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+
+
+def label(row: Row) -> str:
+    """A row's status, with what qualifies it."""
+    notes = ["known gap"] if row.get("known_gap") and row["status"] == "FAIL" else []
+    notes += ["INCONCLUSIVE"] if row.get("noise_floor_hit") else []
+    return str(row["status"]) + (f" ({', '.join(notes)})" if notes else "")
+
+
+def rates(row: Row) -> str:
+    """TPR and FPR of an activation row or summary, with their intervals."""
+    return "  ".join(
+        f"{name} {figure(row.get(key))} {interval(row.get(key + '_interval'), '.2f')}".rstrip()
+        for name, key in (("TPR", "true_positive_rate"), ("FPR", "false_positive_rate"))
+    )
+
+
+def effect(row: Row) -> str:
+    if not row.get("effect") or row.get("delta") is None:
+        return ""
+    if not row.get("delta_interval"):
+        return (
+            f"effect {row['effect']}: no interval, as {row.get('no_interval') or 'there are too few trials'}"
+        )
+    text = (
+        f"effect {row['effect']}: delta {row['delta']:+.2f}, 95% interval {interval(row['delta_interval'])}"
+    )
+    if row["effect"] == "inconclusive":
+        more = row.get("trials_to_settle")
+        text += (
+            f"; about {more} trials would settle it" if more else "; more trials are unlikely to settle it"
+        )
+    return text
+
+
+def cost_per_trial(cost: Row) -> str:
+    trials = cost["trials"]
+    if not trials:
+        return "unknown"
+    tokens = [cost["input_tokens"], cost["output_tokens"]]
+    spent = "tokens unknown" if None in tokens else f"{sum(tokens) / trials:,.0f} tokens"
+    price = "cost unknown" if cost["cost_usd"] is None else money(cost["cost_usd"] / trials)
+    return f"{spent}, {price}, {duration(cost['seconds'] and cost['seconds'] / trials)}"
