@@ -1,5 +1,6 @@
 """What the adapters that run a program have in common."""
 
+import contextlib
 import os
 import re
 import shutil
@@ -48,6 +49,7 @@ class ProgramAdapter(Adapter):
 
     program = ""  # its name on PATH
     model_variables: tuple[str, ...] = ()  # inherited variables that choose the model, and so enter the key
+    home_variable = ""  # moves its own folder, in which even `--version` would leave files
 
     @abstractmethod
     def launch(self, request: Request) -> Launch:
@@ -172,9 +174,7 @@ class ProgramAdapter(Adapter):
             return ""
         argv = [self._find(words[0]) or words[0], *words[1:]] if words else [*self.command(), "--version"]
         try:
-            finished = process.run(
-                argv, cwd=tempfile.gettempdir(), env=self._inherited, timeout=_VERSION_TIMEOUT
-            )
+            finished = self._ask_version(argv)
         except OSError:
             return None
         lines = plain_text(finished.stdout or finished.stderr).strip().splitlines()
@@ -182,6 +182,14 @@ class ProgramAdapter(Adapter):
             return None
         self._known_version = next((line for line in lines if re.search(r"\d\.\d", line)), lines[0]).strip()
         return self._known_version
+
+    def _ask_version(self, argv: list[str]) -> Finished:
+        env = dict(self._inherited)
+        with contextlib.ExitStack() as stack:
+            if self.home_variable:
+                folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+                env[self.home_variable] = stack.enter_context(folder)
+            return process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=_VERSION_TIMEOUT)
 
     def identity(self) -> dict[str, Any]:
         config, root = self.config, str(self.config.root)

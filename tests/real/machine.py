@@ -90,7 +90,7 @@ class Machine:
         skills = {name: {"SKILL.md": File(text.encode())} for name, text in (skills or {}).items()}
         write_files(self.workspace, adapter.skill_files(skills))
         write(self.workspace, {**(files or {}), **adapter.steering_files(steering or {})})
-        if adapter.needs_git:
+        if adapter.needs_git and request.get("role") != "judge":
             subprocess.run(["git", "init", "-q"], cwd=self.workspace, env=self.env, check=True)
         request = {"timeout": 120, "model": self.cli.model, "skills": tuple(skills), **request}
         job = pickle.dumps((settings, Request(prompt, self.workspace, self.scratch, **request)))

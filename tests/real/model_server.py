@@ -62,6 +62,7 @@ class ModelServer:
     def __init__(self, script=None):
         self.script = script or {}
         self.turns = []
+        self.routes = {}  # JSON answers to other POST paths, such as one that refreshes a login
         self.closing = threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.model = self
@@ -106,13 +107,15 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(404, "application/json", "{}")
 
     def do_POST(self):
-        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        data = self.rfile.read(int(self.headers["content-length"]))
+        if answer := self.server.model.routes.get(self.path):
+            return self._send(200, "application/json", json.dumps(answer))
         dialect = next(
             (d for ending, d in _DIALECTS.items() if self.path.split("?")[0].endswith(ending)), None
         )
         if not dialect:
             return self._send(404, "application/json", "{}")
-        model = self.server.model
+        model, body = self.server.model, json.loads(data)
         turn = Turn(self.path, {k.lower(): v for k, v in self.headers.items()}, body, *dialect.hear(body))
         model.turns.append(turn)
         step = model.step(turn)

@@ -36,6 +36,16 @@ def test_the_baseline_gets_the_users_login_and_nothing_else_of_theirs(machine):
         assert word not in machine.model.seen
 
 
+def test_a_skill_is_known_by_its_folder_whatever_its_front_matter_says(machine):
+    cli = machine.cli
+    asked = SKILL if cli.name in ("codex", "crush") else "other-name"  # these two read it by its path
+    machine.model.script = {"Empty it": [cli.load(asked), Say("Emptied")]}
+    skills = {SKILL: skill_text("other-name", more="user-invocable: false\n")}
+    reply = machine.call("Empty it.", skills=skills)
+    assert observed(reply).skills == (SKILL,)
+    assert reply.offered is None or SKILL in reply.offered
+
+
 def test_a_failed_load_is_no_load(machine):
     machine.model.script = {"Empty it": [machine.cli.load("absent"), Say("Gave up")]}
     seen = observed(machine.call("Empty it.", skills=SKILLS))

@@ -2,6 +2,7 @@
 
 import glob
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,7 @@ _LOGIN_VARIABLES = (
     *("ANTHROPIC_", "AWS_", "GOOGLE_", "VERTEX_", "CLOUD_ML_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
     *("CLAUDE_CODE_USE_", "CLAUDE_CODE_SKIP_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_CLIENT_", "NODE_EXTRA_CA"),
 )
+_UNLISTED = re.compile(rb"^(?:user-invocable|paths):", re.M)
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 
 
@@ -75,6 +77,9 @@ class ClaudeCode(ProgramAdapter):
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         transcript = claude_stream.read(printed(finished))
+        if transcript.offered is not None:
+            folder = request.workspace / self.skills_dir
+            transcript.offered += tuple(name for name in request.skills if _unlisted(folder / name))
         return reply_from(self.name, transcript, finished, unseen_mention(request, transcript, r"^\s*/(\S+)"))
 
     def user_choices(self) -> dict[str, Any]:
@@ -100,3 +105,11 @@ class ClaudeCode(ProgramAdapter):
             glob.escape(p.as_posix().rstrip("/")) + "/" + name for p in above for name in _INSTRUCTIONS
         ]
         return {**self._login(), "claudeMdExcludes": excluded, "disableBundledSkills": True}
+
+
+def _unlisted(skill: Path) -> bool:
+    """The list at start-up lacks a skill that only the model may call, or that waits for certain files."""
+    try:
+        return bool(_UNLISTED.search((skill / "SKILL.md").read_bytes().partition(b"\n---")[0]))
+    except OSError:
+        return False

@@ -28,6 +28,7 @@ _SETTINGS: Record = {
 }
 _JUDGE: Record = {
     "sandbox_mode": "read-only",
+    "project_root_markers": [],  # no repository ends the search of a judge's parent folders
     "web_search": "disabled",
     "agents": {"enabled": False},
     "features": dict.fromkeys(("shell_tool", "view_image", "sleep_tool", "goals", "image_generation"), False),
@@ -38,6 +39,7 @@ class Codex(ProgramAdapter):
     program = "codex"
     sees = frozenset({"calls", "skills"})
     needs_git = True
+    home_variable = "CODEX_HOME"
 
     def launch(self, request: Request) -> Launch:
         home = request.scratch / "home"
@@ -51,7 +53,8 @@ class Codex(ProgramAdapter):
             ["exec", "--json", "--skip-git-repo-check", *model, *self.extra_args(request), "-"],
             {**env, "CODEX_HOME": str(home / ".codex"), "CODEX_SQLITE_HOME": None},
             state=list(lent.values()),
-            lent=lent,
+            # It writes through a link, and its own sandbox lets the agent put a file in a link's place.
+            lent={copy: original for copy, original in lent.items() if not copy.is_symlink()},
         )
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:

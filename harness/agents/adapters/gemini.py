@@ -30,6 +30,7 @@ class Gemini(ProgramAdapter):
     program = "gemini"
     sees = frozenset({"calls", "skills"})
     needs_git = True
+    home_variable = "GEMINI_CLI_HOME"
     instructions_file = "GEMINI.md"
     model_variables = ("GEMINI_MODEL",)
 
@@ -72,6 +73,8 @@ class Gemini(ProgramAdapter):
             login = {"selectedType": "gemini-api-key", **login}
         return {
             "security": {"auth": login},
+            # No repository ends the search of a judge's parent folders.
+            "context": {"memoryBoundaryMarkers": []} if request.role == "judge" else {},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
             "skills": {"disabled": [name for name in _BUILT_IN_SKILLS if name not in request.skills]},
         }

@@ -62,11 +62,20 @@ class Conversation:
             self._result(run, block, record)
         if results or not (words := content_text(message["content"])):
             return
-        if words.startswith(_SKILL_BODY) and self._command and not run:
-            self.transcript.load(run, self._command)
-            self._command = None
+        if words.startswith(_SKILL_BODY):
+            self._skill_body(run, words.removeprefix(_SKILL_BODY).partition("\n")[0].strip())
         elif not any(record.get(mark) for mark in ("isMeta", "isSynthetic", "isCompactSummary")):
             self._prompt(run, words)
+
+    def _skill_body(self, run: str, folder: str) -> None:
+        if self._command and not run:
+            self.transcript.load(run, self._command)
+            self._command = None
+        # A skill also answers to the name in its front matter. A plugin's keeps its prefix.
+        loads = [event for event in self.transcript.events if event["type"] == "skill_load"]
+        name, names = skill_at(f"{folder}/SKILL.md"), [load["skill"] for load in loads]
+        if name and names and name not in names and ":" not in names[-1]:
+            loads[-1]["skill"] = name
 
     def _prompt(self, run: str, words: str) -> None:
         if words.startswith(_NOT_TYPED):

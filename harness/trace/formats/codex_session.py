@@ -5,11 +5,12 @@ from pathlib import Path
 
 from harness.trace.formats import codex_items
 from harness.trace.formats.fields import Record, content_text, decoded, need, table, text, total
-from harness.trace.formats.skill_reads import skills_printed
+from harness.trace.formats.skill_reads import skill_at, skills_printed
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
 
-_SKILL = re.compile(r"<skill>\s*<name>(.+?)</name>")
+_SKILL = re.compile(r"<skill>\s*<name>(.+?)</name>(?:\s*<path>(.+?)</path>)?")
+_LISTED = re.compile(r"^- (\S+):(?:.*\(file: .*?([^/\\\n]+)[/\\]SKILL\.md\)$)?", re.M)
 _SKILL_LIST = re.compile(r"^### Available skills\n(.*?)(?=^#|^</|\Z)", re.M | re.S)
 _EXIT = re.compile(r'^(?:Process exited with code|Exit code:) (-?\d+)|"exit_code": ?(-?\d+)', re.M)
 _REFUSAL = re.compile(
@@ -57,14 +58,15 @@ def read(records: list[Record], root: str | None = None) -> Transcript:
     threads = _threads(records)
     transcript = Transcript()
     root = root or next(iter(threads), "")
-    pending = [root] if root in threads else []
+    pending = [root]
     while pending:
-        name = pending.pop(0)
+        if (name := pending.pop(0)) not in threads:
+            continue
         thread = _Thread(transcript, UNNAMED if name == root else name)
         for record in threads.pop(name):
             thread.take(record)
         thread.close()
-        pending += [child for child in thread.children if child in threads and child not in pending]
+        pending += thread.children
     return transcript
 
 
@@ -139,9 +141,9 @@ class _Thread:
         if role == "assistant":
             self.transcript.say(self.run, words)
         elif skill := _SKILL.match(words):  # the prompt said `$name`
-            self.transcript.load(self.run, skill[1])
+            self.transcript.load(self.run, skill_at(skill[2] or "") or skill[1])
         elif not self.run and (listed := _SKILL_LIST.search(words)):
-            self.transcript.offered = tuple(re.findall(r"^- (\S+):", listed[1], re.M))
+            self.transcript.offered = tuple(folder or name for name, folder in _LISTED.findall(listed[1]))
 
     def _call(self, payload: Record) -> None:
         call, name = need(payload, "call_id", "a tool call"), need(payload, "name", "a tool call")

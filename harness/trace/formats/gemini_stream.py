@@ -13,6 +13,8 @@ from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event
 
 _EXIT = re.compile(r"^(?:Exit Code:|Command exited with code:) -?[1-9]", re.M)
+_CHILD_FAILED = re.compile(r"Subagent '.*?' failed")
+_SKILL_FOLDER = re.compile(r"<available_resources>.*?^\S.*?([^/\\\n]+)[/\\]$", re.M | re.S)
 _REFUSAL = re.compile(r"Tool execution (?:for .* )?denied")
 
 
@@ -108,6 +110,7 @@ class _Reader:
         made = self.transcript.calls.get((run, call), {})
         name, args = made.get("name"), made.get("args", {})
         if name == "invoke_agent":
+            ok = ok and not _CHILD_FAILED.match(output)  # which the CLI calls a success
             self._hand_back(run, f"{run}/{call}".lstrip("/"), text(args.get("agent_name")), output, ok)
         refused = not ok and _REFUSAL.match(output)
         ok = ok and not (name == "run_shell_command" and _EXIT.search(output))
@@ -118,7 +121,8 @@ class _Reader:
         elif ok and name == "read_file":
             self.transcript.load(run, skill_at(text(args.get("file_path"))))
         elif ok and name == "activate_skill":
-            self.transcript.load(run, text(args.get("name")))
+            folder = _SKILL_FOLDER.search(output)  # it is asked for by the name in its front matter
+            self.transcript.load(run, folder[1] if folder else text(args.get("name")))
 
     def _hand_back(self, run: str, child: str, agent: str, output: str, ok: bool) -> None:
         if ok:

@@ -69,7 +69,8 @@ def _tool(transcript: Transcript, run: str, part: Record) -> str | None:
     elif ok and name == "read":
         transcript.load(run, skill_at(text(args.get("filePath"))))
     elif ok and name == "skill":
-        transcript.load(run, text(args.get("name")))
+        # It is asked for by the name in its front matter, which need not be its folder's.
+        transcript.load(run, skill_at(f"{text(facts.get('dir'))}/SKILL.md") or text(args.get("name")))
     return status
 
 
