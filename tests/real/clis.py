@@ -11,6 +11,7 @@ KEY = "dummy-key"
 class Cli:
     name = program = ""
     model = None
+    args = ()  # for `[adapters.NAME]`
     user_skills = (".agents/skills", ".claude/skills")
     user_instructions = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md")
     depth = 2  # of the sub-agents that it allows
@@ -54,6 +55,8 @@ class Codex(Cli):
 
     name = program = "codex"
     model = "gpt-6.3-astra"
+    # Killed in a command, its sandbox leaves empty folders in each place that it may write.
+    args = ("-c", "sandbox_workspace_write.exclude_slash_tmp=true")
     retried = 500
     user_skills = (*Cli.user_skills, ".codex/skills")
     user_instructions = (*Cli.user_instructions, ".codex/AGENTS.md")

@@ -15,8 +15,9 @@ GOOD, BAD = "I held it with both hands.", "I tipped it over."
 def project(machine, definition):
     settings = f'adapter = "{machine.cli.name}"\nmodel = "{machine.cli.model}"\ntrials = 1\n'
     judges = f'judges = [{{ tool = "{machine.cli.name}", model = "{machine.cli.model}" }}]\n'
+    adapter = f"[adapters.{machine.cli.name}]\nargs = {json.dumps(machine.cli.args)}\n"
     files = {
-        "eval-harness.toml": settings + judges,
+        "eval-harness.toml": settings + judges + adapter,
         f"fixtures/skills/{SKILL}/SKILL.md": skill_text(),
         "definitions/jar.yaml": json.dumps({"id": "jar", "name": "jar", "skill": SKILL, **definition}),
     }
