@@ -9,7 +9,7 @@ from harness.trace.formats import claude_stream
 from harness.trace.observation import observe
 from harness.trace.tree import build_tree
 from tests.real.clis import CLAUDE_CODE
-from tests.real.machine import BODY, SKILL, STEERING, observed, skill_text, write
+from tests.real.machine import BODY, CANARY, SKILL, STEERING, observed, skill_text, write
 from tests.real.model_server import Say, Use
 
 pytestmark = pytest.mark.slow
@@ -51,6 +51,14 @@ def test_a_skill_with_a_context_of_its_own_loads_once_and_its_calls_are_seen(mac
 def test_steering_does_not_hide_the_fixtures_own_instructions(machine):
     observed(machine.call("Hello", steering={"a.md": STEERING}, files={"AGENTS.md": "Use tabs."}))
     assert STEERING in machine.model.seen and "Use tabs." in machine.model.seen
+
+
+def test_settings_in_args_add_to_the_isolation_and_the_login(machine):
+    machine.plant_canaries()
+    machine.model.script = {"Look": [CLAUDE_CODE.shell("echo $MINE"), Say("Seen")]}
+    reply = machine.call("Look.", config={"args": ("--settings", '{"env": {"MINE": "given"}}')})
+    assert observed(reply).calls[0].output == "given"
+    assert CANARY not in machine.model.seen
 
 
 def test_a_denied_call_is_gated(machine):

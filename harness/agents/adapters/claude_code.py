@@ -10,9 +10,9 @@ from harness.agents.process import Finished
 from harness.agents.program import Launch, ProgramAdapter
 from harness.agents.protocol import Reply, Request
 from harness.agents.transcripts import printed, reply_from, unseen_mention
-from harness.agents.user_state import pick, read_settings, write_settings
+from harness.agents.user_state import merged, pick, read_settings, write_settings
 from harness.trace.formats import claude_stream
-from harness.trace.formats.fields import Record, table
+from harness.trace.formats.fields import Record, decoded, table, texts
 
 _COMMON = (
     *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
@@ -61,7 +61,8 @@ class ClaudeCode(ProgramAdapter):
     )
 
     def launch(self, request: Request) -> Launch:
-        settings = write_settings(request.scratch / "settings.json", self._settings(request.workspace))
+        extra, given = _take_settings(self.extra_args(request), request.workspace)
+        settings = write_settings(request.scratch / "settings.json", self._settings(request.workspace, given))
         judge = request.role == "judge"
         args = [*_COMMON, *(_JUDGE if judge else _AGENT), "--settings", str(settings)]
         if request.model:
@@ -69,7 +70,7 @@ class ClaudeCode(ProgramAdapter):
         message = {"type": "user", "message": {"role": "user", "content": request.prompt}}
         state = (self._config_dir(), self.home() / ".claude.json")
         return Launch(
-            [*args, *self.extra_args(request)],
+            [*args, *extra],
             {**self.unless_set(_ENV), "CLAUDE_CODE_TMPDIR": str(request.scratch)},
             stdin=None if judge else json.dumps(message).encode() + b"\n",
             state=[path for path in state if path.exists()],
@@ -98,13 +99,26 @@ class ClaudeCode(ProgramAdapter):
         }
         return {**pick(settings, *_LOGIN_SETTINGS), "env": env}
 
-    def _settings(self, workspace: Path) -> Record:
+    def _settings(self, workspace: Path, given: Record) -> Record:
         # The search for instructions goes on past the top of a repository.
         above = dict.fromkeys([*workspace.absolute().parents, *workspace.resolve().parents])
         excluded = [
             glob.escape(p.as_posix().rstrip("/")) + "/" + name for p in above for name in _INSTRUCTIONS
         ]
-        return {**self._login(), "claudeMdExcludes": excluded, "disableBundledSkills": True}
+        excluded += texts(given.get("claudeMdExcludes"))
+        return merged(self._login(), {"disableBundledSkills": True}, given, {"claudeMdExcludes": excluded})
+
+
+def _take_settings(args: list[str], workspace: Path) -> tuple[list[str], Record]:
+    """`args` without `--settings`, and what that gave. Left there, it would replace the adapter's own."""
+    args = [part for arg in args for part in (arg.split("=", 1) if arg.startswith("--settings=") else [arg])]
+    if "--settings" not in args[:-1]:
+        return args, {}
+    value = args[(at := args.index("--settings")) + 1]
+    given = table(decoded(value)) if value.lstrip().startswith("{") else read_settings(workspace / value)
+    if not given and value.strip() != "{}":
+        return args, {}  # Claude Code says what is wrong with it
+    return args[:at] + args[at + 2 :], given
 
 
 def _unlisted(skill: Path) -> bool:
