@@ -1,6 +1,7 @@
 """The options that several commands share, and the project that they open."""
 
 import math
+import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -61,13 +62,15 @@ def add_selection(parser: ArgumentParser, *, with_all: bool = True) -> None:
     parser.add_argument("--tag", action="append", default=[], help="only those with this tag; repeatable")
 
 
-def add_flags(parser: ArgumentParser) -> None:
+def add_flags(parser: ArgumentParser, *, judged: bool = True) -> None:
     """The flags that change what is measured. Each beats the settings."""
     trials = whole_number(1, limits.TRIALS)
     parser.add_argument("--adapter", metavar="NAME", help="the agent to run")
     parser.add_argument("--model", help="the agent's model")
     parser.add_argument("--trials", type=trials, metavar="N", help="trials of each task in each condition")
     parser.add_argument("--epoch", metavar="TEXT", help="change it to draw fresh trials beside the old ones")
+    if not judged:
+        return
     parser.add_argument("--judge", metavar="FILE", help="a judges file to use as the panel")
     parser.add_argument("--adaptive", action=BooleanOptionalAction, help="stop once a verdict is settled")
     parser.add_argument("--max-trials", type=trials, metavar="N", help="let an unsettled verdict go this far")
@@ -117,11 +120,14 @@ def unknown_target(word: str, project: Project, more: Sequence[str] = ()) -> Usa
     return UsageError(f'"{word}" is not a command, a task or a skill\'s folder.{hint}')
 
 
-def open_selection(args: Namespace) -> tuple[Project, Selection]:
-    """For commands that take the same selections as `run`, and pay nothing."""
+def open_selection(args: Namespace, *, pinning: bool = False) -> tuple[Project, Selection]:
+    """For commands that take the same selections as `run`."""
     selection, others = sort_targets(args)
     project = Project(
-        settings_of(args), selection.skill_folders, refresh=getattr(args, "refresh_fixtures", False)
+        settings_of(args),
+        selection.skill_folders,
+        pinning=pinning,
+        refresh=getattr(args, "refresh_fixtures", False),
     )
     if others:
         raise unknown_target(others[0], project)
@@ -133,3 +139,12 @@ def stand_in_notice(project: Project) -> str | None:
     if tool.installed is not None or tool.version is None:
         return None
     return f"{tool.name} is not installed here; its newest recorded version ({tool.version or 'none'}) stands in."
+
+
+def at_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def ask(question: str) -> bool:
+    print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")

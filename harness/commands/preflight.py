@@ -1,8 +1,8 @@
 """What is settled before a run pays for anything."""
 
-import sys
 from collections.abc import Sequence
 
+from harness.commands.options import ask, at_terminal
 from harness.errors import HarnessError, UsageError
 from harness.graph.plan import Plan
 from harness.graph.project import Project
@@ -29,7 +29,7 @@ def check_cost_limit(session: Session, plans: Sequence[Plan]) -> None:
 
 def confirm_upgrade(session: Session, plans: Sequence[Plan]) -> None:
     """At a terminal, ask before a new version of the tool alone buys stored trials again."""
-    if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()) or not any(plan.runs for plan in plans):
+    if not at_terminal() or not any(plan.runs for plan in plans):
         return
     project, tool = session.project, session.project.agent.tool
     older = [version for version in tool.recorded if version != tool.version]
@@ -40,8 +40,7 @@ def confirm_upgrade(session: Session, plans: Sequence[Plan]) -> None:
     )
     if again:
         question = f"{tool.name} is now {tool.version}, and {again} stored trials are from {older[0]}. Run them again?"
-        print(f"{question} [y/N] ", end="", file=sys.stderr, flush=True)
-        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+        if not ask(question):
             raise HarnessError(
                 'nothing was run. To keep using those trials, set tool_version = "minor" or "any".'
             )

@@ -8,7 +8,8 @@ from harness.agents import process
 from harness.errors import Interrupted
 from harness.graph.plan import Plan
 from harness.graph.session import Session
-from harness.graph.tasks import Graph, serving
+from harness.graph.specs import Spec
+from harness.graph.tasks import Graph, serving, task_name
 
 Namespace = Mapping[str, Any]
 
@@ -29,6 +30,13 @@ def bring_up_to_date(
             # Each definition by name: under one group task, every verdict would wait for the last trial.
             execute(graph, [plan.name for plan in pending], workers, dodo)
             pending = [plan for plan in pending if plan not in session.results]
+
+
+def make_missing(session: Session, specs: Sequence[Spec], workers: int = 1) -> None:
+    """Work that belongs to no plan. Each spec needs a name of its own."""
+    graph = Graph(session, [], loose=[spec for spec in specs if not spec.find()])
+    session.announce(graph.owed)
+    execute(graph, [task_name(spec) for spec in graph.owed], workers)
 
 
 def with_graph(graph: Graph, dodo: Namespace | None) -> dict[str, Any]:

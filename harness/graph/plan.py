@@ -84,15 +84,14 @@ def is_adaptive(settings: Settings) -> bool:
     return settings.max_trials is not None if settings.adaptive is None else settings.adaptive
 
 
-def make_plans(project: Project, entries: Iterable[Entry], stop_on: tuple[str, ...] = ()) -> list[Plan]:
-    """`stop_on` replaces the one skill whose load ends an activation trial."""
-    planner = _Planner(project, stop_on)
+def make_plans(project: Project, entries: Iterable[Entry]) -> list[Plan]:
+    planner = _Planner(project)
     return [planner.plan(entry) for entry in entries]
 
 
 class _Planner:
-    def __init__(self, project: Project, stop_on: tuple[str, ...]) -> None:
-        self.project, self.settings, self.stop_on = project, project.settings, stop_on
+    def __init__(self, project: Project) -> None:
+        self.project, self.settings = project, project.settings
         self.specs: dict[tuple[str, int], TrialSpec] = {}
 
     def plan(self, entry: Entry) -> Plan:
@@ -139,7 +138,7 @@ class _Planner:
         stop_on: tuple[str, ...] = ()
         blocked = task.error
         if definition.kind == "activation":
-            stop_on = self.stop_on or (definition.skill or "",)
+            stop_on = (definition.skill or "",)
             if "skills" not in agent.tool.adapter.sees:  # a call could not decide it, so none is paid for
                 blocked = f"the adapter {agent.tool.name} cannot see skill loads, so it reports no activation"
         if blocked:

@@ -62,6 +62,14 @@ class TrialSpec:
     cause: str | None = None  # why this run has none
     judgments: "dict[tuple[str, str], JudgmentSpec]" = field(default_factory=dict)
 
+    @classmethod
+    def stored(cls, trial: Trial, definition: str) -> "TrialSpec":
+        """A trial that exists already, for judgments to refer to."""
+        origin = {"definition": definition}
+        return cls(
+            trial.record.store, trial.key, (trial.key,), "", 0, "", None, Condition(""), (), 0, origin, trial
+        )
+
     def find(self) -> Trial | None:
         if self.found is None:
             self.found = find_trial(self.store, self.keys, self.timeout)

@@ -12,6 +12,8 @@ from harness.graph.work import HUNG
 from harness.store import trials
 from harness.store.facts import last_note
 
+_NOT_MADE = "it has not been made yet"
+
 
 class Standing(NamedTuple):
     plan: Plan
@@ -74,8 +76,10 @@ def drifts_since_last(project: Project, plan: Plan) -> list[Drift]:
     return drift(note["inputs"], inputs_of(project, plan), project.settings.tool_version) if note else []
 
 
-def why_missing(project: Project, plan: Plan, spec: Spec | None) -> str:
+def why_missing(project: Project, plan: Plan | None, spec: Spec | None) -> str:
     """For `doit info`: the hashes that changed since the definition's last verdict, and which parts."""
+    if plan is None:
+        return _NOT_MADE
     drifts = [change for change in drifts_since_last(project, plan) if change.group in HASH_NAMES]
     now = identity_fields(project, inputs_of(project, plan))
     reasons = []
@@ -84,4 +88,4 @@ def why_missing(project: Project, plan: Plan, spec: Spec | None) -> str:
             reasons.append(f"{name} changed, to {now[name]}: {', '.join(parts)}")
     if failure := spec and last_failure(spec):
         reasons.append(f"the last attempt failed: {failure}")
-    return "; ".join(reasons) or "it has not been made yet"
+    return "; ".join(reasons) or _NOT_MADE

@@ -37,14 +37,23 @@ class Stored:
 
 
 class Graph:
-    """Finished work is left out for speed unless `whole`. With `shown`, it is only to be looked at."""
+    """Finished work is left out for speed unless `whole`. With `shown`, it is only to be looked at.
+
+    `loose` is work that no verdict waits for, such as judging a stored trial again.
+    """
 
     def __init__(
-        self, session: Session, plans: Sequence[Plan], *, whole: bool = False, shown: bool = False
+        self,
+        session: Session,
+        plans: Sequence[Plan],
+        *,
+        whole: bool = False,
+        shown: bool = False,
+        loose: Sequence[Spec] = (),
     ) -> None:
         self._session, self._shown = session, shown
         self._needs: dict[Plan, list[Spec]] = {}
-        self._owners: dict[Spec, Plan] = {}
+        self._owners: dict[Spec, Plan | None] = dict.fromkeys(loose)
         for plan in plans:
             specs = list(dict.fromkeys(specs_of(plan.upto(session.rounds(plan)))))
             needs = [spec for spec in specs if not (spec.find() or spec.cause) or whole]

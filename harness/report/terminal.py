@@ -16,11 +16,15 @@ _STYLES = {"PASS": "bold green", "FAIL": "bold red", "ERROR": "bold magenta", "S
 _HEARTBEAT = 30  # seconds between progress lines in a log
 
 
-def display(stream: TextIO) -> "Plain":
-    return Rich(stream) if stream.isatty() and os.environ.get("TERM") != "dumb" else Plain(stream)
+def display(stream: TextIO, *, verdicts_too: bool = True) -> "Plain":
+    screen = Rich(stream) if stream.isatty() and os.environ.get("TERM") != "dumb" else Plain(stream)
+    screen.verdicts_too = verdicts_too
+    return screen
 
 
 class Plain(Listener):
+    verdicts_too = True
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
         self.total = self.done = 0
@@ -45,8 +49,10 @@ class Plain(Listener):
             self.line(f"{self.done} of {self.total} done, about {text.duration(left)} left")
 
     def concluded(self, result: Result) -> None:
-        self._headline(result.row)
-        self.line("\n".join(f"      {note}" for note in verdicts.notes(result)), skip_empty=True)
+        if self.verdicts_too:
+            self._headline(result.row)
+            if notes := [f"      {note}" for note in verdicts.notes(result)]:
+                self.line("\n".join(notes))
 
     def _headline(self, row: Row) -> None:
         self.line(f"{row['status']:5} {verdicts.headline(row)}")
@@ -54,9 +60,8 @@ class Plain(Listener):
     def warn(self, message: str) -> None:
         text.warn(message)
 
-    def line(self, words: str = "", *, skip_empty: bool = False) -> None:
-        if words or not skip_empty:
-            text.say(words, self._stream)
+    def line(self, words: str = "") -> None:
+        text.say(words, self._stream)
 
     def table(self, rows: Sequence[Row]) -> None:
         self.line("\n".join(["", *text.columns([verdicts.TABLE_HEAD, *map(verdicts.table_row, rows)]), ""]))
@@ -110,9 +115,8 @@ class Rich(Plain):
 
         self._print(Text("warning:", "yellow"), Text(text.printable(message)))
 
-    def line(self, words: str = "", *, skip_empty: bool = False) -> None:
-        if words or not skip_empty:
-            self._print(text.printable(words))
+    def line(self, words: str = "") -> None:
+        self._print(text.printable(words))
 
     def table(self, rows: Sequence[Row]) -> None:
         from rich import box

@@ -104,4 +104,5 @@ def cost_per_trial(cost: Row) -> str:
     tokens = [cost["input_tokens"], cost["output_tokens"]]
     spent = "tokens unknown" if None in tokens else f"{sum(tokens) / trials:,.0f} tokens"
     price = "cost unknown" if cost["cost_usd"] is None else money(cost["cost_usd"] / trials)
-    return f"{spent}, {price}, {duration(cost['seconds'] and cost['seconds'] / trials)}"
+    both = "tokens and cost unknown" if None in tokens and cost["cost_usd"] is None else f"{spent}, {price}"
+    return f"{duration(cost['seconds'] and cost['seconds'] / trials)}, {both}"

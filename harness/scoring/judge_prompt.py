@@ -48,7 +48,7 @@ def judge_prompt(
         "TASK": _fenced(rubric.prompt, _ANSWER_CHARS),
         "CRITERIA": _criteria(rubric),
         "IDEAL_SECTION": f"AN IDEAL ANSWER:\n{rubric.ideal}\n\n" if rubric.ideal else "",
-        "BEHAVIORAL_SECTION": _behaviour(observation.calls if rubric.show_calls else (), changes, cut_short),
+        "BEHAVIORAL_SECTION": behaviour(observation.calls if rubric.show_calls else (), changes, cut_short),
         "OUTPUT": _fenced(observation.answer, _ANSWER_CHARS),
     }
     # The judge needs these even where a template has no place for them.
@@ -78,7 +78,7 @@ def _criteria(rubric: Rubric) -> str:
     ).lstrip()
 
 
-def _behaviour(calls: Sequence[Call], changes: Sequence[Change], cut_short: bool) -> str:
+def behaviour(calls: Sequence[Call], changes: Sequence[Change], cut_short: bool) -> str:
     sections = (
         ["The agent was cut short before it finished. Grade what it had done by then."] if cut_short else []
     )
