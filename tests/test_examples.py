@@ -77,7 +77,8 @@ def test_the_examples_run_once_on_the_real_model(project):
         "root-cause-first": "SKIP",
         "activation-root-cause-first": "SKIP",
     }
-    assert [rows[name]["effect"] for name in ("commit-format", "changelog-entry")] == ["helps", "helps"]
+    assert min(rows[name]["delta"] for name in ("commit-format", "changelog-entry")) >= 2
+    assert rows["careful-arithmetic"]["delta"] < 1.5
     assert rows["careful-arithmetic"]["known_gap"]
 
     # Neither a trial nor a probe can succeed now, so the same verdicts show that none was tried.

@@ -204,5 +204,6 @@ def test_a_failed_download_says_what_to_do(tmp_path):
 
 @pytest.mark.slow
 def test_the_real_model_knows_a_fact_and_its_trials_repeat(tmp_path):
-    assert b"Paris" in adapter().call(request(tmp_path, "What is the capital of France?")).raw
+    (tmp_path / "AGENTS.md").write_text("Answer in one short line, with no explanation.")
+    assert b"56" in adapter().call(request(tmp_path, "What is 7 times 8?")).raw
     check_trials_differ_and_repeat(tmp_path)
