@@ -1,19 +1,20 @@
 """From one definition file to a Definition, with everything that it names looked up."""
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, suggest
-from harness.files import File, encode, read_bytes, read_text, relative_path
+from harness.files import File, encode, is_inside, read_bytes, read_text, relative_path
+from harness.suite.attachments import file_and_folder
 from harness.suite.model import Check, Condition, Definition, Fixture, Steering, Task, roles
 from harness.suite.settings import ALIASES, Settings
-from harness.suite.skills import Skill, Skills
+from harness.suite.skills import PROJECT_FILES, Skill, Skills, holds_suite
 from harness.suite.source import YamlSource
 
 Place = tuple[str | int, ...]
 YAML_SUFFIXES = (".yaml", ".yml")
-_PROJECT_FILES = ("eval-harness.toml", "dodo.py", "doit.cfg", ".gitignore", ".github", ".venv", "uv.lock")
 
 
 class Library:
@@ -23,45 +24,64 @@ class Library:
         self.settings = settings
         own = [
             settings.results,
-            settings.definitions,
-            settings.fixtures,
+            *filter(holds_suite, (settings.definitions, settings.fixtures)),
+            *(path.parent for path in settings.definitions.glob("*/*.y*ml")),
             settings.file,
             settings.template_file,
+            settings.judges_file,
+            settings.ledger,
         ]
-        hidden = [*filter(None, own), *(settings.root / name for name in _PROJECT_FILES)]
+        hidden = [*filter(None, own), *(settings.root / name for name in PROJECT_FILES)]
         self.skills = Skills(settings.skills, settings.root, hidden)
         self._steering: dict[str, Steering] = {}
         self._fixtures: dict[str, Fixture] = {}
         self._code: dict[Path, bytes] = {}
 
     def steering(self, name: str) -> Steering | None:
-        if name not in self._steering and (path := _file(self.settings.steering, name, ("", ".md"))):
+        if name not in self._steering and (path := self._file(self.settings.steering, name, ("", ".md"))):
             self._steering[name] = Steering(path.name, read_text(path, self.settings.shown(path)))
         return self._steering.get(name)
 
     def fixture_file(self, name: str) -> Path | None:
-        return _file(self.settings.fixtures, name, (*YAML_SUFFIXES, ""))
+        return self._file(self.settings.fixtures, name, (*YAML_SUFFIXES, ""))
 
     def fixture(self, name: str) -> Fixture | None:
         if name not in self._fixtures and (path := self.fixture_file(name)):
-            data = YamlSource(path, self.settings.shown(path)).validated("fixture", self.settings.memo)
+            source = YamlSource(path, self.settings.shown(path))
+            data = source.validated("fixture", self.settings.memo)
             files = {path: File(encode(text)) for path, text in data.get("files", {}).items()}
+            if clash := file_and_folder(files):
+                raise source.error(
+                    ("files", clash), f'"{clash}" is both a file and a folder.', self.settings.memo
+                )
             repo, commit, install = (data.get(key, "").strip() for key in ("repo", "commit", "install"))
             self._fixtures[name] = Fixture(path.stem, repo, commit, install, files)
         return self._fixtures.get(name)
 
     def code(self, name: str, beside: Path) -> tuple[str, bytes] | None:
         for folder in (beside.parent, self.settings.definitions, self.settings.root):
-            if (path := folder / name).is_file():
+            if os.path.isfile(path := folder / name):
+                self._confine(path, self.settings.definitions)
                 if path not in self._code:
                     self._code[path] = read_bytes(path, self.settings.shown(path))
                 return str(path), self._code[path]
         return None
 
+    def _file(self, folder: Path, name: str, suffixes: Iterable[str]) -> Path | None:
+        relative = relative_path(name)
+        for path in (folder / f"{relative}{suffix}" for suffix in suffixes) if relative else ():
+            if os.path.isfile(path):
+                self._confine(path, folder)
+                return path
+        return None
 
-def _file(folder: Path, name: str, suffixes: Iterable[str]) -> Path | None:
-    paths = (folder / f"{name}{suffix}" for suffix in suffixes) if relative_path(name) else ()
-    return next((path for path in paths if path.is_file()), None)
+    def _confine(self, path: Path, folder: Path) -> None:
+        if not (is_inside(path, folder) or is_inside(path, self.settings.root)):
+            raise InputError(self.settings.shown(path), None, "leads out of the project.")
+
+
+def adapter_names(written: Iterable[str], settings: Settings) -> tuple[str, ...]:
+    return tuple(name if name in settings.adapters else ALIASES.get(name, name) for name in written)
 
 
 def read_definition(source: YamlSource, library: Library, *, retired: bool = False) -> Definition:
@@ -110,10 +130,7 @@ class _Reader:
             skill=skill,
             description=data.get("description", ""),
             tags=tuple(data.get("tags", ())),
-            adapters=tuple(
-                name if name in self.settings.adapters else ALIASES.get(name, name)
-                for name in data.get("adapters", ())
-            ),
+            adapters=adapter_names(data.get("adapters", ()), self.settings),
             known_gap=None if gap.lower() in ("", "false", "no") else gap,
             trials=data.get("trials"),
             threshold=data.get("threshold", 4.0),

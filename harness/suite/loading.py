@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import InputError
-from harness.files import decode
+from harness.files import decode, read_bytes
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
 from harness.suite.model import Broken, Entry
 from harness.suite.settings import Settings
+from harness.suite.skill_evals import skill_entries
 from harness.suite.source import YamlSource
 
 
@@ -23,7 +24,7 @@ def load_suite(settings: Settings, skill_folders: Sequence[Path] = ()) -> Suite:
     """`skill_folders` are skills named on the command line, which may lie outside the skills folders."""
     library = Library(settings)
     entries = [_read(path, library) for path in _definition_files(settings)]
-    return Suite(_unique(entries), library)
+    return Suite(_unique([*entries, *skill_entries(library, skill_folders)]), library)
 
 
 def _definition_files(settings: Settings) -> list[Path]:
@@ -87,9 +88,16 @@ def _duplicate(group: list[Entry]) -> Broken:
     group = sorted(group, key=lambda entry: not entry.retired)
     places = []
     for entry in group:
-        content = entry.path.read_bytes() if isinstance(entry, Broken) else entry.source
+        content = _content(entry)
         places.append(f"{entry.file}:{_scalar(_text(content), 'id')[1]}")
     last = group[-1]
     error = f'{places[-1]}: duplicate id "{last.id}", also at {", ".join(places[:-1])}. Give each its own.'
     tags = tuple(tag for entry in group for tag in entry.tags)
-    return Broken(last.id, last.name, last.kind, last.file, last.path, error, tags, last.retired)
+    return Broken(last.id, last.name, last.kind, last.file, last.path, error, tags, last.retired, last.owner)
+
+
+def _content(entry: Entry) -> bytes:
+    try:
+        return read_bytes(entry.path, entry.file) if isinstance(entry, Broken) else entry.source
+    except InputError:
+        return b""

@@ -68,6 +68,7 @@ class Task(NamedTuple):
     fixture: Fixture | None = None
     expect_activation: bool | None = None
     error: str | None = None  # why this task cannot run; the others still do
+    line: int | None = None  # where it is known without a parser
 
     @property
     def judged(self) -> bool:
@@ -97,6 +98,7 @@ class Definition(NamedTuple):
     max_retries: int = 0
     retired: bool = False
     warnings: tuple[str, ...] = ()
+    owner: Path | None = None  # the skill whose evals or trigger file it was read from
 
     @property
     def baseline(self) -> Condition | None:
@@ -123,6 +125,7 @@ class Broken(NamedTuple):
     error: str
     tags: tuple[str, ...] = ()
     retired: bool = False
+    owner: Path | None = None
 
 
 Entry = Definition | Broken

@@ -28,7 +28,7 @@ def _identifier(value: str) -> str:
     return value
 
 
-def _pattern(value: str) -> str:
+def checked_pattern(value: str) -> str:
     try:
         re.compile(value)
     except (re.error, OverflowError, RecursionError) as error:
@@ -68,7 +68,7 @@ Names = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=lis
 Text = Annotated[str, AfterValidator(_not_blank)]
 Criteria = Annotated[str, BeforeValidator(_bullets, json_schema_input_type=str | list[str])]
 Identifier = Annotated[str, AfterValidator(_identifier)]
-Pattern = Annotated[str, AfterValidator(_pattern)]
+Pattern = Annotated[str, AfterValidator(checked_pattern)]
 Patterns = Annotated[list[Pattern], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
 InsidePath = Annotated[str, AfterValidator(_inside)]
 Count = Annotated[int, Field(ge=0)]
@@ -262,6 +262,18 @@ class DefinitionFile(Strict):
     acceptance: Acceptance | None = None
     timeout: Seconds = 120
     log_analysis: LogAnalysis | None = None
+
+
+class EvalsOptions(Strict):
+    """What an evals or trigger file may say under "eval_harness"."""
+
+    tags: Names = []
+    adapters: Names = []
+    known_gap: Text | None = None
+    trials: Trials | None = None
+    threshold: float = 4
+    delta_threshold: float = 0
+    timeout: Seconds = 120
 
 
 class FixtureFile(Strict):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness.errors import UsageError, suggest
 from harness.suite.loading import Suite
-from harness.suite.model import Entry
+from harness.suite.model import Definition, Entry
 
 KINDS = ("eval", "activation")
 
@@ -82,10 +82,25 @@ def _named(entries: Sequence[Entry], name: str, shown: str | None = None) -> lis
 
 
 def _of_skill(suite: Suite, folder: Path) -> list[Entry]:
-    found = [entry for entry in suite.entries if entry.path.resolve().is_relative_to(folder.resolve())]
-    if not found:
-        shown = suite.library.settings.shown(folder)
-        raise UsageError(
-            f"{shown} has no evals/evals.json. Draft definitions with: eval-harness init {shown}"
-        )
-    return found
+    real = folder.resolve()
+    found = [
+        entry
+        for entry in suite.entries
+        if (entry.owner.resolve() == real if entry.owner else entry.path.resolve().is_relative_to(real))
+        if not entry.retired
+    ]
+    if found:
+        return found
+    shown = suite.library.settings.shown(folder)
+    written = [
+        f"{entry.kind}:{entry.id}"
+        for entry in suite.entries
+        if isinstance(entry, Definition) and not entry.retired
+        if any(skill.path.resolve() == real for skill in entry.treatment.skills)
+    ]
+    advice = (
+        f"Run the definitions that use it with: eval-harness run {' '.join(written)}"
+        if written
+        else f"Draft definitions with: eval-harness init {shown}"
+    )
+    raise UsageError(f"{shown} has no evals/evals.json. {advice}")

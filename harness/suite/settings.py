@@ -41,6 +41,7 @@ class Settings(NamedTuple):
     judges: tuple[Judge, ...] = ()
     template: str | None = None
     template_file: Path | None = None
+    judges_file: Path | None = None  # the one that the settings name
     adapter: str = "kiro-cli"
     adapter_chosen: bool = False  # by a flag or a setting, not by default
     model: str | None = None
@@ -133,6 +134,7 @@ def _read(start: Path, cached: bool) -> Settings:
     judges = _judges(data.pop("judges", []), adapters, fault)
     if judges_file:
         judges = _judges_from(at(judges_file), judges_file, adapters, memo)
+        data["judges_file"] = at(judges_file)
     if template := data.pop("judge_template", None):
         data |= {"template": read_text(at(template), template), "template_file": at(template)}
         if "{{OUTPUT}}" not in data["template"]:

@@ -1,6 +1,7 @@
 """Skill folders: finding them, and reading each once."""
 
 import os
+import re
 import stat
 from collections.abc import Iterable
 from functools import cached_property
@@ -8,19 +9,27 @@ from pathlib import Path
 
 from harness import limits
 from harness.errors import InputError
-from harness.files import File, Files, is_inside, relative_path
+from harness.files import File, Files, is_inside, read_text, relative_path
 from harness.hashing import digest, digest_bytes
+from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
 
+PROJECT_FILES = ("eval-harness.toml", "dodo.py", "doit.cfg", ".gitignore", ".github", ".venv", "uv.lock")
+VALID_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 _LITTER = {".git", "__pycache__", ".DS_Store", "Thumbs.db"}
 
 
 class Skill:
     """A folder whose files are read at first use. What is hashed is what is installed."""
 
-    def __init__(self, path: Path, shown: str, project: Path, hidden: Iterable[Path] = ()) -> None:
-        self.path, self.shown, self.name = path, shown, path.name
-        self._project = project
-        self._hidden = (path / "evals", *hidden)
+    def __init__(self, path: Path, shown: str, within: Iterable[Path], private: Iterable[Path] = ()) -> None:
+        """Its links may lead `within` these folders. What is `private` is no part of it."""
+        self.path, self.shown, self._within = path, shown, (path, *within)
+        self.private = tuple(private)
+        # A repository is cloned under any name, so a skill that is one goes by the name that it declares.
+        self.is_repository = shown == "." or any(
+            os.path.exists(path / name) for name in (".git", "eval-harness.toml")
+        )
+        self.name = (self.is_repository and _declared_name(path)) or path.name
 
     @cached_property
     def files(self) -> Files:
@@ -28,7 +37,14 @@ class Skill:
 
     def read(self) -> Files:
         """The folder as it is now, without what an agent must not see."""
-        return read_folder(self.path, self.shown, (self._project, self.path.resolve().parent), self._hidden)
+        hidden = [self.path / "evals", *self.private]
+        hidden += [file.parent for file in self.path.glob(f"*/{MAIN}") if file.parent.name in FOLDERS]
+        if (self.path / "results/store").is_dir():  # it has been a project of its own
+            hidden.append(self.path / "results")
+        if (self.path / "eval-harness.toml").is_file():
+            hidden += [self.path / name for name in (*PROJECT_FILES, "results")]
+            hidden += filter(holds_suite, (self.path / "definitions", self.path / "fixtures"))
+        return read_folder(self.path, self.shown, self._within, hidden)
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -42,8 +58,25 @@ class Skill:
         return digest(self.digests)
 
 
+def holds_suite(folder: Path) -> bool:
+    """A skill may have a folder of its own that is called definitions or fixtures."""
+    return any(any(folder.glob(name)) for name in ("*.y*ml", "retired", "skills", "steering"))
+
+
+def _declared_name(folder: Path) -> str | None:
+    try:
+        head = read_text(folder / "SKILL.md", "").partition("\n---")[0]
+    except InputError:
+        return None
+    match = re.search(r"""(?m)^name:[ \t]*["']?([^\s"']+)["']?[ \t]*(#.*)?$""", head)
+    return match[1] if match and VALID_NAME.fullmatch(match[1]) else None
+
+
 def read_folder(folder: Path, shown: str, within: Iterable[Path], hidden: Iterable[Path] = ()) -> Files:
-    """Every file below `folder` but the `hidden`. A link counts as what it leads to, if that is `within`."""
+    """Every file below `folder` but evals and the `hidden`.
+
+    A link counts as what it leads to, if that is `within`.
+    """
     files: Files = {}
     skipped = {os.path.realpath(path) for path in hidden}
     size = entries = 0
@@ -56,9 +89,15 @@ def read_folder(folder: Path, shown: str, within: Iterable[Path], hidden: Iterab
                 name, path = prefix + entry.name, entry.path
                 if entry.name in _LITTER or path in skipped:
                     continue
+                if entry.name == "evals" and os.path.isfile(os.path.join(chain[-1], "SKILL.md")):
+                    continue
                 if entry.is_symlink():
                     path = os.path.realpath(path)
-                    if path in chain or any(is_inside(path, secret) for secret in skipped):
+                    if (
+                        path in chain
+                        or ".git" in Path(path).parts
+                        or any(is_inside(path, secret) for secret in skipped)
+                    ):
                         continue
                     if not any(is_inside(path, allowed) for allowed in within):
                         raise InputError(f"{shown}/{name}", None, "is a link that leaves the project.")
@@ -71,7 +110,9 @@ def read_folder(folder: Path, shown: str, within: Iterable[Path], hidden: Iterab
                     pending.append((name + "/", (*chain, path)))
                 elif stat.S_ISREG(status.st_mode):
                     with open(path, "rb") as file:
-                        files[name] = File(file.read(), os.name != "nt" and bool(status.st_mode & 0o100))
+                        data = file.read()
+                    if not any(is_eval_file(known, data) for known in {entry.name, os.path.basename(path)}):
+                        files[name] = File(data, os.name != "nt" and bool(status.st_mode & 0o100))
     except OSError as error:
         place = os.path.normpath(os.path.join(shown, os.path.relpath(error.filename or real, real)))
         raise InputError(place, None, f"cannot be read: {error.strerror}.") from None
@@ -89,13 +130,14 @@ class Skills:
         if path not in self._opened:
             # A project may lie inside its own skill; its results and criteria are no part of that skill.
             hidden = [secret for secret in self._hidden if not path.is_relative_to(secret)]
-            self._opened[path] = Skill(path, shown_path(path, self._project), self._project, hidden)
+            within = [self._project, *(folder for folder in self.folders if folder in path.parents)]
+            self._opened[path] = Skill(path, shown_path(path, self._project), within, hidden)
         return self._opened[path]
 
     def find(self, name: str) -> Skill | None:
         if relative := relative_path(name):
             for folder in self.folders:
-                if (folder / relative / "SKILL.md").is_file():
+                if os.path.isfile(folder / relative / "SKILL.md"):
                     return self.at(folder / relative)
         return next((skill for skill in self.all() if skill.name == name), None)
 
@@ -103,8 +145,12 @@ class Skills:
         found: dict[str, Skill] = {}
         for folder in self.folders:
             own = folder / "SKILL.md"
-            for file in [own] if own.is_file() else sorted(folder.glob("*/SKILL.md")):
-                found.setdefault(file.parent.name, self.at(file.parent))
+            files = [own] if own.is_file() else sorted(folder.glob("*/SKILL.md"))
+            if folder != self._project and files != [own]:  # skills sorted into categories
+                deeper = sorted(folder.glob("*/*/SKILL.md"))
+                files += [file for file in deeper if file.parent.with_name("SKILL.md") not in files]
+            for skill in (self.at(file.parent) for file in files):
+                found.setdefault(skill.name, skill)
         return list(found.values())
 
     def edited(self) -> list[Skill]:

@@ -14,6 +14,7 @@ from harness.suite.yaml_text import Place
 MODELS: dict[str, type[BaseModel]] = {
     "definition": schema.DefinitionFile,
     "fixture": schema.FixtureFile,
+    "options": schema.EvalsOptions,
     "judges": settings_schema.JudgesFile,
     "settings": settings_schema.SettingsFile,
 }

@@ -1,0 +1,188 @@
+"""The many shapes of evals and trigger files, brought into one. The result is JSON, for the memo to keep."""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from harness.errors import InputError
+from harness.suite.eval_files import MAIN, TRIGGER_KEYS
+from harness.suite.json_text import parse
+from harness.suite.schema import checked_pattern
+from harness.suite.validation import validate
+from harness.suite.yaml_text import Place
+
+Case = dict[str, Any]
+_LISTS = ("evals", "output_evals", "test_cases", "cases", "tests", "scenarios", "evaluations")
+_TRIGGER_LISTS = ("trigger_evals", "trigger_tests", "trigger_queries", "triggers", "queries", "eval_queries")
+_SIDES = {
+    **dict.fromkeys(("should_trigger", "positive", "positives"), True),
+    **dict.fromkeys(("should_not_trigger", "negative", "negatives"), False),
+}
+_PROMPTS = ("prompt", "query", "input", "user_prompt", "user_input", "question", "task")
+_SENTENCES = ("text", "description", "criterion", "assertion", "statement", "check")
+_EXPECTATIONS = {  # each key, and the words that make its entries statements
+    **dict.fromkeys(("expectations", "assertions", "expected_behaviors", "expected_behaviours"), ""),
+    **dict.fromkeys(
+        ("expected_behavior", "expected_behaviour", "success_criteria", "criteria", "rubric"), ""
+    ),
+    **dict.fromkeys(("checks", "scorers"), ""),
+    **dict.fromkeys(("must_include", "must_contain"), "Includes: "),
+    **dict.fromkeys(("must_avoid", "must_not_include", "must_not_contain", "must_not"), "Avoids: "),
+    **dict.fromkeys(("forbidden_behavior", "forbidden_behaviors", "failure_modes"), "Avoids: "),
+}
+_RUBRICS = ("expected_output", "expected", "expected_behavior", "expected_behaviour", "criteria", "rubric")
+_PATTERNS = {"must_have": "matches", "must_not_have": "not_matches"}
+_NOT_APPLIED = ("fixture", "setup", "context", "turns", "messages")
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+
+
+def read_shapes(text: str, name: str, shown: str) -> dict[str, Any]:
+    """The cases of each kind of definition, the file's `skill`, and our own `options`."""
+    document = parse(text, shown)
+    top = _plain_keys(document.data) if isinstance(document.data, dict) else {}
+    found: dict[str, Any] = {"eval": [], "activation": []}
+    for place, entry, side, triggers_only in _entries(document.data, (), "trigger" in name.lower()):
+        keys = _plain_keys(entry) if isinstance(entry, dict) else {"prompt": entry}
+        if side is not None:
+            keys.setdefault("should_trigger", side)
+        common = _common(keys) | {"line": document.line(place)}
+        says = next((key for key in TRIGGER_KEYS if keys.get(key) is not None), None)
+        graded = _graded(keys)
+        if says or triggers_only:
+            found["activation"].append(_trigger(keys, says) | common)
+        if not (triggers_only or says) or (graded and not triggers_only and name.lower() == MAIN):
+            nothing = {"error": 'has nothing to grade. Give it "expectations" or an "expected_output".'}
+            found["eval"].append((graded or nothing) | common)
+    if not (found["eval"] or found["activation"]):
+        cause = 'there are no tasks. List them under "evals", or as [{"query", "should_trigger"}].'
+        raise InputError(shown, 1, cause)
+    options = validate(
+        "options", top.get("eval_harness") or {}, shown, lambda at: document.line(("eval_harness", *at))
+    )
+    return found | {"skill": _first_text(top, ("skill_name", "skill")), "options": options}
+
+
+def _plain_keys(entry: dict[str, Any]) -> dict[str, Any]:
+    return {_plain(key): value for key, value in entry.items()}
+
+
+def _plain(key: str) -> str:
+    """shouldTrigger and should-trigger are should_trigger."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key.strip()).lower()
+
+
+def _entries(value: Any, place: Place, triggers: bool) -> Iterator[tuple[Place, Any, Any, bool]]:
+    """Each case with its place, the side that its list gives it, and whether it can only be a trigger."""
+    if isinstance(value, list):
+        yield from (((*place, n), entry, None, triggers) for n, entry in enumerate(value))
+    elif isinstance(value, dict):
+        lists = [
+            key
+            for key, item in value.items()
+            if _plain(key) in (*_LISTS, *_TRIGGER_LISTS, *_SIDES) and isinstance(item, list | dict)
+        ]
+        if not lists and _first_text(_plain_keys(value), _PROMPTS):
+            yield place, value, None, triggers
+        elif not lists and place:  # cases by their names
+            for key, entry in value.items():
+                if isinstance(entry, dict):
+                    yield (*place, key), {"name": key, **entry}, None, triggers
+        for key in lists:
+            word = _plain(key)
+            for at, entry, side, only in _entries(value[key], (*place, key), triggers or word not in _LISTS):
+                # A bare list of phrases under "triggers" describes the skill, and says nothing of either side.
+                if word != "triggers" or side is not None or isinstance(entry, dict):
+                    yield at, entry, _SIDES.get(word, side), only
+
+
+def _first_text(keys: dict[str, Any], names: tuple[str, ...]) -> str:
+    return next((keys[name] for name in names if isinstance(keys.get(name), str) and keys[name].strip()), "")
+
+
+def _common(keys: dict[str, Any]) -> Case:
+    case: Case = {
+        "prompt": _first_text(keys, _PROMPTS),
+        "name": _first_text(keys, ("name", "eval_name", "id")) or None,
+        "files": _files(keys.get("files") or keys.get("input_files") or []),
+        "ignored": [key for key in _NOT_APPLIED if keys.get(key)],
+    }
+    if not case["prompt"]:
+        turns = {"turns", "messages"} & keys.keys()
+        case["error"] = (
+            "has several turns, which cannot be run." if turns else 'has no "prompt" that is text.'
+        )
+    elif None in case["files"]:
+        case["error"] = 'has an entry in "files" that is neither a path nor {"path", "content"}.'
+    return case
+
+
+def _files(written: Any) -> list[dict[str, str] | None]:
+    if isinstance(written, dict) and "path" not in written:
+        written = [{"path": path, "content": content} for path, content in written.items()]
+    files: list[dict[str, str] | None] = []
+    for entry in _listed(written):
+        keys = entry if isinstance(entry, dict) else {"path": entry}
+        path, content = _first_text(keys, ("path", "name", "filename")).strip(), keys.get("content")
+        inline = {"content": content} if isinstance(content, str) else {}
+        files.append({"path": path, **inline} if path and (inline or content is None) else None)
+    return files
+
+
+def _trigger(keys: dict[str, Any], says: str | None) -> Case:
+    expected = _TRUTH.get(str(keys[says]).strip().lower()) if says else None
+    if expected is None:
+        return {"error": f'needs "{says or "should_trigger"}", as true or false.'}
+    return {"expect_activation": expected}
+
+
+def _graded(keys: dict[str, Any]) -> Case:
+    """Empty if there is nothing to grade."""
+    expectations, prose, checks = [], [], []
+    for key, value in sorted(keys.items()):  # the order of keys must not change what judges read
+        if key in TRIGGER_KEYS or value in (None, "", [], {}):
+            continue
+        if key in _PATTERNS:
+            for pattern in _listed(value):
+                try:
+                    if not isinstance(pattern, str):
+                        raise ValueError("each entry must be a regular expression")
+                    checks.append({_PATTERNS[key]: [checked_pattern(pattern)]})
+                except ValueError as error:
+                    return {"error": f'has a fault in "{key}": {error}.'}
+        elif key in _EXPECTATIONS and not (key in _RUBRICS and isinstance(value, str)):
+            expectations += [_EXPECTATIONS[key] + text for text in map(_sentence, _statements(value)) if text]
+        elif (key in _RUBRICS or key.startswith("expected_")) and (text := _prose(value)):
+            prose.append(text if key in _RUBRICS else f"{key.replace('_', ' ').capitalize()}: {text}")
+    criteria = "\n\n".join(prose)
+    if criteria and expectations:
+        criteria = f"For context, a good result is described as:\n{criteria}"
+    case = {"criteria": criteria, "expectations": list(dict.fromkeys(expectations)), "checks": checks}
+    return case if any(case.values()) else {}
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def _statements(value: Any) -> list[Any]:
+    """A mapping is one statement if it has a sentence, else a statement for each of its keys."""
+    if isinstance(value, dict) and not _first_text(value, _SENTENCES):
+        return [{key: entry} for key, item in sorted(value.items()) for entry in _listed(item)]
+    return _listed(value)
+
+
+def _sentence(entry: Any) -> str:
+    if not isinstance(entry, dict):
+        return _prose(entry)
+    if text := _first_text(_plain_keys(entry), _SENTENCES):
+        return text.strip()
+    return "; ".join(f"{key}: {_prose(value)}" for key, value in sorted(entry.items()) if key != "id")
+
+
+def _prose(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "; ".join(item.strip() for item in value if item.strip())
+    if isinstance(value, str) or value is None:
+        return (value or "").strip()
+    return json.dumps(value, ensure_ascii=False, sort_keys=True)
