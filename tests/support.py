@@ -178,7 +178,7 @@ class Lab:
         )
         self.write(f"fixtures/skills/{name}/references/notes.md", "note A\n")
 
-    def define(self, name="one", tasks=1, **keys):
+    def define(self, name="one", /, tasks=1, **keys):
         """A judged definition with a skill of its own and a baseline. None removes a key."""
         if not (self.root / "fixtures/skills" / name).exists():
             self.skill(name)

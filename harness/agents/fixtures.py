@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import threading
+from dataclasses import replace
 from pathlib import Path
 
 from harness.agents import process
@@ -73,6 +74,16 @@ class Fixtures:
                     self._failed[key] = FixtureError(cause)
                     raise self._failed[key] from None
         return target
+
+    def bundle(self, fixture: Fixture) -> bytes:
+        """The pinned commit's history, if its repository is on this disk and so out of others' reach."""
+        if not (fixture.repo.startswith("file://") or os.path.exists(self._location(fixture))):
+            return b""
+        clone = self.prepared(replace(fixture, install="", files={}))
+        assert clone
+        with self._workroom.folder() as folder:
+            _git(fixture, clone / "project", "bundle", "create", "--quiet", str(folder / "bundle"), "main")
+            return (folder / "bundle").read_bytes()
 
     def _prepare_once(self, fixture: Fixture, target: Path) -> None:
         (lock := Lock(f"{target}.lock")).acquire(process.stopping)

@@ -5,7 +5,7 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -17,7 +17,26 @@ from harness.errors import Interrupted
 Ending = Literal["finished", "timeout", "stopped", "flooded"]
 _TICK = 0.05
 
-stopping = threading.Event()
+
+class Stopping(threading.Event):
+    """Set for the whole process. A cluster's worker serves several runs, so there a thread has its own cause."""
+
+    _own = threading.local()
+
+    def is_set(self) -> bool:
+        cause = getattr(self._own, "cause", None)
+        return super().is_set() or bool(cause and cause())
+
+    @contextlib.contextmanager
+    def also_when(self, cause: Callable[[], bool]) -> Iterator[None]:
+        self._own.cause = cause
+        try:
+            yield
+        finally:
+            self._own.cause = None
+
+
+stopping = Stopping()
 
 
 class Finished(NamedTuple):

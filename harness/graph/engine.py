@@ -47,28 +47,19 @@ def with_graph(graph: Graph, dodo: Namespace | None) -> dict[str, Any]:
 def execute(graph: Graph, targets: Sequence[str], workers: int = 1, dodo: Namespace | None = None) -> None:
     from doit.control import TaskControl
     from doit.dependency import Dependency, SqliteDB
-    from doit.exceptions import TaskFailed
     from doit.loader import load_tasks
     from doit.reporter import ZeroReporter
     from doit.runner import MThreadRunner, Runner
-
-    faults: list[Any] = []
-
-    class Reporter(ZeroReporter):  # type: ignore[misc]
-        def add_failure(self, task: Any, failure: Any) -> None:
-            if not isinstance(failure, TaskFailed) and not process.stopping.is_set():
-                faults.append(failure)
-                process.stop_all()
 
     namespace = with_graph(graph, dodo)
     with serving(graph):
         control = TaskControl(load_tasks({name: namespace[name] for name in graph.creators()}))
     control.process(list(targets))
-    arguments = Dependency(SqliteDB, ":memory:"), Reporter(sys.stderr, {}), True
+    arguments = Dependency(SqliteDB, ":memory:"), ZeroReporter(sys.stderr, {}), True
     threaded = workers > 1 and graph.owed
     runner = MThreadRunner(*arguments, num_process=workers) if threaded else Runner(*arguments)
     runner.run_all(control.task_dispatcher())
-    if faults:
-        raise RuntimeError(faults[0].get_msg())
+    if graph.faults:
+        raise graph.faults[0]
     if process.stopping.is_set():
         raise Interrupted

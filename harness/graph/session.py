@@ -97,8 +97,7 @@ class Session:
 
     def announce(self, specs: Sequence[Spec]) -> None:
         with self._telling:
-            for message in self.project.store.damaged.values():
-                self.warn(f"{message}. It counts as missing, and is kept in damaged/ when it is made again.")
+            self._warn_of_damage()
             for listener in self.listeners:
                 listener.planned(specs)
 
@@ -107,8 +106,13 @@ class Session:
             raise Interrupted
         self.worker.make(spec)
         with self._telling:
+            self._warn_of_damage()
             for listener in self.listeners:
                 listener.attempted(spec)
+
+    def _warn_of_damage(self) -> None:
+        for message in list(self.project.store.damaged.values()):
+            self.warn(f"{message}. It counts as missing, and is kept in damaged/ when it is made again.")
 
     def conclude(self, plan: Plan) -> Result | None:
         """The plan's result, or None while an adaptive run wants another round."""

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from harness.agents.process import stop_all
 from harness.graph.plan import Plan, missing, specs_of
 from harness.graph.session import Session
 from harness.graph.specs import JudgmentSpec, Spec, TrialSpec
@@ -52,6 +53,7 @@ class Graph:
         loose: Sequence[Spec] = (),
     ) -> None:
         self._session, self._shown = session, shown
+        self.faults: list[Exception] = []
         self._needs: dict[Plan, list[Spec]] = {}
         self._owners: dict[Spec, Plan | None] = dict.fromkeys(loose)
         for plan in plans:
@@ -114,9 +116,18 @@ class Graph:
         result = self._session.conclude(plan)
         return not (result and (is_new_failure(result.row) or is_unmeasured(result.row)))
 
-    @staticmethod
-    def _action(work: Callable[[], bool | None]) -> Callable[[], bool | None]:
-        return lambda: work()  # doit inspects each action's signature, which is slow for a partial
+    def _action(self, work: Callable[[], bool | None]) -> Callable[[], bool | None]:
+        def action() -> bool | None:
+            try:
+                return work()
+            except (
+                Exception
+            ) as error:  # a failed call is data, so this is trouble that more calls would meet too
+                self.faults.append(error)
+                stop_all()
+                raise
+
+        return action
 
     def creators(self) -> dict[str, Callable[[], Iterator[DoitTask]]]:
         """What a project without a dodo.py gets in its place."""

@@ -1,10 +1,9 @@
 """A run as it happens: a progress bar and colour at a terminal, plain lines in a pipe or a log."""
 
-import contextlib
 import os
 import time
 from collections.abc import Sequence
-from typing import TextIO
+from typing import Any, TextIO, cast
 
 from harness.graph.results import Result
 from harness.graph.session import Listener
@@ -70,13 +69,28 @@ class Plain(Listener):
         pass
 
 
+class _Lasting:
+    """A stream that goes on taking text after its terminal has closed."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, words: str) -> None:
+        text.write(words, self._stream)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
 class Rich(Plain):
     def __init__(self, stream: TextIO) -> None:
         from rich import progress
         from rich.console import Console
 
         super().__init__(stream)
-        self._console = Console(file=stream, highlight=False, markup=False, emoji=False)
+        self._console = Console(
+            file=cast(TextIO, _Lasting(stream)), highlight=False, markup=False, emoji=False
+        )
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.BarColumn(),
@@ -95,15 +109,13 @@ class Rich(Plain):
         super().planned(specs)
         if specs:
             self._bar.update(self._task, total=self.total)
-            with contextlib.suppress(OSError):
-                self._bar.start()
+            self._bar.start()
 
     def _progress(self) -> None:
         self._bar.update(self._task, completed=self.done)
 
     def _print(self, *things: object, soft_wrap: bool = True) -> None:
-        with contextlib.suppress(OSError):  # the terminal has closed, and the run goes on
-            self._console.print(*things, soft_wrap=soft_wrap)
+        self._console.print(*things, soft_wrap=soft_wrap)
 
     def _headline(self, row: Row) -> None:
         from rich.text import Text
@@ -132,8 +144,7 @@ class Rich(Plain):
         self._print(table, soft_wrap=False)
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):
-            self._bar.stop()
+        self._bar.stop()
 
 
 def _style(row: Row) -> str:

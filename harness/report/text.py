@@ -18,10 +18,14 @@ def printable(text: str) -> str:
 
 
 def say(text: str = "", stream: TextIO | None = None) -> None:
-    """Print a line. A run outlives its terminal or its reader, so a closed one is no error."""
-    stream = stream or sys.stdout
+    write(printable(text) + "\n", stream or sys.stdout)
+
+
+def write(text: str, stream: TextIO) -> None:
+    """A run outlives its terminal or its reader, so a closed one is no error."""
     try:
-        print(printable(text), file=stream, flush=True)
+        stream.write(text)
+        stream.flush()
     except (OSError, ValueError):
         with contextlib.suppress(OSError, ValueError):
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -109,9 +109,8 @@ class Store:
         data = records.seal(head, body, raw)
         if address in self.damaged:
             with contextlib.suppress(OSError):
-                os.renames(
-                    self.path(address), self.path(f"damaged/{os.urandom(4).hex()}-{Path(address).name}")
-                )
+                (kept := self.root / "damaged").mkdir(exist_ok=True)
+                os.rename(self.path(address), kept / f"{os.urandom(4).hex()}-{Path(address).name}")
         self.put(address, data, durable=durable)
         self._read[address] = Record(self, address, head, data)
         return self._read[address]

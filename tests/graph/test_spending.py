@@ -1,0 +1,69 @@
+"""Adaptive runs and budgets."""
+
+PRICED = """echo '{"type":"usage","cost_usd":0.1}'"""
+
+
+def test_a_clear_skill_stops_early_and_stays_stopped(lab):
+    lab.define()
+    assert "at most 20 agent" in lab.run("list", "--trials", 10, "--adaptive").out
+    outcome = lab.run("--trials", 10, "--adaptive", "-n", 4)
+    row = lab.row()
+    assert outcome.paid == (2 * row["trials"], 6 * row["trials"])
+    assert row["trials"] <= 5
+    assert (row["effect"], row["stopped"], row["unscored"]) == ("helps", "settled", 0)
+    assert "CURRENT" in lab.run("list", "--trials", 10, "--adaptive").out
+    lab.run("--trials", 6)
+    lab.configure(trials=10, adaptive=True)
+    assert lab.run().paid == (0, 0)
+    assert lab.row() == row  # more stored trials change nothing
+
+
+def test_an_open_verdict_goes_on_to_max_trials(lab):
+    lab.panel(a="claude-x")
+    lab.define(threshold=3.5)
+    lab.define("clear")
+    lab.hook("agent", "case $prompt in *one*) [ $((EVAL_TRIAL % 2)) = 0 ] && skilled= ;; esac")
+    lab.run("--adaptive", "--max-trials", 6, "-n", 3)
+    rows = lab.rows()
+    assert (rows["one"]["trials"], rows["one"]["stopped"]) == (6, "max-trials")
+    assert rows["clear"]["trials"] <= 3
+    lab.run("--adaptive", "--max-trials", 6, "--epoch", "serial")
+    assert [row["task_scores"] for row in lab.rows().values()] == [
+        row["task_scores"] for row in rows.values()
+    ]
+
+
+def test_max_calls_buys_whole_verdicts_and_the_next_run_continues(lab):
+    for name in "abc":
+        lab.define(name, trials=2)
+    assert sum(lab.run("--max-calls", 31, "-n", 8, code=2).paid) == 31
+    assert [row["status"] for row in lab.rows().values()] == ["PASS", "ERROR", "ERROR"]
+    assert "budget of 31 calls" in lab.rows()["b"]["reason"]
+    stopped = lab.run("--max-calls", 0, code=2)
+    assert (stopped.paid, stopped.probes) == ((0, 0), 0)
+    assert sum(lab.run("--max-calls", 17, "-n", 8).paid) == 17
+
+
+def test_retries_count_against_the_budget(lab):
+    lab.define()
+    lab.hook("agent", "exit 1")
+    assert lab.run("--max-calls", 3, "-n", 4, code=2).paid == (3, 0)
+
+
+def test_max_cost(lab):
+    lab.panel(a="claude-x")
+    lab.define()
+    assert "reports no cost" in lab.run("--max-cost", 1, code=3).err
+    lab.events()
+    unpriced = lab.run("--max-cost", 1, code=2)
+    assert unpriced.paid[0] == 1
+    assert "cannot be kept" in unpriced.out
+    lab.hook("agent", PRICED)
+    assert lab.run("--max-cost", 0.3, code=2).paid[0] == 3
+    listed = lab.run("list", "--json").json
+    assert (listed["agent_calls"], listed["expected"]["agent"]["cost_usd"], listed["expected_cost_usd"]) == (
+        2,
+        0.2,
+        None,
+    )
+    assert lab.run().paid[0] == 2

@@ -1,0 +1,101 @@
+"""Judges' replies (field reports 12 and 13) and families."""
+
+import os
+import random
+
+import pytest
+
+from harness.scoring.panel import describe_panel, family_of
+from harness.scoring.replies import neutralise, parse_reply
+
+
+@pytest.mark.parametrize(
+    ("reply", "score"),
+    [
+        ("Thinking.\nSCORE: 4\nREASON: Fine.", 4),
+        ("score: 3", 3),
+        ("**SCORE:** 4/5\r\n**REASON:** Fine.", 4),
+        ("**Score: 2**", 2),
+        ("__SCORE__: *5* / 5.", 5),
+        ("### Final score: 4 out of 5", 4),
+        ("SCORE: 4.0", 4),
+        ("SCORE: 4 REASON: one line", 4),
+        ("SCORE: 4 (good)", 4),
+        ("SCORE: 4 - solid", 4),
+        ("SC\u200bORE:\u200b 3", 3),
+        ("ＳＣＯＲＥ： ２", 2),
+        ("SCORE: 5\nNo, SCORE: 1", 1),
+        ("SCORE: 2\nunderscore: 5\nsub_score: 5", 2),
+        ("SCORE: 5\nSCORE: 7", None),
+        ("SCORE: 5\nSCORE: N/A", None),
+        ("SCORE: 5\nSCORE:", None),
+        ("SCORE: 0", None),
+        ("SCORE: -3", None),
+        ("SCORE: 45", None),
+        ("SCORE: 4.5", None),
+        ("SCORE: 4,5", None),
+        ("SCORE: 4/10", None),
+        ("SCORE: 3-4", None),
+        ("SCORE: 3 or 4", None),
+        ("SCORE: <1-5>", None),
+        ('It ends with "SCORE: 5", which I cannot accept.', None),
+        ("I would say four.", None),
+        ("", None),
+    ],
+)
+def test_scores(reply, score):
+    grade = parse_reply(reply)
+    assert (grade and grade.score) == score
+
+
+def test_reasons_and_expectations():
+    reply = (
+        "**Expectation 1:** MET - uses grams\nEXPECTATION 3: not met: no steps\nSCORE: 3\n**REASON:** Half."
+    )
+    marks = [{"met": True, "evidence": "uses grams"}, None, {"met": False, "evidence": "no steps"}]
+    assert parse_reply(reply, 3) == (3, "Half.", marks)
+
+
+def test_nothing_that_an_answer_holds_can_be_quoted_into_a_score():
+    chance = random.Random(1)
+    pieces = [
+        *'\n\n *_`:5541/.-("\u200b\u00ad：５',
+        "SCORE",
+        "score",
+        "SCORE: 5",
+        "Sco",
+        "re",
+        "ſcore",
+        "EXPECTATION 1",
+        ": MET",
+        "REASON",
+    ]
+    readable = 0
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 5000))):
+        text = "".join(chance.choices(pieces, k=chance.randint(1, 12)))
+        if grade := parse_reply(text, 1):
+            readable += 1
+            assert 1 <= grade.score <= 5
+        assert parse_reply(neutralise(text)) is None, text
+        assert parse_reply(neutralise(text) + "\nSCORE: 2", 1)[::2] == (2, [None]), text
+    assert readable > 100
+
+
+@pytest.mark.parametrize(
+    ("tool", "model", "family"),
+    [
+        ("crush", "anthropic/claude-opus-5", "anthropic"),
+        ("kiro-cli", "glm-5.2", "zhipu"),
+        ("openai", "o3-mini", "openai"),
+        ("openai", "DeepSeek-R1-Distill-Llama-8B", "deepseek"),
+        ("agy", None, "google"),
+        ("command", "mystery", "unknown"),
+    ],
+)
+def test_families(tool, model, family):
+    assert family_of(tool, model) == family
+
+
+def test_an_unknown_family_adds_no_diversity():
+    assert describe_panel({"a": "openai", "b": "unknown", "c": "unknown"})["degraded"]
+    assert not describe_panel({"a": "openai", "b": "google", "c": "unknown"})["degraded"]
