@@ -7,11 +7,11 @@ from typing import NamedTuple, Protocol
 from harness.agents.changes import Watch
 from harness.agents.fixtures import Fixtures
 from harness.agents.protocol import Adapter, Reply, Request, Role
+from harness.agents.sandbox import Sandbox
 from harness.agents.workroom import Workroom, scratch_of
 from harness.agents.workspace import Setup, build
 from harness.errors import HarnessError
 from harness.store.secrets import Redactor
-from harness.store.store import Store
 from harness.store.trials import Change
 
 
@@ -50,9 +50,23 @@ class WorkspaceError(HarnessError):
     """A workspace could not be built."""
 
 
+class Blobs(Protocol):
+    """Where changed files go: the store, or on a cluster's worker what it sends back."""
+
+    def put_blob(self, data: bytes) -> str: ...
+
+
 class LocalExecutor:
-    def __init__(self, store: Store, workroom: Workroom, fixtures: Fixtures, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        store: Blobs,
+        workroom: Workroom,
+        fixtures: Fixtures,
+        redactor: Redactor,
+        sandbox: Sandbox | None = None,
+    ) -> None:
         self._store, self._workroom, self._fixtures, self._redactor = store, workroom, fixtures, redactor
+        self._sandbox = sandbox
 
     def version(self, adapter: Adapter) -> str | None:
         return adapter.version()
@@ -84,6 +98,7 @@ class LocalExecutor:
             index=job.number,
             skills=job.skills,
             stop_on=job.stop_on,
+            confine=self._sandbox.confine(adapter, folder) if self._sandbox else None,
         )
         started = time.monotonic()
         reply = adapter.probe(request) if job.probe else adapter.call(request)
@@ -91,10 +106,10 @@ class LocalExecutor:
         redact = self._redactor
         changes = watch.changes(self._store.put_blob, redact.data) if watch and not reply.error else []
         changes = [change._replace(path=redact.text(change.path)) for change in changes]
-        return Done(_redacted(reply, redact), changes, seconds)
+        return Done(redacted(reply, redact), changes, seconds)
 
 
-def _redacted(reply: Reply, redact: Redactor) -> Reply:
+def redacted(reply: Reply, redact: Redactor) -> Reply:
     clean = {
         "events": redact.value(reply.events),
         "raw": redact.data(reply.raw),

@@ -11,6 +11,7 @@ from typing import Self
 from harness.agents import registry
 from harness.agents.executor import Executor, LocalExecutor
 from harness.agents.fixtures import FixtureError, Fixtures, is_commit
+from harness.agents.sandbox import Sandbox
 from harness.agents.workroom import Workroom
 from harness.graph.tools import Endpoint, Seat, Tool
 from harness.hashing import digest
@@ -44,6 +45,7 @@ class Project:
         self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.workroom)
         self.known_commits: dict[str, str] = {}  # by pin key: from a run folder, for a store that has no pin
         self.commits: dict[str, str] = {}  # by pin key: those in use
+        self.lost_calls: dict[str, int] = {}  # on a cluster: how many were "lost", and "repeated"
         self._skill_folders, self._pinning, self._refresh = skill_folders, pinning, refresh
         self._tools: dict[str, Tool] = {}
         self._pinned: dict[Fixture, Fixture | FixtureError] = {}
@@ -67,12 +69,23 @@ class Project:
         return Redactor(variables, filter(None, (config.api_key_env for config in configs)))
 
     @cached_property
+    def sandbox(self) -> Sandbox | None:
+        settings = self.settings
+        if settings.sandbox == "none":
+            return None
+        folders = settings.root, settings.definitions, settings.fixtures, settings.steering, settings.results
+        hidden = [*folders, *settings.skills, *self._skill_folders]
+        return Sandbox(settings.sandbox_network, hidden, self.workroom)
+
+    @cached_property
     def executor(self) -> Executor:
         """Assign another before the first use of a tool to have calls made elsewhere."""
-        return LocalExecutor(self.store, self.workroom, self.fixtures, self.redactor)
+        return LocalExecutor(self.store, self.workroom, self.fixtures, self.redactor, self.sandbox)
 
     def checker(self, *, execute: bool = True) -> Checker:
-        return Checker(self.store, self.workroom, self.fixtures, self.redactor, execute=execute)
+        return Checker(
+            self.store, self.workroom, self.fixtures, self.redactor, execute=execute, sandbox=self.sandbox
+        )
 
     def tool(self, name: str) -> Tool:
         if name not in self._tools:

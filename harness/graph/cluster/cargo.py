@@ -1,0 +1,124 @@
+"""What travels between client and worker. Files go by digest, so each reaches a worker once."""
+
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from harness.agents.executor import Done
+from harness.agents.program import ProgramAdapter
+from harness.agents.protocol import Adapter
+from harness.agents.workspace import Setup
+from harness.files import File, Files
+from harness.hashing import digest_bytes
+from harness.suite.adapter_config import AdapterConfig
+
+Listing = dict[str, tuple[str, bool]]  # each file's digest, and whether it is executable
+Blob = Callable[[str], bytes]
+PIECE = 8 * 1024 * 1024  # bytes in one message; Dask's event loop stands still while it handles one
+
+
+class Parcel(dict[str, bytes]):
+    """Blobs by digest."""
+
+    def put_blob(self, data: bytes) -> str:
+        self[digest := digest_bytes(data)] = data
+        return digest
+
+    def listed(self, files: Files) -> Listing:
+        return {path: (self.put_blob(file.data), file.executable) for path, file in files.items()}
+
+
+def unlisted(listing: Listing, blob: Blob) -> Files:
+    return {path: File(blob(digest), executable) for path, (digest, executable) in listing.items()}
+
+
+class PackedAdapter(NamedTuple):
+    """An adapter's settings and project files. Of the client's environment it holds nothing."""
+
+    config: AdapterConfig
+    files: Listing  # relative to the project, and some may lie above it
+    identity: dict[str, Any]  # as it enters the keys
+
+    @classmethod
+    def of(cls, adapter: Adapter, parcel: Parcel) -> "PackedAdapter":
+        config = adapter.config
+
+        def portable(word: str) -> str:
+            return word.replace(str(config.root) + os.sep, "{root}/")
+
+        files = {
+            Path(os.path.relpath(path, config.root)).as_posix(): File(
+                path.read_bytes(), os.access(path, os.X_OK)
+            )
+            for path in (adapter.project_files() if isinstance(adapter, ProgramAdapter) else ())
+        }
+        moved = replace(
+            config,
+            root=Path(),
+            command=tuple(map(portable, config.command)),
+            version_command=tuple(map(portable, config.version_command)),
+            args=tuple(map(portable, config.args)),
+            env={name: portable(value) for name, value in config.env.items()},
+        )
+        return cls(moved, parcel.listed(files), adapter.identity())
+
+
+class PackedSetup(NamedTuple):
+    bare: Setup  # without the bytes of any file
+    files: Listing
+    appended: Listing
+    fixture_files: Listing
+    bundle: tuple[str, ...]  # the pieces of a git bundle, for a repository that only the client has
+
+    @classmethod
+    def of(cls, setup: Setup, bundle: bytes, parcel: Parcel) -> "PackedSetup":
+        fixture = setup.fixture
+        return cls(
+            setup._replace(files={}, appended={}, fixture=fixture and replace(fixture, files={})),
+            parcel.listed(setup.files),
+            parcel.listed(setup.appended),
+            parcel.listed(fixture.files if fixture else {}),
+            tuple(parcel.put_blob(bundle[start : start + PIECE]) for start in range(0, len(bundle), PIECE)),
+        )
+
+    def unpacked(self, blob: Blob, bundle: Path | None) -> Setup:
+        if fixture := self.bare.fixture:
+            repo = str(bundle) if bundle else fixture.repo
+            fixture = replace(fixture, repo=repo, files=unlisted(self.fixture_files, blob))
+        files, appended = unlisted(self.files, blob), unlisted(self.appended, blob)
+        return self.bare._replace(fixture=fixture, files=files, appended=appended)
+
+
+class Terms(NamedTuple):
+    """What a run asks of every worker."""
+
+    sandbox: bool
+    sandbox_network: bool
+    key_variables: tuple[str, ...]  # the names of variables that hold secrets, whatever they look like
+
+
+class Offer(NamedTuple):
+    """What a worker has of one adapter."""
+
+    fault: str | None  # why it cannot make these calls
+    version: str | None = None
+
+
+class Returned(NamedTuple):
+    done: Done
+    blobs: dict[str, bytes]  # of the changed files
+
+
+class Missed(NamedTuple):
+    """This worker gave no result, though another might."""
+
+    cause: str
+    paid: bool  # for all that is known
+
+
+class NotStarted(NamedTuple):
+    """The workspace could not be built, so nothing was paid."""
+
+    cause: str
