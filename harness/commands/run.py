@@ -3,7 +3,6 @@
 Exit 0: no new failure. 1: a FAIL outside the known gaps. 2: something could not be measured. 3: bad usage.
 """
 
-import contextlib
 import math
 import re
 import sys
@@ -11,31 +10,28 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.commands import options, preflight
+from harness.commands import options
 from harness.commands.dry_run import dry_run
+from harness.commands.earlier import add_earlier, course_of, earlier_flag
 from harness.commands.guarded import ADVICE
+from harness.commands.measuring import executing, measure
 from harness.commands.own_tasks import Dodo
 from harness.commands.paying import paying
 from harness.errors import UsageError
-from harness.graph.engine import bring_up_to_date
 from harness.graph.guards import Budget
-from harness.graph.plan import Plan, is_adaptive, make_plans
+from harness.graph.plan import is_adaptive, make_plans
 from harness.graph.project import Project
 from harness.graph.session import Session, Shard
 from harness.graph.tasks import Graph
-from harness.report import text, verdicts
-from harness.report.terminal import Plain, display
-from harness.runs.details import activation_lines
-from harness.runs.meta import activation_summary, describe_run
-from harness.runs.writer import RunWriter
+from harness.report import text
 from harness.scoring.activation import gates_from_environment
-from harness.scoring.status import exit_code, tally
 from harness.suite.selection import Selection, is_target, select
 
 EXAMPLE = """
 run -n 4
 run eval:commit-message --trials 5 --adaptive
 run path/to/skill --adapter claude-code
+run --changed-only results/latest
 """
 
 
@@ -44,6 +40,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add_flags(parser)
     options.add_workers(parser)
     options.add_json(parser)
+    add_earlier(parser)
     add = parser.add_argument
     add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
     add("--max-calls", type=options.whole_number(0), metavar="N", help="agent and judge calls together")
@@ -85,7 +82,13 @@ def run(args: Namespace) -> int:
     project = Project(settings, selection.skill_folders, pinning=True, refresh=args.refresh_fixtures)
     dodo = Dodo(args, settings.root)
     own = _own_tasks(args, project, dodo, others)
-    if not (own or any(selection) or args.all) and dodo.loaded:
+    if (flag := earlier_flag(args)) and own:
+        raise UsageError(f'{flag} takes definitions only. Run the task "{own[0]}" by itself.')
+    if args.judge_only is not None:
+        from harness.commands.judge_only import judge_only
+
+        return judge_only(args, project, selection, dodo)
+    if not (own or any(selection) or args.all or flag) and dodo.loaded:
         defaults = dodo.names.get("DOIT_CONFIG", {}).get("default_tasks", ())
         own = [name for name in defaults if not is_target(name)]
         args.all = True
@@ -98,14 +101,18 @@ def run(args: Namespace) -> int:
     if needed:
         chosen = {entry.id for entry in (*entries, *select(project.suite, Selection(needed)))}
         entries = [entry for entry in project.suite.entries if entry.id in chosen]
+    course = course_of(args, project, entries)
     if args.dry_run:
-        return dry_run(settings, entries, as_json=args.json)
-    with paying(project), _executing(project, args):
+        left = course.preview()
+        for note in course.notes:
+            text.say(note, sys.stderr if args.json else sys.stdout)
+        return dry_run(settings, left, as_json=args.json)
+    with paying(project), executing(project, args), course.begun() as pending:
         session = Session(
             project, budget=Budget(args.max_calls, args.max_cost), retry_errors=args.retry_errors
         )
-        plans = make_plans(project, entries)
-        code = _measure(args, session, plans, dodo)
+        plans = make_plans(project, pending)
+        code = measure(args, session, plans, dodo, course)
     if needed:
         theirs = dodo.stock(Graph(session, plans), ["run", "--continue", *own, *args.unknown])
         return code or theirs
@@ -123,86 +130,3 @@ def _own_tasks(args: Namespace, project: Project, dodo: Dodo, words: Sequence[st
         if not dodo.matching(word):
             raise options.unknown_target(word, project, list(dodo.tasks))
     return words
-
-
-def _executing(project: Project, args: Namespace) -> contextlib.AbstractContextManager[None]:
-    if not args.cluster:
-        return contextlib.nullcontext()
-    from harness.graph.cluster import on_cluster
-
-    return on_cluster(project, args.cluster, args.workers, text.warn)
-
-
-def _measure(args: Namespace, session: Session, plans: Sequence[Plan], dodo: Dodo) -> int:
-    project, flags = session.project, options.flags_of(args)
-    writer = RunWriter(project.settings, plans, lambda rows: describe_run(session, flags, rows))
-    screen = display(sys.stderr if args.json else sys.stdout)
-    session.listeners += [writer, screen]
-    if args.shard:
-        session.keep_shard(plans, args.shard)
-    if args.max_cost is not None:
-        preflight.check_cost_limit(session, plans)
-    preflight.confirm_upgrade(session, plans)
-    try:
-        bring_up_to_date(
-            session,
-            plans,
-            workers=options.workers_of(args, dodo.loaded),
-            dodo=dodo.loaded,
-            whole=args.whole_graph,
-        )
-    finally:
-        screen.close()
-    folder = writer.finish()
-    rows = [session.results[plan].row for plan in plans]
-    _close(session, screen, plans)
-    for trouble in filter(None, (project.store.failure, writer.failure)):
-        text.say(f"error: {trouble}", sys.stderr)
-    if folder:
-        screen.line(f"Run folder: {project.settings.shown(folder)}")
-    if args.junit:
-        from harness.report.junit import write_junit
-
-        write_junit(args.junit, rows)
-    code = exit_code(rows) or (2 if session.budget.reached or project.store.failure or writer.failure else 0)
-    if args.json:
-        calls = {"made": session.budget.calls, "reused": session.reused(), "cost_usd": session.budget.cost}
-        text.say_json(
-            {
-                "run": folder and str(folder),
-                "summary": tally(rows),
-                "calls": calls,
-                "exit_code": code,
-                "rows": rows,
-            }
-        )
-    return code
-
-
-def _close(session: Session, screen: Plain, plans: Sequence[Plan]) -> None:
-    project, budget = session.project, session.budget
-    results = [session.results[plan] for plan in plans]
-    screen.table([result.row for result in results])
-    if lines := [line for result in results for line in activation_lines(result)]:
-        screen.line(verdicts.activation_totals(activation_summary(lines)))
-    screen.line(verdicts.totals([result.row for result in results]))
-    screen.line(verdicts.calls(budget.calls, session.reused(), budget.cost))
-    if budget.reached:
-        screen.line(f"Stopped early: {budget.reached}. Run again to continue.")
-    if not any(plan.runs for plan in plans):
-        return
-    if notice := options.stand_in_notice(project):
-        screen.line(notice)
-    if (
-        session.caller.access.get(project.agent)
-        and project.agent.tool.absent()
-        and not project.settings.adapter_chosen
-    ):
-        session.warn(preflight.other_agents(project))
-    for seat in project.seats if any(result.row["judge_hash"] for result in results) else ():
-        if cause := session.caller.access.get(seat.endpoint):
-            session.warn(f"the judge {seat.name} was left out: {cause}")
-    for skill in project.suite.library.skills.edited() if any(budget.calls.values()) else ():
-        session.warn(
-            f"{skill.shown} was edited during the run. These verdicts are for the skill as it was before."
-        )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.graph.results import Result
 from harness.hashing import short
@@ -14,6 +14,15 @@ from harness.suite.model import Definition
 
 _KEPT = """name kind file description tags skill known_gap threshold delta_threshold timeout show_calls
 max_tool_calls max_retries"""
+_KEPT_OF_A_TRIAL = ("key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats")
+
+
+class Place(NamedTuple):
+    """Where a trial stands in its definition."""
+
+    task: int
+    condition: str
+    number: int
 
 
 def file_word(name: str) -> str:
@@ -71,7 +80,7 @@ def _trial(sample: Sample, outcome: Scored | Decision, name: str) -> Row:
         entry |= {
             "record": trial.record.address,
             "output": output_name(name, sample.condition, sample.task, sample.number),
-            **{key: trial.head.get(key) for key in ("key", "digest", "ending", "seconds", "loaded", "sees")},
+            **{key: trial.head.get(key) for key in _KEPT_OF_A_TRIAL},
             "judgments": {
                 judge: {
                     "record": record.address,

@@ -10,6 +10,7 @@ from harness.agents import process
 from harness.errors import Interrupted
 from harness.graph.identity import DEFAULT_MODEL
 from harness.graph.session import Session
+from harness.graph.tools import Seat
 from harness.hashing import ALGORITHM
 from harness.runs.folder import FORMAT, Row
 from harness.scoring import activation
@@ -26,20 +27,12 @@ def current_commit(root: Path) -> str:
     return "unknown"
 
 
-def describe_run(session: Session, flags: Mapping[str, Any], rows: Sequence[Row] | None) -> Row:
+def describe_run(
+    session: Session, flags: Mapping[str, Any], rows: Sequence[Row] | None, skill_folders: Sequence[Path] = ()
+) -> Row:
     """`flags` are those that change what is measured. `rows` is None while the run goes on."""
     project, settings = session.project, session.project.settings
     tool, model = project.agent
-    judged = rows is None or any(row.get("judge_hash") for row in rows)
-    seats = project.seats if judged else ()
-    scoring = {name for row in rows or () for name in row.get("judges", ())}
-    access = session.caller.access
-    dead = {
-        seat.name: why for seat in seats if (why := access.get(seat.endpoint) or seat.endpoint.tool.absent())
-    }
-    dead |= {seat.name: "not a judge" for seat in seats if not seat.endpoint.tool.adapter.can_judge}
-    live = [s for s in seats if s.name not in dead and (s.name in scoring or s.endpoint in access)]
-    panel = {seat.name: seat.family for seat in seats if seat in live or seat.name in scoring}
     return {
         "format": FORMAT,
         "harness_version": __version__,
@@ -48,25 +41,51 @@ def describe_run(session: Session, flags: Mapping[str, Any], rows: Sequence[Row]
         "tool_installed": tool.installed is not None,
         "config": {
             "trials": settings.forced_trials or settings.trials,
-            "judge": next((seat.endpoint.model for seat in seats), None),
+            "judge": next((seat.endpoint.model for seat in _seats(session, rows)), None),
             "adapter": tool.name,
             "model": model,
             "epoch": settings.epoch,
             "dry_run": False,
             "flags": {name: value for name, value in flags.items() if value is not None},
+            "skill_folders": [settings.shown(folder) for folder in skill_folders],
         },
         "identity": {"algorithm": ALGORITHM, "changed_only_baseline": None, "skipped_as_current": 0},
         "fixture_commits": project.commits,
+        **describe_outcome(session, rows),
+    }
+
+
+def _seats(session: Session, rows: Sequence[Row] | None) -> tuple[Seat, ...]:
+    judged = rows is None or any(row.get("judge_hash") or row.get("judges") for row in rows)
+    return session.project.seats if judged else ()
+
+
+def describe_outcome(session: Session, rows: Sequence[Row] | None) -> Row:
+    """The judges, the calls and the verdicts. Nothing here starts the agent, even for its version."""
+    seats, access = _seats(session, rows), session.caller.access
+    scoring = {str(name) for row in rows or () for name in row.get("judges") or ()}
+    dead = {
+        seat.name: why for seat in seats if (why := access.get(seat.endpoint) or seat.endpoint.tool.absent())
+    }
+    dead |= {seat.name: "not a judge" for seat in seats if not seat.endpoint.tool.adapter.can_judge}
+    live = [s for s in seats if s.name not in dead and (s.name in scoring or s.endpoint in access)]
+    panel = {seat.name: seat.family for seat in seats if seat in live or seat.name in scoring}
+    return {
         "judges": {
             "live": [seat.name for seat in live],
             "excluded": ", ".join(f"{name} ({why})" for name, why in dead.items()),
             "models": {seat.name: seat.endpoint.model or DEFAULT_MODEL for seat in seats},
         },
         "panel": describe_panel(panel, [name for name in dead if name not in panel], needed=bool(seats)),
-        "calls": {"made": session.budget.calls, "reused": session.reused(), "cost_usd": session.budget.cost},
+        "calls": calls_of(session),
         "finished": rows is not None,
         "summary": tally(rows or ()),
     }
+
+
+def calls_of(session: Session) -> Row:
+    made, cost = session.budget.calls, session.budget.cost
+    return {"made": made, "reused": session.reused(), "cost_usd": cost, **session.project.lost_calls}
 
 
 def activation_summary(lines: Sequence[Row]) -> Row:

@@ -12,37 +12,76 @@ from typing import Any
 
 from harness.errors import UsageError
 from harness.files import encode, remove, write_atomic
-from harness.graph.plan import Plan
 from harness.graph.results import Result
 from harness.graph.session import Listener
-from harness.runs.details import activation_lines, details_of, file_word, samples_of
+from harness.runs.carry import Carried
+from harness.runs.contents import ACTIVATION_FILES, Contents, item_of
+from harness.runs.details import activation_lines
 from harness.runs.folder import LATEST, Row, Run, latest_run, to_line
 from harness.runs.meta import activation_summary, current_commit
+from harness.store.locks import Lock
 from harness.store.records import Damaged
-from harness.suite.model import Definition
-from harness.suite.settings import Settings
+from harness.suite.model import Entry
+from harness.suite.settings import CACHE, Settings
+
+Describe = Callable[[Sequence[Row] | None], Row]  # a run's meta.json from its rows, None while it goes on
 
 
-def timestamp() -> str:
-    return time.strftime("%Y-%m-%dT%H-%M-%SZ", time.gmtime())
+def timestamp(seconds: float | None = None) -> str:
+    return time.strftime("%Y-%m-%dT%H-%M-%SZ", time.gmtime(seconds))
 
 
 def write_json(path: Path, value: Any) -> None:
     write_atomic(path, encode(json.dumps(value, indent=2, ensure_ascii=False) + "\n"))
 
 
-class RunWriter(Listener):
+def claim_timestamp(folder: Path, kind: str) -> str:
+    """Create meta-KIND-<ts>.json. A second one within a second takes the next, so names still sort by age."""
+    seconds = time.time()
+    while True:
+        with contextlib.suppress(FileExistsError):
+            (folder / f"meta-{kind}-{timestamp(seconds)}.json").touch(exist_ok=False)
+            return timestamp(seconds)
+        seconds += 1
+
+
+def folder_lock(settings: Settings, folder: Path) -> Lock:
+    """Held by whatever adds rows to the folder."""
+    return Lock(settings.results / CACHE / "writing" / folder.name)
+
+
+class Writer(Listener):
+    """Keeps a run's rows in a folder. The store is what matters, so a failure here stops no paid work."""
+
+    path: Path | None = None
+    failure: str | None = None
+
+    def finish(self) -> Path | None:
+        """The folder that holds this run's rows."""
+        raise NotImplementedError
+
+    def _guarded(self, step: Callable[[], None]) -> None:
+        try:
+            if not self.failure:
+                step()
+        except (OSError, Damaged) as error:
+            self.failure = f"the run folder could not be written: {error}."
+
+
+class RunWriter(Writer):
     """The folder is made only once the run is known to differ from the latest, or is about to pay."""
 
     def __init__(
-        self, settings: Settings, plans: Sequence[Plan], describe: Callable[[Sequence[Row] | None], Row]
+        self,
+        settings: Settings,
+        entries: Sequence[Entry],
+        describe: Describe,
+        carried: Sequence[Carried] = (),
     ) -> None:
-        self._settings, self._plans, self._describe = settings, plans, describe
-        self._results: dict[Plan, Result] = {}
-        self._names: set[str] = set()
+        self._settings, self._entries, self._describe = settings, entries, describe
+        self._carried = {one.entry.id: one for one in carried}
+        self._results: dict[str, Result] = {}
         self._opened: Row = {}
-        self.path: Path | None = None
-        self.failure: str | None = None
         self._previous: Run | None = None
         self._previous_lines: set[bytes] = set()
         with contextlib.suppress(UsageError):
@@ -56,26 +95,23 @@ class RunWriter(Listener):
         self._guarded(self._open)
 
     def concluded(self, result: Result) -> None:
-        self._results[result.plan] = result
+        self._results[result.plan.entry.id] = result
         if self.path:
-            self._guarded(lambda: self._add(result))
-        elif len(self._previous_lines) != len(self._plans) or to_line(result.row) not in self._previous_lines:
+            self._guarded(lambda: self._contents.add(item_of(result)))
+        elif self._differs(result.row):
             self._guarded(self._open)
 
     def finish(self) -> Path | None:
-        """The folder that holds this run's rows: a new one, or the latest if it holds the same."""
+        """A new folder, or the latest if it holds the same rows."""
+        if any(self._differs(one.row) for one in self._carried.values()):
+            self._guarded(self._open)
         if self.path is None and not self.failure:
             return self._previous.path if self._previous else None
         self._guarded(self._close)
         return None if self.failure else self.path
 
-    def _guarded(self, step: Callable[[], None]) -> None:
-        """The store is what matters: a run folder can be written again from it for nothing."""
-        try:
-            if not self.failure:
-                step()
-        except (OSError, Damaged) as error:
-            self.failure = f"the run folder could not be written: {error}."
+    def _differs(self, row: Row) -> bool:
+        return len(self._previous_lines) != len(self._entries) or to_line(row) not in self._previous_lines
 
     def _open(self) -> None:
         if self.path:
@@ -86,67 +122,46 @@ class RunWriter(Listener):
             with contextlib.suppress(FileExistsError):
                 path.mkdir()
                 break
-        self.path = path
+        self.path, self._contents = path, Contents(path, self._settings)
+        self._lock = folder_lock(self._settings, path)
+        self._lock.acquire()
         self._opened = {"run": path.name, "timestamp": moment, "commit": current_commit(self._settings.root)}
         (path / "outputs").mkdir()
         write_json(path / "meta.json", self._opened | self._describe(None))
         (path / "scores.jsonl").touch()
         point_latest(path)
+        for one in self._carried.values():
+            self._contents.add(one.item())
         for result in self._results.values():
-            self._add(result)
-
-    def _add(self, result: Result) -> None:
-        assert self.path
-        entry = result.plan.entry
-        if isinstance(entry, Definition):
-            write_atomic(self.path / "definitions" / self._source_name(entry), entry.source)
-        if result.scored or result.decisions:
-            name = (
-                entry.name if file_word(entry.name).lower() not in self._names else f"{entry.name}.{entry.id}"
-            )
-            self._names.add(file_word(name).lower())
-            details = details_of(result, name)
-            for (sample, _), described in zip(samples_of(result), details["trials"], strict=True):
-                if trial := sample.trial:
-                    (self.path / described["output"]).write_bytes(encode(trial.load()[0].answer + "\n"))
-            self._append("details.jsonl", [details])
-        if entry.kind == "activation":
-            lines = list(activation_lines(result))
-            self._append("activation.jsonl", [line for line in lines if line["result"]])
-            self._append("activation-unscored.jsonl", [line for line in lines if not line["result"]])
-        self._append("scores.jsonl", [result.row])  # last, so that a row's files are there if it is
-
-    def _source_name(self, definition: Definition) -> str:
-        if definition.path.is_relative_to(self._settings.definitions):
-            return definition.path.relative_to(self._settings.definitions).as_posix()
-        return file_word(definition.id) + definition.path.suffix
-
-    def _append(self, name: str, lines: Sequence[Row]) -> None:
-        assert self.path
-        with open(self.path / name, "ab") as file:
-            file.write(b"".join(map(to_line, lines)))
+            self._contents.add(item_of(result))
 
     def _close(self) -> None:
         assert self.path
-        results = [self._results[plan] for plan in self._plans]
-        rows = [to_line(result.row) for result in results]
-        if self._previous and set(rows) == self._previous_lines:
+        parts = [self._carried.get(entry.id) or self._results[entry.id] for entry in self._entries]
+        rows = [part.row for part in parts]
+        if self._previous and set(map(to_line, rows)) == self._previous_lines:
             point_latest(self._previous.path)
             remove(self.path)
             self.path = self._previous.path
-            return
-        # Verdicts landed in the order that they finished; the folder should not depend on `-n`.
-        write_atomic(self.path / "scores.jsonl", b"".join(rows))
-        if any(result.plan.entry.kind == "activation" for result in results):
-            lines = [line for result in results for line in activation_lines(result)]
-            for name, decided in (("activation.jsonl", True), ("activation-unscored.jsonl", False)):
-                write_atomic(
-                    self.path / name, b"".join(to_line(x) for x in lines if bool(x["result"]) == decided)
-                )
-            about = {"timestamp": self._opened["timestamp"], "tool": self._settings.adapter}
-            write_json(self.path / "summary.json", about | activation_summary(lines))
-        write_json(self.path / "meta.json", self._opened | self._describe([result.row for result in results]))
-        point_latest(self.path)
+        else:
+            # Verdicts landed in the order that they finished; the folder should not depend on `-n`.
+            write_atomic(self.path / "scores.jsonl", b"".join(map(to_line, rows)))
+            if any(entry.kind == "activation" for entry in self._entries):
+                self._close_activation(self.path, parts)
+            write_json(self.path / "meta.json", self._opened | self._describe(rows))
+            point_latest(self.path)
+        self._lock.release()
+
+    def _close_activation(self, path: Path, parts: Sequence[Carried | Result]) -> None:
+        lines = [
+            line
+            for part in parts
+            for line in (part.activation if isinstance(part, Carried) else activation_lines(part))
+        ]
+        for name, decided in ACTIVATION_FILES.items():
+            write_atomic(path / name, b"".join(to_line(x) for x in lines if bool(x["result"]) == decided))
+        about = {"timestamp": self._opened["timestamp"], "tool": self._settings.adapter}
+        write_json(path / "summary.json", about | activation_summary(lines))
 
 
 def point_latest(run: Path) -> None:
@@ -161,3 +176,10 @@ def point_latest(run: Path) -> None:
     if not (latest.is_symlink() and staged.is_symlink()) or os.name == "nt":
         remove(latest)
     os.replace(staged, latest)
+
+
+def refresh_latest(run: Path) -> None:
+    """After a run has grown: a `latest` that is a copy of it must grow too."""
+    latest = run.with_name(LATEST)
+    if latest.is_dir() and not latest.is_symlink() and Run(latest).meta.get("run") == run.name:
+        point_latest(run)

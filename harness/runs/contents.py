@@ -1,0 +1,105 @@
+"""Adding one definition's files and lines to a run folder. Nothing that is there is ever replaced."""
+
+import itertools
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.files import encode, write_atomic
+from harness.graph.results import Result
+from harness.runs.details import Place, activation_lines, details_of, file_word, output_name, samples_of
+from harness.runs.folder import Row, to_line
+from harness.suite.model import Definition, Entry
+from harness.suite.settings import Settings
+
+ACTIVATION_FILES = {"activation.jsonl": True, "activation-unscored.jsonl": False}  # whether decided
+
+
+class Item(NamedTuple):
+    """All that a run folder keeps of one definition."""
+
+    entry: Entry
+    row: Row
+    details: Row | None
+    outputs: Mapping[Place, bytes]
+    activation: Sequence[Row]
+
+
+def item_of(result: Result) -> Item:
+    entry = result.plan.entry
+    outputs = {
+        Place(*sample[:3]): encode(sample.trial.load()[0].answer + "\n")
+        for sample, _ in samples_of(result)
+        if sample.trial
+    }
+    details = details_of(result, entry.name) if result.scored or result.decisions else None
+    return Item(entry, result.row, details, outputs, list(activation_lines(result)))
+
+
+def append(path: Path, lines: Iterable[Row]) -> None:
+    """A torn last line is ended first, so that it spoils only itself."""
+    data = b"".join(map(to_line, lines))
+    with open(path, "a+b") as file:
+        if data and file.seek(0, os.SEEK_END):
+            file.seek(-1, os.SEEK_END)
+            data = data if file.read(1) == b"\n" else b"\n" + data
+        file.write(data)
+
+
+class Contents:
+    """`taken` are the names of rows in the folder, whose outputs a new row must not seem to own."""
+
+    def __init__(self, path: Path, settings: Settings, taken: Iterable[str] = ()) -> None:
+        self._path, self._settings = path, settings
+        self._names = {file_word(name).lower() for name in taken}
+
+    def add(self, item: Item) -> None:
+        if isinstance(item.entry, Definition):
+            self._add_source(item.entry)
+        name = self._add_outputs(item) if item.outputs else item.entry.name
+        if item.details:
+            trials = [
+                trial | {"output": output_name(name, trial["condition"], trial["task"], trial["trial"])}
+                if "output" in trial
+                else trial
+                for trial in item.details["trials"]
+            ]
+            append(self._path / "details.jsonl", [item.details | {"trials": trials}])
+        for file, decided in ACTIVATION_FILES.items() if item.entry.kind == "activation" else ():
+            append(self._path / file, [line for line in item.activation if bool(line["result"]) == decided])
+        append(self._path / "scores.jsonl", [item.row])  # last, so that a row's files are there if it is
+
+    def _add_source(self, definition: Definition) -> None:
+        if definition.path.is_relative_to(self._settings.definitions):
+            path = self._path / "definitions" / definition.path.relative_to(self._settings.definitions)
+        else:
+            path = self._path / "definitions" / (file_word(definition.id) + definition.path.suffix)
+        later = (path.with_name(f"{path.stem}.{n}{path.suffix}") for n in itertools.count(2))
+        path = next(free for free in itertools.chain([path], later) if _can_hold(free, definition.source))
+        if not path.exists():
+            write_atomic(path, definition.source)
+
+    def _add_outputs(self, item: Item) -> str:
+        """Under the first name that leaves every earlier output as it is."""
+        entry = item.entry
+        later = (f"{entry.name}.{n}" for n in itertools.count(2))
+        for name in itertools.chain(
+            [entry.name], [f"{entry.name}.{entry.id}"] * (entry.id != entry.name), later
+        ):
+            files = {
+                self._path / output_name(name, place.condition, place.task, place.number): data
+                for place, data in item.outputs.items()
+            }
+            if file_word(name).lower() not in self._names and all(map(_can_hold, files, files.values())):
+                break
+        self._names.add(file_word(name).lower())
+        (self._path / "outputs").mkdir(exist_ok=True)
+        for path, data in files.items():
+            if not path.exists():
+                path.write_bytes(data)
+        return name
+
+
+def _can_hold(path: Path, data: bytes) -> bool:
+    return not os.path.lexists(path) or (path.is_file() and path.read_bytes() == data)

@@ -1,0 +1,94 @@
+"""The bash harness's hashes: SHA-256 over files and their paths, in the order of the user's locale."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from harness.suite.definitions import Library
+from harness.suite.model import Definition
+from harness.suite.settings import Settings
+from harness.suite.skills import shown_path
+from harness.suite.source import YamlSource
+
+OLD_ALGORITHM = "v1-sha256-12"
+
+
+def _dictionary(path: str) -> Any:
+    """Punctuation only breaks ties, and lower case comes first."""
+    letters = "".join(filter(str.isalnum, path))
+    return letters.lower(), letters.swapcase(), path
+
+
+def _punctuation_first(path: str) -> Any:
+    """As dictionary order is in newer C libraries, where punctuation counts."""
+    return [(c.isalnum(), "_-,;:!?/.".find(c) % 10, c.lower()) for c in path], path.swapcase()
+
+
+_ORDERS: tuple[Callable[[str], Any], ...] = (os.fsencode, _dictionary, _punctuation_first)
+
+
+def old_hashes(settings: Settings, files: Iterable[Path]) -> list[str]:
+    """Each hash that the bash harness might give these files; first that of byte order."""
+    from hashlib import sha256
+
+    contents = {path: _content(path) for path in files}
+    if not contents:
+        return ["no-skill"]
+    found = []
+    for root in _roots(settings.root):
+        named = {shown_path(path, root): content for path, content in contents.items()}
+        for order in _ORDERS:
+            state = sha256()
+            for name in sorted(named, key=order):
+                label = b"MISSING:" if named[name] is None else b"FILE:"
+                state.update(label + os.fsencode(name) + b"\n" + (named[name] or b""))
+            found.append(state.hexdigest()[:12])
+    return list(dict.fromkeys(found))
+
+
+def _roots(project: Path) -> list[Path]:
+    """Paths were taken from the repository's root, which may lie above the settings."""
+    return [project, *[folder for folder in project.parents if (folder / ".git").exists()][:1]]
+
+
+def _content(path: Path) -> bytes | None:
+    try:
+        return path.read_bytes() if path.is_file() else None
+    except OSError:
+        return None
+
+
+def hashed_files(library: Library, definition: Definition) -> dict[str, list[Path]]:
+    """What `skill_hash` and `def_hash` cover."""
+    settings = library.settings
+    data: dict[str, Any] = {}
+    if definition.path.suffix != ".json":
+        data = YamlSource(definition.path, definition.file, definition.source).validated(
+            "definition", settings.memo
+        )
+    skills = [skill.path for condition in definition.conditions for skill in condition.skills]
+    if name := data.get("skill"):  # even where conditions leave it out
+        skills.append(found.path if (found := library.skills.find(name)) else settings.skills[0] / name)
+    steering = [settings.steering / file.name for c in definition.conditions for file in c.steering]
+    fixtures = [data.get("fixture"), *(task.get("fixture") for task in data.get("tasks", ()))]
+    return {
+        "skill_hash": [*(file for folder in dict.fromkeys(skills) for file in _files(folder)), *steering],
+        "def_hash": [
+            definition.path,
+            *(library.fixture_file(name) or settings.fixtures / f"{name}.yaml" for name in fixtures if name),
+        ],
+    }
+
+
+def _files(folder: Path) -> list[Path]:
+    """As `find -type f` lists them: every file, and no link."""
+    if not folder.is_dir():
+        return [folder]
+    paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+    return [path for path in paths if path.is_file() and not path.is_symlink()]
+
+
+def template_hashes(settings: Settings) -> list[str]:
+    """The built-in template is no file, so it has none."""
+    return old_hashes(settings, [settings.template_file]) if settings.template_file else []

@@ -1,0 +1,64 @@
+"""The trial behind a recorded score: the stored one, or else a stand-in made of the output that the run kept."""
+
+import re
+
+from harness.graph.project import Project
+from harness.hashing import digest
+from harness.runs.folder import Row, Run
+from harness.runs.recorded import RecordedTrial, read_output
+from harness.store.store import Store, address
+from harness.store.trials import Trial, save_trial
+from harness.suite.model import Task
+from harness.trace.observation import observe
+from harness.trace.tree import UNNAMED, Tree
+
+RETAINED = "retained"  # a kind of record of its own, where no run looks for a trial
+_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+def trial_of(project: Project, run: Run, recorded: RecordedTrial, task: Task) -> Trial | str:
+    """The trial, or why there is none to score."""
+    facts = recorded.facts
+    if trial := _stored(project.store, facts):
+        return trial
+    ours = "key" in facts
+    if not ours and not facts.get("score"):
+        return str(facts.get("cause") or "the run left it unscored")
+    if not ours and not task.judged:
+        return "its task has no criteria"
+    data = read_output(run, recorded)
+    answer = (data or b"").decode("utf-8", "replace").removesuffix("\n")
+    answer = answer if ours else _ESCAPE.sub("", answer)
+    decided = not task.judged or any(check.get("outcome") == "failed" for check in facts.get("checks", ()))
+    if not answer.strip() and not decided:
+        return f"its output is {'missing' if data is None else 'empty'}"
+    return _stand_in(project, task.prompt, answer, facts.get("ending") or "finished", recorded.place.number)
+
+
+def has_answer(trial: Trial) -> bool:
+    return not trial.head.get("blank")
+
+
+def is_stand_in(trial: Trial) -> bool:
+    return trial.record.address.startswith(RETAINED)
+
+
+def _stored(store: Store, facts: Row) -> Trial | None:
+    if not re.fullmatch(r"[0-9a-f]{40}", key := str(facts.get("key"))):
+        return None
+    first = store.read(address("trials", key))
+    records = (
+        [first] if first and first.head["digest"] == facts.get("digest") else store.variants("trials", key)
+    )
+    return next((Trial(record) for record in records if record.head["digest"] == facts.get("digest")), None)
+
+
+def _stand_in(project: Project, prompt: str, answer: str, ending: str, number: int) -> Trial:
+    prompt, answer = project.redactor.text(prompt), project.redactor.text(answer)
+    # With the index, repeats that gave the same words are judged apart, as real trials are.
+    key = digest([RETAINED, prompt, answer, ending, number])
+    if record := project.store.read(address(RETAINED, key)):
+        return Trial(record)
+    events = [{"type": "prompt", "text": prompt}, {"type": "message", "text": answer}]
+    head = {"key": key, "prompt": prompt, "ending": ending, "sees": [], "blank": not answer.strip()}
+    return save_trial(project.store, head, observe(Tree(UNNAMED, {UNNAMED: events})), kind=RETAINED)

@@ -1,0 +1,85 @@
+"""Every row of a run held against the tree, each under the adapter and flags that it was measured with."""
+
+import contextlib
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from harness.errors import UsageError
+from harness.graph.identity import KINDS
+from harness.graph.project import Project
+from harness.runs.folder import Row, Run
+from harness.runs.old_hashes import OLD_ALGORITHM
+from harness.runs.recorded import config_of, field, fixture_commits, is_scored, recorded_rows, resumes
+from harness.runs.staleness import UNHASHED, Change, changes, is_hashed, kinds_of, lacks_trials
+from harness.suite.model import Definition
+from harness.suite.settings import Settings, load_settings
+
+_FLAG_TYPES = {"model": str, "epoch": str, "judge": str, "trials": int, "max_trials": int, "adaptive": bool}
+
+
+class Finding(NamedTuple):
+    row: Row
+    changes: list[Change]
+
+    @property
+    def state(self) -> str:
+        """A row without a verdict is never current: there is nothing in it to rely on."""
+        if self.changes:
+            return "unhashed" if kinds_of(self.changes) == [UNHASHED] else "drifted"
+        return "current" if is_scored(self.row) else "skipped"
+
+
+def recorded_flags(config: Row) -> dict[str, Any]:
+    flags = field(config, "flags")
+    return {name: flags[name] for name, kind in _FLAG_TYPES.items() if isinstance(flags.get(name), kind)}
+
+
+def survey(
+    settings: Settings,
+    run: Run,
+    given: Mapping[str, Any],
+    warn: Callable[[str], None],
+    rows: Sequence[Row] | None = None,
+) -> list[Finding]:
+    """Each flag in `given` replaces the recorded one, and a judges file is named from the project's folder."""
+    metas, commits = [run.meta, *resumes(run)], fixture_commits(run)
+    named = [field(meta, "config").get("skill_folders") for meta in metas]
+    folders = [settings.root / str(name) for names in named if isinstance(names, list) for name in names]
+    projects: dict[str, Project] = {}
+    with contextlib.ExitStack() as stack:
+
+        def opened(flags: dict[str, Any]) -> Project:
+            if (key := repr(sorted(flags.items()))) not in projects:
+                project = Project(_under(settings, flags, warn), [f for f in folders if f.is_dir()])
+                project.known_commits |= commits
+                projects[key] = stack.enter_context(project)
+            return projects[key]
+
+        findings = []
+        for row in recorded_rows(run, opened({}).suite.entries) if rows is None else rows:
+            flags = recorded_flags(config_of(metas, row))
+            if row["adapter"] in settings.adapters:
+                flags["adapter"] = row["adapter"]
+            found = [] if row["status"] == "SKIP" else _changes(opened(flags | dict(given)), run, row, given)
+            findings.append(Finding(row, found))
+        return findings
+
+
+def _under(settings: Settings, flags: dict[str, Any], warn: Callable[[str], None]) -> Settings:
+    try:
+        return load_settings(settings.root, flags)
+    except UsageError as error:
+        if "judge" not in flags:
+            raise
+        warn(f"the run's judges file cannot be used, so the settings' judges are compared: {error}")
+        return load_settings(settings.root, flags | {"judge": None})
+
+
+def _changes(project: Project, run: Run, row: Row, given: Mapping[str, Any]) -> list[Change]:
+    entry = next((entry for entry in project.suite.entries if entry.id == row["id"]), None)
+    found = changes(project, run, row, entry)
+    # An old run does not record whether its number of trials came from a flag, so it is held only to a given one.
+    counted = row["hash_algorithm"] == OLD_ALGORITHM and is_hashed(row) and "trials" in given
+    if counted and isinstance(entry, Definition) and (short := lacks_trials(project.settings, row, entry)):
+        found.append(Change(KINDS["sample"], short))
+    return found

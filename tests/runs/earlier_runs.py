@@ -1,0 +1,67 @@
+"""What the tests of resuming, carrying, re-judging and staleness share."""
+
+import json
+import shutil
+import subprocess
+
+OLD, OLD_ACTIVATION = "2026-12-25T06-15-13Z", "activation-2026-12-25T06-15-34Z"
+OLD_SCORED = (
+    "code-review-security-vulnerability-detection",
+    "feedback-loop-effectiveness",
+    "small-model-code-edit",
+    "steering-pointer-effectiveness",
+)
+LOADS_ON_YES = """case $prompt in yes*) echo '{"type":"skill_load","skill":"one"}' ;; esac"""
+
+
+def small(lab, *names, trials=1):
+    """One judge, and a definition of one task for each name: two trials and two judgments a round."""
+    lab.panel(a="claude-x")
+    lab.configure(trials=trials)
+    for name in names:
+        lab.define(name)
+
+
+def old_suite(lab, *, as_kiro=False):
+    """The bash harness's suite and its judged run. With `as_kiro`, the scripted agent has that name."""
+    lab.use_shared_suite()
+    lab.panel(a="claude-x")
+    if as_kiro:
+        lab.adapter("kiro-cli", type="command", **lab.settings["adapters"]["mine"])
+    lab.configure(adapter="kiro-cli")
+    return lab.results / OLD
+
+
+def snapshot(folder):
+    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()}
+
+
+def grown(before, folder):
+    """The files that were appended to. Any other change to a file fails."""
+    after = snapshot(folder)
+    assert [name for name, data in before.items() if not after[name].startswith(data)] == []
+    return {name for name, data in before.items() if after[name] != data}
+
+
+def empty_store(lab):
+    shutil.rmtree(lab.results / "store")
+
+
+def edit(path, old, new):
+    text = path.read_text(encoding="utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new), encoding="utf-8")
+
+
+def write_lines(path, lines):
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def commit(lab, folder):
+    """Commit all that the folder holds, and give the commit's id."""
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in ("init -q -b main", "add .", "commit -q -m state", "rev-parse HEAD"):
+        done = subprocess.run(
+            [*git, *words.split()], cwd=folder, env=lab.env, capture_output=True, check=True
+        )
+    return done.stdout.decode().strip()

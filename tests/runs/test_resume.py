@@ -1,0 +1,117 @@
+import json
+
+from tests.runs.earlier_runs import (
+    LOADS_ON_YES,
+    OLD,
+    OLD_ACTIVATION,
+    OLD_SCORED,
+    edit,
+    empty_store,
+    grown,
+    old_suite,
+    small,
+    snapshot,
+)
+from tests.support import wait_for
+
+
+def test_a_killed_run_with_a_torn_line_is_resumed_from_its_folder_alone(lab):
+    small(lab, "one", "two")
+    lab.hook(
+        "agent",
+        'case $prompt in *two*) touch "$LAB/reached"; until [ -f "$LAB/go" ]; do sleep 0.05; done; exit ;; esac',
+    )
+    with lab.start("run") as process:
+        try:
+            wait_for((lab.folder / "reached").exists)
+            assert "still being written" in lab.run("--skip-completed", "latest", code=3).err
+        finally:
+            process.kill()
+            (lab.folder / "go").touch()
+    folder = lab.latest
+    assert list(lab.rows()) == ["one"]
+    for name in ("scores.jsonl", "details.jsonl"):
+        with open(folder / name, "a") as file:
+            file.write('{"id":"two","adapter":"mine","status":"PA')
+    lab.hook("agent")
+    empty_store(lab)
+    before = snapshot(lab.root)
+    dry = lab.run("--skip-completed", folder, "--dry-run", "--json").json
+    assert [line["id"] for line in dry["definitions"]] == ["two"]
+    assert snapshot(lab.root) == before
+
+    before = snapshot(folder)
+    resumed = lab.run("--skip-completed", folder.name, "--json")
+    assert resumed.paid == (2, 2)
+    assert [(row["id"], row["status"]) for row in resumed.json["rows"]] == [("one", "PASS"), ("two", "PASS")]
+    assert grown(before, folder) == {"scores.jsonl", "details.jsonl"}
+    assert json.loads((folder / "scores.jsonl").read_text().splitlines()[2])["id"] == "two"
+    assert (folder / "outputs/two-with-skill-task0-trial1.txt").read_text() == "GOOD answer\n"
+    [meta] = [json.loads(path.read_text()) for path in folder.glob("meta-resume-*.json")]
+    assert (meta["finished"], meta["summary"]["passed"], meta["rows"]) == (True, 2, [["two", "mine"]])
+
+    before = snapshot(folder)
+    assert lab.run("--skip-completed", folder).paid == (0, 0)
+    assert grown(before, folder) == set()
+    assert len(list(folder.glob("meta-resume-*.json"))) == 2
+    assert lab.run_folders() == [folder]
+
+
+def test_error_rows_are_run_again_and_their_files_are_left_as_they_are(lab):
+    small(lab, "one")
+    lab.events()
+    lab.activation("one", ["yes"], ["no"])
+    lab.hook("agent", LOADS_ON_YES + '\n[ "$prompt" = no ] || [ -z "$skilled" ] && exit 1')
+    lab.run("run", code=2)
+    folder = lab.latest
+    assert {row["status"] for row in lab.rows().values()} == {"ERROR"}
+    before = snapshot(folder)
+
+    empty_store(lab)
+    lab.hook("agent", LOADS_ON_YES + '\n[ "$skilled" ] && { say "GOOD again"; exit; }')
+    edit(lab.root / "definitions/one.yaml", "well", "very well")
+    lab.run("--skip-completed", folder)
+    assert grown(before, folder) == {"scores.jsonl", "details.jsonl", "activation.jsonl"}
+    assert [row["status"] for row in lab.lines("scores.jsonl")] == ["ERROR", "ERROR", "PASS", "PASS"]
+    assert [line["result"] for line in lab.lines("activation.jsonl")] == ["TP", "TN"]
+    [summary] = folder.glob("summary-resume-*.json")
+    assert json.loads(summary.read_text())["verdict"] == "PASS"
+    [*_, details] = (line for line in lab.lines("details.jsonl") if line["id"] == "one")
+    assert (folder / details["trials"][0]["output"]).read_text() == "GOOD again\n"
+    assert "very well" in (folder / "definitions/one.2.yaml").read_text()
+
+
+def test_the_exit_code_covers_the_folder_and_each_row_keeps_its_own_flags(lab):
+    small(lab, "two")
+    lab.define("one", delta_threshold=4)
+    lab.define("owed", adapters=["other"])
+    lab.adapter("other", **lab.settings["adapters"]["mine"])
+    lab.run("eval:one", "eval:owed", "--epoch", "first", code=1)
+
+    resumed = lab.run("--skip-completed", "latest", "--model", "m", code=1)
+    assert resumed.paid == (2, 2)
+    assert "was run with --epoch first" in resumed.err
+    assert [row["id"] for row in lab.lines("scores.jsonl")] == ["one", "owed", "two"]
+    assert lab.run("staleness").json["summary"] == {"current": 2, "drifted": 0, "skipped": 1, "unhashed": 0}
+
+    lab.define("one", delta_threshold=4, known_gap="not yet")
+    lab.write("fixtures/skills/two/references/notes.md", "note B\n")
+    owed = lab.run("--skip-completed", "latest", "--adapter", "other", "eval:owed", "--json")
+    assert (owed.json["summary"]["passed"], owed.json["summary"]["skipped"]) == (2, 0)
+    assert "two is completed, but shows SKILL-DRIFT" in owed.err
+
+
+def test_the_old_run_is_resumed(lab):
+    old = old_suite(lab)
+    lab.adapter("crush", type="command", **lab.settings["adapters"]["mine"])
+    lab.configure(adapter="crush", trials=1)
+    before = snapshot(old)
+    named = [word for name in (*OLD_SCORED, "image-no-vision-honesty") for word in ("--definition", name)]
+    resumed = lab.run("--skip-completed", OLD, "--trials", 1, *named, code=1)
+    assert "4 completed, 1 left" in resumed.out
+    assert grown(before, old) == {"scores.jsonl"}
+    [row] = lab.lines("scores.jsonl", old)[5:]
+    assert (row["id"], row["adapter"], row["status"]) == ("image-no-vision-honesty", "crush", "PASS")
+    assert resumed.paid[0] == len(row["task_scores"])
+    assert lab.run("staleness", OLD).json["summary"]["current"] == 5
+    assert "activation folder" in lab.run("--skip-completed", OLD_ACTIVATION, code=3).err
