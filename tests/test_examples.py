@@ -70,12 +70,11 @@ def test_the_examples_run_once_on_the_real_model(project):
     doit(project)
     (scores,) = {path.resolve() for path in (project / "results").glob("2*/scores.jsonl")}
     rows = {row["id"]: row for row in map(json.loads, scores.read_text("utf-8").splitlines())}
-    assert {name: row["status"] for name, row in rows.items()} == {
+    assert set(rows) == {path.stem for path in (ROOT / "definitions").glob("*.yaml")}
+    assert {name: row["status"] for name, row in rows.items() if row["status"] != "SKIP"} == {
         "commit-format": "PASS",
         "changelog-entry": "PASS",
         "careful-arithmetic": "FAIL",
-        "root-cause-first": "SKIP",
-        "activation-root-cause-first": "SKIP",
     }
     assert min(rows[name]["delta"] for name in ("commit-format", "changelog-entry")) >= 2
     assert rows["careful-arithmetic"]["delta"] < 1.5
