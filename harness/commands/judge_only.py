@@ -36,8 +36,8 @@ def judge_only(args: Namespace, project: Project, selection: Selection, dodo: Do
     subjects = _subjects(project, run, selection)
     if not os.access(run.path, os.W_OK):
         raise HarnessError(f"cannot write to {run.path}, where the new scores go. Judge a copy of it.")
-    with paying(project), measuring.executing(project, args):
-        session = Rejudging(project, run, Budget(args.max_calls, args.max_cost))
+    with paying(project), measuring.executing(project, args), project.workroom.folder() as scratch:
+        session = Rejudging(project, run, Budget(args.max_calls, args.max_cost), scratch)
         screen = measuring.watch(args, session)
         if args.max_cost is not None:
             _check_cost_limit(session)

@@ -63,7 +63,8 @@ def recall(
             raise UsageError(
                 f'{run.path / "details.jsonl"} is damaged in the line of "{row["id"]}".'
             ) from None
-    if kept := _first(settings, row, _in_folder(run)):
+    # Only a carried row: in a folder of the bash harness, the definitions are those of a later resume.
+    if "carried_from" in row and (kept := _first(settings, row, _in_folder(run))):
         return Recalled(kept, FOLDER)
     current = today if isinstance(today, Definition) else _first(settings, row, _on_disk(today))
     same = not dry and isinstance(today, Definition) and _is_unchanged(project, row, today)
@@ -129,7 +130,9 @@ def _on_disk(entry: Entry | None) -> Iterator[tuple[Path, bytes]]:
 
 
 def _in_folder(run: Run) -> Iterator[tuple[Path, bytes]]:
-    for path in sorted(run.path.glob("definitions/**/*")):
+    for path in sorted(
+        run.path.glob("definitions/**/*"), key=lambda path: len(path.name)
+    ):  # not a resume's NAME.2
         if path.suffix in YAML_SUFFIXES and is_inside(path, run.path):
             with contextlib.suppress(InputError):
                 yield path, read_bytes(path, path.name)

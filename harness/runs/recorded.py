@@ -81,9 +81,20 @@ def _check(run: Run, row: Row) -> None:
         )
 
 
+def _has(value: Any, **shapes: type) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(k), shape) for k, shape in shapes.items())
+
+
 def _is_cell(cell: Any) -> bool:
-    shapes = {"task": int, "condition": str, "scores": list}
-    return isinstance(cell, dict) and all(isinstance(cell.get(name), kind) for name, kind in shapes.items())
+    return _has(cell, task=int, condition=str, scores=list)
+
+
+def _is_trial(trial: Any) -> bool:
+    return (
+        _has(trial, task=int, condition=str, trial=int)
+        and _has({"checks": [], "calls": 0, "repeats": 0} | trial, checks=list, calls=int, repeats=int)
+        and all(_has(check, check=str, outcome=str, detail=str) for check in trial.get("checks", ()))
+    )
 
 
 def as_today(row: Row, entry: Entry | None) -> Row:
@@ -118,13 +129,8 @@ def details_for(run: Run, row: Row) -> Row | None:
     details = run.details.get(join_key(row))
     if details is None or row["hash_algorithm"] == OLD_ALGORITHM:
         return None
-    shapes = {"task": int, "condition": str, "trial": int}
-    trials = details.get("trials")
-    if not (
-        isinstance(field(details, "definition").get("tasks"), list)
-        and isinstance(trials, list)
-        and all(isinstance(t, dict) and isinstance(t.get(k), s) for t in trials for k, s in shapes.items())
-    ):
+    shaped = _has(details, definition=dict, trials=list) and _has(details["definition"], tasks=list)
+    if not (shaped and all(map(_is_trial, details["trials"]))):
         raise UsageError(f'{run.path / "details.jsonl"} is damaged in the line of "{row["id"]}".')
     return details
 
@@ -171,12 +177,12 @@ def recorded_activation(run: Run, row: Row) -> list[Row]:
         return []
     lines = [*run.lines("activation-unscored.jsonl"), *run.lines("activation.jsonl")]
     own = {
-        (line["task"], line["trial"], bool(line["result"])): line
+        (line["task"], line["trial"], str(line["result"])): line
         for line in lines
         if join_key(line) == join_key(row) and {"expect", "result"} <= line.keys()
         if isinstance(line.get("task"), int) and isinstance(line.get("trial"), int)
     }
     if trials := recorded_trials(run, row):
-        wanted = [(trial.place.task, trial.place.number, bool(trial.facts.get("result"))) for trial in trials]
+        wanted = [(trial.place.task, trial.place.number, str(trial.facts.get("result"))) for trial in trials]
         return [own[key] for key in wanted if key in own]
     return list({key[:2]: line for key, line in own.items()}.values())

@@ -14,13 +14,13 @@ from harness.graph.project import Project
 from harness.graph.results import Result, bare_row
 from harness.graph.session import Session
 from harness.graph.specs import JudgmentSpec, TrialSpec
-from harness.hashing import short
+from harness.hashing import ALGORITHM, short
 from harness.runs.criteria import Recalled
 from harness.runs.details import Place, details_of
 from harness.runs.folder import FORMAT, Row, Run, to_line
 from harness.runs.meta import current_commit, describe_outcome
 from harness.runs.old_hashes import OLD_ALGORITHM, template_hashes
-from harness.runs.recorded import RecordedTrial, field, recorded_trials
+from harness.runs.recorded import RecordedTrial, details_for, field, recorded_trials
 from harness.runs.retained import has_answer, is_stand_in, trial_of
 from harness.runs.writer import claim_timestamp, refresh_latest, write_json
 from harness.scoring.checks import CheckResult
@@ -29,6 +29,7 @@ from harness.scoring.judge_prompt import rubric_digest
 from harness.scoring.samples import Sample, score_samples
 from harness.scoring.verdict import Verdict, decide
 from harness.stats import stopping
+from harness.store.store import Store
 from harness.store.trials import Trial
 from harness.suite.model import Broken, Check, Condition, Definition, Entry
 
@@ -52,7 +53,9 @@ def subject_of(run: Run, row: Row, recalled: Recalled | None, known_as: str) -> 
     """`known_as` names its doit task, since two adapters' rows can share an id."""
     trials = {trial.place: trial for trial in recorded_trials(run, row)}
     tasks = 1 + max((place.task for place in trials), default=-1)
-    if recalled is None:
+    if row["hash_algorithm"] == ALGORITHM and not details_for(run, row):
+        fault = "details.jsonl has no line for it, so its criteria and the results of its checks are unknown"
+    elif recalled is None:
         fault = "its criteria cannot be had: not from the run folder, its commit or today's definitions"
     elif not trials:
         fault = "its row lists no trials"
@@ -76,9 +79,9 @@ def subject_of(run: Run, row: Row, recalled: Recalled | None, known_as: str) -> 
 class Rejudging(Session):
     """A run in which only judgments can be missing. It leaves no note in the store about today's definitions."""
 
-    def __init__(self, project: Project, run: Run, budget: Budget) -> None:
+    def __init__(self, project: Project, run: Run, budget: Budget, scratch: Path) -> None:
         super().__init__(project, budget=budget)
-        self.run = run
+        self.run, self._scratch = run, Store(scratch)
         self.subjects: dict[Plan, Subject] = {}
         self._specs: dict[str, TrialSpec] = {}
 
@@ -95,11 +98,12 @@ class Rejudging(Session):
     def _slot(self, definition: Definition, recorded: RecordedTrial) -> Slot:
         project, (index, condition, number) = self.project, recorded.place
         task = definition.tasks[index]
-        trial = trial_of(project, self.run, recorded, task)
+        trial = trial_of(project, self._scratch, self.run, recorded, task)
         if isinstance(trial, str):
             return Slot(index, Condition(condition), number, None, blocked=trial)
         if (spec := self._specs.get(trial.record.address)) is None:
             spec = self._specs[trial.record.address] = TrialSpec.stored(trial, definition.id)
+            spec.store = project.store  # where its judgments go
             spec.name = task_word(f"{definition.id}/{condition}/task{index}/trial{number}")
         rubric, judgments = definition.rubric(task), []
         told = rubric_digest(rubric, project.template)
@@ -154,6 +158,7 @@ class Rejudging(Session):
             "delta_threshold": definition.delta_threshold,
             **judged_figures(definition, scored, families, rule),
             "skill": subject.row.get("skill") or definition.skill,
+            "timeouts": None,  # an old row does not record these two
             "cost": {},
             "warnings": _warnings(subject, definition, samples),
         }
@@ -220,7 +225,9 @@ def write_rejudge(session: Rejudging, flags: Row) -> Path:
     details = []
     for result in filter(lambda result: result.scored, results):
         line, recorded = details_of(result, result.row["name"]), session.subjects[result.plan].trials
-        for trial in line["trials"]:
+        for trial, scored in zip(line["trials"], result.scored, strict=True):
+            if scored.sample.trial and is_stand_in(scored.sample.trial):
+                trial["record"] = None
             trial["output"] = recorded[Place(trial["task"], trial["condition"], trial["trial"])].output
         details.append({name: line[name] for name in ("id", "adapter", "trials")})
     about = {

@@ -1,4 +1,8 @@
-"""The trial behind a recorded score: the stored one, or else a stand-in made of the output that the run kept."""
+"""The trial behind a recorded score: the stored one, or else a stand-in made of the output that the run kept.
+
+A stand-in never enters the store, so nothing can take it for a trial. Its key and digest come from its words
+alone, so wherever it is made again, its stored judgments count.
+"""
 
 import re
 
@@ -12,12 +16,12 @@ from harness.suite.model import Task
 from harness.trace.observation import observe
 from harness.trace.tree import UNNAMED, Tree
 
-RETAINED = "retained"  # a kind of record of its own, where no run looks for a trial
+RETAINED = "retained"
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
-def trial_of(project: Project, run: Run, recorded: RecordedTrial, task: Task) -> Trial | str:
-    """The trial, or why there is none to score."""
+def trial_of(project: Project, scratch: Store, run: Run, recorded: RecordedTrial, task: Task) -> Trial | str:
+    """The trial, or why there is none to score. A stand-in is kept in `scratch`."""
     facts = recorded.facts
     if trial := _stored(project.store, facts):
         return trial
@@ -32,7 +36,8 @@ def trial_of(project: Project, run: Run, recorded: RecordedTrial, task: Task) ->
     decided = not task.judged or any(check.get("outcome") == "failed" for check in facts.get("checks", ()))
     if not answer.strip() and not decided:
         return f"its output is {'missing' if data is None else 'empty'}"
-    return _stand_in(project, task.prompt, answer, facts.get("ending") or "finished", recorded.place.number)
+    prompt, answer = project.redactor.text(task.prompt), project.redactor.text(answer)
+    return _stand_in(scratch, prompt, answer, facts.get("ending") or "finished", recorded.place.number)
 
 
 def has_answer(trial: Trial) -> bool:
@@ -53,12 +58,9 @@ def _stored(store: Store, facts: Row) -> Trial | None:
     return next((Trial(record) for record in records if record.head["digest"] == facts.get("digest")), None)
 
 
-def _stand_in(project: Project, prompt: str, answer: str, ending: str, number: int) -> Trial:
-    prompt, answer = project.redactor.text(prompt), project.redactor.text(answer)
+def _stand_in(scratch: Store, prompt: str, answer: str, ending: str, number: int) -> Trial:
     # With the index, repeats that gave the same words are judged apart, as real trials are.
     key = digest([RETAINED, prompt, answer, ending, number])
-    if record := project.store.read(address(RETAINED, key)):
-        return Trial(record)
     events = [{"type": "prompt", "text": prompt}, {"type": "message", "text": answer}]
     head = {"key": key, "prompt": prompt, "ending": ending, "sees": [], "blank": not answer.strip()}
-    return save_trial(project.store, head, observe(Tree(UNNAMED, {UNNAMED: events})), kind=RETAINED)
+    return save_trial(scratch, head, observe(Tree(UNNAMED, {UNNAMED: events})), kind=RETAINED)

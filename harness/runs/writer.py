@@ -8,13 +8,12 @@ import shutil
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.errors import UsageError
 from harness.files import encode, remove, write_atomic
 from harness.graph.results import Result
 from harness.graph.session import Listener
-from harness.runs.carry import Carried
 from harness.runs.contents import ACTIVATION_FILES, Contents, item_of
 from harness.runs.details import activation_lines
 from harness.runs.folder import LATEST, Row, Run, latest_run, to_line
@@ -23,6 +22,9 @@ from harness.store.locks import Lock
 from harness.store.records import Damaged
 from harness.suite.model import Entry
 from harness.suite.settings import CACHE, Settings
+
+if TYPE_CHECKING:  # a plain run has no use for all that decides what is carried
+    from harness.runs.carry import Carried
 
 Describe = Callable[[Sequence[Row] | None], Row]  # a run's meta.json from its rows, None while it goes on
 
@@ -76,7 +78,7 @@ class RunWriter(Writer):
         settings: Settings,
         entries: Sequence[Entry],
         describe: Describe,
-        carried: Sequence[Carried] = (),
+        carried: Sequence["Carried"] = (),
     ) -> None:
         self._settings, self._entries, self._describe = settings, entries, describe
         self._carried = {one.entry.id: one for one in carried}
@@ -152,11 +154,11 @@ class RunWriter(Writer):
             point_latest(self.path)
         self._lock.release()
 
-    def _close_activation(self, path: Path, parts: Sequence[Carried | Result]) -> None:
+    def _close_activation(self, path: Path, parts: Sequence["Carried | Result"]) -> None:
         lines = [
             line
             for part in parts
-            for line in (part.activation if isinstance(part, Carried) else activation_lines(part))
+            for line in (activation_lines(part) if isinstance(part, Result) else part.activation)
         ]
         for name, decided in ACTIVATION_FILES.items():
             write_atomic(path / name, b"".join(to_line(x) for x in lines if bool(x["result"]) == decided))

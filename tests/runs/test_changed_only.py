@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.runs.earlier_runs import (
     LOADS_ON_YES,
     OLD,
@@ -63,6 +65,7 @@ def test_carried_rows_keep_their_files_and_their_failures_under_todays_names(lab
     assert (lab.latest / output).read_text() == "GOOD answer\n"
 
 
+@pytest.mark.slow
 def test_rows_without_a_verdict_or_with_too_few_trials_run_again(lab):
     small(lab, "error", "few", "broken")
     lab.define("many", trials=2)
@@ -89,6 +92,7 @@ def test_rows_without_a_verdict_or_with_too_few_trials_run_again(lab):
     assert lab.run("--changed-only", first, "eval:many", "--model", "m").paid == (2, 2)
 
 
+@pytest.mark.slow
 def test_a_fixtures_branch_stays_at_the_folders_commit_until_it_is_refreshed(lab):
     small(lab)
     repository = lab.write("repository/file.txt", "one\n").parent
@@ -106,6 +110,7 @@ def test_a_fixtures_branch_stays_at_the_folders_commit_until_it_is_refreshed(lab
     assert lab.run("--changed-only", first, "--refresh-fixtures").paid == (2, 2)
 
 
+@pytest.mark.slow
 def test_old_rows_are_carried_with_their_hashes_and_stay_a_baseline(lab):
     old = old_suite(lab)
     named = [word for name in OLD_SCORED for word in ("--definition", name)]

@@ -1,4 +1,7 @@
 import json
+import shutil
+
+import pytest
 
 from tests.runs.earlier_runs import (
     OLD,
@@ -87,6 +90,7 @@ def test_without_the_store_outputs_are_judged_once_and_never_pass_for_trials(lab
     assert lab.run("run", code=1).paid == (4, 4)
 
 
+@pytest.mark.slow
 def test_the_old_run_is_judged_again_without_its_agent(lab):
     old = old_suite(lab)
     rows = lab.lines("scores.jsonl", old)
@@ -114,7 +118,14 @@ def test_the_old_run_is_judged_again_without_its_agent(lab):
     assert grown(before, old) == set()
     assert "nothing to judge" in lab.run("--judge-only", OLD_ACTIVATION, code=3).err
 
+    lab.run("export", OLD, lab.folder / "old.tar.gz")
+    shutil.rmtree(lab.results)
+    lab.run("import", lab.folder / "old.tar.gz")
+    assert lab.run("--judge-only", OLD, code=1).paid == (0, 0)
+    assert "small-model-code-edit" in lab.run("compare", OLD, OLD, "--json").out
 
+
+@pytest.mark.slow
 def test_an_old_runs_criteria_come_from_its_commit_or_it_says_that_they_do_not(lab):
     small(lab, "one")
     recorded = commit(lab, lab.root)[:7]
@@ -143,3 +154,24 @@ def test_an_old_runs_criteria_come_from_its_commit_or_it_says_that_they_do_not(l
         prompts = (lab.folder / "prompts").read_text()
         assert (prompts.count(criteria), prompts.count("GOOD answer")) == (2, 1)
         assert ("may not be those of the run" in outcome.out) == (source == "current")
+
+
+@pytest.mark.slow
+def test_under_doit_adaptive_unjudged_and_two_adapters_rows_come_out_as_they_were(lab):
+    small(lab, "one", trials=3)
+    lab.with_doit()
+    lab.define("checked", tasks=[{"input": "Go.", "checks": [{"output": {"contains": "GOOD"}}]}])
+    lab.adapter("other", **lab.settings["adapters"]["mine"])
+    lab.doit("run", "--max-trials", 6)
+    lab.doit("run", "--skip-completed", "latest", "--adapter", "other")
+    assert lab.doit("staleness").json["summary"]["current"] == 4
+    originals = lab.lines("scores.jsonl")
+
+    assert lab.doit("run", "--judge-only", "latest", "--whole-graph").paid == (0, 0)
+    rows = rejudged(lab, lab.latest)
+    assert [{name: row[name] for name in was} for row, was in zip(rows, originals, strict=True)] == originals
+
+    empty_store(lab)
+    lab.hook("judge-probe", "exit 1")
+    lab.doit("run", "--judge-only", "latest", code=2)
+    assert [row["status"] for row in rejudged(lab, lab.latest)] == ["PASS", "ERROR", "PASS", "ERROR"]

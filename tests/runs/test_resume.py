@@ -1,5 +1,7 @@
 import json
 
+import pytest
+
 from tests.runs.earlier_runs import (
     LOADS_ON_YES,
     OLD,
@@ -81,6 +83,7 @@ def test_error_rows_are_run_again_and_their_files_are_left_as_they_are(lab):
     assert "very well" in (folder / "definitions/one.2.yaml").read_text()
 
 
+@pytest.mark.slow
 def test_the_exit_code_covers_the_folder_and_each_row_keeps_its_own_flags(lab):
     small(lab, "two")
     lab.define("one", delta_threshold=4)
@@ -101,6 +104,7 @@ def test_the_exit_code_covers_the_folder_and_each_row_keeps_its_own_flags(lab):
     assert "two is completed, but shows SKILL-DRIFT" in owed.err
 
 
+@pytest.mark.slow
 def test_the_old_run_is_resumed(lab):
     old = old_suite(lab)
     lab.adapter("crush", type="command", **lab.settings["adapters"]["mine"])

@@ -33,6 +33,7 @@ def test_the_old_run_is_current_until_a_skill_gains_a_file(lab):
     assert [(f["name"], f["kinds"]) for f in activation["findings"]] == [("activation-handoff", ["UNHASHED"])]
 
 
+@pytest.mark.slow
 def test_each_old_hash_and_the_tool_version_drift_apart(lab):
     old = old_suite(lab)
     rows = lab.lines("scores.jsonl", old)
@@ -113,6 +114,7 @@ def test_our_rows_name_their_files_and_none_is_current_without_its_definition(la
     assert brief[-1].split()[:3] == ["skill", "SKILL-DRIFT", "fixtures/skills/skill/references/notes.md"]
 
 
+@pytest.mark.slow
 def test_a_run_is_held_to_its_own_flags_unless_others_are_given(lab):
     small(lab, "one", trials=3)
     lab.adapter("other", **lab.settings["adapters"]["mine"], env={"OTHER": "1"})
