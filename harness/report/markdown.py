@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from harness.report import text, verdicts
+from harness.report import verdicts
 from harness.report.groups import GROUPS, conclusion, group_of, in_order
 from harness.report.text import Row
 

@@ -1,0 +1,130 @@
+"""From a run folder and the store to the page."""
+
+import base64
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import jinja2
+
+from harness import __version__
+from harness.errors import UsageError
+from harness.report import reading, shapes, text
+from harness.report.groups import GROUPS, conclusion, group_of, in_order
+from harness.report.page import plots
+from harness.report.page.contents import contents, room_for_each
+from harness.report.page.entries import RESULTS, Entry, entry_of
+from harness.report.page.history import History
+from harness.runs.folder import Row, Run, loads
+from harness.runs.old_activation import summary_of
+
+_STAMP = re.compile(r"(?:activation-)?(\d{4}-\d\d-\d\d)T(\d\d)[-:](\d\d)[-:](\d\d)[\d.]*Z(?:-\d+)?")
+
+
+def render(run: Run, results: Path) -> tuple[str, list[str]]:
+    """The page, and the notes at its top. `results` holds the store, unless the run lies beside another."""
+    if (run.path.parent / "store").is_dir():
+        results = run.path.parent
+    rows, history = in_order(reading.rows_in(run)), History(run)
+    entries = _entries(run, rows, history, results / "store")
+    notes = reading.caveats(run)
+    if lost := sum(bool(trial.get("lost")) for entry in entries for trial in entry.data["trials"]):
+        notes.append(
+            f"The traces and changed files of {text.count(lost, 'trial')} could not be read from the store. "
+            "Scores and verdicts come from the run folder, and are not affected."
+        )
+    if history.unreadable:
+        notes.append(f"The history leaves out what could not be read: {', '.join(history.unreadable)}.")
+    collisions = _collisions(results, notes)
+    style, script = _asset("report.css"), _asset("report.js")
+    page = _environment().get_template("page.html")
+    return page.render(
+        run=run.name,
+        meta=shapes.conform(summary_of(run) | run.meta, shapes.META),
+        conclusion=conclusion(rows),
+        effects=Counter(
+            row["effect"] for row in rows if row["status"] != "ERROR" and row["delta"] is not None
+        ),
+        notes=notes,
+        entries=entries,
+        axis=plots.delta_axis(rows),
+        collisions=collisions,
+        style=style,
+        script=script,
+        policy=_policy(style, script),
+    ), notes
+
+
+def _entries(run: Run, rows: Sequence[Row], history: History, store: Path) -> list[Entry]:
+    details = [reading.details_in(run, row) for row in rows]
+    room = room_for_each(sum(len(one["trials"]) for one in details))
+    entries = []
+    taken: Counter[str] = Counter()
+    for row, own in zip(rows, details, strict=True):
+        anchor = "d-" + re.sub(r"[^A-Za-z0-9_-]", "_", row["id"])
+        taken[anchor] += 1
+        anchor += f".{taken[anchor]}" * (taken[anchor] > 1)
+        entries.append(
+            entry_of(anchor, row, own, history.of(row), lambda t: contents(t, run.path, store, room))
+        )
+    return entries
+
+
+def _collisions(results: Path, notes: list[str]) -> Row | None:
+    if not (results / "collisions.json").is_file():
+        return None
+    try:
+        found: Row = shapes.conform(loads(Run(results).text("collisions.json")), shapes.COLLISIONS)
+    except (ValueError, RecursionError, UsageError):
+        found = {}
+    if not found.get("rows"):
+        notes.append(
+            "collisions.json holds no result that can be read. Write it again with: eval-harness collisions"
+        )
+        return None
+    # A column for each skill that took another's prompt: one for every skill would not fit a large suite.
+    takers = {
+        name for row in found["rows"] for name, n in row["taken_by"].items() if n and name != row["skill"]
+    }
+    return found | {"takers": sorted(takers)}
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text("utf-8")
+
+
+def _policy(style: str, script: str) -> str:
+    """Only this style and this script run, nothing is fetched, and no string can become markup."""
+    style_hash, script_hash = (
+        base64.b64encode(hashlib.sha256(source.encode()).digest()).decode() for source in (style, script)
+    )
+    return (
+        f"default-src 'none'; style-src 'sha256-{style_hash}'; script-src 'sha256-{script_hash}'; img-src data:; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+    )
+
+
+def _moment(stamp: str) -> str:
+    """A timestamp, or a run that is named after one, as people write it."""
+    match = _STAMP.fullmatch(stamp)
+    return "{} {}:{}:{} UTC".format(*match.groups()) if match else stamp
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_asset),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.filters["moment"] = _moment
+    environment.globals |= {"text": text, "plots": plots, "group_of": group_of, "version": __version__}
+    environment.globals |= {"GROUPS": GROUPS, "RESULTS": RESULTS}
+    return environment

@@ -1,0 +1,214 @@
+"""What report.html holds, and how it stands up to folders that are old, damaged or hostile."""
+
+import json
+import random
+import re
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from harness.report.markdown import summary
+from harness.report.page.contents import contents, fair_share
+from harness.report.page.render import render
+from harness.report.reading import rows_in
+from harness.runs.folder import Run, all_runs
+from harness.store.store import Store
+from harness.store.trials import Change, save_trial
+from harness.trace.observation import observe
+from harness.trace.tree import build_tree
+from tests.report.scenario import HOSTILE, data_of, words_of
+from tests.support import copy_writable, shared
+
+
+@pytest.fixture
+def copy(played, tmp_path):
+    """The latest run's folder, in a copy of the results."""
+    shutil.copytree(played.results, tmp_path / "results", symlinks=True)
+    return tmp_path / "results" / played.latest.name
+
+
+def page_of(folder):
+    return render(Run(folder), folder.parent)[0]
+
+
+def read_lines(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+def write_lines(path, lines):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def test_the_page_answers_first_and_then_explains(played):
+    page = (played.latest / "report.html").read_text("utf-8")
+    assert "<h1>1 new failure, and 1 definition could not be measured</h1>" in page
+    order = re.findall(r'class="definition" id="d-(.*?)"', page)
+    assert order == ["hurts", "crashes", "hostile", "helps", "activation-jars", "elsewhere"]
+
+    hurts = words_of(page, "d-hurts")
+    assert hurts.count("FAIL") == 3 and "5.00 → 1.00" in hurts
+    assert re.search(
+        r"shown here FAIL 1.00 -4.00 \[.*\] epoch, hurts/references/notes.md .* PASS 5.00", hurts
+    )
+    crashes = words_of(page, "d-crashes")
+    assert "ERROR ! no data" in crashes and "the API is down" in crashes and "FAIL" not in crashes
+    assert {trial["tone"] for trial in data_of(page, "crashes")["trials"]} == {"nodata"}
+
+    trial = next(t for t in data_of(page, "helps")["trials"] if t["condition"] == "with-skill")
+    assert trial["answer"] == "GOOD answer"
+    assert [j["reason"] for j in trial["judgments"]] == ["It follows the skill."] * 2
+    assert [(node["kind"], node["title"], node["parts"]) for node in trial["files"]] == [
+        ("added", "jar.txt", [["", "two left\n"]])
+    ]
+    assert [(node["depth"], node["kind"], node["status"]) for node in trial["trace"][1:6]] == [
+        (0, "call", "ok"),
+        (0, "sub-agent", ""),
+        (1, "sub-agent", ""),
+        (2, "call", "denied"),
+        (0, "usage", ""),
+    ]
+    assert "Should load 1 TP 1 FN Should not 0 FP 1 TN" in words_of(page, "activation")
+    collisions = words_of(page, "collisions")
+    assert "2026-03-02 09:15:00 UTC" in collisions and "Taken by helps" in collisions
+    assert "jars 5 2 1 1 1" in collisions
+    assert "helps with-skill 4 900 40 $0.0030" in words_of(page, "cost")
+    assert "hurts with-skill 2 unknown unknown unknown" in words_of(page, "cost")
+
+    assert data_of(page, "hostile")["trials"][0]["answer"] == HOSTILE
+    assert "<img" not in page and "<!--" not in page and "<script>window" not in page
+
+
+def test_the_command_takes_any_run_and_pays_nothing(played, tmp_path):
+    first = played.run_folders()[0]
+    done = played.run("report", first.name, "--json", "--output", tmp_path / "site/index.html")
+    assert (done.paid, done.probes, done.json["summary"]["passed"]) == ((0, 0), 0, 2)
+    assert "<h1>No new failures</h1>" in (tmp_path / "site/index.html").read_text("utf-8")
+    assert "--output" in played.run("report", "--output", tmp_path, code=2).err
+
+
+def test_what_the_store_lacks_is_said_and_no_path_leads_outside(copy, tmp_path):
+    store, secret = copy.parent / "store", tmp_path / "secret.txt"
+    secret.write_text("top secret")
+    lines = read_lines(copy / "details.jsonl")
+    trials = next(line for line in lines if line["id"] == "helps")["trials"]
+    (store / trials[0]["record"]).unlink()
+    (store / trials[1]["record"]).write_text("{")
+    trials[2]["digest"] = "0" * 40
+    for trial in trials[3:6]:
+        shutil.move(store / trial["record"], tmp_path / "record.json")
+        (copy / trial["output"]).unlink()
+    trials[3] |= {"record": "../../record.json", "output": "outputs/../../../secret.txt"}
+    trials[4] |= {"record": str(tmp_path / "record.json"), "output": str(secret)}
+    (store / trials[5]["record"]).symlink_to(tmp_path / "record.json")
+    (copy / trials[5]["output"]).symlink_to(secret)
+    (copy / trials[6]["output"]).unlink()
+    write_lines(copy / "details.jsonl", lines)
+    (copy.parent / "collisions.json").write_text("{")
+
+    page, notes = render(Run(copy), tmp_path / "elsewhere")
+    assert "top secret" not in page
+    assert "of 6 trials could not be read" in notes[0] and "collisions.json" in notes[1]
+    assert all(note in page for note in notes)
+    shown = data_of(page, "helps")["trials"]
+    causes = ["not in the store", "damaged", "another attempt", *["leads out"] * 3]
+    for trial, cause in zip(shown, causes, strict=False):
+        assert cause in trial["notes"][0] and trial["trace"] is None and trial["mark"] != "–"
+    assert [bool(trial["answer"]) for trial in shown[:7]] == [True] * 3 + [False] * 3 + [True]
+
+
+def test_reused_results_are_one_step_of_the_history_and_other_adapters_none(copy):
+    rows = read_lines(copy / "scores.jsonl")
+    write_lines(copy.parent / "2999-01-01T00-00-00Z/scores.jsonl", rows)
+    write_lines(
+        copy.parent / "2999-01-02T00-00-00Z/scores.jsonl", [row | {"adapter": "other"} for row in rows]
+    )
+    renamed = [row | {"name": "new", "score": 3.25} for row in rows]
+    write_lines(copy.parent / "2999-01-03T00-00-00Z/scores.jsonl", renamed)
+    history = words_of(page_of(copy), "d-hurts").partition("History")[2]
+    assert history.count(" UTC ") == 3
+    assert "reused in 1 run, shown here" in history and "2999-01-03 00:00:00 UTC FAIL 3.25" in history
+
+
+def test_a_killed_run_says_so_and_keeps_its_grid(copy):
+    (copy / "meta.json").write_text('{"finished": false}')
+    (copy / "details.jsonl").unlink()
+    page = page_of(copy)
+    assert "This run did not finish" in page
+    assert [trial["answer"] for trial in data_of(page, "hurts")["trials"]].count("GOOD answer") == 2
+    assert all("the API is down" in trial["cause"] for trial in data_of(page, "crashes")["trials"])
+    assert [trial["mark"] for trial in data_of(page, "activation-jars")["trials"]] == ["TP", "FN", "TN"]
+
+
+def test_an_old_zero_is_no_data(tmp_path):
+    def row(name, scores):
+        cells = [{"task": 0, "condition": "with-skill", "scores": scores}]
+        cells += [{"task": 0, "condition": "baseline", "scores": [2, 2]}]
+        return {"name": name, "status": "FAIL", "score": sum(scores) / 2, "delta": -2, "task_scores": cells}
+
+    write_lines(tmp_path / "old/scores.jsonl", [row("some", [0, 3]), row("none", [0, 0])])
+    page = page_of(tmp_path / "old")
+    assert [trial["mark"] for trial in data_of(page, "some")["trials"]] == ["–", "3", "2", "2"]
+    assert "1 trial unscored" in words_of(page, "d-some")
+    assert "ERROR ! no data no trial of with-skill was scored (recorded as FAIL" in words_of(page, "d-none")
+
+
+def test_the_bash_harness_folders_open(tmp_path):
+    copy_writable(shared("suites/crew-research/tools/evals/results"), tmp_path)
+    judged, activation = (page_of(run.path) for run in all_runs(tmp_path))
+    assert "<h1>2 new failures</h1>" in judged and "does not record known gaps" in judged
+    pointer = data_of(judged, "steering-pointer-effectiveness")
+    assert pointer["conditions"] == ["with-pointer", "baseline"]
+    assert sum(bool(trial["answer"]) for trial in pointer["trials"]) == 20
+    assert "Should load 4 TP 1 FN Should not 0 FP 5 TN" in words_of(activation, "activation")
+
+
+def test_a_huge_trial_is_cut_with_notes(tmp_path):
+    events = []
+    for number in range(1000):
+        events += [{"type": "tool_call", "id": f"{number}", "name": "read"}]
+        events += [{"type": "tool_result", "call": f"{number}", "output": "x" * 2000}]
+    events += [{"type": "message", "text": "first " + "y" * 500_000 + " last"}]
+    changes = [Change(f"{number}.txt", "added", preview="z" * 2000) for number in range(100)]
+    trial = save_trial(Store(tmp_path), {"ending": "finished"}, observe(build_tree(events)), changes)
+    entry = {"record": trial.record.address, "digest": trial.digest, "output": ""}
+
+    shown = contents(entry, tmp_path, tmp_path, 20_000)
+    assert len(json.dumps(shown)) < 2 * 20_000
+    assert re.fullmatch(r"first y+\n\[... \d+ characters cut from the middle ...\]\ny+ last", shown["answer"])
+    assert len(shown["trace"]) + shown["more_events"] == 1001
+    assert len(shown["files"]) + shown["more_files"] == 100
+
+
+@settings(max_examples=50, derandomize=True, database=None)
+@given(st.lists(st.integers(0, 50), min_size=1, max_size=8), st.integers(0, 200))
+def test_the_fair_share_is_the_largest_that_fits(sizes, room):
+    fitting = [limit for limit in range(max(sizes) + 1) if sum(min(size, limit) for size in sizes) <= room]
+    assert fair_share(sizes, room) == max(fitting)
+
+
+def spoiled(value, chance):
+    if chance.random() < 0.08:
+        return chance.choice(
+            [None, HOSTILE, "\ud800", -1, 0, 7, 0.5, 10**400, float("nan"), True, [], [None], {}]
+        )
+    if isinstance(value, dict):
+        return {key: spoiled(item, chance) for key, item in value.items() if chance.random() > 0.03}
+    return [spoiled(item, chance) for item in value] if isinstance(value, list) else value
+
+
+@pytest.mark.parametrize("rounds", [10, pytest.param(200, marks=pytest.mark.slow)])
+def test_a_folder_with_wrong_values_still_gives_a_safe_page(copy, rounds):
+    originals = {copy / name: read_lines(copy / name) for name in ("scores.jsonl", "details.jsonl")}
+    originals[copy.parent / "collisions.json"] = read_lines(copy.parent / "collisions.json")
+    originals[copy / "meta.json"] = [json.loads((copy / "meta.json").read_text()) | {"format": None}]
+    for seed in range(rounds):
+        chance = random.Random(seed)
+        for path, lines in originals.items():
+            kept = {"format": 1} if path.name == "meta.json" else {}
+            write_lines(path, [{k: spoiled(v, chance) for k, v in line.items()} | kept for line in lines])
+        page = page_of(copy)
+        assert 'class="definition"' in page and "<img" not in page
+        assert "<img" not in summary("run", rows_in(Run(copy)), []).replace("\\<", "")
