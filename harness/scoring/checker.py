@@ -8,6 +8,7 @@ from typing import Any
 from harness.agents import process
 from harness.agents.aftermath import Aftermath, NotKept
 from harness.agents.fixtures import FixtureError, Fixtures
+from harness.agents.sandbox import Sandbox
 from harness.agents.workroom import Workroom
 from harness.errors import StoreError
 from harness.hashing import digest
@@ -34,9 +35,10 @@ class Checker:
         redactor: Redactor,
         *,
         execute: bool = True,
+        sandbox: Sandbox | None = None,
     ) -> None:
         self._store, self._workroom, self._fixtures = store, workroom, fixtures
-        self._redactor, self._execute = redactor, execute
+        self._redactor, self._execute, self._sandbox = redactor, execute, sandbox
 
     def check(
         self, checks: Sequence[Check], trial: Trial, timeout: float
@@ -64,9 +66,8 @@ class Checker:
                 return CheckResult(check, "no_data", python_checks.unseen(sight))
             return check_trace(check, observation)
         if check.kind == "python":
-            result = python_checks.check_python(
-                check, python_checks.Observation(observation, trial, workspace)
-            )
+            own = trial.load()[0]  # whatever users' code does to it, no other check sees
+            result = python_checks.check_python(check, python_checks.Observation(own, trial, workspace))
             return result._replace(detail=self._redactor.text(result.detail))
         if check.kind == "run":
             return self._run(check, trial, workspace, timeout)
@@ -77,14 +78,15 @@ class Checker:
         return CheckResult(check, "failed", miss) if miss else CheckResult(check, "passed")
 
     def _run(self, check: Check, trial: Trial, workspace: Aftermath, timeout: float) -> CheckResult:
-        key = run_check_key(check, trial, timeout)
+        key = run_check_key(check, trial, timeout, self._sandbox)
         if record := self._store.read(address("checks", key)):
             return CheckResult(check, record.head["outcome"], record.head["detail"])
         if not self._execute:
             return CheckResult(check, "no_data", "it has not been run")
         with self._workroom.folder() as folder:
             workspace.rebuild(folder)
-            finished = process.run(process.shell(check.spec), cwd=folder, timeout=timeout)
+            run = self._sandbox.run if self._sandbox else process.run
+            finished = run(process.shell(check.spec), cwd=folder, timeout=timeout)
         words = self._redactor.text(finished.last_words().replace(str(folder), "."))
         if finished.ending == "finished" and finished.code == 0:
             result = CheckResult(check, "passed")
@@ -104,8 +106,9 @@ class Checker:
         return result
 
 
-def run_check_key(check: Check, trial: Trial, timeout: float) -> str:
-    return digest(["run check", trial.key, trial.digest, trial.head.get("setup"), check.spec, float(timeout)])
+def run_check_key(check: Check, trial: Trial, timeout: float, sandbox: Sandbox | None) -> str:
+    parts = ["run check", trial.key, trial.digest, trial.head.get("setup"), check.spec, float(timeout)]
+    return digest([*parts, sandbox.key] if sandbox else parts)
 
 
 def _check_file(spec: dict[str, Any], workspace: Aftermath) -> str | None:

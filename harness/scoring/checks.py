@@ -3,12 +3,13 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from harness.suite.model import Check, Condition
-from harness.trace.observation import Call, Observation
+from harness.trace.observation import Call, Observation, lacking
 
 Outcome = Literal["passed", "failed", "no_data", "error"]
 _MATCHERS = {"min", "max", "contains", "matches"}
@@ -44,7 +45,7 @@ def check_trace(check: Check, observation: Observation) -> CheckResult:
     """In an incomplete trace, only what the missing events could not change is a result."""
     miss, has_ceiling = _TRACE_CHECKS[check.kind](check.spec, observation)
     if observation.missing and (not miss.final if miss else has_ceiling):
-        return CheckResult(check, "no_data", f"the trace lacks the sub-agent run {observation.missing[0]}")
+        return CheckResult(check, "no_data", lacking(observation))
     return CheckResult(check, "failed", miss.detail) if miss else CheckResult(check, "passed")
 
 
@@ -67,11 +68,11 @@ def check_text(spec: Mapping[str, Any], text: str, what: str) -> str | None:
 
 
 def _called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
-    found = [call for call in observation.calls if _is_call(spec, call)]
+    found = list(_matching(spec, observation.calls))
     low, high = _bounds(spec)
     if low <= len(found) and (high is None or len(found) <= high):
         return None, high is not None
-    alike = found or [call for call in observation.calls if fnmatchcase(call.name, spec.get("tool", "*"))]
+    alike = found or [call for call in observation.calls if _glob(call.name, spec.get("tool"))]
     held = _calls(alike or observation.calls)
     return Miss(
         f"expected {_count(low, high, 'call')}, found {len(found)}; the trace held {held}", len(found) >= low
@@ -79,14 +80,14 @@ def _called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | N
 
 
 def _not_called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
-    found = [call for call in observation.calls if _is_call(spec, call)]
+    found = list(_matching(spec, observation.calls))
     return Miss(f"expected no such call; the trace held {_calls(found)}", True) if found else None, True
 
 
 def _order(steps: Sequence[Mapping[str, Any]], observation: Observation) -> tuple[Miss | None, bool]:
     rest = iter(observation.calls)
     for number, step in enumerate(steps):
-        if not any(_is_call(step, call) for call in rest):
+        if next(_matching(step, rest), None) is None:
             after = f" after {_json(steps[number - 1])}" if number else ""
             return Miss(
                 f"expected {_json(step)}{after}; the trace held {_calls(observation.calls)}", False
@@ -96,11 +97,13 @@ def _order(steps: Sequence[Mapping[str, Any]], observation: Observation) -> tupl
 
 def _event(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
     fields = {name: matcher for name, matcher in spec.items() if name not in ("type", "by", "times")}
+    kind = spec.get("type")
     found = sum(
-        _glob(event["type"], spec.get("type"))
-        and _is_by(spec.get("by"), observation.agents[run], run)
-        and _has(event, fields)
-        for run, event in observation.tree.walk()
+        not fields or _has({**event, "run": run}, fields)
+        for run, agent in observation.agents.items()
+        if _is_by(spec.get("by"), agent, run)
+        for event in observation.tree.runs.get(run, ())
+        if _glob(event["type"], kind)
     )
     low, high = _bounds(spec)
     if low <= found and (high is None or found <= high):
@@ -135,29 +138,29 @@ def _bounds(spec: Mapping[str, Any]) -> tuple[float, float | None]:
     return times.get("min", 0 if times.get("max") == 0 else 1), times.get("max")
 
 
+@lru_cache(maxsize=4096)
 def _glob(name: str, pattern: str | None) -> bool:
-    if pattern is None or name == pattern:
-        return True
-    return ("*" in pattern or "?" in pattern or "[" in pattern) and fnmatchcase(name, pattern)
+    return pattern is None or name == pattern or fnmatchcase(name, pattern)
 
 
 def _is_by(pattern: str | None, agent: str, run: str) -> bool:
     return _glob(agent, pattern) or run == pattern
 
 
-def _is_call(spec: Mapping[str, Any], call: Call) -> bool:
+def _matching(spec: Mapping[str, Any], calls: Iterable[Call]) -> Iterator[Call]:
+    tool, by, gated, status, args = map(spec.get, ("tool", "by", "gated", "status", "args"))
     return (
-        _glob(call.name, spec.get("tool"))
-        and _is_by(spec.get("by"), call.by, call.run)
-        and spec.get("gated", call.gated) == call.gated
-        and spec.get("status", call.status) == call.status
-        and _has(call.args, spec.get("args", {}))
+        call
+        for call in calls
+        if _glob(call.name, tool)
+        and (by is None or _is_by(by, call.by, call.run))
+        and gated in (None, call.gated)
+        and status in (None, call.status)
+        and (not args or _has(call.args, args))
     )
 
 
 def _has(values: Any, matchers: Mapping[str, Any]) -> bool:
-    if not matchers:
-        return True
     return isinstance(values, dict) and all(
         _matches(values.get(name, _ABSENT), m) for name, m in matchers.items()
     )
@@ -172,6 +175,8 @@ def _matches(value: Any, matcher: Any) -> bool:
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         if not is_number or not matcher.get("min", value) <= value <= matcher.get("max", value):
             return False
+    if "contains" not in matcher and "matches" not in matcher:
+        return True
     text = value if isinstance(value, str) else _json(value)
     return matcher.get("contains", "") in text and bool(re.search(matcher.get("matches", ""), text))
 
@@ -183,7 +188,9 @@ def _count(low: float, high: float | None, noun: str) -> str:
 
 def _calls(calls: Sequence[Call]) -> str:
     shown = [
-        f"{call.name}({_json(call.args)[:120]}) by {call.by}" + (", gated" if call.gated else "")
+        f"{call.name}({_json(call.args)[:120]}) by {call.by}"
+        + (", gated" if call.gated else "")
+        + (f", {call.status}" if call.status not in ("ok", None) else "")
         for call in calls[:6]
     ]
     return "; ".join(shown) + (f" and {len(calls) - 6} more" if len(calls) > 6 else "") or "no tool call"

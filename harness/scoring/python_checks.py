@@ -4,9 +4,8 @@ import sys
 import threading
 import traceback
 import types
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from harness.agents.aftermath import Aftermath, NotKept
@@ -79,7 +78,7 @@ class Observation:
         if not self._trial.sees(sight):
             raise NoData(unseen(sight))
         if self._seen.missing:
-            raise NoData(f"the trace lacks the sub-agent run {self._seen.missing[0]}")
+            raise NoData(trace.lacking(self._seen))
         return self._seen
 
 
@@ -92,6 +91,7 @@ def _module(path: str, code: bytes) -> types.ModuleType:
     """Run from the bytes that were hashed. Files beside it can be imported."""
     module = types.ModuleType(f"eval_checks_{digest_bytes(code)[:12]}")
     module.__file__ = path
+    vars(module)["print"] = partial(print, file=sys.stderr)  # stdout may be carrying --json
     sys.modules[module.__name__] = module
     if (folder := str(Path(path).parent)) not in sys.path:
         sys.path.append(folder)
@@ -103,9 +103,9 @@ def check_python(check: Check, observation: Observation) -> CheckResult:
     assert check.source
     try:
         with _one_at_a_time:
-            function: Callable[[Observation], object] = getattr(
-                _module(*check.source), check.spec.rpartition(":")[2]
-            )
+            file, _, name = check.spec.rpartition(":")
+            if not callable(function := getattr(_module(*check.source), name, None)):
+                return CheckResult(check, "error", f'{file} has no function "{name}"')
             found = function(observation)
     except (NoData, NotKept) as error:
         return CheckResult(check, "no_data", str(error))

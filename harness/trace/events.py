@@ -1,7 +1,6 @@
 """Reading events: one JSON object a line."""
 
 import json
-import math
 from typing import Any
 
 from harness.trace.tree import Event, TraceError
@@ -13,17 +12,35 @@ _REQUIRED_TEXT = {
     "delegate": "child",
     "tool_call": "name",
 }
+_OPTIONAL_TEXT = {"tool_call": ("id",), "tool_result": ("call", "status")}
 _NAMES = ("run", "child", "id", "call")  # databases often number these
+_DEPTH = 100  # of one value. Whatever is read must also survive being redacted, hashed and stored.
+_decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 USAGE_FIELDS = ("input_tokens", "output_tokens", "cost_usd")
 
 
 def parse_json(line: str | bytes) -> Any:
     try:
-        return json.loads(line, parse_constant=lambda _: None)
+        text = line if isinstance(line, str) else line.decode("utf-8-sig")
+        value = _decode(text)
+        if text.count("[") + text.count("{") > _DEPTH and _too_deep(value):
+            raise RecursionError
+        return value
     except RecursionError:
         raise TraceError("JSON nested too deeply") from None
     except ValueError as error:
         raise TraceError(f"not JSON ({getattr(error, 'msg', error)})") from None
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEPTH):
+        inner = (
+            one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)
+        )
+        if not (level := [item for items in inner for item in items]):
+            return False
+    return True
 
 
 def validate(value: Any) -> Event:
@@ -41,16 +58,15 @@ def validate(value: Any) -> Event:
         raise TraceError('"seq" must be a whole number')
     if kind == "delegate" and not event["child"]:
         raise TraceError('a delegate event needs the name of its "child"')
-    if kind in ("tool_call", "tool_result") and not isinstance(
-        event.get("id", event.get("call")), str | None
-    ):
-        raise TraceError(f"the call id of a {kind} event must be text")
+    for key in _OPTIONAL_TEXT.get(kind, ()):
+        if not isinstance(event.get(key), str | None):
+            raise TraceError(f'"{key}" of a {kind} event must be text')
     if kind == "approval" and not isinstance(event.get("calls", []), list):
         raise TraceError('an approval event needs "calls" as a list')
     if kind == "usage":
         for key in USAGE_FIELDS:
             amount = event.get(key)
-            if amount is not None and (type(amount) not in (int, float) or not 0 <= amount < math.inf):
+            if amount is not None and (type(amount) not in (int, float) or not 0 <= amount < 2**63):
                 raise TraceError(f'"{key}" must be a number, zero or more')
     return event
 

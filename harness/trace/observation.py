@@ -70,7 +70,7 @@ def observe(tree: Tree) -> Observation:
             calls.append(call)
         elif kind == "tool_result":
             if answered := by_id.get((run, event.get("call"))):
-                answered[4], answered[5] = event.get("output"), event.get("status", "ok")
+                answered[4], answered[5] = event.get("output"), event.get("status") or "ok"
                 answered[6] = answered[5] == "denied"
         elif kind == "approval":
             approvals.append((run, event))
@@ -99,7 +99,7 @@ def observe(tree: Tree) -> Observation:
     return Observation(
         prompt=prompt,
         answer=answer,
-        calls=tuple(map(Call._make, calls)),
+        calls=tuple([tuple.__new__(Call, call) for call in calls]),
         skills=tuple(skills),
         agents=agents,
         usage=Usage(**totals),
@@ -108,3 +108,18 @@ def observe(tree: Tree) -> Observation:
         missing=tuple(run for run in agents if run not in tree.runs),
         tree=tree,
     )
+
+
+def unusable(observation: Observation) -> str | None:
+    """Why a trace that was recorded elsewhere would have been no data in a live run, or is incomplete."""
+    if observation.error:
+        return f"it ends in an error: {observation.error}"
+    if observation.missing:
+        return lacking(observation)
+    if all(event["type"] in ("prompt", "usage") for event in observation.tree.runs[observation.tree.root]):
+        return "it holds no answer or any other activity"
+    return None
+
+
+def lacking(observation: Observation) -> str:
+    return f'the trace is incomplete: the sub-agent run "{observation.missing[0]}" is missing'

@@ -1,6 +1,6 @@
 """A trace as a tree of runs, and the flat stream that it came from."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from harness import limits
@@ -95,16 +95,23 @@ def subtree(runs: dict[str, list[Event]], root: str) -> Tree:
     return Tree(root, found)
 
 
+def seq_order(events: Sequence[Event]) -> list[int]:
+    """The positions of one run's events, in order. One without `seq` stays behind the one before it."""
+    places, last = [], float("-inf")
+    for event in events:
+        last = last if (seq := event.get("seq")) is None else seq
+        places.append(last)
+    return sorted(range(len(events)), key=places.__getitem__)
+
+
 def _in_order(run: str, events: list[Event]) -> list[Event]:
-    """An event without `seq` stays behind the one before it in the file."""
-    places, seen, last = [], set(), float("-inf")
-    for position, event in enumerate(events):
+    seen = set()
+    for event in events:
         if (seq := event.get("seq")) is not None:
             if seq in seen:
                 raise TraceError(f'run "{run or "root"}" has the duplicate sequence number {seq}')
-            seen.add(last := seq)
-        places.append((last, position))
+            seen.add(seq)
     return [
         {key: value for key, value in events[position].items() if key not in ("run", "seq")}
-        for _, position in sorted(places)
+        for position in seq_order(events)
     ]
