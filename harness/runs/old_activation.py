@@ -64,7 +64,7 @@ def rows_of(run: Run) -> list[Row]:
 def _gates(summary: Row) -> Gates:
     given = summary["gates"] if isinstance(summary.get("gates"), dict) else {}
     usable = {name: value for name, value in given.items() if type(value) in (int, float) and 0 <= value <= 1}
-    return Gates(*(usable.get(name, default) for name, default in Gates()._asdict().items()))
+    return Gates(**{name: usable[name] for name in Gates._fields if name in usable})
 
 
 def _row(skill: str, lines: list[Row], adapter: str, gates: Gates) -> Row:

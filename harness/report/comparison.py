@@ -1,0 +1,131 @@
+"""A comparison of two runs, for the terminal, as Markdown and as JSON."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from harness.report import text
+from harness.report.markdown import escape
+from harness.runs.comparison import GROUPS, Change, Comparison, Pair
+from harness.runs.outcomes import Outcome
+
+_MEASURES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
+_NOISE = {True: "within the noise", False: "beyond the noise", None: "noise unknown"}
+_MOST_NAMED = 3
+
+
+def as_json(comparison: Comparison, base: str, run: str) -> dict[str, Any]:
+    def entry(pair: Pair) -> dict[str, Any]:
+        changes = [change._asdict() | {"within_noise": change.within_noise} for change in pair.changes()]
+        about = {"id": pair.either.id, "adapter": pair.either.adapter}
+        return about | {"base": _side(pair.before), "run": _side(pair.after), "changes": changes}
+
+    return {
+        "base": base,
+        "run": run,
+        "side_by_side": comparison.side_by_side,
+        **{name: [entry(pair) for pair in comparison.group(name)] for name in GROUPS},
+        "score_changes": [entry(pair) for pair in comparison.pairs if pair.changes()],
+        "warnings": [{"message": message, "ids": ids} for message, ids in comparison.warnings.items()],
+        "exit_code": comparison.exit_code,
+    }
+
+
+def _side(outcome: Outcome | None) -> dict[str, Any] | None:
+    names = ("adapter", "status", "reason", "known_gap")
+    return outcome and {name: getattr(outcome, name) for name in names} | outcome.figures()
+
+
+def as_lines(comparison: Comparison, base: str, run: str) -> Iterator[str]:
+    yield f"Base: {base}    Run: {run}"
+    if comparison.side_by_side:
+        yield from ("", *text.columns(_overview(comparison)))
+    for title, rows in _sections(comparison):
+        yield from ("", f"{title} ({len({row[0] for row in rows})})")
+        yield from (f"  {line}" for line in text.columns(rows))
+    yield from ("", *(f"warning: {warning}" for warning in _warnings(comparison)), _totals(comparison))
+
+
+def as_markdown(comparison: Comparison, base: str, run: str) -> Iterator[str]:
+    yield from (f"## eval-harness: {escape(run)} against {escape(base)}", "", _totals(comparison))
+    if warnings := list(_warnings(comparison)):
+        yield from ("", *(f"- Warning: {escape(warning)}" for warning in warnings))
+    for title, rows in _sections(comparison):
+        yield from ("", f"### {title}", "", *_table([("definition", "change", "detail"), *rows]))
+    yield from ("", "### All definitions", "", *_table(_overview(comparison)))
+
+
+def _table(rows: Sequence[Iterable[str]]) -> list[str]:
+    head, *body = ["| " + " | ".join(map(escape, row)) + " |" for row in rows]
+    return [head, "|---" * len(list(rows[0])) + "|", *body]
+
+
+def _sections(comparison: Comparison) -> Iterator[tuple[str, Sequence[tuple[str, ...]]]]:
+    def name(pair: Pair) -> str:
+        return _name(comparison, pair)
+
+    for group, title in GROUPS.items():
+        if group != "still_passing" and (pairs := comparison.group(group)):
+            yield title, [(name(pair), " -> ".join(map(_status, pair)), _detail(pair)) for pair in pairs]
+    if rows := [(name(pair), *_change(change)) for pair in comparison.pairs for change in pair.changes()]:
+        yield "Score changes", rows
+
+
+def _name(comparison: Comparison, pair: Pair) -> str:
+    twice = sum(other.either.id == pair.either.id for other in comparison.pairs) > 1
+    return f"{pair.either.id} ({pair.either.adapter})" if twice else pair.either.id
+
+
+def _status(outcome: Outcome | None) -> str:
+    return outcome.status if outcome else "absent"
+
+
+def _detail(pair: Pair) -> str:
+    before, after = pair
+    if after is None:
+        return "only in the base"
+    parts = [after.reason]
+    if before and after.measured and not before.measured:
+        parts.append(f"the base has no verdict: {before.reason}")
+    elif pair.group in ("known_gaps", "gaps_now_passing"):
+        parts.append(f"known gap: {after.known_gap or (before and before.known_gap)}")
+    elif pair.group in ("new_failures", "fixes") and (changes := pair.changes()):
+        parts += ["the change is within the noise"] if all(c.within_noise for c in changes) else []
+    return " ".join("; ".join(filter(None, parts)).split())
+
+
+def _change(change: Change) -> tuple[str, str]:
+    measure = _MEASURES.get(change.measure, change.measure)
+    size = f"{change.after - change.before:+.2f} {text.interval(change.interval)}".rstrip()
+    return f"{measure} {change.before:.2f} -> {change.after:.2f}", f"{size}, {_NOISE[change.within_noise]}"
+
+
+def _overview(comparison: Comparison) -> list[tuple[str, ...]]:
+    def cell(outcome: Outcome | None) -> str:
+        figures = outcome.figures() if outcome else {}
+        shown = [f"{_MEASURES.get(name, name)} {v:.2f}" for name, v in figures.items() if v is not None]
+        return ", ".join([_status(outcome), *shown])
+
+    adapters = [
+        "+".join(sorted({side.adapter for side in sides if side}))
+        for sides in zip(*comparison.pairs, strict=True)
+    ]
+    head = (
+        "definition",
+        *(f"{side} ({names})" for side, names in zip(("base", "run"), adapters, strict=True)),
+    )
+    return [head, *((_name(comparison, pair), *map(cell, pair)) for pair in comparison.pairs)]
+
+
+def _warnings(comparison: Comparison) -> Iterator[str]:
+    for message, ids in comparison.warnings.items():
+        more = f" and {len(ids) - _MOST_NAMED} more" if ids[_MOST_NAMED:] else ""
+        yield message + (f" ({', '.join(ids[:_MOST_NAMED])}{more})" if ids else "")
+
+
+def _totals(comparison: Comparison) -> str:
+    counts = {group: len(comparison.group(group)) for group in GROUPS}
+    others = [f"{GROUPS[group].lower()}: {n}" for group, n in counts.items() if n and group != "new_failures"]
+    failures = (
+        text.count(counts["new_failures"], "new failure") if counts["new_failures"] else "No new failure"
+    )
+    return "; ".join([failures, *others]) + "."
