@@ -31,7 +31,8 @@ class ChangedOnly(Fresh):
         ]
         if unsure := [entry.id for entry in self.entries if entry not in sure]:
             self.notes.append(
-                f"Carried from {self._run.name} unless they drifted, which `staleness` tells: {', '.join(unsure)}."
+                f"Not counted below, since they run only if they drifted from {self._run.name}, "
+                f"which `staleness` tells: {', '.join(unsure)}."
             )
         return sure
 
