@@ -56,9 +56,9 @@ class ResumeWriter(Writer):
     def concluded(self, result: Result) -> None:
         self._results.append(result)
         last, row = self._last.get(join_key(result.row), {}), result.row
-        if row != last and not (
-            row["status"] == last.get("status") == "SKIP" and row["reason"] == last["reason"]
-        ):
+        same_skip = row["status"] == last.get("status") == "SKIP" and row["reason"] == last["reason"]
+        # A shard's row reads the same however many of its trials are made, and only its details name them.
+        if row.get("skipped_for") == "shard" or not (row == last or same_skip):
             self._guarded(lambda: self._add(result))
 
     def _add(self, result: Result) -> None:
