@@ -57,6 +57,7 @@ class Adapter(ABC):
 
     sees: frozenset[Sight] = frozenset()
     can_judge = True
+    concurrency: int | None = None  # the most calls at once, unless the settings say otherwise
     needs_git = False  # a repository at the top of the workspace stops a CLI from searching its parents
     shows_steering_names = False  # whether the agent can see what a steering file is called
     default_skills_dir = ".agents/skills"

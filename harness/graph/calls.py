@@ -104,7 +104,7 @@ class Caller:
         """`group` names the definition. An answer that `reject` finds fault with is asked for once more."""
         tool, breaker = endpoint.tool, self._breaker(endpoint, job.role)
         throttle = self._throttles.get(tool) or self._throttles.setdefault(
-            tool, Throttle(tool.adapter.config.concurrency)
+            tool, Throttle(tool.adapter.config.concurrency or tool.adapter.concurrency)
         )
         failure, attempts = None, 0
         while True:

@@ -29,6 +29,7 @@ def bring_up_to_date(
             session.announce(graph.owed)
             # Each definition by name: under one group task, every verdict would wait for the last trial.
             execute(graph, [plan.name for plan in pending], workers, dodo)
+            session.settle()
             pending = [plan for plan in pending if plan not in session.results]
 
 
@@ -37,6 +38,7 @@ def make_missing(session: Session, specs: Sequence[Spec], workers: int = 1) -> N
     graph = Graph(session, [], loose=[spec for spec in specs if not spec.find()])
     session.announce(graph.owed)
     execute(graph, [task_name(spec) for spec in graph.owed], workers)
+    session.settle()
 
 
 def with_graph(graph: Graph, dodo: Namespace | None) -> dict[str, Any]:

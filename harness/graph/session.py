@@ -1,11 +1,12 @@
 """One run: the paid work that its plans lack, and each verdict as soon as it can be given."""
 
+import contextlib
 import threading
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from harness.agents.process import stopping
-from harness.errors import Interrupted
+from harness.errors import HarnessError, Interrupted
 from harness.graph import results
 from harness.graph.calls import Caller
 from harness.graph.evidence import Evidence
@@ -13,7 +14,8 @@ from harness.graph.guards import Budget
 from harness.graph.plan import Plan, missing, specs_of
 from harness.graph.project import Project
 from harness.graph.results import Result
-from harness.graph.specs import Spec, TrialSpec
+from harness.graph.specs import JudgmentSpec, Spec, TrialSpec
+from harness.graph.tools import Endpoint
 from harness.graph.work import Worker
 from harness.store.facts import save_note
 
@@ -60,6 +62,8 @@ class Session:
         self._telling = threading.RLock()
         self._warned: set[str] = set()
         self._paid = False
+        self._unprobed: dict[Endpoint, str] = {}  # the judges that have work, with their names
+        self._probes: list[threading.Thread] = []
         self._elsewhere: str | None = None  # the cause of work that belongs to another shard
 
     def warn(self, message: str) -> None:
@@ -70,11 +74,31 @@ class Session:
                     listener.warn(message)
 
     def _paying(self) -> None:
+        if self._unprobed:
+            self._probe_ahead()
         if not self._paid:
             with self._telling:
                 for listener in () if self._paid else self.listeners:
                     listener.paying()
                 self._paid = True
+
+    def _probe_ahead(self) -> None:
+        """Once the agent has answered, its judges are probed while the first trials run, not after them."""
+        with self._telling:
+            while self._unprobed:
+                probe = threading.Thread(target=self._probe, args=self._unprobed.popitem(), daemon=True)
+                self._probes.append(probe)
+                probe.start()
+
+    def _probe(self, endpoint: Endpoint, name: str) -> None:
+        with contextlib.suppress(HarnessError):  # the judgment that needs this probe meets it again
+            if cause := self.caller.denied(endpoint, "judge"):
+                self.warn(f"the judge {name} was left out: {cause}")
+
+    def settle(self) -> None:
+        """Wait for probes that no judgment waited for."""
+        for probe in self._probes:
+            probe.join()
 
     def keep_shard(self, plans: Sequence[Plan], shard: Shard) -> None:
         """Deal the trials out in the order of their digests, which no store, tool version or machine changes."""
@@ -98,6 +122,10 @@ class Session:
     def announce(self, specs: Sequence[Spec]) -> None:
         with self._telling:
             self._warn_of_damage()
+            seats = (spec.seat for spec in specs if isinstance(spec, JudgmentSpec))
+            self._unprobed = {
+                seat.endpoint: seat.name for seat in seats if seat.endpoint not in self.caller.access
+            }
             for listener in self.listeners:
                 listener.planned(specs)
 
@@ -141,7 +169,8 @@ class Session:
         if self._elsewhere and any(spec.cause == self._elsewhere for spec in trials):
             if failed := [spec.cause for spec in trials if spec.cause != self._elsewhere]:
                 return result._replace(row=row | {"status": "ERROR", "reason": failed[0]})
-            return results.skipped(project, plan, "shard", self._elsewhere)
+            # With its samples, so that the run folder names this shard's records for `export` and `gc`.
+            return result._replace(row=results.skipped(project, plan, "shard", self._elsewhere).row)
         halted = {self.budget.reached, project.store.failure} - {None}
         if cause := next((spec.cause for spec in lacking if spec.cause in halted), None):
             # Judges that were never asked are not a reduced panel: the verdict is simply not in yet.

@@ -18,6 +18,8 @@ def headline(row: Row) -> str:
 
 def notes(result: Result) -> Iterator[str]:
     row = result.row
+    if row["status"] == "SKIP":
+        return
     for decision in result.decisions:
         prompt = " ".join(result.plan.definition.tasks[decision.sample.task].prompt.split())
         undecided = f"  (undecided: {decision.cause})" if decision.cause else ""

@@ -30,6 +30,7 @@ def repository(model: str | None) -> str:
 
 class Local(Adapter):
     can_judge = False  # its replies rank answers no better than chance
+    concurrency = 1  # it answers one prompt at a time, and waiting must not count as a trial's seconds
 
     def identity(self) -> dict[str, Any]:
         sampling = self._sampling(index=2)
