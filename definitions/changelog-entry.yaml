@@ -7,7 +7,7 @@ conditions:
   with-skill: {skills: [changelog-entry], steering: [short-answers.md]}
   baseline: {skills: [], steering: [short-answers.md]}
 
-trials: 1
+trials: 2
 threshold: 3.5
 delta_threshold: 1.5
 

@@ -8,9 +8,9 @@ conditions:
   with-skill: {skills: [commit-format], steering: [short-answers.md]}
   baseline: {skills: [], steering: [short-answers.md]}
 
-# A trial scores 5 if its checks pass and 1 if not, so 3.5 asks for seven tasks of ten.
-# The embedded model's first trial is greedy; more tasks tell more than more trials.
-trials: 1
+# A trial scores 5 if its checks pass and 1 if not, so 3.5 asks for about two passes in three.
+# Two trials are the fewest that give an interval. The embedded model's first is greedy, its second sampled.
+trials: 2
 threshold: 3.5
 delta_threshold: 1.5
 
