@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 _LINK_HOPS = 40
@@ -24,6 +24,13 @@ def trail(path: Path) -> tuple[Path, dict[Path, str]]:
         else:
             real = step
     return real, links
+
+
+def oversteps(path: Path, personal: Sequence[Path]) -> bool:
+    """Whether a guess at an installation has hit the user's own: a project's `lib`, or a folder above it."""
+    real = trail(path)[0]
+    beside = real.name in _BESIDE_BIN
+    return any(folder.is_relative_to(real) or (beside and real.parent == folder) for folder in personal)
 
 
 def of_search_path(search_path: str, system: tuple[Path, ...]) -> Iterator[Path]:
@@ -62,7 +69,7 @@ def _around(folder: Path) -> Iterator[Path]:
         yield folder
         if any(os.path.exists(prefix / mark) for mark in _WHOLE):
             yield prefix
-        elif prefix != Path.home():
+        else:
             yield from (prefix / name for name in _BESIDE_BIN)
         with contextlib.suppress(OSError):
             settings = (prefix / "pyvenv.cfg").read_text("utf-8", "replace")

@@ -68,7 +68,9 @@ class Sandbox:
             return None
         search_path = adapter.variable("PATH") or os.defpath
         programs = [Path(word) for word in adapter.command() if os.path.isabs(word) and os.path.isfile(word)]
-        needed = [path for program in programs for path in installations.of_program(program, search_path)]
+        needed = self._modest(
+            path for each in programs for path in installations.of_program(each, search_path)
+        )
         return lambda command, writes, reads: [
             *self._prefix(workspace, writes, [*reads, *needed], adapter.variable),
             *command,
@@ -123,9 +125,13 @@ class Sandbox:
 
     def _on_path(self, search_path: str) -> list[Path]:
         if search_path not in self._search_paths:
-            found = dict.fromkeys(installations.of_search_path(search_path, _SYSTEM))
-            self._search_paths[search_path] = list(filter(os.path.exists, found))
+            self._search_paths[search_path] = self._modest(installations.of_search_path(search_path, _SYSTEM))
         return self._search_paths[search_path]
+
+    def _modest(self, guesses: Iterable[Path]) -> list[Path]:
+        personal = [folder.resolve() for folder in (*self._hidden, Path.home())]
+        found = filter(os.path.exists, dict.fromkeys(guesses))
+        return [path for path in found if not installations.oversteps(path, personal)]
 
 
 def mounts(

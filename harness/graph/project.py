@@ -74,7 +74,9 @@ class Project:
         if settings.sandbox == "none":
             return None
         folders = settings.root, settings.definitions, settings.fixtures, settings.steering, settings.results
-        hidden = [*folders, *settings.skills, *self._skill_folders]
+        # A repository around the project holds the criteria once more, in its history.
+        histories = [folder / ".git" for folder in settings.root.parents if (folder / ".git").is_dir()]
+        hidden = [*folders, *histories, *settings.skills, *self._skill_folders]
         return Sandbox(settings.sandbox_network, hidden, self.workroom)
 
     @cached_property

@@ -3,9 +3,10 @@
 import os
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple, cast
 
+from harness.agents.adapters.command import CommandAdapter
 from harness.agents.executor import Done
 from harness.agents.program import ProgramAdapter
 from harness.agents.protocol import Adapter
@@ -52,17 +53,24 @@ class PackedAdapter(NamedTuple):
             Path(os.path.relpath(path, config.root)).as_posix(): File(
                 path.read_bytes(), os.access(path, os.X_OK)
             )
-            for path in (adapter.project_files() if isinstance(adapter, ProgramAdapter) else ())
+            for path in (_files_of(adapter) if isinstance(adapter, ProgramAdapter) else ())
         }
         moved = replace(
             config,
-            root=Path(),
+            root=cast(Path, PurePosixPath()),  # the worker gives it one, and may run another system
             command=tuple(map(portable, config.command)),
             version_command=tuple(map(portable, config.version_command)),
             args=tuple(map(portable, config.args)),
             env={name: portable(value) for name, value in config.env.items()},
         )
         return cls(moved, parcel.listed(files), adapter.identity())
+
+
+def _files_of(adapter: ProgramAdapter) -> set[Path]:
+    """Those that its version command names are no part of its identity, but a worker needs them too."""
+    config = adapter.config
+    asking = CommandAdapter(replace(config, command=config.version_command, args=(), inputs=()))
+    return {*adapter.project_files(), *asking.project_files()}
 
 
 class PackedSetup(NamedTuple):

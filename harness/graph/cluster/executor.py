@@ -4,8 +4,11 @@ A call that is lost with its worker comes back as a failed one. The caller then 
 after a crash, so the repeat passes the budget like any other call.
 """
 
+import contextlib
 import threading
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from harness.agents.executor import Done, Job, WorkspaceError, redacted
@@ -42,6 +45,8 @@ class ClusterExecutor:
         self._setups: dict[int, tuple[Setup, PackedSetup, Parcel]] = {}
         self._bundles: dict[tuple[str, str], bytes] = {}
         self._lost: list[Job] = []  # and not yet repeated
+        self._denied: dict[tuple[str, str | None], set[Member]] = defaultdict(set)  # by adapter and model
+        self._failed_on: dict[int, tuple[Job, Member]] = {}  # holding the job keeps its id its own
         self._counts = project.lost_calls
         self._counts |= {"lost": 0, "repeated": 0}
         self._told: set[str] = set()
@@ -78,22 +83,49 @@ class ClusterExecutor:
             wanted, (setup, parcel) = self._want(adapter), self._packed(job.setup)
         except OSError as error:
             raise WorkspaceError(f"the workspace could not be packed: {error}") from None
-        for _ in range(_WORKERS_TRIED):
+        for tried in range(1, _WORKERS_TRIED + 1):
+            member = self._take(wanted, job)
             try:
-                member = self._roster.take(wanted)
-            except ClusterError as error:
-                self._tell(f"{error}. Finished work is stored; run again to continue.")
-                raise WorkspaceError(str(error)) from None
-            try:
-                done = self._attempt(member, wanted, job, setup, parcel)
+                result = self._attempt(member, wanted, job, setup, parcel)
             finally:
                 self._roster.release(member)
-            if isinstance(done, Done):
-                return done
+            if isinstance(result, Missed):
+                if result.paid and not job.probe:
+                    return self._lose(job, member, result.cause)
+                cause = result.cause
+            elif not self._is_at_fault(member, wanted, job, result.reply):
+                return result
+            elif not job.probe or tried == _WORKERS_TRIED:
+                return result._replace(reply=replace(result.reply, permanent=False))
             # Nobody else tries a probe again, and a failed one would rule its tool out for the whole run.
-            if done.paid and not job.probe:
-                return self._lose(job, member, done.cause)
-        raise WorkspaceError(f"on the worker {member.address}: {done.cause}")
+        raise WorkspaceError(f"on the worker {member.address}: {cause}")
+
+    def _take(self, wanted: Wanted, job: Job) -> Member:
+        """A worker that fails quickly is always the least busy, so a second attempt goes to another."""
+        with self._lock:
+            denied = set(self._denied[wanted.name, job.model])
+            last = self._failed_on.pop(id(job), (job, None))[1]
+        try:
+            return self._roster.take(wanted, denied, last)
+        except ClusterError as error:
+            self._tell(f"{error}. Finished work is stored; run again to continue.")
+            raise WorkspaceError(str(error)) from None
+
+    def _is_at_fault(self, member: Member, wanted: Wanted, job: Job, reply: Reply) -> bool:
+        """Whether a worker has no access, such as for want of a login, while another still might."""
+        if reply.error:
+            self._failed_on[id(job)] = job, member
+        if not (reply.permanent or (job.probe and (reply.error or reply.ending != "finished"))):
+            return False
+        with self._lock, contextlib.suppress(ClusterError):
+            denied = self._denied[wanted.name, job.model]
+            if set(self._roster.fit(wanted)[0]) - denied - {member}:
+                if member not in denied:
+                    cause = reply.error or "its probe did not finish"
+                    self._warn(f"the worker {member.address} is refused for {wanted.name}: {cause}")
+                denied.add(member)
+                return True
+        return False
 
     def _attempt(
         self, member: Member, wanted: Wanted, job: Job, setup: PackedSetup | None, parcel: Parcel

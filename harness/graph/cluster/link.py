@@ -75,7 +75,10 @@ class Link:
         target = self.address
         if self.local:
             # Agents inherit a worker's environment, which Dask would tune for arithmetic.
-            quiet = {"distributed.nanny.pre-spawn-environ": {}, "distributed.scheduler.http.routes": []}
+            quiet: dict[str, Any] = {
+                "distributed.nanny.pre-spawn-environ": {},
+                "distributed.scheduler.http.routes": [],
+            }
             self._opened.enter_context(dask.config.set(quiet | {"distributed.worker.http.routes": []}))
             processes = min(self._threads, _LOCAL_PROCESSES)
             target = library.LocalCluster(
@@ -90,7 +93,12 @@ class Link:
                 silence_logs=logging.CRITICAL + 1,
             )
             self._opened.enter_context(target)
-        client = library.Client(target, timeout=self.patience, set_as_default=False, name="eval-harness")
+
+        class Client(library.Client):  # type: ignore[misc]
+            def __del__(self) -> None:
+                """One that never connected would wait here for its timeout, and then print a traceback."""
+
+        client = Client(target, timeout=self.patience, set_as_default=False, name="eval-harness")
         self._opened.callback(client.close, timeout=2)
         return client
 

@@ -77,12 +77,17 @@ class Roster:
             fit = [member for member, fault in faults.items() if not fault]
             return fit, list(dict.fromkeys(filter(None, faults.values())))
 
-    def take(self, wanted: Wanted) -> Member:
-        """The least busy worker, once one has a free thread: a call that only waits must not count as lost."""
+    def take(self, wanted: Wanted, denied: set[Member], last: Member | None) -> Member:
+        """The least busy worker, once one has a free thread: a call that only waits must not count as lost.
+
+        `denied` and `last` are passed over while there is any other.
+        """
         while not stopping.is_set():
             with self._lock:
                 fit, faults = self.fit(wanted)
                 wanted.lacking_since = None if fit else wanted.lacking_since or time.monotonic()
+                fit = [member for member in fit if member not in denied] or fit
+                fit = [member for member in fit if member is not last] or fit
                 if free := [member for member in fit if member.busy < member.threads]:
                     member = min(free, key=lambda member: member.busy / member.threads)
                     member.busy += 1
