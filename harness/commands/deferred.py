@@ -37,19 +37,22 @@ def run(args: Namespace) -> int:
     seen = history({found.path.resolve(): found for found in (*all_runs(settings.results), *chosen)}.values())
     types = {name: config.type for name, config in settings.adapters.items()}
     retired = {entry.id for entry in entries if entry.retired}
-    debts = unpaid(seen, types, [found.name for found in chosen] or None)
 
     path = (args.ledger or settings.ledger).absolute()
     shown = settings.shown(path)
     text = Lines.of(read_bytes(path, shown) if path.exists() else b"", shown)
     ledger = Ledger(text, {*(entry.id for entry in entries), *(join_key(entry.row)[0] for entry in seen)})
+    names = {found.name for found in chosen}
+    debts = unpaid(seen, types, lambda debt, name: (not names or name in names) and not ledger.settles(debt))
     waiting = {line: debt for line, debt in ledger.rows.items() if debt.filled is None}
     filled = {
         line: paid
         for line, debt in waiting.items()
         if not any(map(debt.same_run, debts)) and (paid := payment(debt, seen, types))
     }
-    added = [debt for debt in debts if debt.id not in retired and not ledger.covers(debt)]
+    added = [
+        debt for debt in debts if debt.id not in retired and not any(map(debt.same_run, waiting.values()))
+    ]
     owed = [debt for line, debt in waiting.items() if line not in filled and debt.id not in retired] + added
     if chosen:
         owed = [debt for debt in owed if any(map(debt.same_run, debts))]

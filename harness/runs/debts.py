@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.runs.folder import Row, Run, join_key
@@ -66,8 +66,8 @@ def payment(debt: Debt, seen: Iterable[Seen], types: Mapping[str, str]) -> str |
     return None
 
 
-def unpaid(seen: Sequence[Seen], types: Mapping[str, str], runs: Collection[str] | None = None) -> list[Debt]:
-    """What the SKIP rows of `runs`, or of all, still owe: each debt once, with the date that it arose."""
+def unpaid(seen: Sequence[Seen], types: Mapping[str, str], wanted: Callable[[Debt, str], bool]) -> list[Debt]:
+    """What SKIP rows still owe: each debt once, with the date that it arose. `wanted` is given its run too."""
     by_id: dict[str, list[Seen]] = {}
     for entry in seen:
         by_id.setdefault(join_key(entry.row)[0], []).append(entry)
@@ -79,7 +79,7 @@ def unpaid(seen: Sequence[Seen], types: Mapping[str, str], runs: Collection[str]
             reason = str(row.get("reason") or "")
             needed = reason.removeprefix(_NEEDS) if reason.startswith(_NEEDS) else join_key(row)[1]
             debt = Debt(name, adapter_names(needed), reason, moment[:10])
-            wanted = (runs is None or run in runs) and not any(map(debt.same_run, debts))
-            if wanted and not payment(debt, entries if debt.scoped else entries[position:], types):
+            new = wanted(debt, run) and not any(map(debt.same_run, debts))
+            if new and not payment(debt, entries if debt.scoped else entries[position:], types):
                 debts.append(debt)
     return debts

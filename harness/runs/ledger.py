@@ -9,6 +9,7 @@ from harness.runs.editing import Lines
 _HEADINGS = ("Def (id)", "Required adapter", "Reason", "Owed since", "Filled")
 _WORDS = ("def", "adapter", "reason", "since", "filled")  # by which each column is known
 _BORDER = re.compile(r"(?<!\\)\|")
+_OUR_WORDS = re.compile(r"[\d-]+: (PASS|FAIL) in ")
 _BLANK = re.compile(r"[\W_]*(|no|not yet|pending|open|owed|todo|tbd)[\W_]*", re.I)
 
 
@@ -43,11 +44,16 @@ class Ledger:
                 return number
         return None
 
-    def covers(self, debt: Debt) -> bool:
-        """Whether a row stands for this debt: an open one, or one that was filled and answers it."""
+    def settles(self, debt: Debt) -> bool:
+        """Whether a row that was filled in answers this debt."""
         for row in filter(debt.same_run, self.rows.values()):
-            date = DATE.search(row.filled or "")
-            if row.filled is None or debt.scoped or (date[0] if date else row.since) > debt.since:
+            if row.filled is None:
+                continue
+            if debt.scoped:
+                return True
+            last = max([row.since, *DATE.findall(row.filled)])
+            # A verdict here that left the debt standing came before it. A person's word is taken for the day.
+            if last > debt.since or (last == debt.since and not _OUR_WORDS.match(row.filled)):
                 return True
         return False
 

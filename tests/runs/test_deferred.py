@@ -71,6 +71,16 @@ Prose below.
         assert ledger.read_bytes() == (text % (" 2030-01-03: FAIL in 2030-01-03T00-00-00Z ", added)).encode()
 
 
+def test_lost_access_that_a_person_made_good_is_owed_again_only_after_another_skip(lab):
+    record(lab, 1, ("one", "codex", "SKIP", "no access"))
+    free(lab, "deferred", "--update")
+    ledger = lab.root / LEDGER
+    ledger.write_text(ledger.read_text().replace("|  |", "| on the laptop |"))
+    assert free(lab, "deferred", "--json").json["owed"] == []
+    record(lab, 2, ("one", "codex", "SKIP", "no access"))
+    assert [debt["since"] for debt in free(lab, "deferred", "--json").json["added"]] == ["2030-01-02"]
+
+
 def test_the_bash_harness_s_skips(lab):
     lab.use_shared_suite()
     [debt] = free(lab, "deferred", "--json").json["owed"]
