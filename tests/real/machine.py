@@ -35,7 +35,7 @@ def write(root, files):
 
 
 def observed(reply):
-    assert reply.error is None
+    assert reply.error is None, reply.error
     return observe(build_tree(reply.events))
 
 

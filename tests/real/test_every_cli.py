@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.real.clis import KEY
+from tests.real.clis import GEMINI, KEY
 from tests.real.machine import BODY, CANARY, SKILL, STEERING, observed, skill_text
 from tests.real.model_server import Fail, Hang, Say
 
@@ -44,6 +44,12 @@ def test_a_skill_is_known_by_its_folder_whatever_its_front_matter_says(machine):
     reply = machine.call("Empty it.", skills=skills)
     assert observed(reply).skills == (SKILL,)
     assert reply.offered is None or SKILL in reply.offered
+
+
+def test_geminis_answer_to_a_long_prompt_survives_a_slow_reader(machine_with):
+    slow = 'gemini "$@" | (read -r first; echo "$first"; sleep 5; cat)'
+    reply = machine_with(GEMINI).call("x" * 200_000, config={"command": ("sh", "-c", slow, "sh")})
+    assert observed(reply).answer == "OK"
 
 
 def test_a_failed_load_is_no_load(machine):

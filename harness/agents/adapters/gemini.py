@@ -2,6 +2,7 @@
 
 import re
 from pathlib import Path
+from urllib.parse import quote
 
 from harness.agents.process import Finished
 from harness.agents.program import Launch, ProgramAdapter, plain_text
@@ -21,6 +22,12 @@ _ENV = {
     "NO_BROWSER": "true",
     "GEMINI_SYSTEM_MD": None,
 }
+# It exits without waiting for a full pipe to drain, which would lose the answer to a long prompt.
+# The second statement keeps this from the agent's own programs.
+_BLOCKING_STDOUT = "--import=data:text/javascript," + quote(
+    "process.stdout._handle?.setBlocking?.(true);"
+    r"process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(/ ?\S+$/, '');"
+)
 _NO_LOGIN = 41  # its exit code
 _RETRY = re.compile(r"^Attempt \d+ failed.*", re.M)
 _STATUS = re.compile(r"^\s+(?:status|code): (\d{3})\b", re.M)
@@ -46,9 +53,10 @@ class Gemini(ProgramAdapter):
             args += ["--approval-mode", "yolo"]  # in the default mode, the tool that loads a skill is missing
         if request.model:
             args += ["--model", request.model]
+        node_options = f"{self.variable('NODE_OPTIONS') or ''} {_BLOCKING_STDOUT}".strip()
         return Launch(
             [*args, *self.extra_args(request)],
-            {**self.unless_set(_ENV), "GEMINI_CLI_HOME": str(home)},
+            {**self.unless_set(_ENV), "GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": node_options},
             state=list(lent.values()),
             lent=lent,
         )
