@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-BUILT_IN = ("claude-code", "codex", "opencode", "crush", "gemini", "kiro-cli", "agy", "openai", "local")
+CLIS = ("claude-code", "codex", "opencode", "crush", "gemini", "kiro-cli", "agy")
+BUILT_IN = (*CLIS, "openai", "local")
 
 
 @dataclass(frozen=True)

@@ -138,6 +138,11 @@ class _Reader:
             timeout=data.get("timeout", 120.0),
             show_calls=analysis.get("include_in_judge", True),
             retired=retired,
+            warnings=tuple(
+                str(self.fault(("tasks", n), f"task {n} is still a draft. Replace its TODO with a request."))
+                for n, entry in enumerate(entries)
+                if entry["input"].startswith("TODO: a ")
+            ),
             **analysis.get("penalties", {}),
         )
 

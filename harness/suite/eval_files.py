@@ -17,9 +17,12 @@ TRIGGER_KEYS = (
     "expect_trigger",
 )
 _TRIGGER_NAME = re.compile(r"trigger[-_]?(evals?|queries)([-_]set)?\.json|eval[-_]queries\.json")
-_TRIGGER = re.compile(r'"should[-_]?(not[-_]?)?trigger"\s*:\s*(?!\{)\S', re.I)
-_PROMPTS = re.compile(r'"(prompt|query|input|positives?|queries)"\s*:\s*(?!\{)\S', re.I)
-_GRADED = re.compile(r'"(expectations|assertions|expected_output|expected_behaviou?rs?)"\s*:\s*["\[]')
+_SIDED = re.compile(r'"should[-_]?(not[-_]?)?trigger"\s*:\s*\[', re.I)
+_TRIGGER = re.compile(r'"should[-_]?trigger"\s*:\s*[^\s{]', re.I)
+_PROMPTS = re.compile(r'"((user_?)?(prompt|input)|query|question|task|positives?)"\s*:\s*["\[]', re.I)
+_GRADED = re.compile(
+    rf'"(expectations|assertions|expected\w*|must_\w+|negatives?|{"|".join(TRIGGER_KEYS)})"\s*:', re.I
+)
 _BYPRODUCT = re.compile(r"(?<![a-z])(results?|reports?|grading|benchmark|history|metadata|schema)(?![a-z])")
 
 
@@ -28,7 +31,11 @@ def is_named_so(name: str) -> bool:
     return name.lower() == MAIN or bool(_TRIGGER_NAME.fullmatch(name.lower()))
 
 
-def is_eval_file(name: str, content: bytes) -> bool:
+def holds_only_triggers(name: str) -> bool:
+    return bool(re.search("trigger|queries", name.lower()))
+
+
+def is_eval_file(name: str, content: bytes, *, among_evals: bool = False) -> bool:
     if not name.lower().endswith(".json"):
         return False
     if is_named_so(name):
@@ -37,11 +44,11 @@ def is_eval_file(name: str, content: bytes) -> bool:
         text = decode(content, name)
     except InputError:
         text = content.decode("utf-8", "replace")
-    if _TRIGGER.search(text):
+    if _SIDED.search(text):
         return True
-    hinted = re.search("eval(?!uat)|evaluations?|trigger", name.lower())
-    said = _GRADED.search(text) or (hinted and re.search("|".join((*TRIGGER_KEYS, '"negatives?"')), text))
-    return bool(said and _PROMPTS.search(text))
+    # A skill may ship test cases of another kind, which its agent needs. So looser signs need a telling name.
+    hinted = among_evals or re.search("eval(?!uat)|evaluation|trigger", name.lower())
+    return bool(_PROMPTS.search(text) and (_TRIGGER.search(text) or (hinted and _GRADED.search(text))))
 
 
 def eval_files_in(folder: Path) -> list[Path]:
@@ -54,7 +61,8 @@ def eval_files_in(folder: Path) -> list[Path]:
         folder / name
         for name in names
         if not name.startswith(".") and not _BYPRODUCT.search(name.lower())
-        if is_named_so(name) or is_eval_file(name, _content(folder / name))
+        if is_named_so(name)
+        or is_eval_file(name, _content(folder / name), among_evals=folder.name == "evals")
     ]
 
 

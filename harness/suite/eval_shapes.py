@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.errors import InputError
-from harness.suite.eval_files import MAIN, TRIGGER_KEYS
+from harness.suite.eval_files import TRIGGER_KEYS, holds_only_triggers
 from harness.suite.json_text import parse
 from harness.suite.schema import checked_pattern
 from harness.suite.validation import validate
@@ -42,7 +42,7 @@ def read_shapes(text: str, name: str, shown: str) -> dict[str, Any]:
     document = parse(text, shown)
     top = _plain_keys(document.data) if isinstance(document.data, dict) else {}
     found: dict[str, Any] = {"eval": [], "activation": []}
-    for place, entry, side, triggers_only in _entries(document.data, (), "trigger" in name.lower()):
+    for place, entry, side, triggers_only in _entries(document.data, (), holds_only_triggers(name)):
         keys = _plain_keys(entry) if isinstance(entry, dict) else {"prompt": entry}
         if side is not None:
             keys.setdefault("should_trigger", side)
@@ -51,7 +51,7 @@ def read_shapes(text: str, name: str, shown: str) -> dict[str, Any]:
         graded = _graded(keys)
         if says or triggers_only:
             found["activation"].append(_trigger(keys, says) | common)
-        if not (triggers_only or says) or (graded and not triggers_only and name.lower() == MAIN):
+        if not triggers_only and (graded or not says):
             nothing = {"error": 'has nothing to grade. Give it "expectations" or an "expected_output".'}
             found["eval"].append((graded or nothing) | common)
     if not (found["eval"] or found["activation"]):

@@ -5,6 +5,7 @@ import re
 
 from harness import limits
 from harness.errors import InputError
+from harness.suite.pasted import explained, unfenced
 from harness.suite.yaml_text import Document, Place
 
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
@@ -14,6 +15,7 @@ _TOKEN = re.compile(rf'{_STRING}|[\[\]{{}},:]|[^\s\[\]{{}},:"]+', re.S)
 
 
 def parse(text: str, shown: str) -> Document:
+    text = unfenced(text)
     for noise in (_COMMENT, _TRAILING_COMMA):
         text = noise.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
     if not text.strip():
@@ -23,9 +25,8 @@ def parse(text: str, shown: str) -> Document:
         data = json.loads(text, strict=False, parse_int=str, parse_float=str, parse_constant=str)
     except json.JSONDecodeError as error:
         hint = " Write each backslash twice." if "escape" in error.msg else ""
-        raise InputError(
-            shown, error.lineno, f"not valid JSON: {error.msg.removesuffix(' at')}.{hint}"
-        ) from None
+        cause = f"not valid JSON: {error.msg.removesuffix(' at')}.{hint}"
+        raise explained(InputError(shown, error.lineno, cause), text) from None
     if duplicate:
         raise duplicate
     return Document(data, lines)

@@ -88,16 +88,16 @@ def _duplicate(group: list[Entry]) -> Broken:
     group = sorted(group, key=lambda entry: not entry.retired)
     places = []
     for entry in group:
-        content = _content(entry)
-        places.append(f"{entry.file}:{_scalar(_text(content), 'id')[1]}")
+        places.append(f"{entry.file}:{_scalar(text_of(entry), 'id')[1]}")
     last = group[-1]
     error = f'{places[-1]}: duplicate id "{last.id}", also at {", ".join(places[:-1])}. Give each its own.'
     tags = tuple(tag for entry in group for tag in entry.tags)
     return Broken(last.id, last.name, last.kind, last.file, last.path, error, tags, last.retired, last.owner)
 
 
-def _content(entry: Entry) -> bytes:
+def text_of(entry: Entry) -> str:
+    """Its file's text, as far as that can be read."""
     try:
-        return read_bytes(entry.path, entry.file) if isinstance(entry, Broken) else entry.source
+        return _text(read_bytes(entry.path, entry.file) if isinstance(entry, Broken) else entry.source)
     except InputError:
-        return b""
+        return ""

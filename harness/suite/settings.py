@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from harness.errors import InputError, UsageError, suggest
 from harness.files import read_text
 from harness.suite.adapter_config import BUILT_IN, AdapterConfig
+from harness.suite.pasted import explained, unfenced
 from harness.suite.skills import shown_path
 from harness.suite.source import Memo, YamlSource
 
@@ -79,12 +80,11 @@ def _find(start: Path) -> tuple[Path | None, str, Any]:
             if not own and "eval-harness" not in text:
                 continue
             try:
-                data = tomllib.loads(text)
+                data = tomllib.loads(unfenced(text))
             except (tomllib.TOMLDecodeError, RecursionError) as error:
                 line = re.search(r"at line (\d+)", str(error))
-                raise InputError(
-                    path.name, int(line[1]) if line else None, f"not valid TOML: {error}."
-                ) from None
+                fault = InputError(path.name, int(line[1]) if line else None, f"not valid TOML: {error}.")
+                raise explained(fault, text) from None
             table = data.get("tool", {}).get("eval-harness") if isinstance(data.get("tool"), dict) else None
             if table is not None or own:
                 return path, text, data if table is None else table
@@ -178,7 +178,7 @@ def _with_flags(settings: Settings, flags: Mapping[str, Any], start: Path) -> Se
 
 def _known(name: str, adapters: Mapping[str, Any], fault: Fault, place: tuple[str | int, ...] = ()) -> str:
     if name not in adapters and name not in ALIASES:
-        raise fault(place, f'unknown adapter "{name}".' + suggest(name, adapters))
+        raise fault(place, f'unknown adapter "{name}".' + suggest(name.lower(), adapters))
     return name if name in adapters else ALIASES[name]
 
 

@@ -10,7 +10,7 @@ from harness.errors import InputError
 from harness.files import decode, is_inside, read_bytes
 from harness.suite.attachments import Attacher, Unattachable
 from harness.suite.definitions import Library, adapter_names
-from harness.suite.eval_files import FOLDERS, MAIN, eval_files_in, is_named_so
+from harness.suite.eval_files import FOLDERS, MAIN, eval_files_in, holds_only_triggers, is_named_so
 from harness.suite.model import Broken, Check, Condition, Definition, Entry, Fixture, Kind, Task
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill
@@ -80,9 +80,9 @@ def _shapes(path: Path, content: bytes, settings: Settings) -> dict[str, Any]:
     return shapes
 
 
-def _naming(skill: Skill, path: Path, label: str, kind: Kind, beside_evals: bool) -> tuple[str, str]:
+def _naming(skill: Skill, path: Path, label: str, kind: Kind) -> tuple[str, str]:
     """The id and the name. The dot keeps the id apart from those that people write, which use hyphens."""
-    suffix = ".triggers" if kind == "activation" and (beside_evals or path.name.lower() == MAIN) else ""
+    suffix = ".triggers" if kind == "activation" and not holds_only_triggers(path.name) else ""
     known = re.sub(r"[\x00-\x1f/\\=*?\[\]]", "-", f"{skill.name}.{label}{suffix}")
     if kind == "activation":
         return known, f"activation-{skill.name}"
@@ -99,10 +99,8 @@ def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterat
     except InputError as error:
         # A file that was only guessed to hold evals, and has none, is some other tool's.
         if is_named_so(path.name) or not error.cause.startswith("there are no tasks"):
-            kind: Kind = "activation" if re.search("trigger|queries", path.name.lower()) else "eval"
-            yield Broken(
-                *_naming(skill, path, label, kind, False), kind, shown, path, str(error), owner=skill.path
-            )
+            kind: Kind = "activation" if holds_only_triggers(path.name) else "eval"
+            yield Broken(*_naming(skill, path, label, kind), kind, shown, path, str(error), owner=skill.path)
         return
     attacher, options = Attacher(skill, path.parent, settings), dict(shapes["options"])
     for key in ("tags", "adapters"):
@@ -112,7 +110,7 @@ def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterat
         tasks = [_task(number, case, shown, attacher) for number, case in enumerate(shapes[kind])]
         conditions = (Condition("with-skill", (skill,)), Condition("baseline"))
         yield Definition(
-            *_naming(skill, path, label, kind, bool(shapes["eval"])),
+            *_naming(skill, path, label, kind),
             kind=kind,
             file=shown,
             path=path,

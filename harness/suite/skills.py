@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness import limits
-from harness.errors import InputError
+from harness.errors import InputError, UsageError
 from harness.files import File, Files, is_inside, read_text, relative_path
 from harness.hashing import digest, digest_bytes
 from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
@@ -163,6 +163,15 @@ class Skills:
             except InputError:
                 changed.append(skill)
         return changed
+
+
+def skill_folder(word: str) -> Path:
+    """The skill that a command line names by its folder or its SKILL.md."""
+    path = Path(os.path.abspath(word))
+    folder = path.parent if path.name == "SKILL.md" else path
+    if not os.path.isfile(folder / "SKILL.md"):
+        raise UsageError(f"{word} is not a skill's folder: it has no SKILL.md.")
+    return folder
 
 
 def shown_path(path: Path, project: Path) -> str:

@@ -11,6 +11,7 @@ import yaml
 
 from harness import limits
 from harness.errors import InputError
+from harness.suite.pasted import explained, unfenced
 
 Place = tuple[str | int, ...]
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -50,7 +51,7 @@ class Document:
 
 def parse(text: str, shown: str) -> Document:
     try:
-        return _Builder(text, shown).document()
+        return _Builder(unfenced(text), shown).document()
     except yaml.MarkedYAMLError as error:
         mark, context = error.problem_mark, error.context_mark
         cause = f"not valid YAML: {error.problem}"
@@ -60,7 +61,7 @@ def parse(text: str, shown: str) -> Document:
             cause += '. Put text that holds ": " in quotes'
         elif mark and "\t" in text.split("\n")[min(mark.line, text.count("\n"))]:
             cause += ". Indent with spaces, not tabs"
-        raise InputError(shown, mark.line + 1 if mark else None, cause + ".") from None
+        raise explained(InputError(shown, mark.line + 1 if mark else None, cause + "."), text) from None
     except yaml.reader.ReaderError as error:
         line = text.encode("utf-8", "replace").count(b"\n", 0, error.position) + 1
         raise InputError(shown, line, f"not valid YAML: {error.reason}.") from None

@@ -1,0 +1,1 @@
+"""Faults that can be found without running anything."""

@@ -1,0 +1,114 @@
+"""A skill's front matter against the Agent Skills rules, and its links."""
+
+import os
+import posixpath
+import re
+from collections.abc import Iterator
+from urllib.parse import unquote
+
+from harness.errors import InputError, suggest
+from harness.files import decode
+from harness.suite.front_matter import front_matter
+from harness.suite.lint.findings import Finding
+from harness.suite.skills import VALID_NAME, Skill
+from harness.suite.source import Memo
+
+_LONGEST_DESCRIPTION = 1024
+_FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})(.*)")
+_LINK = re.compile(
+    r"\]\((?:<([^>\n]{1,300})>|([^()\s]{1,300}))(?:[ \t]+[\"'][^)]{0,300})?\)|^\[[^\]^]+\]:\s*(\S+)"
+)
+_QUOTED = re.compile(r"`((?:\./)?references/[^`\s]+\.\w+)`")
+_NOT_A_FILE = re.compile(r"^(\w[\w+.-]*:|[/~])|[{}<>*$\[]|\.\.\.|…")
+
+
+def lint_skill(skill: Skill, memo: Memo) -> Iterator[Finding]:
+    try:
+        files = skill.files
+    except InputError as error:
+        yield Finding(error.file, error.line, "broken-skill", error.cause)
+        return
+    text = _text(files["SKILL.md"].data) if "SKILL.md" in files else ""
+    yield from _front_matter(skill, text, memo)
+    yield from _links(skill, text)
+
+
+def _text(content: bytes) -> str:
+    try:
+        return decode(content, "")
+    except InputError:
+        return content.decode("utf-8", "replace")
+
+
+def _shown(skill: Skill) -> str:
+    return posixpath.normpath(f"{skill.shown}/SKILL.md")
+
+
+def _front_matter(skill: Skill, text: str, memo: Memo) -> Iterator[Finding]:
+    found, file = front_matter(skill, memo), _shown(skill)
+
+    def line(key: str) -> int:
+        match = re.search(rf"(?m)^{key}:", text)
+        return text.count("\n", 0, match.start()) + 1 if match else 1
+
+    if found.problem:
+        message = f"{found.problem} Some agents will skip this skill."
+        yield Finding(file, found.line, "front-matter" if found.fields else "broken-skill", message)
+        if not found.fields:
+            return
+    name, description = found.fields.get("name"), found.fields.get("description")
+    if not isinstance(name, str) or not name:
+        yield Finding(file, line("name"), "skill-name", f'the front matter needs "name: {skill.name}".')
+    elif not VALID_NAME.fullmatch(name):
+        message = f'the name "{name}" must be 1 to 64 lower-case letters, digits and single hyphens.'
+        yield Finding(file, line("name"), "skill-name", message)
+    elif name != skill.name:
+        yield Finding(
+            file, line("name"), "skill-name", f'the name "{name}" must be the folder\'s, "{skill.name}".'
+        )
+    if not isinstance(description, str) or not description.strip():
+        message = 'the front matter needs a "description": text that says when to use the skill.'
+        yield Finding(file, line("description"), "skill-description", message)
+    elif (length := len(description.strip())) > _LONGEST_DESCRIPTION:
+        message = f"the description has {length} characters, and the limit is {_LONGEST_DESCRIPTION}."
+        yield Finding(file, line("description"), "skill-description", message)
+
+
+def _links(skill: Skill, text: str) -> Iterator[Finding]:
+    folders = {posixpath.dirname(path) for path in skill.files}
+    for line, written, quoted in _targets(text):
+        target = posixpath.normpath(unquote(re.split("[#?]", written)[0]))
+        if target == "." or _NOT_A_FILE.search(written) or not re.search(r"[./]", target):
+            continue
+        if target in skill.files or any(f"{folder}/".startswith(f"{target}/") for folder in folders):
+            continue
+        if target.startswith("../") and os.path.exists(skill.path / target) and _in_sibling(skill, target):
+            continue
+        # Lookups go by the list of files, so that a wrong letter case is found on macOS too.
+        if os.path.exists(skill.path / target) and target.lower() not in map(str.lower, skill.files):
+            message = f'"{written}" is not installed with the skill, so the agent cannot follow this link.'
+            yield Finding(_shown(skill), line, "not-installed", message)
+        elif not quoted or "references" in folders:  # else it speaks of the user's project
+            hint = suggest(target, skill.files)
+            message = f'"{written}" is not in the skill.' + (hint if "Did you mean" in hint else "")
+            yield Finding(_shown(skill), line, "dead-link", message)
+
+
+def _in_sibling(skill: Skill, target: str) -> bool:
+    """Skills of one collection point at each other, and users install them side by side."""
+    return (skill.path.parent / target.split("/")[1] / "SKILL.md").is_file()
+
+
+def _targets(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Links and quoted references/ paths with their lines. Code is taken for an example."""
+    fence = ""
+    for number, line in enumerate(text.split("\n"), 1):
+        mark = _FENCE.match(line)
+        if fence:
+            fence = "" if mark and mark[1].startswith(fence) and not mark[2].strip() else fence
+        elif mark and "```" not in mark[2]:
+            fence = mark[1]
+        else:
+            linked = ["".join(groups) for groups in _LINK.findall(re.sub(r"`[^`]*`", "code", line))]
+            yield from ((number, target, False) for target in linked)
+            yield from ((number, target, True) for target in _QUOTED.findall(line) if target not in linked)

@@ -1,0 +1,80 @@
+"""A whole suite's findings: each skill's and definition's, and what nothing uses."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.errors import InputError
+from harness.suite.definitions import YAML_SUFFIXES
+from harness.suite.lint.definition_rules import lint_definition
+from harness.suite.lint.findings import Finding, placed
+from harness.suite.lint.skill_rules import lint_skill
+from harness.suite.loading import Suite, text_of
+from harness.suite.model import Broken, Definition, Entry
+from harness.suite.skills import Skill
+
+
+class Linted(NamedTuple):
+    findings: list[Finding]
+    skills: int
+    definitions: int
+
+
+def lint(suite: Suite, folders: Sequence[Path] = ()) -> Linted:
+    """With `folders`, only those skills and the definitions that use them."""
+    library, settings = suite.library, suite.library.settings
+    entries = [entry for entry in suite.entries if not entry.retired]
+    used = [skill for entry in entries for skill in _skills_of(entry)]
+    known = {skill.path.resolve(): skill for skill in (*used, *library.skills.all())}
+    skills = [known.get(folder.resolve()) or library.skills.at(folder) for folder in folders]
+    if folders:
+        entries = [entry for entry in entries if any(_uses(entry, skill) for skill in skills)]
+    findings = [] if folders else list(_unused_fixtures(suite))
+    for skill in (skills := list(dict.fromkeys(skills or known.values()))):
+        findings += lint_skill(skill, settings.memo)
+        if not any(_uses(entry, skill) for entry in entries):
+            message = f"no definition tests this skill. Draft one with: eval-harness init {skill.shown}"
+            findings.append(Finding(settings.shown(skill.path / "SKILL.md"), None, "no-eval", message))
+    for entry in entries:
+        if isinstance(entry, Broken):
+            findings.append(placed("broken-definition", entry.error, entry.file))
+        else:
+            findings += lint_definition(entry, settings)
+    ordered = sorted(
+        set(findings), key=lambda found: (found.file, found.line or 0, found.rule, found.message)
+    )
+    return Linted(ordered, len(skills), len(entries))
+
+
+def _skills_of(entry: Entry) -> list[Skill]:
+    return [skill for c in entry.conditions for skill in c.skills] if isinstance(entry, Definition) else []
+
+
+def _mentions(entry: Broken, name: str) -> bool:
+    """All that can be known of a file that did not load. One fault should not raise a second alarm."""
+    return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text_of(entry)))
+
+
+def _uses(entry: Entry, skill: Skill) -> bool:
+    if isinstance(entry, Broken):
+        return entry.owner == skill.path if entry.owner else _mentions(entry, skill.name)
+    return any(held is skill or held.path.resolve() == skill.path.resolve() for held in _skills_of(entry))
+
+
+def _unused_fixtures(suite: Suite) -> Iterator[Finding]:
+    library, settings = suite.library, suite.library.settings
+    tasks = [task for entry in suite.entries if isinstance(entry, Definition) for task in entry.tasks]
+    used = {task.fixture.name for task in tasks if task.fixture}
+    broken = [entry for entry in suite.entries if isinstance(entry, Broken)]
+    others = {settings.judges_file, *(entry.path for entry in suite.entries)}
+    for path in sorted(settings.fixtures.glob("*")):
+        if path.suffix.lower() not in YAML_SUFFIXES or path.stem in used or path in others:
+            continue
+        if not any(_mentions(entry, path.stem) for entry in broken):
+            message = "no definition uses this fixture."
+            try:
+                library.fixture(path.name)
+            except InputError as error:
+                message += f" It cannot be read, either: {error}"
+            yield Finding(settings.shown(path), None, "unused-fixture", message)
