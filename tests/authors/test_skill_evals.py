@@ -38,8 +38,10 @@ def test_the_five_reference_samples(lab):
     ]
 
     lab.panel(a="claude-x")
+    lab.hook("agent", 'cp .agents/skills/broken-front-matter/SKILL.md "$LAB" 2>/dev/null')
     done = lab.run("eval", "--trials", 1, code=1)
     assert done.paid == (12, 12)
+    installed = (lab.folder / "SKILL.md").read_bytes()
     assert {known: row["status"] for known, row in lab.rows().items()} == {
         "broken-front-matter.evals": "ERROR",
         "object-assertions.evals": "PASS",
@@ -47,6 +49,7 @@ def test_the_five_reference_samples(lab):
         "regex-and-triggers.evals": "FAIL",  # the scripted answer gives no weights
         "rubric-only.evals": "PASS",
     }
+    assert installed == shared("inputs/broken-front-matter/SKILL.md").read_bytes()
     assert "Some agents will skip this skill" in done.text
     assert "own files or its evals (SKILL.md, references/units.md)" in done.text
     assert 'evals.json:10: task 1 ("2") attaches "/Users/someone/notes.txt"' in done.text
@@ -110,7 +113,7 @@ def test_expectations_are_marked_and_nothing_but_attachments_reaches_the_baselin
     lab.hook("judge")
     assert lab.run("eval", "--trials", 1).paid == (0, 2)
     assert (lab.row()["status"], lab.row()["pass_rate"]) == ("PASS", None)
-    assert list(entries(lab)) == ["knots.evals", "knots.trigger_eval", "knots.near-misses"]
+    assert list(entries(lab)) == ["knots.evals", "knots.trigger_eval", "knots.near-misses.triggers"]
 
 
 def test_a_folder_that_is_the_skill_needs_no_settings_and_can_move(lab):
@@ -139,6 +142,14 @@ def test_a_folder_that_is_the_skill_needs_no_settings_and_can_move(lab):
         "SKILL.md",
         "definitions/terms.md",
     ]
+
+
+def test_test_cases_that_a_skill_ships_for_its_agent_stay_in_it(lab):
+    add_skill(lab, "skills/knots", CASE)
+    lab.write("skills/knots/assets/request.json", '{"input": "GET /", "assertions": ["status is 200"]}')
+    lab.write("skills/knots/triggers.json", '{"price_alert": {"should_trigger": true}}')
+    [entry] = entries(lab).values()
+    assert sorted(entry.treatment.skills[0].files) == ["SKILL.md", "assets/request.json", "triggers.json"]
 
 
 def test_where_skills_are_found(lab):
