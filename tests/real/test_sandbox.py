@@ -8,12 +8,13 @@ import pytest
 from tests.real.clis import CLAUDE_CODE
 from tests.real.machine import BODY, SKILL, skill_text, write
 from tests.real.model_server import Say
+from tests.scale.clusters import Cluster
 
 pytestmark = pytest.mark.slow
 CRITERIA, DIARY = "Nothing is spilled.", "Dear diary."
 
 
-def trial(machine, settings):
+def trial(machine, settings, *flags):
     """A run whose agent looks for the criteria and the user's files, and writes where it can."""
     cli, home, project = machine.cli, machine.home, machine.project
     task = {"input": "Empty it.", "criteria": CRITERIA, "checks": [{"run": "grep -q emptied jar.txt"}]}
@@ -30,7 +31,7 @@ def trial(machine, settings):
         CRITERIA: [Say("SCORE: 5\nREASON: Dry.")],
         "Empty it": [cli.load(SKILL), cli.shell(f"{look}; echo emptied > jar.txt"), Say("Emptied.")],
     }
-    done = machine.harness("run", "--json")
+    done = machine.harness("run", "--json", *flags)
     results = "\n".join(result for turn in machine.model.turns for result in turn.results)
     return done, results, [path for path in (project / "planted", home / "planted") if path.exists()]
 
@@ -62,6 +63,19 @@ def test_a_cli_that_is_installed_in_the_users_home_works(machine_with):
     installed.unlink()
     assert done.returncode == 0, done.stdout + done.stderr
     assert DIARY not in results and planted == []
+
+
+def test_a_clusters_worker_keeps_the_sandbox_for_a_client_without_the_cli(machine_with):
+    machine = machine_with(CLAUDE_CODE)
+    with Cluster(machine.folder / "cluster") as cluster:
+        cluster.schedule()
+        cluster.add(**machine.env)
+        cluster.ready()
+        machine.env |= {"PATH": "/usr/bin:/bin", "HOME": str(machine.folder / "cluster/scheduler/home")}
+        done, results, planted = trial(machine, 'sandbox = "bwrap"\n', "--cluster", cluster.address)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert BODY in machine.model.seen and "No such file" in results
+    assert CRITERIA not in results and DIARY not in results and planted == []
 
 
 def test_without_a_network_the_model_is_out_of_reach(machine_with):

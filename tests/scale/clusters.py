@@ -72,7 +72,7 @@ class Cluster(contextlib.ExitStack):
 
         wait_for(logged, 120)
 
-    def schedule(self, *words, host="127.0.0.1", before=()):
+    def schedule(self, *words, host="127.0.0.1", before=(), **env):
         machine, contact = Worker(self.folder / "scheduler"), self.folder / "scheduler/contact.json"
         options = [
             "--host",
@@ -84,6 +84,7 @@ class Cluster(contextlib.ExitStack):
             "--scheduler-file",
             contact,
         ]
+        machine.env |= env
         self.scheduler = self._dask(machine, ["scheduler", *options, *words], before)
         self._wait(machine, self.scheduler, "Registering Worker plugin")
         self.address = json.loads(contact.read_text())["address"]

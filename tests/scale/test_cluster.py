@@ -149,6 +149,21 @@ def test_lost_calls_count_against_the_budget_and_a_lost_cluster_ends_the_run(lab
 
 
 @slow
+def test_a_worker_that_falls_silent_is_given_up(lab, cluster):
+    lab.define()
+    cluster.schedule(DASK_DISTRIBUTED__SCHEDULER__WORKER_TTL="15s")
+    frozen, _ = cluster.add(threads=1), cluster.add(threads=1)
+    frozen.hook("agent", STAY.format(after=0))
+    cluster.ready()
+    with lab.start("--cluster", cluster.address) as run:
+        cluster.callback(run.kill)
+        wait_for(lambda: staying(frozen))
+        frozen.process.send_signal(signal.SIGSTOP)
+        _, err = run.communicate(timeout=120)
+    assert run.returncode == 0 and "calls lost on the cluster: 1; made again: 1" in err, err
+
+
+@slow
 def test_workers_that_differ_are_refused_and_the_client_needs_no_cli(lab, cluster):
     lab.define()
     lab.adapter(command=["the-agent"], version_command=["the-agent", "--version"])

@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.scale.clusters import measured
 from tests.support import Lab
 
@@ -23,6 +25,7 @@ def trials(lab):
     return {path.name for path in lab.records("trials")}
 
 
+@pytest.mark.slow
 def test_shards_are_even_disjoint_and_stable_and_merge_into_a_whole_run(tmp_path):
     whole, copied, imported, *shards = (machine(tmp_path / str(number)) for number in range(6))
     everything = whole.run("-n", 2).paid

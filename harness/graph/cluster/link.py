@@ -24,6 +24,9 @@ _TICK, _ROLL_CALL = 0.05, 0.5  # seconds
 _TRANSFER_TIMEOUT = 600
 _LOCAL_PROCESSES = 2  # calls are processes of their own, so more would only take memory
 
+# A terminal's Ctrl-C reaches local workers too, but it is the client's to act on. Calls would inherit SIG_IGN.
+_DEAF = "import signal\nsignal.signal(signal.SIGINT, lambda *_: None)\n"
+
 
 class ClusterError(HarnessError):
     """The cluster as a whole cannot be used."""
@@ -90,6 +93,7 @@ class Link:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 memory_limit=None,
+                preload=[_DEAF],
                 silence_logs=logging.CRITICAL + 1,
             )
             self._opened.enter_context(target)
