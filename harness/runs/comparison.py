@@ -50,11 +50,11 @@ class Pair(NamedTuple):
             return "not_compared"
         if after.status == "FAIL" and after.known_gap:
             return "known_gaps"
-        if before and not before.measured:  # it may have been so all along
-            return "not_compared"
         was = before and before.status
-        if after.status == "FAIL":
+        if after.status == "FAIL":  # a gate lets a failure through only where the base shows it too
             return "still_failing" if was == "FAIL" else "new_failures"
+        if before and not before.measured:
+            return "not_compared"
         if was == "FAIL" and before:
             return "gaps_now_passing" if after.known_gap or before.known_gap else "fixes"
         return "gaps_now_passing" if after.known_gap else "still_passing" if before else "added"

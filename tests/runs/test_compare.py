@@ -88,7 +88,7 @@ def test_two_real_runs(lab):
         (row("FAIL"), row("SKIP"), "not_compared", 0),
         (row("FAIL"), None, "not_compared", 0),
         (row("ERROR"), row("PASS"), "not_compared", 0),
-        (row("SKIP"), row("FAIL"), "not_compared", 0),
+        (row("SKIP"), row("FAIL"), "new_failures", 1),
         (row("PASS", id=None, name="n"), row("FAIL", name="n"), "new_failures", 1),
         (row("FAIL", adapter="b"), row("PASS"), "added", 0),
         # The bash harness's zeros are no scores.
