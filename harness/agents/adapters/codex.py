@@ -46,6 +46,8 @@ class Codex(ProgramAdapter):
         env = private_home(home, self.home(), self.folder("XDG_CONFIG_HOME", ".config"))
         lent = lend(home / ".codex", self._own_home(), "auth.json", ".env")
         settings = merged(self._login(), _SETTINGS, _JUDGE if request.role == "judge" else {})
+        if request.confine and request.role == "agent":  # its own sandbox cannot start inside ours
+            settings["sandbox_mode"] = "danger-full-access"
         lines = [f"{key} = {_toml(value)}\n" for key, value in settings.items()]
         write_private(home / ".codex" / "config.toml", "".join(lines))
         model = ["--model", request.model] if request.model else []
