@@ -12,7 +12,6 @@ from typing import NamedTuple
 from harness import files, limits
 from harness.errors import InputError, suggest
 
-TABLE_BYTES = 64 * limits.MB
 CELL_CHARACTERS = 32_000  # Excel spills a longer cell into the rows below it.
 TITLE_LINES = 100
 LARGEST_SCORE = 1e15
@@ -100,7 +99,7 @@ def _inert(cell: str | float | None) -> str:
 def _scored_rows(
     path: Path, shown: str, columns: _Columns, known: Collection[str] = ()
 ) -> list[tuple[_Row, float]]:
-    text = _decode(files.read_bytes(path, shown, TABLE_BYTES), shown)
+    text = _decode(files.read_bytes(path, shown, limits.TABLE_BYTES), shown)
     is_json = re.match(rf"""(?:\s|{_ASIDE}.*+)*+(\[\s*)?\{{\s*["'}}]""", text)
     rows = list((_json_rows if is_json else _delimited_rows)(text, shown, columns))
     while rows and _key(rows[-1].item) in _SUMS.difference(known) and not rows[-1].judge:
@@ -155,7 +154,7 @@ def _decode_line(line: bytes) -> str:
 
 
 def _delimited_rows(text: str, shown: str, columns: _Columns) -> Iterator[_Row]:
-    csv.field_size_limit(max(csv.field_size_limit(), TABLE_BYTES))
+    csv.field_size_limit(max(csv.field_size_limit(), limits.TABLE_BYTES))
     lines = text.split("\n")
     start, delimiter, header = _find_header(lines, shown, columns)
     places = _places(header, columns, shown, start)

@@ -1,0 +1,82 @@
+"""The manual's commands exist, its links lead somewhere, and its walk-through works."""
+
+import re
+import shlex
+
+import pytest
+
+from harness import limits
+from harness.commands.main import COMMANDS, GUARDED, parser_for
+from tests.support import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+COMMAND = re.compile(r"(?:^|\| |uv run |nohup )(?:eval-harness|doit)(?= |$)(.*)")
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
+
+
+def commands(block):
+    for line in block.replace("\\\n", " ").splitlines():
+        if match := COMMAND.search(re.sub(r"^(\w+=\S+ )+", "", line.strip())):
+            yield shlex.split(re.split(r" \d?[|>&<]", match[1])[0], comments=True)
+
+
+def unknown_words(words):
+    name = words.pop(0) if words and words[0] in (*COMMANDS, *GUARDED) else "run"
+    return [] if "--help" in words else parser_for(name, "doit")[0].parse_known_intermixed_args(words)[1]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_commands_parse_and_links_lead_somewhere(page):
+    for block in blocks(page, "sh"):
+        for words in commands(block):
+            assert unknown_words(list(words)) == [], words
+    prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_each_command_has_an_example_and_is_in_the_manual(name):
+    parser, module = parser_for(name, "doit")
+    assert f"example:\n  doit {name}" in parser.format_help()
+    for words in commands("\n".join(f"doit {line}" for line in module.EXAMPLE.strip().splitlines())):
+        assert unknown_words(words) == []
+    assert f"`{name}" in (REPOSITORY / "docs/commands.md").read_text(encoding="utf-8")
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+
+
+def test_every_limit_is_documented():
+    page = (REPOSITORY / "docs/limits.md").read_text(encoding="utf-8")
+    for name, value in vars(limits).items():
+        if name.isupper() and name != "MB":
+            shown = f"{value:,}"
+            if name.endswith("BYTES"):
+                shown = f"{value // limits.MB:,} MB" if value >= limits.MB else f"{value // 1024} kB"
+            assert shown in page, name
+
+
+def test_the_walk_through_runs_as_printed(lab):
+    """The README's definition, under the commands that the manual gives for a day's work."""
+    lab.events()
+    lab.skill("commit-format")
+    [definition] = blocks(PAGES[0], "yaml")
+    lab.write("definitions/commit-format.yaml", definition)
+    lab.hook("agent", '[ "$skilled" ] && { say "feat: GOOD"; exit; }')
+    lab.run("init")
+    ran = 0
+    for words in commands(blocks(REPOSITORY / "docs/commands.md", "sh")[0]):
+        lab.doit(*words)
+        ran += 1
+    assert ran >= 8
+    assert lab.row()["status"] == "PASS"
