@@ -54,11 +54,10 @@ def _row(case: Case) -> tuple[str, ...]:
 
 
 def _details(case: Case) -> Iterator[str]:
-    yield from case.details[:_MOST_DETAILS]
+    nearest = f'; the nearest is "{excerpt(case.nearest, 200)}"' if case.nearest else ""
+    yield from (detail + nearest for detail in case.details[:_MOST_DETAILS])
     if more := case.details[_MOST_DETAILS:]:
         yield f"and {len(more)} more, which --json lists"
-    if case.nearest:
-        yield f'the nearest is "{excerpt(case.nearest, 200)}"'
 
 
 def _unmentioned(replay: Replay) -> list[str]:

@@ -1,11 +1,13 @@
 """The checks that read a trace or a text. Each gives None to pass, or what it found instead."""
 
 import json
+import math
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from harness.suite.model import Check, Condition
@@ -68,8 +70,9 @@ def check_text(spec: Mapping[str, Any], text: str, what: str) -> str | None:
 
 
 def _called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
-    found = list(_matching(spec, observation.calls))
     low, high = _bounds(spec)
+    enough = math.ceil(min(max(low, 0), len(observation.calls))) if high is None else None
+    found = list(islice(_matching(spec, observation.calls), enough))
     if low <= len(found) and (high is None or len(found) <= high):
         return None, high is not None
     alike = found or [call for call in observation.calls if _glob(call.name, spec.get("tool"))]

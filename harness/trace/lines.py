@@ -37,7 +37,8 @@ def read_lines(data: bytes) -> list[Line]:
         if not whole.fault:
             values = whole.value if isinstance(whole.value, list) else [whole.value]
             return [Line(first.number + n, repr(value), value) for n, value in enumerate(values)]
-        if first.text.strip() in ("{", "["):  # a document, whose every line would be reported otherwise
+        # A document's every line would be reported otherwise.
+        if first.text.strip() in ("{", "[") and not any(row.startswith('{"') for _, row in rows[1:2]):
             return [_where_it_breaks(whole)]
     return [first, *(_line(*row) for row in rows[1:])]
 
