@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from harness.graph.plan import skip_reason, trials_for
+from harness.errors import InputError
+from harness.graph.plan import skip_reason, trials_for, warnings_of
 from harness.report import text
 from harness.report.text import count, say
 from harness.suite.model import Broken, Entry
@@ -17,7 +18,7 @@ def dry_run(settings: Settings, entries: Sequence[Entry], *, as_json: bool) -> i
         text.say_json({"dry_run": True, "definitions": lines, "agent_calls": agent, "judge_calls": judge})
     else:
         say("\n".join(text.columns([(f"{x['kind']}:{x['id']}", x["status"], x["reason"]) for x in lines])))
-        for warning in dict.fromkeys(w for e in entries if not isinstance(e, Broken) for w in e.warnings):
+        for warning in dict.fromkeys(warning for line in lines for warning in line["warnings"]):
             text.warn(warning)
         say(
             f"\nDry run: {count(len(lines), 'definition')} under {settings.adapter}. With nothing stored or shared, "
@@ -27,11 +28,16 @@ def dry_run(settings: Settings, entries: Sequence[Entry], *, as_json: bool) -> i
 
 
 def _line(settings: Settings, entry: Entry) -> dict[str, Any]:
-    line = {"id": entry.id, "name": entry.name, "kind": entry.kind, "agent_calls": 0, "judge_calls": 0}
+    line: dict[str, Any] = {"id": entry.id, "name": entry.name, "kind": entry.kind, "warnings": []}
+    line |= {"agent_calls": 0, "judge_calls": 0}
     if isinstance(entry, Broken):
         return line | {"status": "ERROR", "reason": entry.error}
     if reason := skip_reason(entry, settings):
         return line | {"status": "SKIP", "reason": reason}
+    try:
+        line["warnings"] = warnings_of(entry, settings)
+    except InputError as error:
+        return line | {"status": "ERROR", "reason": str(error)}
     trials, tasks = trials_for(entry, settings), [task for task in entry.tasks if not task.error]
     each = trials * len(entry.conditions)
     shape = " x ".join(

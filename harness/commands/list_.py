@@ -53,6 +53,8 @@ def run(args: Namespace) -> int:
         listing = _listing(project, plans, args.retry_errors)
         for message in project.store.damaged.values():
             text.warn(f"{message}. It counts as missing.")
+        for warning in dict.fromkeys(warning for plan in plans for warning in plan.warnings):
+            text.warn(warning)
         if args.json:
             text.say_json(listing)
             return 0

@@ -9,9 +9,7 @@ from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.specs import TrialSpec, trial_key
 from harness.store.trials import find_trial
-from harness.suite.adapter_config import BUILT_IN
-
-_NOT_CLIS = ("openai", "local")
+from harness.suite.adapter_config import CLIS
 
 
 def check_cost_limit(session: Session, plans: Sequence[Plan]) -> None:
@@ -48,13 +46,11 @@ def confirm_upgrade(session: Session, plans: Sequence[Plan]) -> None:
 
 def other_agents(project: Project) -> str:
     """For a default agent that is absent: which there are, and the flag that picks one."""
-    names = [
-        name
-        for name in project.settings.adapters
-        if name not in _NOT_CLIS and not project.tool(name).absent()
+    programs = [
+        name for name, config in project.settings.adapters.items() if config.type in (*CLIS, "command")
     ]
+    names = [name for name in programs if not project.tool(name).absent()]
     lead = f"{project.settings.adapter}, the default agent, is not installed."
     if names:
         return f"{lead} Installed here: {', '.join(names)}. Pick one with --adapter {names[0]}."
-    known = ", ".join(name for name in BUILT_IN if name not in _NOT_CLIS)
-    return f"{lead} No agent CLI was found on PATH. Install one ({known}) and pick it with --adapter NAME."
+    return f"{lead} No agent CLI was found on PATH. Install one ({', '.join(CLIS)}) and pick it with --adapter NAME."

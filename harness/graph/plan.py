@@ -80,6 +80,12 @@ def skip_reason(definition: Definition, settings: Settings) -> str | None:
     return None
 
 
+def warnings_of(definition: Definition, settings: Settings) -> list[str]:
+    """Raises InputError if one of its skills cannot be read."""
+    skills = dict.fromkeys(skill for condition in definition.conditions for skill in condition.skills)
+    return [*definition.warnings, *filter(None, (warning_for(skill, settings.memo) for skill in skills))]
+
+
 def is_adaptive(settings: Settings) -> bool:
     return settings.max_trials is not None if settings.adaptive is None else settings.adaptive
 
@@ -101,11 +107,7 @@ class _Planner:
             return Plan(entry, skip=reason)
         plan = Plan(entry, trials=trials_for(entry, self.settings))
         try:
-            skills = dict.fromkeys(skill for condition in entry.conditions for skill in condition.skills)
-            plan.warnings = [
-                *entry.warnings,
-                *filter(None, (warning_for(s, self.settings.memo) for s in skills)),
-            ]
+            plan.warnings = warnings_of(entry, self.settings)
             for number, task in enumerate(entry.tasks):
                 if task.fixture and not task.error:
                     plan.fixtures[number] = self.project.pinned(task.fixture)
