@@ -45,7 +45,7 @@ ROW = {
     **_all(INTERVAL, "true_positive_rate_interval false_positive_rate_interval"),
     **_all(int, "trials total tp fp tn fn unscored activated activation_total trials_to_settle"),
     **_all(bool, "noise_floor_hit synthesised"),
-    **_all([str], "judges warnings advice"),
+    **_all([str], "judges warnings advice reported_models"),
     "inputs": {str: {str: str}},
     "gates": _all(float, "tpr_min fpr_max"),
     "panel": {"degraded": bool, "reason": str},

@@ -70,7 +70,7 @@ def play(lab):
 
 
 def data_of(page, name):
-    return json.loads(re.search(f'id="data-d-{name}">(.*?)</script>', page, re.S)[1])
+    return json.loads(re.search(f'id="data-d-{re.escape(name)}">(.*?)</script>', page, re.S)[1])
 
 
 def words_of(page, anchor):

@@ -1,16 +1,13 @@
 """The page in real Chromium. Every test also fails on a request, a script error or a breach of its policy."""
 
 import re
-import shutil
 
 import pytest
 
+from tests.report.chromium import CHROMIUM, launch
 from tests.report.scenario import HOSTILE
 
 pytestmark = pytest.mark.slow
-QUIET = (
-    "--disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-component-update"
-)
 OPEN_ALL = "selector => document.querySelectorAll(selector).forEach(part => { part.open = true })"
 CONTRAST = """selector => {
   const channels = colour => {
@@ -31,10 +28,10 @@ CONTRAST = """selector => {
 @pytest.fixture(scope="module")
 def browser():
     api = pytest.importorskip("playwright.sync_api")
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    if not CHROMIUM:
         pytest.skip("chromium is not on PATH")
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=[*QUIET.split(), "--disable-sync"])
+        yield launch(playwright)
 
 
 @pytest.fixture

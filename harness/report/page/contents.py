@@ -17,7 +17,7 @@ from harness.trace.observation import Observation
 from harness.trace.tree import Event
 
 _ADDRESS = re.compile(r"trials/\w\w/[\w.+-]+\.json", re.ASCII)
-_PAGE_CHARS, _LEAST, _MOST = 16_000_000, 2_000, 200_000
+_PAGE_CHARS, _LEAST, _MOST = 10_000_000, 2_000, 200_000
 _NODE_CHARS = 200  # what an event or a file takes before its text
 _TITLE_CHARS = 100
 

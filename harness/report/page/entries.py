@@ -123,6 +123,8 @@ def _facts(row: Row, definition: Row) -> Iterator[tuple[str, str]]:
         yield "Skill loaded", f"in {row['activated']} of {text.count(row['activation_total'], 'trial')}"
     if row["stopped"] not in ("", "trials"):
         yield "Stopped", f"after {text.count(row['trials'] or 0, 'trial')}: {row['stopped']}"
+    if row["reported_models"]:
+        yield "Model", ", ".join(row["reported_models"])
     if row["judges"]:
         yield "Judges", ", ".join(row["judges"])
     if conditions := definition["conditions"]:

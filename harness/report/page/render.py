@@ -65,9 +65,9 @@ def _entries(run: Run, rows: Sequence[Row], history: History, store: Path) -> li
     entries = []
     taken: Counter[str] = Counter()
     for row, own in zip(rows, details, strict=True):
-        anchor = "d-" + re.sub(r"[^A-Za-z0-9_-]", "_", row["id"])
+        anchor = "d-" + re.sub(r"[^A-Za-z0-9_.-]", "_", row["id"])
         taken[anchor] += 1
-        anchor += f".{taken[anchor]}" * (taken[anchor] > 1)
+        anchor += f"~{taken[anchor]}" * (taken[anchor] > 1)
         entries.append(
             entry_of(anchor, row, own, history.of(row), lambda t: contents(t, run.path, store, room))
         )

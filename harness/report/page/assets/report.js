@@ -105,7 +105,7 @@ function taskView(task, number, trial) {
     ["fixture", task.fixture],
   ].filter(([, words]) => words);
   return [
-    el("h3", "", `Task ${number}${task.name && ` (${task.name})`}, trial ${trial}`),
+    el("h3", "", `Task ${number}, trial ${trial} `, task.name && el("span", "quiet", `named “${task.name}”`)),
     task.prompt ? el("pre", "prompt", task.prompt) : note("This run folder does not keep prompts or reasons."),
     task.error && el("p", "cause", task.error),
     rubric.length && fold("How it is graded", rubric.flatMap(block)),
