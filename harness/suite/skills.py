@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Iterable
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from harness import limits
@@ -13,7 +13,11 @@ from harness.files import File, Files, is_inside, read_text, relative_path
 from harness.hashing import digest, digest_bytes
 from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
 
-PROJECT_FILES = ("eval-harness.toml", "dodo.py", "doit.cfg", ".gitignore", ".github", ".venv", "uv.lock")
+PROJECT_FILES = (
+    *("eval-harness.toml", "dodo.py", "doit.cfg", ".gitignore", ".github"),
+    *(".env", ".venv", "venv", "uv.lock", ".idea", ".vscode", ".claude/settings.local.json"),
+)
+_OUTPUTS = ("*.tar.gz", "junit*.xml", "report.html")  # ours, when commands are run in the skill's folder
 VALID_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 _LITTER = {".git", "__pycache__", ".DS_Store", "Thumbs.db"}
 
@@ -37,10 +41,14 @@ class Skill:
 
     def read(self) -> Files:
         """The folder as it is now, without what an agent must not see."""
-        hidden = [self.path / "evals", *self.private]
-        hidden += [file.parent for file in self.path.glob(f"*/{MAIN}") if file.parent.name in FOLDERS]
-        if (self.path / "results/store").is_dir():  # it has been a project of its own
+        hidden = [
+            self.path / name for name in FOLDERS if name and os.path.isfile(f"{self.path}/{name}/{MAIN}")
+        ]
+        hidden += [self.path / "evals", *self.private]
+        if was_project := os.path.isdir(f"{self.path}/results/store"):
             hidden.append(self.path / "results")
+        if was_project or self.shown == ".":
+            hidden += [path for pattern in _OUTPUTS for path in self.path.glob(pattern)]
         if (self.path / "eval-harness.toml").is_file():
             hidden += [self.path / name for name in (*PROJECT_FILES, "results")]
             hidden += filter(holds_suite, (self.path / "definitions", self.path / "fixtures"))
@@ -72,13 +80,19 @@ def _declared_name(folder: Path) -> str | None:
     return match[1] if match and VALID_NAME.fullmatch(match[1]) else None
 
 
+@lru_cache(maxsize=256)
+def _real(path: Path) -> str:
+    """Every skill of a project hides the same paths."""
+    return os.path.realpath(path)
+
+
 def read_folder(folder: Path, shown: str, within: Iterable[Path], hidden: Iterable[Path] = ()) -> Files:
     """Every file below `folder` but evals and the `hidden`.
 
     A link counts as what it leads to, if that is `within`.
     """
     files: Files = {}
-    skipped = {os.path.realpath(path) for path in hidden}
+    skipped = set(map(_real, hidden))
     size = entries = 0
     real = os.path.realpath(folder)
     pending: list[tuple[str, tuple[str, ...]]] = [("", (real,))]
@@ -129,8 +143,12 @@ class Skills:
     def at(self, path: Path) -> Skill:
         if path not in self._opened:
             # A project may lie inside its own skill; its results and criteria are no part of that skill.
-            hidden = [secret for secret in self._hidden if not path.is_relative_to(secret)]
-            within = [self._project, *(folder for folder in self.folders if folder in path.parents)]
+            own = (path.parts, path.resolve().parts)
+            hidden = [s for s in self._hidden if all(parts[: len(s.parts)] != s.parts for parts in own)]
+            within = [
+                self._project,
+                *(folder for folder in self.folders if path.parts[: len(folder.parts)] == folder.parts),
+            ]
             self._opened[path] = Skill(path, shown_path(path, self._project), within, hidden)
         return self._opened[path]
 

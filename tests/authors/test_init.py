@@ -90,6 +90,7 @@ def test_a_later_init_adds_only_the_commands_that_are_missing(lab):
     assert "[GLOBAL]\nloader = eval-harness\nverbosity = 2\n" in text
 
 
+@pytest.mark.slow
 def test_the_bash_harness_layout_is_recognised(lab):
     root = lab.folder / "suite"
     copy_writable(shared("suites/crew-research"), root)

@@ -15,6 +15,7 @@ SAVED = {
 }
 
 
+@pytest.mark.slow
 def test_saving_files_again_changes_no_row_and_costs_no_call(lab):
     lab.root = lab.root.rename(lab.folder / "mes évals (2)")
     lab.configure(trials=1, judges="jurés/le panel.yml", definitions="mes définitions", skills="compétences")

@@ -1,6 +1,7 @@
 """evals.json and trigger files run as they are."""
 
 import json
+import random
 import shutil
 
 import pytest
@@ -137,6 +138,8 @@ def test_a_folder_that_is_the_skill_needs_no_settings_and_can_move(lab):
         ".agents/skills/knots/definitions/terms.md",
     ]
     moved = skill.rename(lab.root / "dépôt 2")
+    (moved / ".env").write_text("KEY=secret")
+    lab.run("export", "latest", cwd=moved)
     assert lab.run(".", "--trials", 1, cwd=moved).paid == (0, 0)
     assert sorted(entries(lab)["knots.evals"].treatment.skills[0].files) == [
         "SKILL.md",
@@ -240,6 +243,51 @@ def test_an_unreadable_file_is_a_broken_definition(lab, text, error):
     add_skill(lab)
     lab.write("skills/knots/evals/evals.json", text)
     assert entries(lab)["knots.evals"].error.startswith(f"skills/knots/evals/evals.json{error}")
+
+
+def test_any_json_gives_definitions_or_a_named_fault(lab):
+    keys = """evals cases trigger_evals queries should_trigger negative prompt query id files path content text
+    expectations expected_output expected_behavior criteria must_have must_avoid eval_harness timeout skill_name"""
+    leaves = [
+        None,
+        True,
+        0,
+        1.5,
+        "",
+        " ",
+        "Tie it.",
+        "(",
+        "..",
+        ".",
+        "/",
+        "evals",
+        "SKILL.md",
+        "a\0b",
+        "\ud800",
+    ]
+    chance = random.Random(1)
+
+    def value(depth):
+        kind = chance.choice("vvld") if depth else "v"
+        if kind == "v":
+            return chance.choice(leaves)
+        return [value(depth - 1) for _ in range(chance.randrange(3))] if kind == "l" else mapping(depth)
+
+    def mapping(depth):
+        return {key: value(depth - 1) for key in chance.sample(keys.split(), chance.randrange(5))}
+
+    add_skill(lab)
+    for _ in range(150):
+        data = chance.choice([mapping(4), [CASE | mapping(3)], [CASE | {"files": value(2)}]])
+        lab.write("skills/knots/evals/evals.json", json.dumps(data))
+        found = entries(lab).values()
+        assert found, data
+        for item in (task for entry in found for task in getattr(entry, "tasks", [entry])):
+            if item.error:
+                assert item.error.startswith("skills/knots/evals/evals.json:1: "), data
+            else:
+                assert item.prompt.strip(), data
+                assert item.judged or item.checks or item.expect_activation is not None, data
 
 
 def test_options_of_our_own(lab):

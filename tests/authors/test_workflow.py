@@ -63,6 +63,7 @@ class Runner:
         return (paid["agent"], paid["judge"]), printed, failed
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not BASH, reason="needs bash")
 def test_three_commits_pay_only_for_what_they_touch(lab):
     lab.configure(trials=2)
