@@ -1,0 +1,5 @@
+id: activation-one
+skill: one
+tasks:
+- input: Please do it.
+  expect_activation: true
