@@ -5,6 +5,7 @@ Its docstring is its help. Only the one that is asked for is imported.
 """
 
 import argparse
+import gc
 import io
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -67,6 +68,7 @@ def dispatch(
     config: Mapping[str, Any] | None = None,
 ) -> int:
     """Under doit, `load_dodo` gives the names in dodo.py and `config` is doit's own."""
+    gc.set_threshold(100_000)  # plans and records live as long as the command, so collecting finds little
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
@@ -98,6 +100,8 @@ def dispatch(
             sys.stderr,
         )
         return HarnessError.exit_code
+    finally:
+        gc.freeze()  # spares the collections at exit
 
 
 def overview(program: str) -> str:

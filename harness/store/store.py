@@ -16,6 +16,7 @@ from harness.store import records, rescue
 from harness.store.records import FORMAT, Damaged
 
 _KEPT_IN_MEMORY = 32 * 1024
+_READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 
 def now() -> str:
@@ -69,12 +70,15 @@ class Store:
         return f"{self._shown}/{address}"
 
     def verified(self, address: str) -> bytes:
-        with open(self._prefix + address, "rb", buffering=0) as file:
-            data = file.read(_KEPT_IN_MEMORY)
-            if len(data) == _KEPT_IN_MEMORY:
-                if os.fstat(file.fileno()).st_size > limits.RECORD_BYTES:
+        descriptor = os.open(self._prefix + address, _READ)  # a no-op reads thousands, and open() costs more
+        try:
+            data = os.read(descriptor, _KEPT_IN_MEMORY)
+            if len(data) == _KEPT_IN_MEMORY or not data.endswith(b"}\n"):
+                if os.fstat(descriptor).st_size > limits.RECORD_BYTES:
                     raise Damaged(f"{self.shown(address)} is damaged: it is larger than any record")
-                data += file.readall()
+                data += b"".join(iter(lambda: os.read(descriptor, 4 * limits.MB), b""))
+        finally:
+            os.close(descriptor)
         return records.verify(data, self.shown(address))
 
     def read(self, address: str) -> Record | None:
