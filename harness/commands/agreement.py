@@ -16,10 +16,10 @@ from harness.graph.session import Session
 from harness.report import text, verdicts
 from harness.report.agreement import agreement_lines
 from harness.report.terminal import display
-from harness.runs import ratings
+from harness.runs.analysis import ratings
+from harness.runs.analysis.ratings import Item
+from harness.runs.analysis.tables import read_labels, read_ratings
 from harness.runs.folder import Run, find_run
-from harness.runs.ratings import Item
-from harness.runs.tables import read_labels, read_ratings
 from harness.stats.reliability import Repeats, reliability
 
 EXAMPLE = """

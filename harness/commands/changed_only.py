@@ -7,10 +7,10 @@ from harness.commands.earlier import Fresh
 from harness.graph.project import Project
 from harness.report import text
 from harness.report.text import count
-from harness.runs.carry import Carried, carry, sure_to_run
+from harness.runs.drift.carry import Carried, carry, sure_to_run
 from harness.runs.folder import Row, Run
 from harness.runs.recorded import fixture_commits, recorded_rows
-from harness.runs.writer import Describe, RunWriter, Writer
+from harness.runs.writing.writer import Describe, RunWriter, Writer
 from harness.suite.model import Entry
 
 

@@ -22,7 +22,7 @@ from harness.graph.session import Session
 from harness.graph.specs import Spec
 from harness.report import text, verdicts
 from harness.report.terminal import display
-from harness.runs.writer import write_json
+from harness.runs.writing.writer import write_json
 from harness.store.store import now
 from harness.suite.selection import select
 

@@ -11,9 +11,9 @@ from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.report.comparison import as_json, as_lines, as_markdown
 from harness.report.text import say, say_json
-from harness.runs.comparison import compare
+from harness.runs.analysis.comparison import compare
+from harness.runs.analysis.outcomes import outcomes_of
 from harness.runs.folder import find_run
-from harness.runs.outcomes import outcomes_of
 
 EXAMPLE = "compare 2026-03-01T09-30-00Z\ncompare baseline latest --markdown"
 

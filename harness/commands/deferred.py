@@ -11,10 +11,10 @@ from harness.commands import options
 from harness.files import read_bytes, write_atomic
 from harness.graph.project import Project
 from harness.report.text import columns, count, say, say_json
-from harness.runs.debts import Debt, history, payment, unpaid
-from harness.runs.editing import Lines
 from harness.runs.folder import all_runs, find_run, join_key
-from harness.runs.ledger import Ledger
+from harness.runs.housekeeping.debts import Debt, history, payment, unpaid
+from harness.runs.housekeeping.editing import Lines
+from harness.runs.housekeeping.ledger import Ledger
 
 EXAMPLE = "deferred\ndeferred --update"
 

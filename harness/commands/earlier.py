@@ -9,7 +9,7 @@ from typing import Any
 from harness.commands import options
 from harness.graph.project import Project
 from harness.runs.folder import Row, find_run
-from harness.runs.writer import Describe, RunWriter, Writer
+from harness.runs.writing.writer import Describe, RunWriter, Writer
 from harness.suite.model import Entry
 from harness.suite.settings import Settings
 

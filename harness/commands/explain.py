@@ -11,9 +11,9 @@ from harness.errors import UsageError, suggest
 from harness.graph.project import Project
 from harness.report.explanation import explanation_lines
 from harness.report.text import say, say_json
-from harness.runs.explanation import explain, staleness_of
+from harness.runs.analysis.explanation import explain, staleness_of
+from harness.runs.analysis.outcomes import Outcome, outcomes_of
 from harness.runs.folder import Run, all_runs, find_run
-from harness.runs.outcomes import Outcome, outcomes_of
 from harness.suite.model import Definition, Entry
 from harness.suite.selection import KINDS
 

@@ -12,10 +12,10 @@ from harness.commands import options
 from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.report.text import count, say, say_json, warn
-from harness.runs.bundle import Unfit
-from harness.runs.exporting import Packed, export_run
+from harness.runs.bundles.bundle import Unfit
+from harness.runs.bundles.exporting import Packed, export_run
+from harness.runs.bundles.scrubbing import Scrubber
 from harness.runs.folder import find_run
-from harness.runs.scrubbing import Scrubber
 from harness.store.locks import in_use
 
 EXAMPLE = "export latest\nexport 2026-03-01T09-30-00Z baseline.tar.gz"

@@ -11,7 +11,7 @@ from harness.commands import options
 from harness.errors import HarnessError
 from harness.graph.project import Project
 from harness.report.text import columns, say, say_json, warn
-from harness.runs.garbage import delete, find_garbage, size_of
+from harness.runs.housekeeping.garbage import delete, find_garbage, size_of
 from harness.store import rescue
 from harness.store.locks import locked, running
 

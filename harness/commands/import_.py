@@ -10,8 +10,8 @@ from harness.commands import options
 from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.report.text import count, say, say_json, warn
-from harness.runs.bundle import Unfit
-from harness.runs.importing import Imported, import_bundle
+from harness.runs.bundles.bundle import Unfit
+from harness.runs.bundles.importing import Imported, import_bundle
 
 EXAMPLE = "import 2026-03-01T09-30-00Z.tar.gz\nimport laptop.tar.gz --name laptop"
 

@@ -14,10 +14,10 @@ from harness.graph.guards import Budget
 from harness.graph.plan import task_word
 from harness.graph.project import Project
 from harness.report import text
-from harness.runs.criteria import CURRENT, FOLDER, recall
 from harness.runs.folder import Run, find_run
 from harness.runs.recorded import as_today, details_for, is_scored, recorded_rows
-from harness.runs.rejudge import Rejudging, Subject, subject_of, write_rejudge
+from harness.runs.rejudging.criteria import CURRENT, FOLDER, recall
+from harness.runs.rejudging.rejudge import Rejudging, Subject, subject_of, write_rejudge
 from harness.suite.model import Broken
 from harness.suite.selection import Selection, select
 

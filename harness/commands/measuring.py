@@ -17,7 +17,7 @@ from harness.report import text, verdicts
 from harness.report.terminal import Plain, display
 from harness.runs.details import activation_lines
 from harness.runs.folder import Row
-from harness.runs.meta import activation_summary, calls_of, describe_run
+from harness.runs.writing.meta import activation_summary, calls_of, describe_run
 from harness.scoring.status import exit_code, tally
 
 

@@ -10,7 +10,7 @@ from harness.commands import options
 from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.report.text import say, say_json
-from harness.runs.retiring import find_entry, retire
+from harness.runs.housekeeping.retiring import find_entry, retire
 
 EXAMPLE = 'retire commit-format --why "the baseline now does this too"'
 

@@ -8,12 +8,12 @@ from harness.commands.earlier import Fresh
 from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.report import text
+from harness.runs.drift.staleness import kinds_of
+from harness.runs.drift.survey import recorded_flags, survey
 from harness.runs.folder import Row, Run, join_key
 from harness.runs.recorded import field, fixture_commits, is_scored, recorded_activation, recorded_rows
-from harness.runs.resume import ResumeWriter, completed, standing_rows
-from harness.runs.staleness import kinds_of
-from harness.runs.survey import recorded_flags, survey
-from harness.runs.writer import Describe, Writer, folder_lock
+from harness.runs.writing.resume import ResumeWriter, completed, standing_rows
+from harness.runs.writing.writer import Describe, Writer, folder_lock
 from harness.suite.model import Entry
 
 

@@ -12,9 +12,9 @@ from typing import Any
 from harness.commands import options
 from harness.commands.earlier import portable_flags
 from harness.report import text
+from harness.runs.drift.staleness import kinds_of
+from harness.runs.drift.survey import Finding, survey
 from harness.runs.folder import find_run
-from harness.runs.staleness import kinds_of
-from harness.runs.survey import Finding, survey
 
 EXAMPLE = """
 staleness --brief

@@ -5,8 +5,8 @@ from typing import Any
 
 from harness.report import text
 from harness.report.markdown import escape
-from harness.runs.comparison import GROUPS, Change, Comparison, Pair
-from harness.runs.outcomes import Outcome
+from harness.runs.analysis.comparison import GROUPS, Change, Comparison, Pair
+from harness.runs.analysis.outcomes import Outcome
 
 _MEASURES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
 _NOISE = {True: "within the noise", False: "beyond the noise", None: "noise unknown"}

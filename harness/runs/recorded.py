@@ -9,8 +9,8 @@ from harness.errors import InputError, UsageError
 from harness.files import is_inside, read_bytes, relative_path
 from harness.runs import old_activation
 from harness.runs.details import Place, output_name
+from harness.runs.drift.old_hashes import OLD_ALGORITHM
 from harness.runs.folder import Row, Run, join_key, last_of_each, loads
-from harness.runs.old_hashes import OLD_ALGORITHM
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import ALIASES
 

@@ -8,8 +8,8 @@ import sys
 
 import pytest
 
-from harness.runs import writer
 from harness.runs.folder import find_run
+from harness.runs.writing import writer
 from tests.support import shared
 
 

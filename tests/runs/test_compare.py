@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from harness.runs.comparison import GROUPS, compare
+from harness.runs.analysis.comparison import GROUPS, compare
+from harness.runs.analysis.outcomes import outcomes_of
 from harness.runs.folder import Run
 from harness.runs.old_activation import activation_lines, rows_of
-from harness.runs.outcomes import outcomes_of
 from tests.runs.free import free
 
 OLD, OLD_ACTIVATION = "2026-12-25T06-15-13Z", "activation-2026-12-25T06-15-34Z"

@@ -8,13 +8,13 @@ from typing import Any
 from harness.errors import UsageError
 from harness.graph.plan import skip_reason
 from harness.graph.project import Project
+from harness.runs.analysis.outcomes import Outcome
 from harness.runs.details import output_name
+from harness.runs.drift.old_hashes import OLD_ALGORITHM
+from harness.runs.drift.staleness import changes
 from harness.runs.folder import Row, Run
 from harness.runs.old_activation import activation_lines
-from harness.runs.old_hashes import OLD_ALGORITHM
-from harness.runs.outcomes import Outcome
 from harness.runs.recorded import fixture_commits
-from harness.runs.staleness import changes
 from harness.suite.model import Definition, Entry
 
 _DISAGREEMENT = 2  # points between two judges; one is ordinary

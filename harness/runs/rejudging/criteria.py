@@ -10,8 +10,8 @@ from harness.agents import process
 from harness.errors import InputError, UsageError
 from harness.files import is_inside, read_bytes
 from harness.graph.project import Project
+from harness.runs.drift.old_hashes import OLD_ALGORITHM, hashed_files, old_hashes
 from harness.runs.folder import Row, Run
-from harness.runs.old_hashes import OLD_ALGORITHM, hashed_files, old_hashes
 from harness.runs.recorded import details_for
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
 from harness.suite.model import Condition, Definition, Entry, Fixture, Steering, Task

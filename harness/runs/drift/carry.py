@@ -6,9 +6,9 @@ from typing import NamedTuple
 from harness.graph.identity import DEFAULT_MODEL
 from harness.graph.plan import skip_reason
 from harness.graph.project import Project
-from harness.runs.contents import Item
+from harness.runs.drift.old_hashes import OLD_ALGORITHM
+from harness.runs.drift.staleness import changes, is_hashed, kinds_of, lacks_trials, old_environment
 from harness.runs.folder import Row, Run
-from harness.runs.old_hashes import OLD_ALGORITHM
 from harness.runs.recorded import (
     as_today,
     details_for,
@@ -17,7 +17,7 @@ from harness.runs.recorded import (
     recorded_activation,
     recorded_trials,
 )
-from harness.runs.staleness import changes, is_hashed, kinds_of, lacks_trials, old_environment
+from harness.runs.writing.contents import Item
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import Settings
 

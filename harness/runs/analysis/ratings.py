@@ -6,8 +6,8 @@ from typing import NamedTuple
 from harness.graph.project import Project
 from harness.graph.specs import JudgmentSpec, TrialSpec
 from harness.hashing import digest
+from harness.runs.analysis.tables import csv_bytes
 from harness.runs.folder import Run
-from harness.runs.tables import csv_bytes
 from harness.scoring.judge_prompt import behaviour, rubric_digest
 from harness.store.store import Store
 from harness.store.trials import Trial

@@ -15,14 +15,14 @@ from harness.graph.results import Result, bare_row
 from harness.graph.session import Session
 from harness.graph.specs import JudgmentSpec, TrialSpec
 from harness.hashing import ALGORITHM, short
-from harness.runs.criteria import Recalled
 from harness.runs.details import Place, details_of
+from harness.runs.drift.old_hashes import OLD_ALGORITHM, template_hashes
 from harness.runs.folder import FORMAT, Row, Run, to_line
-from harness.runs.meta import current_commit, describe_outcome
-from harness.runs.old_hashes import OLD_ALGORITHM, template_hashes
 from harness.runs.recorded import RecordedTrial, details_for, field, recorded_trials
-from harness.runs.retained import has_answer, is_stand_in, trial_of
-from harness.runs.writer import claim_timestamp, refresh_latest, write_json
+from harness.runs.rejudging.criteria import Recalled
+from harness.runs.rejudging.retained import has_answer, is_stand_in, trial_of
+from harness.runs.writing.meta import current_commit, describe_outcome
+from harness.runs.writing.writer import claim_timestamp, refresh_latest, write_json
 from harness.scoring.checks import CheckResult
 from harness.scoring.figures import doubts, judged_figures
 from harness.scoring.judge_prompt import rubric_digest

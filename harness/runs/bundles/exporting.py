@@ -13,10 +13,10 @@ from pathlib import Path
 
 from harness import __version__
 from harness.files import remove
-from harness.runs import bundle
+from harness.runs.bundles import bundle
+from harness.runs.bundles.scrubbing import Scrubber
 from harness.runs.folder import Run
 from harness.runs.references import key_of, kind_of, rests_on
-from harness.runs.scrubbing import Scrubber
 from harness.store.records import Damaged
 from harness.store.store import Store, now
 

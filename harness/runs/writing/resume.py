@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.graph.results import Result
-from harness.runs.contents import ACTIVATION_FILES, Contents, item_of
 from harness.runs.details import activation_lines
 from harness.runs.folder import Row, Run, join_key, last_of_each, to_line
-from harness.runs.meta import activation_summary, current_commit
 from harness.runs.recorded import as_today, is_scored, recorded_activation
-from harness.runs.writer import Describe, Writer, claim_timestamp, refresh_latest, write_json
+from harness.runs.writing.contents import ACTIVATION_FILES, Contents, item_of
+from harness.runs.writing.meta import activation_summary, current_commit
+from harness.runs.writing.writer import Describe, Writer, claim_timestamp, refresh_latest, write_json
 from harness.suite.model import Entry
 from harness.suite.settings import Settings
 

@@ -14,17 +14,17 @@ from harness.errors import UsageError
 from harness.files import encode, remove, write_atomic
 from harness.graph.results import Result
 from harness.graph.session import Listener
-from harness.runs.contents import ACTIVATION_FILES, Contents, item_of
 from harness.runs.details import activation_lines
 from harness.runs.folder import LATEST, Row, Run, latest_run, to_line
-from harness.runs.meta import activation_summary, current_commit
+from harness.runs.writing.contents import ACTIVATION_FILES, Contents, item_of
+from harness.runs.writing.meta import activation_summary, current_commit
 from harness.store.locks import Lock
 from harness.store.records import Damaged
 from harness.suite.model import Entry
 from harness.suite.settings import CACHE, Settings
 
 if TYPE_CHECKING:  # a plain run has no use for all that decides what is carried
-    from harness.runs.carry import Carried
+    from harness.runs.drift.carry import Carried
 
 Describe = Callable[[Sequence[Row] | None], Row]  # a run's meta.json from its rows, None while it goes on
 

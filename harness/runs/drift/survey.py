@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 from harness.errors import UsageError
 from harness.graph.identity import KINDS
 from harness.graph.project import Project
+from harness.runs.drift.old_hashes import OLD_ALGORITHM
+from harness.runs.drift.staleness import UNHASHED, Change, changes, is_hashed, kinds_of, lacks_trials
 from harness.runs.folder import Row, Run
-from harness.runs.old_hashes import OLD_ALGORITHM
 from harness.runs.recorded import config_of, field, fixture_commits, is_scored, recorded_rows, resumes
-from harness.runs.staleness import UNHASHED, Change, changes, is_hashed, kinds_of, lacks_trials
 from harness.suite.model import Definition
 from harness.suite.settings import Settings, load_settings
 

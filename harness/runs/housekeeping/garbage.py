@@ -12,10 +12,10 @@ from harness.agents.workspace import Setup
 from harness.errors import HarnessError
 from harness.files import remove
 from harness.graph.project import Project
+from harness.runs.bundles.importing import STAGED
 from harness.runs.folder import FORMAT, LATEST, Run, all_runs, is_run, latest_run
-from harness.runs.importing import STAGED
+from harness.runs.housekeeping.tree_needs import TreeNeeds
 from harness.runs.references import blobs_of, key_of, kind_of, named_records
-from harness.runs.tree_needs import TreeNeeds
 from harness.store.records import Damaged, refuse_newer
 from harness.store.store import Record, Store, address
 from harness.suite.settings import CACHE

@@ -9,8 +9,8 @@ from harness.graph.plan import is_adaptive, make_plans, skip_reason, trials_for
 from harness.graph.project import Project
 from harness.graph.tools import same_version
 from harness.hashing import ALGORITHM
+from harness.runs.drift.old_hashes import OLD_ALGORITHM, hashed_files, old_hashes, template_hashes
 from harness.runs.folder import Row, Run
-from harness.runs.old_hashes import OLD_ALGORITHM, hashed_files, old_hashes, template_hashes
 from harness.runs.recorded import details_for, field, trials_made
 from harness.suite.model import Broken, Definition, Entry
 from harness.suite.settings import Settings

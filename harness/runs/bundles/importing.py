@@ -14,12 +14,12 @@ from blake3 import blake3
 from harness.errors import StoreError
 from harness.files import remove
 from harness.graph.project import Project
-from harness.runs import bundle
-from harness.runs.bundle import Unfit
+from harness.runs.bundles import bundle
+from harness.runs.bundles.bundle import Unfit
+from harness.runs.bundles.vetting import vet_store
 from harness.runs.folder import LATEST, Row, Run, is_run, latest_run
 from harness.runs.references import key_of, kind_of, rests_on
-from harness.runs.vetting import vet_store
-from harness.runs.writer import point_latest, write_json
+from harness.runs.writing.writer import point_latest, write_json
 from harness.store import facts, records
 from harness.store.locks import in_use, locked
 from harness.store.store import Record, Store, address, now

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from harness.runs.debts import DATE, Debt, adapter_names
-from harness.runs.editing import Lines
+from harness.runs.housekeeping.debts import DATE, Debt, adapter_names
+from harness.runs.housekeeping.editing import Lines
 
 _HEADINGS = ("Def (id)", "Required adapter", "Reason", "Owed since", "Filled")
 _WORDS = ("def", "adapter", "reason", "since", "filled")  # by which each column is known

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from harness.runs.outcomes import Outcome
+from harness.runs.analysis.outcomes import Outcome
 from harness.scoring.status import is_unmeasured
 from harness.stats import intervals
 from harness.stats.intervals import Interval

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.errors import InputError, UsageError, suggest
 from harness.files import read_bytes, remove
-from harness.runs.editing import Lines
+from harness.runs.housekeeping.editing import Lines
 from harness.suite.definitions import YAML_SUFFIXES
 from harness.suite.model import Broken, Entry
 from harness.suite.selection import KINDS

@@ -9,7 +9,7 @@ from harness.agents.fixtures import is_commit
 from harness.files import relative_path
 from harness.graph.specs import trial_key
 from harness.hashing import digest
-from harness.runs.bundle import Unfit
+from harness.runs.bundles.bundle import Unfit
 from harness.runs.references import RECORD, key_of, kind_of
 from harness.store import records
 from harness.store.records import Damaged

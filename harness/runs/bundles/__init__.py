@@ -1,0 +1,1 @@
+"""Moving a run, with the records that it rests on, between machines."""

@@ -1,0 +1,1 @@
+"""Whether a recorded row still describes the tree, and carrying those that do."""

@@ -1,0 +1,1 @@
+"""Freeing space, owed runs, and retiring definitions."""

@@ -1,0 +1,1 @@
+"""Scoring a run's outputs again, with today's judges and the criteria of then."""
