@@ -13,6 +13,7 @@ TABLE_BYTES = 64 * MB  # ratings or labels
 OUTPUT_BYTES = 16 * MB  # what one call may print
 STDERR_BYTES = 64 * 1024  # the end of it is kept
 TRACE_DEPTH = 200  # sub-agents within sub-agents
+EVENT_DEPTH = 100  # of one value; whatever is read must also survive being redacted, hashed and stored
 TRACE_FILE_BYTES = 256 * MB  # one file given to ingest
 
 CHANGED_FILE_BYTES = 8 * MB  # one file that an agent left

@@ -26,6 +26,8 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = Project(options.settings_of(args))
+    if project.sandbox:
+        project.sandbox.require()
     with paying(project) if args.probe else project:
         uses: dict[Endpoint, list[str]] = {project.agent: ["agent"]}
         for seat in project.seats if project.settings.judges else ():

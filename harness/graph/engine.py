@@ -27,8 +27,12 @@ def bring_up_to_date(
         while pending:
             graph = Graph(session, pending, whole=whole)
             session.announce(graph.owed)
-            # Each definition by name: under one group task, every verdict would wait for the last trial.
-            execute(graph, [plan.name for plan in pending], workers, dodo)
+            if graph.owed or whole:
+                # Each definition by name: under one group task, every verdict would wait for the last trial.
+                execute(graph, [plan.name for plan in pending], workers, dodo)
+            else:  # there is nothing to schedule
+                for plan in pending:
+                    session.conclude(plan)
             session.settle()
             pending = [plan for plan in pending if plan not in session.results]
 
@@ -48,16 +52,21 @@ def with_graph(graph: Graph, dodo: Namespace | None) -> dict[str, Any]:
 
 def execute(graph: Graph, targets: Sequence[str], workers: int = 1, dodo: Namespace | None = None) -> None:
     from doit.control import TaskControl
-    from doit.dependency import Dependency, SqliteDB
-    from doit.loader import load_tasks
+    from doit.dependency import Dependency, JsonDB
+    from doit.loader import generate_tasks
     from doit.reporter import ZeroReporter
     from doit.runner import MThreadRunner, Runner
 
+    class NoDatabase(JsonDB):  # type: ignore[misc]
+        def dump(self) -> None:
+            """The store is the only state."""
+
     namespace = with_graph(graph, dodo)
     with serving(graph):
-        control = TaskControl(load_tasks({name: namespace[name] for name in graph.creators()}))
+        groups = [generate_tasks(name.removeprefix("task_"), namespace[name]()) for name in graph.creators()]
+    control = TaskControl([task for group in groups for task in group])
     control.process(list(targets))
-    arguments = Dependency(SqliteDB, ":memory:"), ZeroReporter(sys.stderr, {}), True
+    arguments = Dependency(NoDatabase, ""), ZeroReporter(sys.stderr, {}), True
     threaded = workers > 1 and graph.owed
     runner = MThreadRunner(*arguments, num_process=workers) if threaded else Runner(*arguments)
     runner.run_all(control.task_dispatcher())

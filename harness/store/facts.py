@@ -52,7 +52,10 @@ def last_note(store: Store, definition: str, adapter: str) -> dict[str, Any] | N
 
 
 def save_note(store: Store, definition: str, adapter: str, note: dict[str, Any]) -> None:
-    if last_note(store, definition, adapter) != note:
-        with contextlib.suppress(OSError):
-            for name in (adapter, None):
-                write_atomic(store.path(_note_address(definition, name)), json.dumps(note).encode())
+    data = json.dumps(note).encode()
+    with contextlib.suppress(OSError), open(store.path(_note_address(definition, adapter)), "rb", 0) as file:
+        if file.read() == data:
+            return
+    with contextlib.suppress(OSError):
+        for name in (adapter, None):
+            write_atomic(store.path(_note_address(definition, name)), data)

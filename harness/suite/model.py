@@ -1,7 +1,7 @@
 """What a suite is, once read. The file formats are in `schema`, which only a changed file has to pass."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -102,13 +102,11 @@ class Definition(NamedTuple):
 
     @property
     def baseline(self) -> Condition | None:
-        name = roles([condition.name for condition in self.conditions])[1]
-        return next((condition for condition in self.conditions if condition.name == name), None)
+        return _in_roles(self.conditions)[1]
 
     @property
     def treatment(self) -> Condition:
-        name = roles([condition.name for condition in self.conditions])[0]
-        return next(condition for condition in self.conditions if condition.name == name)
+        return _in_roles(self.conditions)[0]
 
     def rubric(self, task: Task) -> Rubric:
         return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, self.show_calls)
@@ -137,3 +135,10 @@ def roles(names: list[str]) -> tuple[str, str | None]:
         return names[0], None
     baseline = "baseline" if "baseline" in names else names[-1]
     return next(name for name in names if name != baseline), baseline
+
+
+@cache
+def _in_roles(conditions: tuple[Condition, ...]) -> tuple[Condition, Condition | None]:
+    by_name = {condition.name: condition for condition in conditions}
+    treatment, baseline = roles(list(by_name))
+    return by_name[treatment], by_name[baseline] if baseline else None

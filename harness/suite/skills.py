@@ -139,6 +139,7 @@ class Skills:
     def __init__(self, folders: Iterable[Path], project: Path, hidden: Iterable[Path]) -> None:
         self.folders, self._project, self._hidden = tuple(folders), project, tuple(hidden)
         self._opened: dict[Path, Skill] = {}
+        self._named: dict[str, Skill | None] = {}
 
     def at(self, path: Path) -> Skill:
         if path not in self._opened:
@@ -153,6 +154,11 @@ class Skills:
         return self._opened[path]
 
     def find(self, name: str) -> Skill | None:
+        if name not in self._named:
+            self._named[name] = self._find(name)
+        return self._named[name]
+
+    def _find(self, name: str) -> Skill | None:
         if relative := relative_path(name):
             for folder in self.folders:
                 if os.path.isfile(folder / relative / "SKILL.md"):
@@ -160,6 +166,10 @@ class Skills:
         return next((skill for skill in self.all() if skill.name == name), None)
 
     def all(self) -> list[Skill]:
+        return self._all
+
+    @cached_property
+    def _all(self) -> list[Skill]:
         found: dict[str, Skill] = {}
         for folder in self.folders:
             own = folder / "SKILL.md"

@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from harness import limits
 from harness.trace.tree import Event, TraceError
 
 _REQUIRED_TEXT = {
@@ -14,7 +15,6 @@ _REQUIRED_TEXT = {
 }
 _OPTIONAL_TEXT = {"tool_call": ("id",), "tool_result": ("call", "status")}
 _NAMES = ("run", "child", "id", "call")  # databases often number these
-_DEPTH = 100  # of one value. Whatever is read must also survive being redacted, hashed and stored.
 _decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 USAGE_FIELDS = ("input_tokens", "output_tokens", "cost_usd")
 
@@ -23,7 +23,7 @@ def parse_json(line: str | bytes) -> Any:
     try:
         text = line if isinstance(line, str) else line.decode("utf-8-sig")
         value = _decode(text)
-        if text.count("[") + text.count("{") > _DEPTH and _too_deep(value):
+        if text.count("[") + text.count("{") > limits.EVENT_DEPTH and _too_deep(value):
             raise RecursionError
         return value
     except RecursionError:
@@ -34,7 +34,7 @@ def parse_json(line: str | bytes) -> Any:
 
 def _too_deep(value: Any) -> bool:
     level = [value]
-    for _ in range(_DEPTH):
+    for _ in range(limits.EVENT_DEPTH):
         inner = (
             one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)
         )
