@@ -13,7 +13,7 @@ from harness.report.comparison import as_json, as_lines, as_markdown
 from harness.report.text import say, say_json
 from harness.runs.analysis.comparison import compare
 from harness.runs.analysis.outcomes import outcomes_of
-from harness.runs.folder import find_run
+from harness.runs.folder import find_run, no_rows
 
 EXAMPLE = "compare 2026-03-01T09-30-00Z\ncompare baseline latest --markdown"
 
@@ -31,11 +31,13 @@ def run(args: Namespace) -> int:
     with Project(options.settings_of(args)) as project:
         runs = [find_run(project.settings.results, given) for given in (args.base, args.run)]
         sides = [outcomes_of(found, project.suite.entries) for found in runs]
-    comparison = compare(*sides)
+    comparison = compare(*sides)._replace(partial=bool(runs[1].damage) or not runs[1].finished)
     for found, outcomes in zip(runs, sides, strict=True):
         if not outcomes:
-            raise UsageError(f"the run {found.name} is empty: it has no rows.")
-        if found.meta.get("finished") is False:
+            raise no_rows(found)
+        if found.damage:
+            comparison.warnings[found.damage] = []
+        if not found.finished:
             comparison.warnings[f"{found.name} was stopped or is still going, so it may lack rows"] = []
     if runs[0].path.samefile(runs[1].path):
         comparison.warnings["the base and the run are the same folder"] = []

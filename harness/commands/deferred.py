@@ -34,7 +34,8 @@ def run(args: Namespace) -> int:
     with Project(options.settings_of(args)) as project:
         settings, entries = project.settings, project.suite.entries
     chosen = [find_run(settings.results, args.run)] if args.run else []
-    seen = history({found.path.resolve(): found for found in (*all_runs(settings.results), *chosen)}.values())
+    runs = {found.path.resolve(): found for found in (*all_runs(settings.results), *chosen)}
+    seen = history(runs.values(), entries)
     types = {name: config.type for name, config in settings.adapters.items()}
     retired = {entry.id for entry in entries if entry.retired}
 

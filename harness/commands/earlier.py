@@ -8,7 +8,8 @@ from typing import Any
 
 from harness.commands import options
 from harness.graph.project import Project
-from harness.runs.folder import Row, find_run
+from harness.report import text
+from harness.runs.folder import Row, Run, find_run
 from harness.runs.writing.writer import Describe, RunWriter, Writer
 from harness.suite.model import Entry
 from harness.suite.settings import Settings
@@ -28,6 +29,13 @@ def add_earlier(parser: ArgumentParser) -> None:
 
 def earlier_flag(args: Namespace) -> str | None:
     return next((flag for flag in _FLAGS if getattr(args, flag[2:].replace("-", "_")) is not None), None)
+
+
+def open_run(settings: Settings, given: str | None) -> Run:
+    run = find_run(settings.results, given)
+    if run.damage and run.rows:  # without any, the error says it
+        text.warn(f"{run.damage}.")
+    return run
 
 
 def portable_flags(args: Namespace, settings: Settings) -> dict[str, Any]:
@@ -69,10 +77,10 @@ def course_of(args: Namespace, project: Project, entries: Sequence[Entry]) -> Fr
     if args.skip_completed is not None:
         from harness.commands.skip_completed import Resume
 
-        run = find_run(settings.results, args.skip_completed)
+        run = open_run(settings, args.skip_completed)
         return Resume(project, entries, run, portable_flags(args, settings))
     if args.changed_only is not None:
         from harness.commands.changed_only import ChangedOnly
 
-        return ChangedOnly(project, entries, find_run(settings.results, args.changed_only))
+        return ChangedOnly(project, entries, open_run(settings, args.changed_only))
     return Fresh(project, entries)

@@ -7,13 +7,14 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
 from harness.commands import options
+from harness.commands.earlier import open_run
 from harness.errors import UsageError, suggest
 from harness.graph.project import Project
 from harness.report.explanation import explanation_lines
-from harness.report.text import say, say_json
+from harness.report.text import say, say_json, warn
 from harness.runs.analysis.explanation import explain, staleness_of
 from harness.runs.analysis.outcomes import Outcome, outcomes_of
-from harness.runs.folder import Run, all_runs, find_run
+from harness.runs.folder import Run, all_runs
 from harness.suite.model import Definition, Entry
 from harness.suite.selection import KINDS
 
@@ -36,12 +37,12 @@ def run(args: Namespace) -> int:
         entry = next((e for e in entries if e.id == name), None) or next(
             (e for e in entries if e.name == name), None
         )
-        first = find_run(settings.results, args.run)
+        first = open_run(settings, args.run)
         runs = [first] if args.run else [first, *reversed(all_runs(settings.results))]
         folder, outcome = _find(runs, name, entry, entries, args.under)
         definition = entry if isinstance(entry, Definition) else None
         found = explain(folder, outcome, definition, args.task, settings.shown)
-        found["findings"][:0] = staleness_of(project, folder, outcome, entry)
+        found["findings"][:0] = staleness_of(settings, folder, outcome, warn)
     if args.json:
         say_json(found)
     else:
@@ -59,14 +60,9 @@ def _find(
         for outcome in reversed(outcomes_of(folder, entries)):
             known.add(outcome.id)
             row = outcome.row
-            names = (outcome.id,) if entry and row.get("id") else (outcome.id, row.get("name"))
-            fits = (entry.id if entry else name) in names or (
-                row.get("synthesised") and row["skill"] == skill
-            )
-            if (fits or (not row.get("id") and row.get("name") == name)) and adapter in (
-                None,
-                outcome.adapter,
-            ):
+            named = outcome.id == entry.id if entry else name in (outcome.id, row["name"])
+            same_skill = row.get("synthesised") and row["skill"] == skill
+            if (named or same_skill) and adapter in (None, outcome.adapter):
                 if outcome.status != "SKIP":
                     return folder, outcome
                 skipped = skipped or (folder, outcome)

@@ -9,7 +9,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from harness import limits
 from harness.commands import options
@@ -83,17 +83,26 @@ def run(args: Namespace) -> int:
 
 def _recordings(names: list[str]) -> Iterator[Recording]:
     """A wildcard also names sub-agents' files, which are parts of another's trace and not traces."""
-    read = {name: _stdin() if name == "-" else read_file(Path(name), name) for name in dict.fromkeys(names)}
+    read = {name: _read(name) for name in dict.fromkeys(names)}
     parts = {path.resolve() for recording in read.values() for path in recording.companions}
     return (recording for name, recording in read.items() if Path(name).resolve() not in parts)
 
 
-def _stdin() -> Recording:
-    data = sys.stdin.buffer.read(limits.TRACE_FILE_BYTES + 1)
+def _read(name: str) -> Recording:
+    if name == "-":
+        return _read_stream(sys.stdin.buffer, "stdin")
+    if Path(name).is_fifo():  # as the shell's <(...) gives
+        with open(name, "rb") as pipe:
+            return _read_stream(pipe, name)
+    return read_file(Path(name), name)
+
+
+def _read_stream(stream: BinaryIO, name: str) -> Recording:
+    data = stream.read(limits.TRACE_FILE_BYTES + 1)
     if len(data) > limits.TRACE_FILE_BYTES:
         cause = f"is larger than the limit of {limits.TRACE_FILE_BYTES // limits.MB} MB."
-        return Recording("stdin", None, faults=[InputError("stdin", None, cause)])
-    return read_recording(data, "stdin")
+        return Recording(name, None, faults=[InputError(name, None, cause)])
+    return read_recording(data, name)
 
 
 def _line(trace: dict[str, Any]) -> str:

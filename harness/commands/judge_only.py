@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from harness.commands import measuring
-from harness.commands.earlier import portable_flags
+from harness.commands.earlier import open_run, portable_flags
 from harness.commands.own_tasks import Dodo
 from harness.commands.paying import paying
 from harness.errors import HarnessError, UsageError
@@ -14,7 +14,7 @@ from harness.graph.guards import Budget
 from harness.graph.plan import task_word
 from harness.graph.project import Project
 from harness.report import text
-from harness.runs.folder import Run, find_run
+from harness.runs.folder import Run
 from harness.runs.recorded import as_today, details_for, is_scored, recorded_rows
 from harness.runs.rejudging.criteria import CURRENT, FOLDER, recall
 from harness.runs.rejudging.rejudge import Rejudging, Subject, subject_of, write_rejudge
@@ -28,7 +28,7 @@ _SOURCES = {FOLDER: "as recorded in the run folder", CURRENT: "from the current 
 def judge_only(args: Namespace, project: Project, selection: Selection, dodo: Dodo) -> int:
     if args.shard:
         raise UsageError("--shard deals out trials, and --judge-only makes none. Select definitions instead.")
-    run = find_run(project.settings.results, args.judge_only)
+    run = open_run(project.settings, args.judge_only)
     if idle := [f"--{name.replace('_', '-')}" for name in _OF_TRIALS if getattr(args, name)]:
         text.warn(f"--judge-only makes no trials, so it ignores {', '.join(idle)}.")
     if args.dry_run:
@@ -66,7 +66,8 @@ def _subjects(project: Project, run: Run, selection: Selection, *, dry: bool = F
     rows = [
         row
         for row in recorded_rows(run, suite.entries)
-        if row["kind"] == "eval" and (is_scored(row) or (row["status"] == "ERROR" and details_for(run, row)))
+        if row["kind"] == "eval"
+        if is_scored(row) or "recorded_status" in row or (row["status"] == "ERROR" and details_for(run, row))
     ]
     if not rows:
         raise UsageError(f"the run {run.name} has nothing to judge: no row of it has retained outputs.")

@@ -10,11 +10,10 @@ from collections import Counter
 from typing import Any
 
 from harness.commands import options
-from harness.commands.earlier import portable_flags
+from harness.commands.earlier import open_run, portable_flags
 from harness.report import text
 from harness.runs.drift.staleness import kinds_of
 from harness.runs.drift.survey import Finding, survey
-from harness.runs.folder import find_run
 
 EXAMPLE = """
 staleness --brief
@@ -33,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     settings = options.settings_of(args)
-    earlier = find_run(settings.results, args.run)
+    earlier = open_run(settings, args.run)
     findings = survey(settings, earlier, portable_flags(args, settings), text.warn)
     counts = Counter(finding.state for finding in findings)
     listed = [_described(finding) for finding in findings if finding.changes]

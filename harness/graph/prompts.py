@@ -1,5 +1,6 @@
 """Matching traces to tasks by prompt."""
 
+import unicodedata
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -7,8 +8,8 @@ _COMPARED = 2000  # characters of a prompt
 
 
 def plain(prompt: str) -> str:
-    """A YAML block ends in a newline that a shell drops, and neither makes it another prompt."""
-    return prompt.replace("\r\n", "\n").strip()
+    """A YAML block ends in a newline that a shell drops, and pasted text may differ in ways that do not show."""
+    return unicodedata.normalize("NFC", prompt).replace("\r\n", "\n").replace("\xa0", " ").strip()
 
 
 class Prompts:

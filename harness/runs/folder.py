@@ -1,7 +1,10 @@
 """Reading a run folder: one of ours, or one that the bash harness wrote."""
 
+import contextlib
 import json
 import re
+import time
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,8 @@ FORMAT = 1
 LATEST = "latest"
 Row = dict[str, Any]
 _BARE_FRACTION = re.compile(r'("\s*:\s*-?)(\.\d)')  # the bash harness writes .80
+_STUMP = re.compile(r"[\w.+\\-]{0,6}\s*")  # what a cut leaves of a number, a word or an escape
+DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def to_line(value: Any) -> bytes:
@@ -24,6 +29,16 @@ def loads(text: str) -> Any:
         return json.loads(text)
     except ValueError:
         return json.loads(_BARE_FRACTION.sub(r"\g<1>0\2", text), strict=False)
+
+
+def _is_damaged(line: str) -> bool:
+    """It may have been a row, and is not merely the first part of one."""
+    try:
+        return "{" in line and not isinstance(loads(line), dict)
+    except json.JSONDecodeError as error:
+        return not (error.msg.startswith("Unterminated string") or _STUMP.fullmatch(error.doc, error.pos))
+    except (ValueError, RecursionError):
+        return True
 
 
 class Run:
@@ -50,6 +65,14 @@ class Run:
                 found.append(value)
         return found
 
+    def document(self, name: str) -> Row:
+        """A JSON object that the folder can do without: empty if it is missing or malformed."""
+        try:
+            value = loads(self.text(name))
+        except (ValueError, RecursionError):
+            return {}
+        return value if isinstance(value, dict) else {}
+
     @cached_property
     def meta(self) -> Row:
         try:
@@ -59,6 +82,35 @@ class Run:
         meta = meta if isinstance(meta, dict) else {}
         refuse_newer(meta.get("format"), FORMAT, f"the run {self.name}")
         return meta
+
+    @cached_property
+    def resumes(self) -> list[Row]:
+        """Each meta-resume-<ts>.json, oldest first."""
+        return [self.document(path.name) for path in sorted(self.path.glob("meta-resume-*.json"))]
+
+    @property
+    def finished(self) -> bool:
+        """meta.json is never rewritten, so it is the resume of a killed run that tells of its end."""
+        return self.meta.get("finished") is not False or any(meta.get("finished") for meta in self.resumes)
+
+    @cached_property
+    def moment(self) -> str:
+        """When it began, whatever it is called now. It starts with a date."""
+        with contextlib.suppress(UsageError):
+            for text in (str(self.document("meta.json").get("timestamp")), self.name):
+                if match := DATE.search(text):
+                    return text[match.start() :]
+        return time.strftime("%Y-%m-%dT%H-%M-%SZ", time.gmtime(self.path.stat().st_mtime))
+
+    @cached_property
+    def damage(self) -> str | None:
+        """A warning, if scores.jsonl has lines that hide rows."""
+        numbers = [n for n, line in enumerate(self.text("scores.jsonl").split("\n"), 1) if _is_damaged(line)]
+        if not numbers:
+            return None
+        more = f", nor are {len(numbers) - 1} more" * (len(numbers) > 1)
+        where = f"{self.name}/scores.jsonl:{numbers[0]}"
+        return f"{where}: this line is not one JSON object{more}, so the run may lack rows"
 
     @cached_property
     def rows(self) -> list[Row]:
@@ -88,7 +140,12 @@ def all_runs(results: Path) -> list[Run]:
     paths = [
         path for path in results.glob("*") if path.name != LATEST and path.name[0] != "." and is_run(path)
     ]
-    return [Run(path) for path in sorted(paths, key=lambda path: path.name.removeprefix("activation-"))]
+    return by_age(map(Run, paths))
+
+
+def by_age(runs: Iterable[Run]) -> list[Run]:
+    """Within one second, NAME-10 follows NAME-9."""
+    return sorted(runs, key=lambda run: (run.moment, len(run.name), run.name))
 
 
 def latest_run(results: Path) -> Run | None:
@@ -120,5 +177,9 @@ def find_run(results: Path, given: str | None) -> Run:
             raise UsageError(f"{given} is not a run folder: it has no scores.jsonl or activation.jsonl.")
         run = Run(path.resolve())
     if not run.meta and not run.rows and not run.text("activation.jsonl").strip():
-        raise UsageError(f"the run {run.name} is empty.")
+        raise no_rows(run)
     return run
+
+
+def no_rows(run: Run) -> UsageError:
+    return UsageError(f"the run {run.name} is empty: it has no rows." + f" {run.damage}." * bool(run.damage))

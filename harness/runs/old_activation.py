@@ -39,12 +39,8 @@ def _line(text: str) -> Row | None:
 
 
 def summary_of(run: Run) -> Row:
-    """summary.json, which a killed run lacks."""
-    try:
-        summary = loads(run.text("summary.json"))
-    except (ValueError, RecursionError):
-        return {}
-    return summary if isinstance(summary, dict) else {}
+    """A killed run has none."""
+    return run.document("summary.json")
 
 
 def rows_of(run: Run) -> list[Row]:

@@ -7,22 +7,16 @@ from harness import limits
 from harness.agents.fixtures import is_commit
 from harness.errors import InputError, UsageError
 from harness.files import is_inside, read_bytes, relative_path
-from harness.runs import old_activation
+from harness.hashing import ALGORITHM
+from harness.runs import old_activation, shapes
 from harness.runs.details import Place, output_name
-from harness.runs.drift.old_hashes import OLD_ALGORITHM
-from harness.runs.folder import Row, Run, join_key, last_of_each, loads
+from harness.runs.folder import Row, Run, join_key, last_of_each, no_rows
+from harness.runs.old_zeros import without_zeros
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import ALIASES
 
-_STATUSES = ("PASS", "FAIL", "SKIP", "ERROR")
-_NUMBER = (int, float)
-_SHAPES: dict[str, Any] = {
-    **dict.fromkeys(("id", "name", "adapter", "reason", "skill_hash", "def_hash", "env_id"), str),
-    **dict.fromkeys(("score", "without_score", "delta"), _NUMBER),
-    **dict.fromkeys(("task_scores", "judges", "delta_interval"), list),
-    "trials": int,
-    "inputs": dict,
-}
+OLD_ALGORITHM = "v1-sha256-12"
+STATUSES = ("PASS", "FAIL", "SKIP", "ERROR")
 
 
 class RecordedTrial(NamedTuple):
@@ -41,60 +35,51 @@ def field(owner: Any, name: str) -> Row:
 
 
 def recorded_rows(run: Run, entries: Sequence[Entry], *, may_be_none: bool = False) -> list[Row]:
-    """The rows that count, each with an id, name, adapter, kind, reason and hash algorithm."""
+    """The rows that count, each with an id, name, adapter, kind, reason and hash algorithm.
+
+    The earliest rows have only a name. Where no definition has that name today, they are marked `without_id`.
+    """
     algorithm = field(run.meta, "identity").get("algorithm") or OLD_ALGORITHM
+    ids = {entry.name: entry.id for entry in reversed(entries)}
+    definitions = {entry.id: entry for entry in entries if isinstance(entry, Definition)}
     rows = []
-    for row in old_activation.rows_of(run):
-        _check(run, row)
-        name, adapter = (
-            row.get("name") or row["id"],
-            row.get("adapter") or str(run.meta.get("tool") or "unknown"),
-        )
-        filled = {
-            "id": row.get("id") or next((entry.id for entry in entries if entry.name == name), name),
+    for given in old_activation.rows_of(run):
+        _check(run, given)
+        name = str(given.get("name") or given["id"])
+        adapter = given.get("adapter") or str(run.meta.get("tool") or "unknown")
+        row = given | {
+            "id": given.get("id") or ids.get(name, name),
             "name": name,
-            "adapter": adapter if "hash_algorithm" in row else ALIASES.get(adapter, adapter),
-            "kind": row.get("kind") or "eval",
-            "reason": row.get("reason") or "",
-            "hash_algorithm": row.get("hash_algorithm") or algorithm,
+            "adapter": adapter if "hash_algorithm" in given else ALIASES.get(adapter, adapter),
+            "kind": given.get("kind") or "eval",
+            "reason": given.get("reason") or "",
+            "hash_algorithm": given.get("hash_algorithm") or str(algorithm),
         }
-        rows.append(row | filled)
+        if not given.get("id") and name not in ids:
+            row["without_id"] = True
+        rows.append(without_zeros(row, definitions.get(row["id"])) if is_old(row) else row)
     if not rows and not may_be_none:
-        raise UsageError(f"the run {run.name} is empty: it has no rows.")
+        raise no_rows(run)
     return last_of_each(rows)
 
 
 def _check(run: Run, row: Row) -> None:
-    wrong = [k for k, shape in _SHAPES.items() if row.get(k) is not None and not isinstance(row[k], shape)]
-    wrong += ["status"] * (row.get("status") not in _STATUSES)
-    wrong += ["id"] * (not row.get("id") and not row.get("name"))
-    if not wrong and not all(map(_is_cell, row.get("task_scores") or ())):
-        wrong.append("task_scores")
-    if not wrong and not all(
-        isinstance(parts, dict) and all(isinstance(value, str) for value in parts.values())
-        for parts in field(row, "inputs").values()
-    ):
-        wrong.append("inputs")
-    if wrong:
+    wrong = shapes.misfit(row, shapes.ROW) if row.get("status") in STATUSES else "status"
+    if wrong or not (row.get("id") or row.get("name")):
         raise UsageError(
-            f'{run.path / "scores.jsonl"} is not a run\'s: the row "{join_key(row)[0]}" has no valid "{wrong[0]}".'
+            f'{run.path / "scores.jsonl"}: the row "{join_key(row)[0]}" has no valid "{wrong or "id"}".'
         )
 
 
-def _has(value: Any, **shapes: type) -> bool:
-    return isinstance(value, dict) and all(isinstance(value.get(k), shape) for k, shape in shapes.items())
+def is_old(row: Row) -> bool:
+    return row.get("hash_algorithm") != ALGORITHM
 
 
-def _is_cell(cell: Any) -> bool:
-    return _has(cell, task=int, condition=str, scores=list)
-
-
-def _is_trial(trial: Any) -> bool:
-    return (
-        _has(trial, task=int, condition=str, trial=int)
-        and _has({"checks": [], "calls": 0, "repeats": 0} | trial, checks=list, calls=int, repeats=int)
-        and all(_has(check, check=str, outcome=str, detail=str) for check in trial.get("checks", ()))
-    )
+def agent_of(row: Row) -> tuple[str, str]:
+    """The tool's version and the model, as `env_id` gives them; empty where it does not."""
+    agent = (row.get("env_id") or "").partition(":judges=")[0]
+    version, _, model = agent.partition(":")[2].partition(":")
+    return "" if version == "unknown" else version, model
 
 
 def as_today(row: Row, entry: Entry | None) -> Row:
@@ -102,36 +87,26 @@ def as_today(row: Row, entry: Entry | None) -> Row:
     return row | {"name": entry.name, "known_gap": entry.known_gap} if isinstance(entry, Definition) else row
 
 
-def resumes(run: Run) -> list[Row]:
-    """Each meta-resume-<ts>.json, oldest first."""
-    found = []
-    for path in sorted(run.path.glob("meta-resume-*.json")):
-        try:
-            found.append(loads(run.text(path.name)))
-        except (ValueError, RecursionError):
-            continue
-    return [meta for meta in found if isinstance(meta, dict)]
-
-
-def config_of(metas: Sequence[Row], row: Row) -> Row:
-    """The `config` that a row was measured under. `metas` are the run's and then its resumes'."""
+def config_of(run: Run, row: Row) -> Row:
+    """The `config` of the run, or of the resume that measured this row."""
     key = list(join_key(row))
-    own = (meta for meta in reversed(metas) if isinstance(meta.get("rows"), list) and key in meta["rows"])
-    return field(next(own, metas[0]), "config")
+    own = (m for m in reversed(run.resumes) if isinstance(m.get("rows"), list) and key in m["rows"])
+    return field(next(own, run.meta), "config")
 
 
 def fixture_commits(run: Run) -> dict[str, str]:
-    pins = (pin for meta in (run.meta, *resumes(run)) for pin in field(meta, "fixture_commits").items())
+    pins = (pin for meta in (run.meta, *run.resumes) for pin in field(meta, "fixture_commits").items())
     return {key: commit for key, commit in pins if isinstance(commit, str) and is_commit(commit)}
 
 
 def details_for(run: Run, row: Row) -> Row | None:
     details = run.details.get(join_key(row))
-    if details is None or row["hash_algorithm"] == OLD_ALGORITHM:
+    if details is None or row.get("hash_algorithm") == OLD_ALGORITHM:
         return None
-    shaped = _has(details, definition=dict, trials=list) and _has(details["definition"], tasks=list)
-    if not (shaped and all(map(_is_trial, details["trials"]))):
-        raise UsageError(f'{run.path / "details.jsonl"} is damaged in the line of "{row["id"]}".')
+    if not shapes.fits(details, shapes.DETAILS) or not all(
+        0 <= trial["task"] < len(details["definition"]["tasks"]) for trial in details["trials"]
+    ):
+        raise UsageError(f'{run.path / "details.jsonl"} is damaged in the line of "{join_key(row)[0]}".')
     return details
 
 
@@ -160,9 +135,9 @@ def trials_made(row: Row) -> int:
     return int(row.get("trials") or min(cells, default=0))
 
 
-def read_output(run: Run, trial: RecordedTrial) -> bytes | None:
+def read_output(run: Run, output: str | None) -> bytes | None:
     """A folder from elsewhere must not get a file outside itself copied, or shown to a judge."""
-    relative = relative_path(trial.output) if isinstance(trial.output, str) else None
+    relative = relative_path(output or "")
     if relative is None or not is_inside(run.path / relative, run.path):
         return None
     try:

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 
 from harness.agents.workspace import setup_blobs
 from harness.hashing import digest
-from harness.runs.folder import Run
+from harness.runs.folder import Row, Run
 from harness.runs.recorded import fixture_commits
 from harness.store.records import Damaged
 from harness.store.store import Record, Store, address, blob_address
+from harness.store.trials import Trial
 
 RECORD = r"[a-z]+/[0-9a-f]{2}/[0-9a-f]{40}(?:\.[\w.+-]{1,40})?\.json"
 _NAMED = re.compile(rf'"record": ?"({RECORD})"', re.ASCII)
@@ -26,6 +27,17 @@ def key_of(where: str) -> str:
 def named_records(run: Run) -> set[str]:
     """The trials and judgments that the run's files name, those of its resumes and re-judges too."""
     return {where for path in run.path.glob("*.jsonl") for where in _NAMED.findall(run.text(path.name))}
+
+
+def stored_trial(store: Store, entry: Row) -> Trial | None:
+    """The very attempt that a trial's entry in details.jsonl describes."""
+    if not re.fullmatch("[0-9a-f]{40}", key := str(entry.get("key"))):
+        return None
+    first = store.read(address("trials", key))
+    if first and first.head["digest"] == entry.get("digest"):
+        return Trial(first)
+    others = store.variants("trials", key)
+    return next((Trial(record) for record in others if record.head["digest"] == entry.get("digest")), None)
 
 
 def blobs_of(store: Store, trials: Iterable[Record]) -> set[str]:

@@ -1,6 +1,7 @@
 """Reading events: one JSON object a line."""
 
 import json
+import re
 from typing import Any
 
 from harness import limits
@@ -15,6 +16,7 @@ _REQUIRED_TEXT = {
 }
 _OPTIONAL_TEXT = {"tool_call": ("id",), "tool_result": ("call", "status")}
 _NAMES = ("run", "child", "id", "call")  # databases often number these
+_WHOLE = re.compile(r"(-?[0-9]{1,18})(?:\.0+)?")  # data frames write 3.0, and database drivers "3"
 _decode = json.JSONDecoder(parse_constant=lambda _: None).decode
 USAGE_FIELDS = ("input_tokens", "output_tokens", "cost_usd")
 
@@ -54,8 +56,10 @@ def validate(value: Any) -> Event:
         raise TraceError(f'a {kind} event needs "{key}" as text')
     if not isinstance(event.get("run"), str | None):
         raise TraceError('"run" must be text')
-    if event.get("seq") is not None and type(event["seq"]) is not int:
-        raise TraceError('"seq" must be a whole number')
+    if (seq := event.get("seq")) is not None and type(seq) is not int:
+        if not (whole := _WHOLE.fullmatch(str(seq))):
+            raise TraceError('"seq" must be a whole number')
+        event["seq"] = int(whole[1])
     if kind == "delegate" and not event["child"]:
         raise TraceError('a delegate event needs the name of its "child"')
     for key in _OPTIONAL_TEXT.get(kind, ()):

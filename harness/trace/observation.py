@@ -70,7 +70,7 @@ def observe(tree: Tree) -> Observation:
             calls.append(call)
         elif kind == "tool_result":
             if answered := by_id.get((run, event.get("call"))):
-                answered[4], answered[5] = event.get("output"), event.get("status") or "ok"
+                answered[4], answered[5] = event.get("output"), (event.get("status") or "ok").lower()
                 answered[6] = answered[5] == "denied"
         elif kind == "approval":
             approvals.append((run, event))

@@ -75,6 +75,7 @@ class Comparison(NamedTuple):
     pairs: list[Pair]
     side_by_side: bool  # the runs are of different adapters, so rows were joined on id alone
     warnings: dict[str, list[str]]  # each with the ids that it concerns
+    partial: bool = False  # the newer run may lack rows, and so failures
 
     def group(self, name: str) -> list[Pair]:
         return [pair for pair in self.pairs if pair.group == name]
@@ -89,7 +90,7 @@ class Comparison(NamedTuple):
         if self.group("new_failures"):
             return 1
         now = [after for _, after in self.pairs if after]
-        lacking = any(is_unmeasured(after.row | {"status": after.status}) for after in now)
+        lacking = any(is_unmeasured(after.row) for after in now) or self.partial
         return 2 if lacking or not any(after.measured for after in now) else 0
 
 
@@ -124,7 +125,7 @@ def _same_without_id(first: Outcome, second: Outcome) -> bool:
     rows = first.row, second.row
     if any(row.get("synthesised") for row in rows):
         return first.activation and second.activation and rows[0].get("skill") == rows[1].get("skill")
-    return not all(row.get("id") for row in rows) and rows[0].get("name") == rows[1].get("name")
+    return any(row.get("without_id") for row in rows) and rows[0]["name"] == rows[1]["name"]
 
 
 def _interval(measure: str, before: Outcome, after: Outcome) -> Interval | None:
@@ -132,7 +133,7 @@ def _interval(measure: str, before: Outcome, after: Outcome) -> Interval | None:
         return None
     if measure in _RATES:
         hit, miss = _RATES[measure]
-        (a, b), (c, d) = ((side.row.get(hit, 0), side.row.get(miss, 0)) for side in (before, after))
+        (a, b), (c, d) = ((side.row.get(hit) or 0, side.row.get(miss) or 0) for side in (before, after))
         return intervals.rate_change_interval(a, a + b, c, c + d)
     treatments = before.cells(before.treatment), after.cells(after.treatment)
     baselines = before.cells(before.baseline), after.cells(after.baseline)

@@ -6,16 +6,13 @@ from statistics import fmean
 from typing import Any
 
 from harness.errors import UsageError
-from harness.graph.plan import skip_reason
-from harness.graph.project import Project
 from harness.runs.analysis.outcomes import Outcome
-from harness.runs.details import output_name
-from harness.runs.drift.old_hashes import OLD_ALGORITHM
-from harness.runs.drift.staleness import changes
+from harness.runs.drift.survey import survey
 from harness.runs.folder import Row, Run
 from harness.runs.old_activation import activation_lines
-from harness.runs.recorded import fixture_commits
-from harness.suite.model import Definition, Entry
+from harness.runs.recorded import field, recorded_trials
+from harness.suite.model import Definition
+from harness.suite.settings import Settings
 
 _DISAGREEMENT = 2  # points between two judges; one is ordinary
 _HIGH = 4  # the default threshold
@@ -26,10 +23,7 @@ def explain(
 ) -> Row:
     """`definition` is today's, which stands in for what an old folder did not record."""
     recorded = outcome.details.get("definition")
-    try:
-        trials = _trials(run, outcome)
-    except (TypeError, LookupError, AttributeError):
-        raise UsageError(f'{run.path / "details.jsonl"} is damaged in the line of "{outcome.id}".') from None
+    trials = _trials(run, outcome)
     for trial in trials:
         output = trial["output"] and run.path / trial["output"]
         trial["output"] = shown(output) if output and output.is_file() else None
@@ -64,17 +58,14 @@ def explain(
     }
 
 
-def staleness_of(project: Project, run: Run, outcome: Outcome, entry: Entry | None) -> list[Row]:
-    """A finding if the files have changed since. Flags may have chosen the agent, so that is left aside."""
-    if not outcome.measured or outcome.row.get("synthesised") or not isinstance(entry, Definition):
+def staleness_of(settings: Settings, run: Run, outcome: Outcome, warn: Callable[[str], None]) -> list[Row]:
+    """A finding if the verdict no longer describes the tree."""
+    if not outcome.measured:
         return []
-    if skip_reason(entry, project.settings):
-        return []
-    project.known_commits |= fixture_commits(run)
-    row = {"hash_algorithm": OLD_ALGORITHM} | outcome.row | {"id": outcome.id, "adapter": outcome.adapter}
-    found = [c.detail for c in changes(project, run, row, entry) if c.file or "_hash changed" in c.detail]
-    message = f"this verdict predates a change, so run it again: {'; '.join(found[:3])}"
-    return [{"kind": "stale", "message": message}] if found else []
+    [finding] = survey(settings, run, {}, warn, [outcome.row])
+    details = "; ".join(change.detail for change in finding.changes[:3])
+    message = f"this verdict predates a change, so run it again: {details}"
+    return [{"kind": "stale", "message": message}] if finding.state == "drifted" else []
 
 
 def _trials(run: Run, outcome: Outcome) -> list[Row]:
@@ -82,49 +73,47 @@ def _trials(run: Run, outcome: Outcome) -> list[Row]:
         return [_recorded_trial(trial) for trial in outcome.details["trials"]]
     bare: Row = {"cause": None, "ending": None, "output": None, "judges": {}, "checks": []}
     if outcome.activation:
-        key, value = ("skill", outcome.row["skill"]) if outcome.old else ("id", outcome.id)
+        key, value = ("skill", outcome.row.get("skill")) if outcome.old else ("id", outcome.id)
         return [
             bare
             | {"task": line.get("task", number), "condition": None, "trial": line.get("trial", 1)}
             | {"result": line["result"], "prompt": line.get("input")}
             for number, line in enumerate(x for x in activation_lines(run) if x.get(key) == value)
         ]
-    name = str(outcome.row.get("name") or outcome.id)
     return [
         bare
-        | {"task": task, "condition": condition, "trial": number, "score": score or None}
-        | {"output": output_name(name, condition, task, number)}
-        | ({} if score else {"cause": "recorded as 0, which is usually a timeout"})
-        for condition, table in outcome.tables.items()
-        for task, scores in table.items()
-        for number, score in enumerate(scores, 1)
+        | {"task": place.task, "condition": place.condition, "trial": place.number, "output": output}
+        | (facts if facts["score"] else {"score": None, "cause": "recorded as 0, which is usually a timeout"})
+        for place, output, facts in recorded_trials(run, outcome.row)
     ]
 
 
 def _recorded_trial(trial: Row) -> Row:
+    counted = trial.get("judges") or ()
     judges = {
-        name: {"score": said["score"], "reason": said["reason"], "counted": name in trial.get("judges", ())}
-        for name, said in trial.get("judgments", {}).items()
+        name: {"score": said["score"], "reason": said.get("reason"), "counted": name in counted}
+        for name, said in field(trial, "judgments").items()
     }
     silent = {
-        name: {"score": None, "reason": why, "counted": False}
-        for name, why in trial.get("silent", {}).items()
+        name: {"score": None, "reason": why, "counted": False} for name, why in field(trial, "silent").items()
     }
     return {
         **{name: trial[name] for name in ("task", "condition", "trial", "score", "result") if name in trial},
         **{name: trial.get(name) for name in ("cause", "ending", "output")},
         "judges": judges | silent,
-        "checks": [check for check in trial.get("checks", ()) if check["outcome"] != "passed"],
+        "checks": [check for check in trial.get("checks") or () if check["outcome"] != "passed"],
     }
 
 
 def _task(outcome: Outcome, number: int, prompt: str | None, trials: Sequence[Row]) -> Row:
     def mean_of(condition: str | None) -> float | None:
-        scores = [trial["score"] for trial in trials if trial["condition"] == condition and trial["score"]]
+        scores = [
+            trial["score"] for trial in trials if trial["condition"] == condition and trial.get("score")
+        ]
         return fmean(scores) if scores else None
 
     if outcome.activation:
-        figures: dict[str, Any] = {"wrong": sum(trial["result"] in ("FN", "FP") for trial in trials)}
+        figures: dict[str, Any] = {"wrong": sum(trial.get("result") in ("FN", "FP") for trial in trials)}
     else:
         score, base = mean_of(outcome.treatment), mean_of(outcome.baseline)
         figures = {"score": score, "baseline": base, "delta": score - base if score and base else None}

@@ -7,10 +7,11 @@ from harness.graph.project import Project
 from harness.graph.specs import JudgmentSpec, TrialSpec
 from harness.hashing import digest
 from harness.runs.analysis.tables import csv_bytes
-from harness.runs.folder import Run
+from harness.runs.folder import Row, Run
+from harness.runs.recorded import details_for, field, read_output, recorded_rows
+from harness.runs.references import stored_trial
 from harness.scoring.judge_prompt import behaviour, rubric_digest
 from harness.store.store import Store
-from harness.store.trials import Trial
 from harness.suite.model import Rubric
 
 
@@ -20,33 +21,26 @@ class Item(NamedTuple):
     definition: str
     place: str  # as a person would look it up
     output: str
-    record: str
-    digest: str
+    entry: Row  # in details.jsonl
     rubric: Rubric
     scores: dict[str, int]
-
-    def trial(self, store: Store) -> Trial | None:
-        record = (
-            store.read(self.record) if self.record.startswith("trials/") and ".." not in self.record else None
-        )
-        return Trial(record) if record and record.head["digest"] == self.digest else None
 
 
 def items_of(run: Run) -> dict[str, Item]:
     """By an id that tells nothing of the condition, and is the same in every run that holds the item."""
     items: dict[str, Item] = {}
-    for details in run.details.values():
-        definition = details["definition"]
+    for row in recorded_rows(run, (), may_be_none=True):
+        details = details_for(run, row) or {"trials": ()}
         for trial in details["trials"]:
-            if scores := {judge: found["score"] for judge, found in trial.get("judgments", {}).items()}:
-                task = definition["tasks"][trial["task"]]
+            if scores := {judge: found["score"] for judge, found in field(trial, "judgments").items()}:
+                task = details["definition"]["tasks"][trial["task"]]
                 told = task["prompt"], task["criteria"], task["ideal"], tuple(task["expectations"])
-                rubric = Rubric(*told, show_calls=definition["show_calls"])
-                place = f"{details['id']} {trial['condition']} task {trial['task']} trial {trial['trial']}"
-                item = Item(
-                    details["id"], place, trial["output"], trial["record"], trial["digest"], rubric, scores
+                rubric = Rubric(*told, show_calls=details["definition"]["show_calls"])
+                place = f"{row['id']} {trial['condition']} task {trial['task']} trial {trial['trial']}"
+                name = "item-" + digest([trial.get("key"), trial.get("digest"), rubric])[:10]
+                items.setdefault(
+                    name, Item(row["id"], place, trial.get("output") or "", trial, rubric, scores)
                 )
-                items.setdefault("item-" + digest([trial["key"], trial["digest"], rubric])[:10], item)
     return items
 
 
@@ -64,12 +58,13 @@ def sheet(run: Run, store: Store, items: Mapping[str, Item], chosen: Sequence[st
     rows = []
     for name in chosen:
         item, rubric = items[name], items[name].rubric
-        if trial := item.trial(store):
+        if trial := stored_trial(store, item.entry):
             observation, changes = trial.load()
             answer = observation.answer
             did = behaviour(observation.calls if rubric.show_calls else (), changes, trial.cut_short).strip()
         else:
-            answer, did = run.text("outputs/" + item.output.rpartition("/")[2]).removesuffix("\n"), ""
+            kept = read_output(run, item.output) or b""
+            answer, did = kept.decode("utf-8", "replace").removesuffix("\n"), ""
         criteria = "\n".join([rubric.criteria, *rubric.expectations]).strip()
         rows.append((name, None, rubric.prompt, criteria, rubric.ideal, answer, did))
     return csv_bytes(("item", "score", "task", "criteria", "ideal", "answer", "behaviour"), rows)
@@ -79,7 +74,9 @@ def repeat_specs(
     project: Project, items: Mapping[str, Item], size: int, times: int
 ) -> dict[str, list[JudgmentSpec]]:
     """For each sampled item, each judge's first judgment and `times` more, which are stored apart from it."""
-    trials = {name: found for name, item in items.items() if (found := item.trial(project.store))}
+    trials = {
+        name: found for name, item in items.items() if (found := stored_trial(project.store, item.entry))
+    }
     specs: dict[str, list[JudgmentSpec]] = {}
     for name in sample({name: items[name] for name in trials}, size):
         trial, rubric = TrialSpec.stored(trials[name], items[name].definition), items[name].rubric

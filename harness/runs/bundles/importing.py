@@ -1,7 +1,6 @@
 """Taking a bundle in. It is unpacked and vetted outside the project, so a refused one leaves nothing."""
 
 import contextlib
-import json
 import os
 import re
 import shutil
@@ -11,13 +10,14 @@ from pathlib import Path
 
 from blake3 import blake3
 
-from harness.errors import StoreError
+from harness.errors import StoreError, UsageError
 from harness.files import remove
 from harness.graph.project import Project
 from harness.runs.bundles import bundle
 from harness.runs.bundles.bundle import Unfit
 from harness.runs.bundles.vetting import vet_store
-from harness.runs.folder import LATEST, Row, Run, is_run, latest_run
+from harness.runs.folder import LATEST, Row, Run, is_run, join_key, latest_run
+from harness.runs.recorded import is_scored, recorded_rows, recorded_trials
 from harness.runs.references import key_of, kind_of, rests_on
 from harness.runs.writing.writer import point_latest, write_json
 from harness.store import facts, records
@@ -58,7 +58,7 @@ def import_bundle(project: Project, file: Path, name: str | None = None) -> Impo
                 if project.store.failure:
                     raise StoreError(project.store.failure)
             _place(run, imported.path, provenance)
-    with contextlib.suppress(TypeError, AttributeError):  # a note only explains, so a malformed row gets none
+    with contextlib.suppress(UsageError):  # a note only explains, so a malformed row gets none
         _note_verdicts(project.store, Run(imported.path))
     newest = None if os.path.lexists(results / LATEST) else latest_run(results)
     if newest and newest.path == imported.path:
@@ -70,21 +70,14 @@ def _manifest(run: Run) -> Row:
     """Empty for a bundle of the bash harness's."""
     if not (run.path / bundle.MANIFEST).exists():
         return {}
-    try:
-        manifest = json.loads(run.text(bundle.MANIFEST))
-    except (ValueError, RecursionError):
-        manifest = None
-    if not isinstance(manifest, dict) or not isinstance(manifest.get("format"), int):
+    manifest = run.document(bundle.MANIFEST)
+    if not isinstance(manifest.get("format"), int):
         raise Unfit(f"its {bundle.MANIFEST} does not give a format")
     records.refuse_newer(manifest["format"], bundle.FORMAT, "the bundle")
     return manifest
 
 
 def _provenance(file: Path, run: Run, manifest: Row) -> Row:
-    try:
-        earlier = json.loads(run.text(PROVENANCE))
-    except (ValueError, RecursionError):
-        earlier = None
     return {
         "bundle": file.name,
         "blake3": blake3().update_mmap(file).hexdigest(),
@@ -92,7 +85,7 @@ def _provenance(file: Path, run: Run, manifest: Row) -> Row:
         "run": run.name,
         **{key: run.meta.get(key) for key in ("tool", "tool_version", "commit")},
         **{key: manifest.get(key) for key in ("format", "harness_version", "exported")},
-        "earlier": earlier,
+        "earlier": run.document(PROVENANCE) or None,
     }
 
 
@@ -154,20 +147,9 @@ def _place(run: Run, target: Path, provenance: Row) -> None:
 
 def _note_verdicts(store: Store, run: Run) -> None:
     """So that `list` can name drift, and knows which judges were silent, as if the run had been made here."""
-    for row in run.rows:
-        inputs, name, adapter = row.get("inputs"), row.get("id"), row.get("adapter")
-        if row.get("status") not in ("PASS", "FAIL") or not (name and adapter and _are_inputs(inputs)):
-            continue
-        if facts.last_note(store, name, adapter) is None:
-            trials = run.details.get((name, adapter), {}).get("trials", ())
-            silent = sorted({judge for trial in trials for judge in trial.get("silent", ())})
-            facts.save_note(
-                store, name, adapter, {"inputs": inputs, "status": row["status"], "silent": silent}
-            )
-
-
-def _are_inputs(value: object) -> bool:
-    return isinstance(value, dict) and all(
-        isinstance(group, dict) and all(isinstance(part, str) for part in group.values())
-        for group in value.values()
-    )
+    for row in filter(is_scored, recorded_rows(run, ())):
+        if row.get("inputs") and facts.last_note(store, *join_key(row)) is None:
+            trials = (trial.facts for trial in recorded_trials(run, row))
+            silent = sorted({judge for trial in trials for judge in trial.get("silent") or ()})
+            note = {"inputs": row["inputs"], "status": row["status"], "silent": silent}
+            facts.save_note(store, *join_key(row), note)

@@ -6,10 +6,11 @@ from typing import NamedTuple
 from harness.graph.identity import DEFAULT_MODEL
 from harness.graph.plan import skip_reason
 from harness.graph.project import Project
-from harness.runs.drift.old_hashes import OLD_ALGORITHM
-from harness.runs.drift.staleness import changes, is_hashed, kinds_of, lacks_trials, old_environment
+from harness.runs.drift.staleness import changes, is_hashed, kinds_of, lacks_trials
 from harness.runs.folder import Row, Run
 from harness.runs.recorded import (
+    OLD_ALGORITHM,
+    agent_of,
     as_today,
     details_for,
     is_scored,
@@ -38,7 +39,7 @@ class Carried(NamedTuple):
         outputs = {
             trial.place: data
             for trial in recorded_trials(self.source, self.recorded)
-            if (data := read_output(self.source, trial)) is not None
+            if (data := read_output(self.source, trial.output)) is not None
         }
         return Item(self.entry, self.row, details, outputs, self.activation)
 
@@ -60,7 +61,7 @@ def sure_to_run(settings: Settings, entry: Entry, row: Row | None) -> str | None
         if settings.epoch:
             return "its row is from before this epoch"
         model = settings.model_for(settings.adapter, settings.model)
-        if model and model != (was := old_environment(row)[1] or DEFAULT_MODEL):
+        if model and model != (was := agent_of(row)[1] or DEFAULT_MODEL):
             return f"its row is of the model {was}"
     return lacks_trials(settings, row, entry)
 

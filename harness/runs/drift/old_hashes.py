@@ -11,8 +11,6 @@ from harness.suite.settings import Settings
 from harness.suite.skills import shown_path
 from harness.suite.source import YamlSource
 
-OLD_ALGORITHM = "v1-sha256-12"
-
 
 def _dictionary(path: str) -> Any:
     """Punctuation only breaks ties, and lower case comes first."""

@@ -9,9 +9,9 @@ from harness.graph.plan import is_adaptive, make_plans, skip_reason, trials_for
 from harness.graph.project import Project
 from harness.graph.tools import same_version
 from harness.hashing import ALGORITHM
-from harness.runs.drift.old_hashes import OLD_ALGORITHM, hashed_files, old_hashes, template_hashes
+from harness.runs.drift.old_hashes import hashed_files, old_hashes, template_hashes
 from harness.runs.folder import Row, Run
-from harness.runs.recorded import details_for, field, trials_made
+from harness.runs.recorded import OLD_ALGORITHM, agent_of, details_for, field, trials_made
 from harness.suite.model import Broken, Definition, Entry
 from harness.suite.settings import Settings
 
@@ -110,16 +110,10 @@ def _old_changes(project: Project, row: Row, definition: Definition) -> Iterator
         if row.get(name) and row[name] not in today[name]:
             yield Change(KINDS[group], f"{name} changed ({row[name]} -> {today[name][0]})")
     # Of an old env_id only the version is compared: its judges are those that happened to be live.
-    was = old_environment(row)[0]
+    was = agent_of(row)[0]
     now = project.agent.tool.installed if row["adapter"] == settings.adapter else None
-    if was not in ("", "unknown") and now and not same_version(_bare(was), _bare(now), settings.tool_version):
+    if was and now and not same_version(_bare(was), _bare(now), settings.tool_version):
         yield Change(KINDS["env"], f"tool version changed ({was} -> {now})")
-
-
-def old_environment(row: Row) -> tuple[str, str]:
-    """The tool's version and the model in an old env_id."""
-    version, _, model = (row.get("env_id") or "").partition(":")[2].rpartition(":judges=")[0].partition(":")
-    return version, model
 
 
 def _bare(version: str) -> str:

@@ -7,10 +7,9 @@ from typing import Any, NamedTuple
 from harness.errors import UsageError
 from harness.graph.identity import KINDS
 from harness.graph.project import Project
-from harness.runs.drift.old_hashes import OLD_ALGORITHM
 from harness.runs.drift.staleness import UNHASHED, Change, changes, is_hashed, kinds_of, lacks_trials
 from harness.runs.folder import Row, Run
-from harness.runs.recorded import config_of, field, fixture_commits, is_scored, recorded_rows, resumes
+from harness.runs.recorded import OLD_ALGORITHM, config_of, field, fixture_commits, is_scored, recorded_rows
 from harness.suite.model import Definition
 from harness.suite.settings import Settings, load_settings
 
@@ -42,7 +41,7 @@ def survey(
     rows: Sequence[Row] | None = None,
 ) -> list[Finding]:
     """Each flag in `given` replaces the recorded one, and a judges file is named from the project's folder."""
-    metas, commits = [run.meta, *resumes(run)], fixture_commits(run)
+    metas, commits = [run.meta, *run.resumes], fixture_commits(run)
     named = [field(meta, "config").get("skill_folders") for meta in metas]
     folders = [settings.root / str(name) for names in named if isinstance(names, list) for name in names]
     projects: dict[str, Project] = {}
@@ -57,7 +56,7 @@ def survey(
 
         findings = []
         for row in recorded_rows(run, opened({}).suite.entries) if rows is None else rows:
-            flags = recorded_flags(config_of(metas, row))
+            flags = recorded_flags(config_of(run, row))
             if row["adapter"] in settings.adapters:
                 flags["adapter"] = row["adapter"]
             found = [] if row["status"] == "SKIP" else _changes(opened(flags | dict(given)), run, row, given)

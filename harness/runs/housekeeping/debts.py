@@ -1,15 +1,14 @@
 """The runs that SKIP rows owe, and the verdicts that have since paid them."""
 
 import re
-import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from harness.runs.folder import Row, Run, join_key
-from harness.runs.old_activation import rows_of
+from harness.runs.folder import Row, Run, by_age, join_key
+from harness.runs.recorded import is_scored, recorded_rows
+from harness.suite.model import Entry
 from harness.suite.settings import ALIASES
 
-DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _NEEDS = "needs adapter:"
 
 
@@ -40,25 +39,20 @@ def adapter_names(text: str) -> tuple[str, ...]:
     return tuple(ALIASES.get(word, word) for word in words if word and word != "or")
 
 
-def history(runs: Iterable[Run]) -> list[Seen]:
+def history(runs: Iterable[Run], entries: Sequence[Entry]) -> list[Seen]:
     """Every row, oldest first."""
-    moments = {run: _moment(run) for run in runs}
-    ordered = sorted(moments, key=lambda run: (moments[run], run.name))
-    return [Seen(moments[run], run.name, row) for run in ordered for row in rows_of(run)]
-
-
-def _moment(run: Run) -> str:
-    for text in (str(run.meta.get("timestamp")), run.name):
-        if match := DATE.search(text):
-            return text[match.start() :]
-    return time.strftime("%Y-%m-%dT%H-%M-%SZ", time.gmtime(run.path.stat().st_mtime))
+    return [
+        Seen(run.moment, run.name, row)
+        for run in by_age(runs)
+        for row in recorded_rows(run, entries, may_be_none=True)
+    ]
 
 
 def payment(debt: Debt, seen: Iterable[Seen], types: Mapping[str, str]) -> str | None:
     """The first verdict that settles a debt, as the ledger words it. `types` has each adapter's type."""
     for moment, run, row in seen:
         name, adapter = join_key(row)
-        if name != debt.id or row.get("status") not in ("PASS", "FAIL"):
+        if name != debt.id or not is_scored(row):
             continue
         able = {adapter, ALIASES.get(adapter), types.get(adapter)}.intersection(debt.adapters)
         if able and (debt.scoped or moment >= debt.since):

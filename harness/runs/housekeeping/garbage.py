@@ -21,7 +21,7 @@ from harness.store.store import Record, Store, address
 from harness.suite.settings import CACHE
 
 _DIGEST = re.compile("[0-9a-f]{40}")
-_TIMESTAMP = re.compile(r"(\d{4}-\d\d-\d\dT\d\d-\d\d-\d\dZ)(?:-(\d+))?")
+_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\dZ(-\d+)?")
 
 
 class Garbage(NamedTuple):
@@ -84,15 +84,13 @@ def _old_runs(results: Path, runs: Sequence[Run], keep: int | None) -> list[Run]
     whose results exist nowhere else."""
     if keep is None:
         return []
-    ours = {
-        run: (match[1], int(match[2] or 1))
-        for run in runs
-        if (match := _TIMESTAMP.fullmatch(run.name)) and "format" in run.meta and not run.path.is_symlink()
-    }
+    ours = [
+        r for r in runs if _TIMESTAMP.fullmatch(r.name) and "format" in r.meta and not r.path.is_symlink()
+    ]
     latest = latest_run(results)
     held = {path.resolve() for path in results.glob("*") if path.is_symlink()}
     held.update([latest.path.resolve()] if latest else [])
-    return [run for run in sorted(ours, key=ours.__getitem__)[:-keep] if run.path.resolve() not in held]
+    return [run for run in ours[:-keep] if run.path.resolve() not in held]
 
 
 def _spent(store: Store, failures: Sequence[Record], tree: TreeNeeds, keys: set[str]) -> Iterator[Record]:

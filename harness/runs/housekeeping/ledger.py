@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from harness.runs.housekeeping.debts import DATE, Debt, adapter_names
+from harness.runs.folder import DATE
+from harness.runs.housekeeping.debts import Debt, adapter_names
 from harness.runs.housekeeping.editing import Lines
 
 _HEADINGS = ("Def (id)", "Required adapter", "Reason", "Owed since", "Filled")

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.agents import process
-from harness.errors import InputError, UsageError
+from harness.errors import InputError
 from harness.files import is_inside, read_bytes
 from harness.graph.project import Project
-from harness.runs.drift.old_hashes import OLD_ALGORITHM, hashed_files, old_hashes
+from harness.runs.drift.old_hashes import hashed_files, old_hashes
 from harness.runs.folder import Row, Run
-from harness.runs.recorded import details_for
+from harness.runs.recorded import OLD_ALGORITHM, details_for
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
 from harness.suite.model import Condition, Definition, Entry, Fixture, Steering, Task
 from harness.suite.settings import Settings
@@ -57,12 +57,7 @@ def recall(
     """A `dry` look starts no git and hashes nothing."""
     settings = project.settings
     if details := details_for(run, row):
-        try:
-            return Recalled(_from_details(settings, row, details["definition"]), FOLDER)
-        except (KeyError, TypeError, ValueError, AttributeError):
-            raise UsageError(
-                f'{run.path / "details.jsonl"} is damaged in the line of "{row["id"]}".'
-            ) from None
+        return Recalled(_from_details(settings, row, details["definition"]), FOLDER)
     # Only a carried row: in a folder of the bash harness, the definitions are those of a later resume.
     if "carried_from" in row and (kept := _first(settings, row, _in_folder(run))):
         return Recalled(kept, FOLDER)
@@ -89,15 +84,15 @@ def _is_unchanged(project: Project, row: Row, today: Definition) -> bool:
 def _from_details(settings: Settings, row: Row, data: dict[str, Any]) -> Definition:
     tasks = tuple(
         Task(
-            prompt=str(task["prompt"]),
-            criteria=str(task["criteria"]),
-            ideal=str(task["ideal"]),
-            expectations=tuple(map(str, task["expectations"])),
-            error=task["error"],
+            prompt=task["prompt"],
+            criteria=task["criteria"],
+            ideal=task["ideal"],
+            expectations=tuple(task["expectations"]),
+            error=task.get("error"),
         )
         for task in data["tasks"]
     )
-    gates: dict[str, Any] = {name: data[name] + 0 for name in _GATES}
+    gates: dict[str, Any] = {name: data[name] for name in _GATES}
     return Definition(
         id=row["id"],
         name=row["name"],
@@ -105,7 +100,7 @@ def _from_details(settings: Settings, row: Row, data: dict[str, Any]) -> Definit
         file=data["file"],
         path=settings.root / data["file"],
         source=b"",
-        conditions=tuple(Condition(str(condition["name"])) for condition in data["conditions"]),
+        conditions=tuple(Condition(condition["name"]) for condition in data["conditions"]),
         tasks=tasks,
         tags=tuple(data["tags"]),
         show_calls=data["show_calls"],
@@ -130,9 +125,8 @@ def _on_disk(entry: Entry | None) -> Iterator[tuple[Path, bytes]]:
 
 
 def _in_folder(run: Run) -> Iterator[tuple[Path, bytes]]:
-    for path in sorted(
-        run.path.glob("definitions/**/*"), key=lambda path: len(path.name)
-    ):  # not a resume's NAME.2
+    paths = sorted(run.path.glob("definitions/**/*"), key=lambda path: len(path.name))  # NAME before NAME.2
+    for path in paths:
         if path.suffix in YAML_SUFFIXES and is_inside(path, run.path):
             with contextlib.suppress(InputError):
                 yield path, read_bytes(path, path.name)

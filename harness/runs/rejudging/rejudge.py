@@ -16,9 +16,9 @@ from harness.graph.session import Session
 from harness.graph.specs import JudgmentSpec, TrialSpec
 from harness.hashing import ALGORITHM, short
 from harness.runs.details import Place, details_of
-from harness.runs.drift.old_hashes import OLD_ALGORITHM, template_hashes
+from harness.runs.drift.old_hashes import template_hashes
 from harness.runs.folder import FORMAT, Row, Run, to_line
-from harness.runs.recorded import RecordedTrial, details_for, field, recorded_trials
+from harness.runs.recorded import OLD_ALGORITHM, RecordedTrial, details_for, field, recorded_trials
 from harness.runs.rejudging.criteria import Recalled
 from harness.runs.rejudging.retained import has_answer, is_stand_in, trial_of
 from harness.runs.writing.meta import current_commit, describe_outcome
@@ -123,7 +123,7 @@ class Rejudging(Session):
             **own,
             **{name: was[name] for name in _OF_THE_TRIALS.split() if name in was},
             **(self._identity(was, plan.definition) if result else {}),
-            "original_status": was["status"],
+            "original_status": was.get("recorded_status", was["status"]),
             "original_score": was.get("score"),
             "criteria_source": subject.source,
             "rejudge_of": self.run.name,
@@ -201,7 +201,7 @@ def _as_recorded(sample: Sample, facts: Row) -> Sample:
     trial.head = trial.head | {name: facts[name] for name in ("calls", "repeats") if facts.get(name)}
     checks = [
         CheckResult(Check(*check["check"].partition(" ")[::2]), check["outcome"], check["detail"])
-        for check in facts.get("checks", ())
+        for check in facts.get("checks") or ()
     ]
     return sample._replace(trial=trial, checks=checks)
 

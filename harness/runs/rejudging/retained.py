@@ -8,9 +8,10 @@ import re
 
 from harness.graph.project import Project
 from harness.hashing import digest
-from harness.runs.folder import Row, Run
+from harness.runs.folder import Run
 from harness.runs.recorded import RecordedTrial, read_output
-from harness.store.store import Store, address
+from harness.runs.references import stored_trial
+from harness.store.store import Store
 from harness.store.trials import Trial, save_trial
 from harness.suite.model import Task
 from harness.trace.observation import observe
@@ -23,17 +24,17 @@ _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 def trial_of(project: Project, scratch: Store, run: Run, recorded: RecordedTrial, task: Task) -> Trial | str:
     """The trial, or why there is none to score. A stand-in is kept in `scratch`."""
     facts = recorded.facts
-    if trial := _stored(project.store, facts):
+    if trial := stored_trial(project.store, facts):
         return trial
     ours = "key" in facts
     if not ours and not facts.get("score"):
         return str(facts.get("cause") or "the run left it unscored")
     if not ours and not task.judged:
         return "its task has no criteria"
-    data = read_output(run, recorded)
+    data = read_output(run, recorded.output)
     answer = (data or b"").decode("utf-8", "replace").removesuffix("\n")
     answer = answer if ours else _ESCAPE.sub("", answer)
-    decided = not task.judged or any(check.get("outcome") == "failed" for check in facts.get("checks", ()))
+    decided = not task.judged or any(check.get("outcome") == "failed" for check in facts.get("checks") or ())
     if not answer.strip() and not decided:
         return f"its output is {'missing' if data is None else 'empty'}"
     prompt, answer = project.redactor.text(task.prompt), project.redactor.text(answer)
@@ -46,16 +47,6 @@ def has_answer(trial: Trial) -> bool:
 
 def is_stand_in(trial: Trial) -> bool:
     return trial.record.address.startswith(RETAINED)
-
-
-def _stored(store: Store, facts: Row) -> Trial | None:
-    if not re.fullmatch(r"[0-9a-f]{40}", key := str(facts.get("key"))):
-        return None
-    first = store.read(address("trials", key))
-    records = (
-        [first] if first and first.head["digest"] == facts.get("digest") else store.variants("trials", key)
-    )
-    return next((Trial(record) for record in records if record.head["digest"] == facts.get("digest")), None)
 
 
 def _stand_in(scratch: Store, prompt: str, answer: str, ending: str, number: int) -> Trial:

@@ -1,0 +1,64 @@
+"""What commands rely on in a row and in its details. A folder may be edited, or someone else's."""
+
+from typing import Any
+
+from harness.runs.folder import Row
+
+
+def _each(shape: Any, names: str) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), shape)
+
+
+# A shape is a type, [shape] for a list, {str: shape} for a mapping, or a dict of fields. "name?" may be null.
+ROW = {
+    **_each(str, "id? name? adapter? reason? kind? skill? known_gap? treatment? baseline?"),
+    **_each(str, "skill_hash? def_hash? judge_hash? env_id? hash_algorithm?"),
+    **_each(float, "score? without_score? delta? threshold? true_positive_rate? false_positive_rate?"),
+    **_each(int, "trials? activated? activation_total? tp? fp? tn? fn?"),
+    **_each([str], "judges? warnings? advice? reported_models?"),
+    "delta_interval?": [float],
+    "task_scores?": [{"task": int, "condition": str, "scores": [float | None]}],
+    "inputs?": {str: {str: str}},
+}
+_TASK = {**_each(str, "prompt criteria ideal error?"), "expectations": [str]}
+_TRIAL = {
+    **_each(int, "task trial calls? repeats?"),
+    **_each(str, "condition cause? result? key? digest? ending? output?"),
+    "score?": float,
+    "judges?": [str],
+    "judgments?": {str: {"score": int, "reason?": str}},
+    "silent?": {str: str},
+    "checks?": [_each(str, "check outcome detail")],
+}
+DETAILS = {
+    "definition": {
+        **_each(float, "threshold delta_threshold max_tool_calls max_retries"),
+        "file": str,
+        "show_calls": bool,
+        "tags": [str],
+        "conditions": [{"name": str}],
+        "tasks": [_TASK],
+    },
+    "trials": [_TRIAL],
+}
+
+
+def fits(value: Any, shape: Any) -> bool:
+    if isinstance(shape, list):
+        return isinstance(value, list) and all(fits(item, shape[0]) for item in value)
+    if isinstance(shape, dict) and str in shape:
+        return isinstance(value, dict) and all(fits(item, shape[str]) for item in value.values())
+    if isinstance(shape, dict):
+        return isinstance(value, dict) and misfit(value, shape) is None
+    if shape in (str, bool) or value is None:
+        return isinstance(value, shape)
+    return type(value) in ((int,) if shape is int else (int, float)) and abs(value) < 1e15
+
+
+def misfit(value: Row, fields: dict[str, Any]) -> str | None:
+    """The first field that is not as its shape says."""
+    for key, shape in fields.items():
+        name = key.removesuffix("?")
+        if not (name != key and value.get(name) is None) and not fits(value.get(name), shape):
+            return name
+    return None
