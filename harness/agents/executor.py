@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from harness.agents.changes import Watch
+from harness.agents.credentials import redactor_for
 from harness.agents.fixtures import Fixtures
 from harness.agents.protocol import Adapter, Reply, Request, Role
 from harness.agents.sandbox import Sandbox
@@ -100,19 +101,25 @@ class LocalExecutor:
             stop_on=job.stop_on,
             confine=self._sandbox.confine(adapter, folder) if self._sandbox else None,
         )
+        credentials = adapter.credentials()
         started = time.monotonic()
         reply = adapter.probe(request) if job.probe else adapter.call(request)
         seconds = round(time.monotonic() - started, 3)
-        redact = self._redactor
-        changes = watch.changes(self._store.put_blob, redact.data) if watch and not reply.error else []
-        changes = [change._replace(path=redact.text(change.path)) for change in changes]
-        return Done(redacted(reply, redact), changes, seconds)
+        ours, its = (
+            self._redactor,
+            redactor_for(credentials + adapter.credentials()),
+        )  # a call may refresh one
+        changes = []
+        if watch and not reply.error:
+            changes = watch.changes(self._store.put_blob, lambda data: its.data(ours.data(data)))
+        changes = [change._replace(path=its.text(ours.text(change.path))) for change in changes]
+        return Done(redacted(redacted(reply, ours), its), changes, seconds)
 
 
 def redacted(reply: Reply, redact: Redactor) -> Reply:
     clean = {
         "events": redact.value(reply.events),
         "raw": redact.data(reply.raw),
-        "error": redact.value(reply.error),
+        "error": reply.error and redact.message(reply.error),
     }
     return Reply(**(vars(reply) | clean))

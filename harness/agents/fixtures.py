@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.agents import process
+from harness.agents.relocation import note_own_paths
 from harness.agents.workroom import Workroom
 from harness.errors import HarnessError
 from harness.files import remove, write_files
@@ -92,6 +93,8 @@ class Fixtures:
                 # Built outside the project, where an installer cannot find the project's own manifests.
                 with self._workroom.folder() as folder:
                     self._build(fixture, folder)
+                    if fixture.install:
+                        note_own_paths(folder)
                     remove(staged := f"{target}.tmp")
                     shutil.move(folder, staged)
                     os.rename(staged, target)

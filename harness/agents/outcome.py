@@ -2,7 +2,10 @@
 
 from typing import NamedTuple
 
+from harness import limits
+from harness.agents.changes import cut_middle, is_byproduct
 from harness.agents.executor import Done, Job
+from harness.store.trials import Change
 from harness.trace.events import validate
 from harness.trace.observation import Observation, observe
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, find_roots, group_runs
@@ -23,16 +26,32 @@ def interpret(job: Job, done: Done, prompt: str) -> Observation | NoData:
     loaded = any(e.get("type") == "skill_load" and e.get("skill") in job.stop_on for e in reply.events)
     if reply.error and not loaded:  # a load is all that an activation trial is for, whatever follows it
         return NoData(reply.error, retry=not reply.permanent and not cut)
-    if not done.changes and all(event.get("type") in _BOOKKEEPING for event in reply.events):
+    if not any(map(_is_work, done.changes)) and not any(map(_is_activity, reply.events)):
         if reply.ending == "timeout":
             return NoData(f"timed out after {job.timeout:g} s with no activity", hung=True)
         return NoData("it ended without an answer or any other activity", retry=not cut)
     try:
         events = [validate(event) for event in reply.events]
+        if reply.ending == "flooded":
+            events = [
+                e | {"text": cut_middle(e["text"], limits.MB)} if e["type"] == "message" else e
+                for e in events
+            ]
         observation = observe(_with_prompt(_adopted(events) if cut else events, prompt))
     except TraceError as error:
         return NoData(f"its events do not form a trace: {error}")
     return NoData(observation.error, retry=not cut) if observation.error and not loaded else observation
+
+
+def _is_activity(event: Event) -> bool:
+    if event.get("type") == "message":
+        return bool(str(event.get("text")).strip())
+    return event.get("type") not in _BOOKKEEPING
+
+
+def _is_work(change: Change) -> bool:
+    """A CLI that only starts up may touch a repository's index or leave a cache. A commit is the agent's own."""
+    return not is_byproduct(change.path) or ".git/refs/" in change.path
 
 
 def _adopted(events: list[Event]) -> list[Event]:

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +15,11 @@ from typing import Any
 from harness.agents import process
 from harness.agents.process import Finished
 from harness.agents.protocol import Adapter, Reply, Request
-from harness.agents.user_state import hand_back
+from harness.agents.user_state import hand_back, private_home
 from harness.errors import UsageError
-from harness.files import encode, is_inside
+from harness.files import encode
 from harness.hashing import digest, digest_bytes
+from harness.suite.named_files import named_files, portable
 from harness.trace.tree import TraceError
 
 _ESCAPES = re.compile(
@@ -50,6 +51,8 @@ class ProgramAdapter(Adapter):
     program = ""  # its name on PATH
     model_variables: tuple[str, ...] = ()  # inherited variables that choose the model, and so enter the key
     home_variable = ""  # moves its own folder, in which even `--version` would leave files
+    keeps_login_in_library = False  # on macOS, so its private home needs ~/Library
+    _known_version: str | None = None
 
     @abstractmethod
     def launch(self, request: Request) -> Launch:
@@ -127,6 +130,11 @@ class ProgramAdapter(Adapter):
         """The folder that `variable` names, or else `default` in the user's home."""
         return Path(self.variable(variable) or self.home() / default).absolute()
 
+    def private_home(self, folder: Path) -> dict[str, str | None]:
+        """Make `folder` its home for one call, and return the variables that lead there."""
+        more = ("Library",) if self.keeps_login_in_library else ()
+        return private_home(folder, self.home(), self.folder("XDG_CONFIG_HOME", ".config"), *more)
+
     def user_choices(self) -> dict[str, Any]:
         """What chooses the model among the settings that are taken from the user. It enters the key."""
         return {}
@@ -164,8 +172,6 @@ class ProgramAdapter(Adapter):
             return None
         return status.st_ino, status.st_size, status.st_ctime_ns
 
-    _known_version: str | None = None
-
     def version(self) -> str | None:
         words = [self._fill(word, None) for word in self.config.version_command]
         if self.absent():
@@ -192,16 +198,16 @@ class ProgramAdapter(Adapter):
             return process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=_VERSION_TIMEOUT)
 
     def identity(self) -> dict[str, Any]:
-        config, root = self.config, str(self.config.root)
-        command = [self._portable(word) for word in config.command]
+        config, root = self.config, self.config.root
+        command = [portable(root, word) for word in config.command]
         if self.program and len(command) == 1 and not command[0].startswith("{root}"):
             command = []  # where a known tool is installed says nothing; its version does
         variables = {name: self.variable(name) for name in self.model_variables if self.variable(name)}
-        variables |= {name: self._portable(value) for name, value in config.env.items()}
+        variables |= {name: portable(root, value) for name, value in config.env.items()}
         parts = {
             "type": config.type,
             "command": digest(command) if command else None,
-            "args": digest([self._portable(word) for word in config.args]) if config.args else None,
+            "args": digest([portable(root, word) for word in config.args]) if config.args else None,
             "env": digest(variables) if variables else None,
             "user": digest(choices) if (choices := self.user_choices()) else None,
             "output": config.output,
@@ -212,9 +218,6 @@ class ProgramAdapter(Adapter):
             },
         }
         return {name: value for name, value in parts.items() if value}
-
-    def _portable(self, word: str) -> str:
-        return word.replace(str(self.config.root) + os.sep, "{root}/")
 
     def project_files(self) -> list[Path]:
         """The project's files that are part of this agent: those named in its command, and `inputs`."""
@@ -229,23 +232,14 @@ class ProgramAdapter(Adapter):
 
     @cached_property
     def _named_files(self) -> list[Path]:
-        root = self.config.root
-        # An interpreter in the project's virtual environment is of this machine, not of the agent.
-        return [
-            path
-            for path in (root / name for name in self._names())
-            if os.path.isfile(path) and not (path.parent.parent / "pyvenv.cfg").exists()
-            if is_inside(path.parent, root) or ".." in path.parts
-        ]
-
-    def _names(self) -> Iterator[str]:
         config = self.config
-        if config.command and os.path.dirname(config.command[0]):
-            yield config.command[0]
-        for word in (*config.command, *config.args, *config.env.values()):
-            for rest in re.split(r"\{root\}[/\\]", self._portable(word))[1:]:
-                yield rest
-                yield re.split(r"""[\s"';|&<>,]""", rest)[0]
+        return command_files(config.root, config.command, *config.args, *config.env.values())
+
+
+def command_files(root: Path, command: Sequence[str], *more_words: str) -> list[Path]:
+    """The project's files that a command names. Its program may be given relative to the project."""
+    program = [os.path.join("{root}", word) for word in command[:1] if os.path.dirname(word)]
+    return named_files(root, [*program, *command, *more_words])
 
 
 def _digest_of(path: Path) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.agents.protocol import Adapter
+from harness.agents.relocation import relocate
 from harness.files import File, Files, encode, is_inside, write_files
 from harness.store.store import Store
 from harness.suite.model import Condition, Fixture
@@ -89,6 +90,7 @@ def setup_blobs(store: Store, digest: str) -> list[str]:
 def build(folder: Path, template: Path | None, overlay: Files) -> None:
     if template:
         shutil.copytree(template, folder, symlinks=True, dirs_exist_ok=True)
+        relocate(folder)
         write_files(folder, overlay)
         return
     made = set()  # a new folder holds no links, so nothing needs checking

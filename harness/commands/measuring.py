@@ -85,6 +85,8 @@ def sum_up(session: Session, screen: Plain, rows: Sequence[Row], activation: Seq
         screen.line(verdicts.activation_totals(activation_summary(activation)))
     screen.line(verdicts.totals(rows))
     screen.line(verdicts.calls(budget.calls, session.reused(), budget.cost))
+    if budget.priced and budget.unpriced:
+        screen.line(f"That leaves out {text.count(budget.unpriced, 'call')} whose cost was not reported.")
     if budget.reached:
         screen.line(f"Stopped early: {budget.reached}. Run again to continue.")
 

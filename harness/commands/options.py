@@ -84,6 +84,8 @@ def settings_of(args: Namespace, *, cached: bool = True) -> Settings:
     flags = flags_of(args)
     if flags["trials"] and flags["max_trials"] and flags["max_trials"] < flags["trials"]:
         raise UsageError("--max-trials cannot be less than --trials.")
+    if flags["max_trials"] and flags["adaptive"] is None:
+        flags["adaptive"] = True  # a flag beats the settings
     return load_settings(Path.cwd(), flags, cached=cached)
 
 
@@ -138,7 +140,8 @@ def stand_in_notice(project: Project) -> str | None:
     tool = project.agent.tool
     if tool.installed is not None or tool.version is None:
         return None
-    return f"{tool.name} is not installed here; its newest recorded version ({tool.version or 'none'}) stands in."
+    state = "is not installed here" if tool.absent() else "did not tell its version"
+    return f"{tool.name} {state}; its newest recorded version ({tool.version or 'none'}) stands in."
 
 
 def at_terminal() -> bool:

@@ -72,6 +72,7 @@ def _shard(word: str) -> Shard:
 def run(args: Namespace) -> int:
     if args.always_execute:
         raise UsageError(f"-a would pay again for finished work. {ADVICE}")
+    sys.dont_write_bytecode |= args.dry_run  # not even for dodo.py
     gates_from_environment()  # a bad one is refused before anything is paid for
     selection, others = options.sort_targets(args)
     settings = options.settings_of(args, cached=not args.dry_run)
@@ -92,10 +93,12 @@ def run(args: Namespace) -> int:
         defaults = dodo.names.get("DOIT_CONFIG", {}).get("default_tasks", ())
         own = [name for name in defaults if not is_target(name)]
         args.all = True
-    needed = dodo.verdicts_needed([name for word in own for name in dodo.matching(word)]) if own else []
-    if own and not needed and not args.dry_run:  # they may build what the definitions read
-        code = dodo.stock(Graph(Session(project), []), ["run", *own, *args.unknown])
-        if code or not (any(selection) or args.all):
+    named = [name for word in own for name in dodo.matching(word)]
+    needed = dodo.verdicts_needed(named) if own else []
+    first = dodo.before_verdicts(named) if needed else own
+    if first and not args.dry_run:
+        code = dodo.stock(Graph(Session(project), []), ["run", *first, *([] if needed else args.unknown)])
+        if code or not (needed or any(selection) or args.all):
             return code
     entries = select(project.suite, selection) if any(selection) or args.all or not needed else []
     if needed:
@@ -114,7 +117,7 @@ def run(args: Namespace) -> int:
         plans = make_plans(project, pending)
         code = measure(args, session, plans, dodo, course)
     if needed:
-        theirs = dodo.stock(Graph(session, plans), ["run", "--continue", *own, *args.unknown])
+        theirs = dodo.stock(Graph(session, plans), ["run", "--continue", *own, *args.unknown], first)
         return code or theirs
     return code
 

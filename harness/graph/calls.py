@@ -79,7 +79,7 @@ class Caller:
             return f"failed its probe: {result.cause}"
         if not re.search(r"(?<![^\W_])OK(?![^\W_])", result.answer):
             return f"failed its probe: it replied {result.answer[:200]!r}"
-        return None
+        return tool.changed()
 
     def refusal(self, endpoint: Endpoint, role: Role, group: str) -> str | None:
         """Why no call may be made now, without making one. A judge that is dead needs no budget to say so."""
@@ -115,10 +115,10 @@ class Caller:
                     done = self.project.executor.run(tool.adapter, job)
                 except (FixtureError, WorkspaceError) as error:
                     self.budget.give_back(job.role)
-                    return Failed(self.project.redactor.text(str(error)))
+                    return Failed(self.project.redactor.message(str(error)))
             result = self._interpret(tool, job, done)
-            if tool.changed():
-                breaker.open(cause := f"{tool.name} was changed during the run; run again to use the new one")
+            if cause := tool.changed():
+                breaker.open(cause)
                 self._warn(cause)
                 return Failed(cause)
             attempts += 1
@@ -147,9 +147,9 @@ class Caller:
         result = interpret(job, done, self.project.redactor.text(job.prompt))
         costs = [event.get("cost_usd") for event in done.reply.events if event.get("type") == "usage"]
         known = [cost for cost in costs if isinstance(cost, int | float)]
-        whole = isinstance(result, Observation) and done.reply.ending == "finished"
-        expected = whole and job.role == "agent" and "cost" in tool.adapter.sees
-        self.budget.spend(sum(known) if known else None, expected=expected)
+        if known or (job.role == "agent" and "cost" in tool.adapter.sees):
+            whole = isinstance(result, Observation) and done.reply.ending == "finished"
+            self.budget.spend(sum(known) if known else None, expected=whole)
         return result
 
     def _wait(self, result: NoData, done: Done, attempts: int) -> float | None:

@@ -1,6 +1,6 @@
 """What the store holds for a plan, and how many rounds of it the verdict needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from harness.graph.plan import Plan, Slot, missing
@@ -10,6 +10,8 @@ from harness.scoring.checks import applies
 from harness.scoring.samples import Sample, cells, score_samples
 from harness.stats.stopping import stop_reason
 from harness.store.records import Damaged
+
+HALTED = "budget"
 
 
 class Reach(NamedTuple):
@@ -45,12 +47,16 @@ class Evidence:
             silent={spec.seat.name: spec.cause or "not asked" for spec in slot.judgments if not spec.found},
         )
 
-    def reach(self, plan: Plan, given_up: Callable[[Spec], bool]) -> Reach:
+    def reach(
+        self, plan: Plan, given_up: Callable[[Spec], bool], halted: Container[str | None] = ()
+    ) -> Reach:
         """It rests on stored scores in trial order alone, so neither a second run nor `-n` changes it."""
         if plan.rule is None:
             return Reach(plan.trials, "trials")
         definition, rounds = plan.definition, min(2, plan.trials)
-        while all(map(given_up, missing(plan.upto(rounds)))):
+        while all(map(given_up, lacking := missing(plan.upto(rounds)))):
+            if any(spec.cause in halted for spec in lacking):
+                return Reach(rounds, HALTED)
             scored = score_samples(definition, self.samples(plan, rounds))
             treatment = cells(definition, scored, definition.treatment.name)
             baseline = cells(definition, scored, definition.baseline.name) if definition.baseline else None

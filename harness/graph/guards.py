@@ -14,12 +14,15 @@ from harness.errors import Interrupted
 class Budget:
     """Retries count; probes do not."""
 
+    _BLIND = 5  # calls that may be stopped early, and so report no cost, before any has reported one
+
     def __init__(self, max_calls: int | None = None, max_cost: float | None = None) -> None:
         self.max_calls, self.max_cost = max_calls, max_cost
         self.calls = {"agent": 0, "judge": 0}
         self.cost: float | None = None  # unknown until a call reports one
         self.reached: str | None = None  # set once it has refused a call
-        self._unpriced = False
+        self.priced = self.unpriced = 0  # calls to adapters that can report a cost
+        self._silent = False  # one ran to its end and still reported none
         self._lock = threading.Lock()
 
     @property
@@ -29,9 +32,9 @@ class Budget:
     def refusal(self) -> str | None:
         if self.max_calls is not None and sum(self.calls.values()) >= self.max_calls:
             self.reached = f"the budget of {self.max_calls} calls was reached"
-        elif self.max_cost is not None and round(self.cost or 0, 9) >= self.max_cost:
+        elif self.max_cost is not None and round(self._estimated(), 9) >= self.max_cost:
             self.reached = f"the budget of ${self.max_cost:g} was reached"
-        elif self.max_cost is not None and self._unpriced:
+        elif self.max_cost is not None and not self.priced and (self._silent or self.unpriced >= self._BLIND):
             self.reached = "--max-cost cannot be kept, since the agent reported no cost; use --max-calls"
         return self.reached
 
@@ -49,10 +52,14 @@ class Budget:
 
     def spend(self, cost: float | None, *, expected: bool) -> None:
         with self._lock:
-            if cost is not None:
-                self.cost, self._unpriced = (self.cost or 0) + cost, False
-            elif expected and self.cost is None:
-                self._unpriced = True
+            if cost is None:
+                self.unpriced, self._silent = self.unpriced + 1, self._silent or expected
+            else:
+                self.cost, self.priced = (self.cost or 0) + cost, self.priced + 1
+
+    def _estimated(self) -> float:
+        """A call that reported no cost was not free, so it counts as an average one."""
+        return (self.cost or 0) * (1 + self.unpriced / max(1, self.priced))
 
 
 class Breaker:

@@ -95,6 +95,7 @@ def _check(check: Check) -> list[Any]:
         check.conditions,
         check.timeout,
         check.source and digest_bytes(check.source[1]),
+        *map(digest_bytes, check.reads),
     ]
 
 

@@ -9,7 +9,9 @@ from harness.agents.fixtures import FixtureError
 from harness.errors import InputError
 from harness.graph.project import Project
 from harness.graph.specs import JudgmentSpec, Spec, TrialSpec, trial_family, trial_key
+from harness.scoring.checker import sight_for
 from harness.scoring.judge_prompt import rubric_digest
+from harness.scoring.python_checks import unseen
 from harness.stats import stopping
 from harness.suite.front_matter import warning_for
 from harness.suite.model import Broken, Condition, Definition, Entry, Fixture
@@ -120,6 +122,9 @@ class _Planner:
                     f"{adapters[0].name} is not a judge. Name others with the judges setting or --judge FILE."
                 )
                 return Plan(entry, error=cause)
+        needed = {sight for task in entry.tasks for check in task.checks if (sight := sight_for(check))}
+        for sight in sorted(needed.difference(self.project.agent.tool.adapter.sees)):
+            plan.warnings.append(f"{entry.file}: {unseen(sight)}, so checks that need them have no data.")
         self.fill(plan, entry)
         return plan
 

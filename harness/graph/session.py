@@ -9,7 +9,7 @@ from harness.agents.process import stopping
 from harness.errors import HarnessError, Interrupted
 from harness.graph import results
 from harness.graph.calls import Caller
-from harness.graph.evidence import Evidence
+from harness.graph.evidence import HALTED, Evidence, Reach
 from harness.graph.guards import Budget
 from harness.graph.plan import Plan, missing, specs_of
 from harness.graph.project import Project
@@ -17,7 +17,7 @@ from harness.graph.results import Result
 from harness.graph.specs import JudgmentSpec, Spec, TrialSpec
 from harness.graph.tools import Endpoint
 from harness.graph.work import Worker
-from harness.store.facts import save_note
+from harness.store.facts import last_note, save_note
 
 
 class Listener:
@@ -57,7 +57,9 @@ class Session:
         self.results: dict[Plan, Result] = {}
         self.caller = Caller(project, self.budget, self.warn)
         self.worker = Worker(self.caller, retry_errors=retry_errors, paying=self._paying)
-        self.evidence = Evidence(project.checker())
+        checker = project.checker()
+        checker.retry_failed = retry_errors
+        self.evidence = Evidence(checker)
         self.listeners = list(listeners)
         self._telling = threading.RLock()
         self._warned: set[str] = set()
@@ -110,9 +112,16 @@ class Session:
                 for judgment in spec.judgments.values():
                     judgment.cause = self._elsewhere
 
+    @property
+    def _halted(self) -> set[str]:
+        return set(filter(None, (self.budget.reached, self.project.store.failure)))
+
+    def _reach(self, plan: Plan) -> Reach:
+        return self.evidence.reach(plan, _given_up, self._halted)
+
     def rounds(self, plan: Plan) -> int:
         """How many rounds of the plan are needed, as far as is known now."""
-        return self.evidence.reach(plan, _given_up).rounds if plan.runs else 0
+        return self._reach(plan).rounds if plan.runs else 0
 
     def owed(self, plans: Iterable[Plan]) -> list[Spec]:
         """What is missing and has not been tried."""
@@ -157,7 +166,7 @@ class Session:
         project = self.project
         if not plan.runs:
             return results.unplanned(project, plan)
-        reach = self.evidence.reach(plan, _given_up)
+        reach = self._reach(plan)
         if reach.stopped is None:
             return None
         lacking = missing(plan.upto(reach.rounds))
@@ -171,16 +180,25 @@ class Session:
                 return result._replace(row=row | {"status": "ERROR", "reason": failed[0]})
             # With its samples, so that the run folder names this shard's records for `export` and `gc`.
             return result._replace(row=results.skipped(project, plan, "shard", self._elsewhere).row)
-        halted = {self.budget.reached, project.store.failure} - {None}
-        if cause := next((spec.cause for spec in lacking if spec.cause in halted), None):
-            # Judges that were never asked are not a reduced panel: the verdict is simply not in yet.
-            return result._replace(
-                row=row | {"status": "ERROR", "reason": f"{len(lacking)} calls are still owed: {cause}"}
-            )
-        silent = sorted({spec.seat.name for spec in lacking if not isinstance(spec, TrialSpec)})
-        note = {"inputs": row["inputs"], "status": row["status"], "silent": silent}
+        if cause := self._unfinished(plan, lacking, reach, row["status"]):
+            return result._replace(row=row | {"status": "ERROR", "reason": f"not finished: {cause}"})
+        silent = sorted({spec.seat.name for spec in lacking if isinstance(spec, JudgmentSpec)})
+        reason = row["reason"] if row["status"] == "ERROR" else None
+        note = {"inputs": row["inputs"], "status": row["status"], "reason": reason, "silent": silent}
         save_note(project.store, plan.entry.id, project.settings.adapter, note)
         return result
+
+    def _unfinished(self, plan: Plan, lacking: Sequence[Spec], reach: Reach, status: str) -> str | None:
+        """Why a run that had to stop calling has no verdict yet, if it has none.
+
+        A verdict allows for trials that were not made. Judges that were never asked are no reduced panel.
+        """
+        if not (owed := [spec for spec in lacking if spec.cause in self._halted]):
+            return None
+        note = last_note(self.project.store, plan.entry.id, self.project.settings.adapter) or {}
+        judgments = (spec for spec in owed if isinstance(spec, JudgmentSpec) and spec.trial.found)
+        unasked = any(spec.seat.name not in note.get("silent", ()) for spec in judgments)
+        return owed[0].cause if unasked or status == "ERROR" or reach.stopped == HALTED else None
 
     def reused(self) -> dict[str, int]:
         """The stored trials and judgments that the results rest on, and that this run did not pay for."""

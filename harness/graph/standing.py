@@ -47,6 +47,8 @@ def standing(project: Project, evidence: Evidence, plan: Plan, *, retry_errors: 
     if blocked := list(dict.fromkeys(slot.blocked for slot in slots if slot.blocked)):
         return Standing(plan, ["ERROR"], blocked, calls, stored)
     if all(map(excused, lacking)):
+        if note.get("reason") and not lacking and not drifts_since_last(project, plan):
+            return Standing(plan, ["ERROR"], [f"no call would mend it: {note['reason']}"], calls, stored)
         names = sorted({spec.seat.name for spec in lacking if isinstance(spec, JudgmentSpec)})
         owed = [f"{len(lacking)} judgments owed by {', '.join(names)}"] if names else []
         return Standing(plan, ["CURRENT"], owed, calls, stored)
@@ -54,6 +56,8 @@ def standing(project: Project, evidence: Evidence, plan: Plan, *, retry_errors: 
         return Standing(plan, drift_kinds(drifts), [*map(str, drifts), *reasons], calls, stored)
     if failure := next(filter(None, (last_failure(spec) for spec in lacking if stored or note)), None):
         reasons.append(f"last failure: {failure}")
+    elif note.get("reason") and not waiting:
+        reasons.append(f"last time: {note['reason']}")
     began = note or any(
         slot.trial.found.head["origin"]["definition"] == plan.entry.id
         for slot in slots

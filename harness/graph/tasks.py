@@ -111,13 +111,17 @@ class Graph:
             lambda: plan.skip or plan.error or why_missing(session.project, plan, None),
         )
 
-    def _conclude(self, plan: Plan) -> bool:
-        """False keeps a user's task that depends on this one from running."""
-        result = self._session.conclude(plan)
-        return not (result and (is_new_failure(result.row) or is_unmeasured(result.row)))
+    def _conclude(self, plan: Plan) -> object:
+        """A failure keeps a user's task that depends on this one from running."""
+        from doit.exceptions import TaskFailed
 
-    def _action(self, work: Callable[[], bool | None]) -> Callable[[], bool | None]:
-        def action() -> bool | None:
+        row = (result := self._session.conclude(plan)) and result.row
+        if row and (is_new_failure(row) or is_unmeasured(row) or row.get("skipped_for") == "shard"):
+            return TaskFailed(f"{row['status']}: {row['reason']}")
+        return None
+
+    def _action(self, work: Callable[[], object]) -> Callable[[], object]:
+        def action() -> object:
             try:
                 return work()
             except (

@@ -56,16 +56,19 @@ class Tool:
     def absent(self) -> str | None:
         return self._executor.absent(self.adapter)
 
-    def changed(self) -> bool:
-        """Whether a call made now would be filed under a key that does not describe it."""
-        if self.adapter.identity() != self.identity:
-            return True
+    def changed(self) -> str | None:
+        """Why a call made now would be filed under a key that does not describe it."""
+        again = f"{self.name} was changed during the run; run again to use the new one"
+        if (now := self.adapter.identity()) != self.identity:
+            files = dict(now.get("files", {}).items() ^ self.identity.get("files", {}).items())
+            own = f" ({', '.join(sorted(files))}; a file that it writes itself must not be named in its command)"
+            return again + own * bool(files)
         if "installed" in vars(self) and (stamp := self.adapter.stamp()) != self._stamp:
             with self._looking:
                 if self._executor.version(self.adapter) != self.installed:
-                    return True
+                    return again
                 self._stamp = stamp
-        return False
+        return None
 
 
 class Endpoint(NamedTuple):

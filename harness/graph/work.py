@@ -15,9 +15,10 @@ from harness.store import facts, trials
 from harness.store.judgments import save_judgment
 from harness.store.locks import locked
 from harness.store.records import Damaged
+from harness.store.secrets import MASK
 
 HUNG = "it hung silently twice, and waits for a longer timeout or --retry-errors"
-_RAW_OF_A_FAILURE = 256 * 1024
+_RAW_EXCERPT = 256 * 1024  # of a failure or a flood
 
 
 class Worker:
@@ -68,7 +69,11 @@ class Worker:
                 "sees": sorted(agent.tool.adapter.sees - {"cost", *reply.blind}),
                 "offered": reply.offered,
             }
-            raw = reply.raw.decode("utf-8", "surrogateescape")
+            raw = (reply.raw[:_RAW_EXCERPT] if reply.ending == "flooded" else reply.raw).decode(
+                "utf-8", "surrogateescape"
+            )
+            if MASK in raw or any(MASK in (change.preview or "") for change in changes):
+                head["redacted"] = True
             same = raw.rstrip("\n") == observation.answer
             spec.found = trials.save_trial(store, head, observation, changes, None if same else raw)
             spec.made = True
@@ -141,6 +146,6 @@ class Worker:
 
     def _failure(self, head: dict[str, Any], failed: Failed) -> str:
         if failed.done:
-            raw = failed.done.reply.raw[-_RAW_OF_A_FAILURE:].decode("utf-8", "surrogateescape")
+            raw = failed.done.reply.raw[-_RAW_EXCERPT:].decode("utf-8", "surrogateescape")
             trials.save_failure(self.store, {**head, "cause": failed.cause, "hung": failed.hung}, raw)
         return failed.cause[:1000]

@@ -59,7 +59,7 @@ def decide_trial(definition: Definition, sample: Sample) -> Decision:
     if not trial.sees("skills"):
         cause = unseen("skills")
     elif trial.cut_short:
-        cause = f"cut short ({trial.head['ending']}) with no load"
+        cause = f"cut short ({trial.head['ending']}) with no load; a longer timeout would try it again"
     elif trial.head["missing"]:
         cause = f"the trace lacks the sub-agent run {trial.head['missing'][0]}"
     else:

@@ -1,6 +1,7 @@
 """Running a task's checks on a stored trial. Live runs and replays both come through here."""
 
 import contextlib
+import os
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from harness.agents.fixtures import FixtureError, Fixtures
 from harness.agents.sandbox import Sandbox
 from harness.agents.workroom import Workroom
 from harness.errors import StoreError
-from harness.hashing import digest
+from harness.hashing import digest, digest_bytes
 from harness.scoring import python_checks
 from harness.scoring.checks import TRACE_KINDS, CheckResult, check_text, check_trace
 from harness.store.records import Damaged
@@ -21,11 +22,15 @@ from harness.store.trials import Trial
 from harness.suite.model import Check
 from harness.trace.observation import Observation
 
-_MISSING_PROGRAM = re.compile(r"(?m)(?:^|: )([^\s/:]+): (?:command )?not found$")
+_MISSING_PROGRAM = re.compile(r"(?m)(?:^|: )([^\s:]+): (?:(?:command )?not found$|\S+: bad interpreter)")
 
 
 class Checker:
     """Without `execute`, a `run` check that has no stored result has no data."""
+
+    retry_failed = (
+        False  # a `run` check may have failed for a cause that no key holds, such as a busy machine
+    )
 
     def __init__(
         self,
@@ -60,9 +65,7 @@ class Checker:
         self, check: Check, trial: Trial, observation: Observation, workspace: Aftermath, timeout: float
     ) -> CheckResult:
         if check.kind in TRACE_KINDS:
-            about = check.spec.get("type") if check.kind == "event" else None
-            sight = "skills" if check.kind == "skill_loaded" or about == "skill_load" else "calls"
-            if not trial.sees(sight) and about not in ("message", "prompt"):
+            if (sight := sight_for(check)) and not trial.sees(sight):
                 return CheckResult(check, "no_data", python_checks.unseen(sight))
             return check_trace(check, observation)
         if check.kind == "python":
@@ -79,21 +82,24 @@ class Checker:
 
     def _run(self, check: Check, trial: Trial, workspace: Aftermath, timeout: float) -> CheckResult:
         key = run_check_key(check, trial, timeout, self._sandbox)
-        if record := self._store.read(address("checks", key)):
+        record = self._store.read(address("checks", key))
+        if record and not (self.retry_failed and record.head["outcome"] == "failed"):
             return CheckResult(check, record.head["outcome"], record.head["detail"])
         if not self._execute:
             return CheckResult(check, "no_data", "it has not been run")
         with self._workroom.folder() as folder:
             workspace.rebuild(folder)
             run = self._sandbox.run if self._sandbox else process.run
-            finished = run(process.shell(check.spec), cwd=folder, timeout=timeout)
-        words = self._redactor.text(finished.last_words().replace(str(folder), "."))
+            finished = run(process.shell(check.command), cwd=folder, timeout=timeout)
+            named = _MISSING_PROGRAM.findall(finished.stderr.decode("utf-8", "replace"))
+            # A program that this machine lacks, or one tied to the folder that the agent made it in.
+            missing = [name for name in named if "/" not in name or os.path.isfile(folder / name)]
+        words = self._redactor.message(finished.last_words().replace(str(folder), "."))
         if finished.ending == "finished" and finished.code == 0:
             result = CheckResult(check, "passed")
-        elif finished.code == 127 and (
-            missing := _MISSING_PROGRAM.search(finished.stderr.decode("utf-8", "replace"))
-        ):
-            return CheckResult(check, "error", f"{missing[1]} is not installed here")  # not the agent's doing
+        elif finished.code in (126, 127) and missing:  # not the agent's doing
+            why = "cannot start in a rebuilt workspace" if "/" in missing[0] else "is not installed here"
+            return CheckResult(check, "error", f"{missing[0]} {why}")
         elif workspace.lacks_byproducts:
             raise NotKept("it failed, but what the agent installed was too much to keep")
         else:
@@ -106,8 +112,17 @@ class Checker:
         return result
 
 
+def sight_for(check: Check) -> str | None:
+    """What an adapter must see for this check to have data."""
+    about = check.spec.get("type") if check.kind == "event" else None
+    if check.kind not in TRACE_KINDS or about in ("message", "prompt"):
+        return None
+    return "skills" if check.kind == "skill_loaded" or about == "skill_load" else "calls"
+
+
 def run_check_key(check: Check, trial: Trial, timeout: float, sandbox: Sandbox | None) -> str:
     parts = ["run check", trial.key, trial.digest, trial.head.get("setup"), check.spec, float(timeout)]
+    parts += map(digest_bytes, check.reads)
     return digest([*parts, sandbox.key] if sandbox else parts)
 
 

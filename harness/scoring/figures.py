@@ -165,10 +165,10 @@ def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Row:
     offers = [trial.head["offered"] for trial in own if trial.head.get("offered") is not None]
     return {
         "timeouts": sum(trial.head["ending"] == "timeout" for trial in everyone),
+        "redacted": sum("redacted" in trial.head for trial in everyone),
         "floods": sum(trial.head["ending"] == "flooded" for trial in everyone),
         "over_timeout": sum(
-            not trial.cut_short and trial.head["timeout"] > definition.timeout < trial.head["seconds"]
-            for trial in everyone
+            trial.head["timeout"] > definition.timeout < trial.head["seconds"] for trial in everyone
         ),
         "contaminated": any(tested.intersection(trial.head["loaded"]) for trial in others),
         "not_offered": sorted(
@@ -196,6 +196,7 @@ def doubts(row: Mapping[str, Any]) -> list[str]:
     flags = {
         "timeouts": "{} trial(s) timed out and count as cut short",
         "floods": "{} trial(s) printed too much and count as cut short",
+        "redacted": "{} trial(s) held a secret from the environment, which checks and judges see masked",
         "over_timeout": "{} stored trial(s) took longer than today's timeout",
         "contaminated": "contaminated: a baseline trial loaded the skill under test",
     }

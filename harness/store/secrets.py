@@ -6,10 +6,14 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 _SECRET_NAME = re.compile(
-    r"KEY|TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE|(^|_)(AUTH|PASS|PAT|DSN)(_|$)", re.I
+    r"(?i)((^|_|API|ACCESS|PRIVATE)KEY|TOKEN)S?(_|\d|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE"
+    r"|(^|_)(AUTH|PASS|PAT|DSN)(_|$)"
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _SHORTEST = 8  # shorter values would match ordinary text
+_PLAIN_WORD = re.compile(r"[a-z]{8,10}")  # so would "postgres" or "password", outside a URL
+_FRAGMENT = 10
+MASK = "[redacted"
 
 
 class Redactor:
@@ -23,14 +27,25 @@ class Redactor:
             if name in named or (_SECRET_NAME.search(name) and not _is_setting(name, value)):
                 values.append(value.strip())
             for secret in values:
-                if len(secret) >= _SHORTEST:
+                if _PLAIN_WORD.fullmatch(secret):
+                    found[f":{secret}@"] = f":{MASK} {name}]@"
+                elif len(secret) >= _SHORTEST:
                     escaped = secret.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
-                    found |= dict.fromkeys((secret, escaped), f"[redacted {name}]")
+                    found |= dict.fromkeys((secret, escaped), f"{MASK} {name}]")
         self._secrets = sorted(found.items(), key=lambda pair: -len(pair[0]))
 
     def text(self, text: str) -> str:
         for secret, mask in self._secrets:
             text = text.replace(secret, mask)
+        return text
+
+    def message(self, text: str) -> str:
+        """An error quotes output in part, so it may hold a secret that is cut at either end."""
+        text = self.text(text)
+        for secret, mask in self._secrets:
+            if secret[:_FRAGMENT] in text or secret[-_FRAGMENT:] in text:
+                for length in range(len(secret) - 1, _FRAGMENT - 1, -1):
+                    text = text.replace(secret[:length], mask).replace(secret[-length:], mask)
         return text
 
     def data(self, data: bytes) -> bytes:

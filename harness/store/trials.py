@@ -73,7 +73,7 @@ def find_trial(store: Store, keys: Sequence[str], timeout: float) -> Trial | Non
         if enough := [
             record for record in store.variants("trials", key) if record.head["timeout"] >= timeout
         ]:
-            return Trial(min(enough, key=lambda record: record.head["timeout"]))
+            return Trial(max(enough, key=lambda record: record.head["timeout"]))
     return None
 
 

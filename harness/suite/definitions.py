@@ -9,6 +9,7 @@ from harness.errors import InputError, suggest
 from harness.files import File, encode, is_inside, read_bytes, read_text, relative_path
 from harness.suite.attachments import file_and_folder
 from harness.suite.model import Check, Condition, Definition, Fixture, Steering, Task, roles
+from harness.suite.named_files import imported_files, named_files
 from harness.suite.settings import ALIASES, Settings
 from harness.suite.skills import PROJECT_FILES, Skill, Skills, holds_suite
 from harness.suite.source import YamlSource
@@ -62,10 +63,13 @@ class Library:
         for folder in (beside.parent, self.settings.definitions, self.settings.root):
             if os.path.isfile(path := folder / name):
                 self._confine(path, self.settings.definitions)
-                if path not in self._code:
-                    self._code[path] = read_bytes(path, self.settings.shown(path))
-                return str(path), self._code[path]
+                return str(path), self.content(path)
         return None
+
+    def content(self, path: Path) -> bytes:
+        if path not in self._code:
+            self._code[path] = read_bytes(path, self.settings.shown(path))
+        return self._code[path]
 
     def _file(self, folder: Path, name: str, suffixes: Iterable[str]) -> Path | None:
         relative = relative_path(name)
@@ -139,9 +143,9 @@ class _Reader:
             show_calls=analysis.get("include_in_judge", True),
             retired=retired,
             warnings=tuple(
-                str(self.fault(("tasks", n), f"task {n} is still a draft. Replace its TODO with a request."))
+                str(self.fault(("tasks", n), f"task {n} is still a draft. Replace each TODO in it."))
                 for n, entry in enumerate(entries)
-                if entry["input"].startswith("TODO: a ")
+                if entry["input"].startswith("TODO: a ") or ": TODO: what " in entry.get("criteria", "")
             ),
             **analysis.get("penalties", {}),
         )
@@ -236,16 +240,20 @@ class _Reader:
                     (*place, "conditions"), f'unknown condition "{name}".' + suggest(name, names)
                 )
         [(kind, spec)] = entry.items()
-        source = None
-        if kind == "python":
+        source, command, paths = None, "", []
+        if kind == "run":
+            command = spec.replace("{root}", str(self.settings.root))
+            paths = named_files(self.settings.root, [spec])
+        elif kind == "python":
             file = spec.rpartition(":")[0]
             if (source := self.library.code(file, self.source.path)) is None:
                 raise self.fault(
                     place, f'no file "{file}" beside the definition or in the project\'s folder.'
                 )
+            paths = imported_files(Path(source[0]))
         elif kind == "skill_loaded":
             held = {name for condition in conditions for name in condition.skill_names}
             if spec not in held:
                 cause = f'no condition holds the skill "{spec}", so this check could never fail.'
                 raise self.fault(place, cause + suggest(spec, held))
-        return Check(kind, spec, only, timeout, source)
+        return Check(kind, spec, only, timeout, source, command, tuple(map(self.library.content, paths)))

@@ -36,6 +36,8 @@ class Check(NamedTuple):
     conditions: tuple[str, ...] = ()  # none means all
     timeout: float | None = None  # of a `run` check
     source: tuple[str, bytes] | None = None  # the path and code of a `python` check
+    command: str = ""  # of a `run` check, with `{root}` filled in
+    reads: tuple[bytes, ...] = ()  # the project's files that its command names, or that its code imports
 
 
 class Condition(NamedTuple):

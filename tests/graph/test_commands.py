@@ -121,17 +121,36 @@ def test_list_and_info_say_what_is_stale_and_why(lab):
     assert re.search(r"skill_hash changed, to \w{12}: one/references/notes.md changed", info)
 
 
-def test_a_users_task_waits_for_a_passing_verdict(lab):
+OWN_TASKS = """
+def task_build():
+    return {"actions": ["echo built >> fixtures/skills/one/references/notes.md"]}
+
+def task_ship():
+    return {"actions": ["echo Shipping; touch shipped"], "task_dep": ["build", "eval:one"], "verbosity": 2}
+
+def task_other():
+    return {"actions": ["touch other"], "task_dep": ["eval:other"]}
+"""
+
+
+def test_a_users_task_waits_for_a_passing_verdict_on_what_was_built(lab):
     lab.with_doit()
-    own = '\ndef task_ship():\n    return {"actions": ["touch shipped"], "task_dep": ["eval:one"]}\n'
-    lab.write("dodo.py", (lab.root / "dodo.py").read_text() + own)
+    dodo = lab.write("dodo.py", (lab.root / "dodo.py").read_text() + OWN_TASKS)
     lab.define(trials=1, threshold=5.5)
     lab.define("other")
-    assert lab.doit("ship", code=1).paid == (2, 6)
-    assert not (lab.root / "shipped").exists()
+    failed = lab.doit("ship", code=1)
+    assert failed.paid == (2, 6)
+    assert "FAIL: avg 5.00 < threshold 5.5" in failed.text
     lab.define(trials=1)
-    assert lab.run("ship").paid == (0, 0)
+    lab.doit("ship", "--shard", "1/2", "--epoch", "half", code=2)
+    assert not (lab.root / "shipped").exists()
+    assert lab.run("ship", "--json").json["rows"][0]["status"] == "PASS"
     assert (lab.root / "shipped").exists()
+    assert "CURRENT" in lab.doit("list", "eval:one").out
+    assert lab.doit("build").paid == (0, 0)
+    assert (lab.root / "fixtures/skills/one/references/notes.md").read_text().count("built") == 4
+    dodo.write_text(dodo.read_text().replace("verbosity", "verbose"))
+    assert "dodo.py: InvalidTask" in lab.doit("list", code=3).err
 
 
 def test_run_folders(lab):

@@ -168,6 +168,7 @@ def test_a_trial_that_hangs_twice_waits(lab):
     ("script", "cause"),
     [
         ("exit", "without an answer"),
+        ("say ''; mkdir -p .git __pycache__; touch .git/index __pycache__/x; exit", "without an answer"),
         ("echo Hello; exit", "was not understood: line 1"),
         ("""say fine; echo '{"type":"error","message":"API 500"}'; exit""", "API 500"),
     ],

@@ -67,3 +67,24 @@ def test_max_cost(lab):
         None,
     )
     assert lab.run().paid[0] == 2
+
+
+def test_a_budget_leaves_settled_verdicts_alone(lab):
+    lab.define(trials=1, threshold=5.5)
+    lab.hook("agent", '[ "$skilled" ] || exit 1')
+    lab.hook("judge-probe", "[ $model = gpt-x ] && exit 1")
+    lab.run(code=1)
+    lab.run("--max-calls", 0, code=1)
+    lab.hook("agent")
+    lab.run("--adaptive", "--trials", 10, "--max-calls", 1, code=2)
+    assert (lab.row()["trials"], lab.row()["stopped"]) == (2, "budget")
+
+
+def test_calls_that_are_stopped_early_are_not_free(lab):
+    lab.events()
+    lab.activation("one", [f"yes {n}" for n in range(9)], ["no"])
+    load = """echo '{"type":"skill_load","skill":"one"}'; sleep 60"""
+    lab.hook("agent", f"""case $prompt in "yes 0") {PRICED} ;; *) {load} ;; esac""")
+    outcome = lab.run("--max-cost", 0.3, code=2)
+    assert outcome.paid == (3, 0)
+    assert "leaves out 2 calls whose cost was not reported" in outcome.out

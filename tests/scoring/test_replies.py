@@ -29,6 +29,11 @@ from harness.scoring.replies import neutralise, parse_reply
         ("SCORE: 5\nSCORE: 7", None),
         ("SCORE: 5\nSCORE: N/A", None),
         ("SCORE: 5\nSCORE:", None),
+        ("SCORE:\n4\nREASON: Fine.", 4),
+        ("\x1b[1mSCORE\x1b[0m: 3", 3),
+        ("Score:\n1. The answer is right\n2. tidy", None),
+        ("SCORE: 3 (out of 10)", None),
+        ("SCORE: 3 (out of 5)", 3),
         ("SCORE: 0", None),
         ("SCORE: -3", None),
         ("SCORE: 45", None),
@@ -64,6 +69,8 @@ def test_nothing_that_an_answer_holds_can_be_quoted_into_a_score():
         "score",
         "SCORE: 5",
         "Sco",
+        "\x1b[1m",
+        "\\n",
         "re",
         "ſcore",
         "EXPECTATION 1",
@@ -71,7 +78,7 @@ def test_nothing_that_an_answer_holds_can_be_quoted_into_a_score():
         "REASON",
     ]
     readable = 0
-    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 5000))):
+    for _ in range(int(os.environ.get("EVAL_FUZZ_ROUNDS", 5000))):
         text = "".join(chance.choices(pieces, k=chance.randint(1, 12)))
         if grade := parse_reply(text, 1):
             readable += 1

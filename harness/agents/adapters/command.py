@@ -19,7 +19,9 @@ class CommandAdapter(ProgramAdapter):
         return {**super().identity(), "output": self.config.output or "text"}
 
     def launch(self, request: Request) -> Launch:
-        return Launch(self.extra_args(request), {"EVAL_TRIAL": str(request.index)})
+        return Launch(
+            self.extra_args(request), {"EVAL_TRIAL": str(request.index), "EVAL_MODEL": request.model}
+        )
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         if self.config.output == "events":

@@ -1,0 +1,64 @@
+"""The project's files that a command names. Editing one changes what the command does, so they enter keys."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from harness.files import is_inside
+
+_ABSOLUTE = re.compile(r"""(?:^|(?<=[\s"'=]))(?:/|[A-Za-z]:[/\\])[^\s"';|&<>,]+""")
+_ENTRY_POINTS = ("__main__.py", "package.json", "index.js")  # they make a folder a program
+_IMPORT = re.compile(rb"(?m)^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))")
+
+
+def portable(root: Path, word: str) -> str:
+    """`word` with `{root}` for the project's folder, also where a link leads to that."""
+
+    def rooted(match: re.Match[str]) -> str:
+        path = Path(match[0])
+        through = next((folder for folder in path.parents if os.path.realpath(folder) == str(root)), None)
+        return "{root}/" + path.relative_to(through).as_posix() if through else match[0]
+
+    return _ABSOLUTE.sub(rooted, word.replace(str(root) + os.sep, "{root}/"))
+
+
+def named_files(root: Path, words: Iterable[str]) -> list[Path]:
+    found: dict[Path, None] = {}
+    for path in (root / name for word in words for name in _names(portable(root, word))):
+        # An interpreter in the project's virtual environment is of this machine, not of the project.
+        if os.path.exists(path.parent.parent / "pyvenv.cfg") or not (
+            is_inside(path.parent, root) or ".." in path.parts
+        ):
+            continue
+        if os.path.isfile(path):
+            found[path] = None
+        elif not is_inside(root, path) and any(os.path.isfile(path / name) for name in _ENTRY_POINTS):
+            found |= dict.fromkeys(_sources(path))
+    return list(found)
+
+
+def _names(word: str) -> Iterator[str]:
+    for rest in re.split(r"\{root\}[/\\]", word)[1:]:
+        yield rest
+        yield re.split(r"""[\s"';|&<>,]""", rest)[0]
+
+
+def _sources(folder: Path) -> Iterator[Path]:
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(n for n in folders if n not in ("__pycache__", "node_modules") and n[0] != ".")
+        yield from (Path(parent, name) for name in sorted(names))
+
+
+@cache
+def imported_files(script: Path) -> list[Path]:
+    """The modules and packages beside a Python file that it imports, however indirectly."""
+    found, pending = {script: None}, [script]
+    while pending:
+        for single, several in _IMPORT.findall(pending.pop().read_bytes()):
+            for name in re.findall(r"\w+", os.fsdecode(single or several)):
+                beside = [script.parent / f"{name}.py", *sorted((script.parent / name).glob("**/*.py"))]
+                pending += [path for path in beside if path.is_file() and path not in found]
+                found |= dict.fromkeys(pending)
+    return list(found)[1:]
