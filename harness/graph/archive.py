@@ -21,6 +21,7 @@ from harness.store.trials import Trial, find_trial
 from harness.suite.model import Condition, Definition, Task
 
 _PROMPT = re.compile(rb'"prompt":("(?:[^"\\]|\\.)*")')
+_INGESTED = "ingested"
 Head = Mapping[str, Any]
 
 
@@ -59,8 +60,10 @@ class Archive:
         damage = self._damage(definition, families, prompt, anything=not current)
         if current:
             numbers = {record.head["number"] for record in failed} - {t.head["number"] for t in current}
-            note = f"trial {', '.join(map(str, sorted(numbers)))} left no trace" if numbers else None
-            return Choice(current, broken=damage, note=note)
+            notes = [f"trial {', '.join(map(str, sorted(numbers)))} left no trace"] if numbers else []
+            if prompt in self._ingested:
+                notes.append("it has current trials, so no ingested trace was scored")
+            return Choice(current, broken=damage, note="; ".join(notes) or None)
         older, why = self._older(definition, task, prompt)
         if damage:
             return Choice(broken=damage)
@@ -72,7 +75,9 @@ class Archive:
                 broken=f"its trials left no usable trace ({failed[-1].head['cause'][:300]}); {rest}"
             )
         if older:
-            return Choice(older, stale=why)
+            rivals = len(self._ingested[prompt]) if why == _INGESTED else 0
+            note = f"only the newest of {rivals} ingested traces was scored" if rivals > 1 else None
+            return Choice(older, stale=why, note=note)
         if None in self._damaged.values():
             return Choice(broken="it has no readable trace, and a damaged record may be its own")
         if stored:
@@ -118,7 +123,7 @@ class Archive:
         treated = self._treated(definition, task, self._trials.get(prompt, []))
         ingested = self._ingested.get(prompt, [])
         if ingested and not (treated and treated[-1].head["date"] > ingested[-1].head["date"]):
-            return [Trial(ingested[-1])], "ingested"
+            return [Trial(ingested[-1])], _INGESTED
         family = [record for record in treated if record.head["family"] == treated[-1].head["family"]]
         newest = {record.head["number"]: record for record in family}
         return [Trial(newest[number]) for number in sorted(newest)], "predates the skill, fixture or agent"

@@ -1,9 +1,11 @@
 """Checks written in Python, and what they are given."""
 
+import contextlib
 import sys
 import threading
 import traceback
 import types
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
@@ -99,10 +101,20 @@ def _module(path: str, code: bytes) -> types.ModuleType:
     return module
 
 
+@contextlib.contextmanager
+def _without_bytecode() -> Iterator[None]:
+    """A cached neighbour would outlive an edit of the same size within a second, and litter the project."""
+    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
+    try:
+        yield
+    finally:
+        sys.dont_write_bytecode = before
+
+
 def check_python(check: Check, observation: Observation) -> CheckResult:
     assert check.source
     try:
-        with _one_at_a_time:
+        with _one_at_a_time, _without_bytecode():
             file, _, name = check.spec.rpartition(":")
             if not callable(function := getattr(_module(*check.source), name, None)):
                 return CheckResult(check, "error", f'{file} has no function "{name}"')

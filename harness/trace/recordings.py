@@ -37,7 +37,9 @@ FORMATS: dict[str, ModuleType] = {
     "kiro-cli": kiro,
     "agy": agy,
 }
+# How to tell apart streams that were appended to one file: by a field that names each, or by its first record.
 _SESSION_FIELDS = {claude_stream: "session_id", gemini_stream: "session_id", codex_stream: "thread_id"}
+_OPENINGS = {kiro: ("type", "runStarted"), agy: ("event", "init")}
 _OWN_TYPES = ("prompt", "message", "tool_call", "tool_result", "delegate", "skill_load", "error")
 
 
@@ -76,7 +78,7 @@ def read_recording(data: bytes, file: str, path: Path | None = None) -> Recordin
     if any(mark in line.text for _, line in bad for mark in "{}"):  # the rest is a program's chatter
         faults.append(InputError(file, None, "its trace is left out, since a part of it cannot be read"))
         return Recording(file, name, traces, faults, companions)
-    for session in _sessions([line for own in files.values() for line in own], _SESSION_FIELDS.get(reader)):
+    for session in _sessions([line for own in files.values() for line in own], reader):
         try:
             events = reader.to_events(_records(session))
             # ATIF also gives an environment's feedback as the user's steps, so only the first is a prompt.
@@ -101,16 +103,23 @@ def _format_of(records: list[Record]) -> str | None:
     return next((name for name, reader in FORMATS.items() if reader.recognises(records)), own)
 
 
-def _sessions(lines: list[Line], field: str | None) -> Iterator[list[Line]]:
+def _sessions(lines: list[Line], reader: ModuleType) -> Iterator[list[Line]]:
     """Streams that were appended to one file must not pass for one trace."""
     start, current = 0, None
     for position, line in enumerate(lines):
-        if field and isinstance(line.value, dict) and (session := line.value.get(field)):
+        if isinstance(line.value, dict) and (session := _session_of(line.value, position, reader)):
             if current and session != current:
                 yield lines[start:position]
                 start = position
             current = session
     yield lines[start:]
+
+
+def _session_of(record: Record, position: int, reader: ModuleType) -> object:
+    if reader in _OPENINGS:
+        field, opening = _OPENINGS[reader]
+        return record.get(field) == opening and position + 1
+    return record.get(_SESSION_FIELDS[reader]) if reader in _SESSION_FIELDS else None
 
 
 def _turns(events: list[Event]) -> list[list[Event]]:

@@ -1,13 +1,16 @@
 """Taking in traces that were recorded elsewhere."""
 
 import json
+import os
 from pathlib import Path
 
 import pytest
 
 from harness.trace.observation import observe
 from harness.trace.recordings import read_file, read_recording
-from tests.checks.traces import call, checked, delegate, lines, message, outcomes, prompt
+from tests.adapters import test_agy, test_kiro
+from tests.checks.traces import acts, call, checked, delegate, lines, message, outcomes, prompt
+from tests.runs.free import free
 
 STREAMS = Path(__file__).parents[1] / "data" / "streams"
 JAR = [{"called": {"tool": "jar"}}]
@@ -170,3 +173,58 @@ def test_sub_agents_files_are_parts_and_not_traces(lab):
         ("claude-code-session", None),
         ("codex-session", None),
     ]
+
+
+def test_kiros_and_agys_recordings_are_ingested_and_replayed(lab):
+    jar = {"skill_loaded": "jar"}
+    checks = {
+        "Empty it.": [jar, {"called": {"by": "worker", "gated": True}}],
+        "Do it.": [jar, {"called": {"tool": "fs_read", "times": 2}}],
+        "Look.": [jar, {"not_called": "view_file"}],
+        "Find it.": [{"called": {}}],
+    }
+    checked(lab, checks, name="jar")
+    lab.write("kiro.jsonl", lines(*test_kiro.V3))
+    lab.write("saved.json", json.dumps(test_kiro.CONVERSATION, indent=1))
+    lab.write("agy.jsonl", lines(*test_agy.STREAM))
+    lab.write("transcript.jsonl", lines(*test_agy.W1))
+    files = ["kiro.jsonl", "saved.json", "agy.jsonl", "transcript.jsonl"]
+    traces = free(lab, "ingest", *files, "--task", "jar:2", "--json", code=2).json["traces"]
+    assert [(trace["format"], trace["tasks"]) for trace in traces] == [
+        ("kiro-cli", ["jar:0"]),
+        ("kiro-cli", ["jar:1"]),
+        ("agy", ["jar:2"]),
+        ("agy", ["jar:3"]),
+    ]
+    assert outcomes(free(lab, "replay", "--json", code=1)) == ["passed", "passed", "failed", "broken"]
+
+
+@pytest.mark.parametrize("stream", [test_kiro.V2, test_kiro.V3, test_agy.STREAM])
+def test_appended_streams_are_separate_traces_and_a_cut_one_is_left_out(stream):
+    [alone], _ = read(*stream)
+    traces, faults = read(*stream, *stream[:-1], *stream)
+    assert traces == [alone, alone]
+    assert [fault.partition(": ")[0] for fault in faults] == [f"f:{len(stream) + 1}"]
+
+
+def test_events_as_data_frames_and_database_drivers_write_them():
+    denied = {"type": "tool_result", "call": "c1", "status": "DENIED", "seq": 2.0}
+    [seen], faults = read(prompt("A", seq=0.0), message(seq="10"), denied, call("jar", seq="1"))
+    assert (faults, seen.calls[0].status, seen.calls[0].gated) == ([], "denied", True)
+    assert [event["type"] for event in seen.events] == ["prompt", "tool_call", "tool_result", "message"]
+    for wrong in (1.5, "one", True):
+        assert "whole number" in read(prompt("A", seq=wrong), message())[1][0]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="there are no named pipes")
+def test_a_pipe_is_read_a_pasted_prompt_matches_and_unscored_traces_are_owned_up_to(lab):
+    checked(lab, {"Fill the caf\xe9.": JAR})
+    pasted = prompt("Fill\xa0the cafe\u0301.")
+    os.mkfifo(pipe := lab.folder / "pipe")
+    with lab.start("ingest", pipe) as process:
+        pipe.write_text(lines(pasted, message(), pasted, call("jar"), message()))
+        assert process.communicate()[0].count("matches one:0") == 2
+    assert "only the newest of 2 ingested traces" in free(lab, "replay").out
+    acts(lab, call("jar"))
+    lab.run()
+    assert "no ingested trace was scored" in free(lab, "replay").out

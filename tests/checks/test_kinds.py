@@ -193,3 +193,13 @@ def test_checks_beside_criteria_and_in_conditions(lab):
     assert broken.paid == (0, 0) and lab.rows()["one"]["with_score"] == 1
     assert "definitions/two.yaml:" in broken.text and "bad pattern" in broken.text
     assert outcomes(lab.run("replay", "--json", code=1)) == ["failed", "broken"]
+
+
+def test_a_python_checks_neighbour_is_read_afresh_and_leaves_no_cache(lab):
+    checked(lab, {"Go.": [{"python": "checks.py:holds"}]})
+    lab.write("definitions/checks.py", "from neighbour import holds\n")
+    lab.write("definitions/neighbour.py", "def holds(observation): return None\n")
+    lab.run()
+    lab.write("definitions/neighbour.py", "def holds(observation): return 'no'\n")
+    lab.run("replay", code=1)
+    assert not (lab.root / "definitions/__pycache__").exists()
