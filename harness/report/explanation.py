@@ -46,7 +46,7 @@ def _task(found: Row, task: Row) -> Iterator[str]:
 
 def _trial(trial: Row) -> Iterator[str]:
     if result := trial.get("result"):
-        outcome = f"{result}, {_RESULTS[result]}"
+        outcome = f"{result}, {_RESULTS.get(result, 'which is no known result')}"
     else:
         outcome = f"score {trial['score']}" if trial.get("score") else "unscored"
     ending = {"timeout": ", timed out", "flooded": ", printed too much"}.get(trial["ending"], "")

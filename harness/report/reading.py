@@ -8,9 +8,9 @@ from harness.report.text import count
 from harness.runs import old_activation
 from harness.runs.details import output_name
 from harness.runs.folder import Row, Run, join_key
+from harness.runs.old_zeros import without_zeros
+from harness.runs.recorded import STATUSES, is_old
 from harness.suite.model import roles
-
-_STATUSES = ("PASS", "FAIL", "SKIP", "ERROR")
 
 
 def rows_in(run: Run) -> list[Row]:
@@ -22,11 +22,11 @@ def readable(given: Row) -> Row:
     row["id"] = row["id"] or row["name"] or "unnamed"
     row["name"], row["kind"] = row["name"] or row["id"], row["kind"] or "eval"
     row["cost"] = {name: cost for name, cost in row["cost"].items() if cost["trials"]}
-    if row["status"] not in _STATUSES:
+    if row["status"] not in STATUSES:
         row |= {"status": "ERROR", "reason": f'the row has no known status ("{row["status"]}")'}
     if not row["treatment"] and (names := list(dict.fromkeys(c["condition"] for c in row["task_scores"]))):
         row["treatment"], row["baseline"] = roles(names)
-    if not row["hash_algorithm"]:
+    if is_old(row):
         _set_zeros_aside(row)
     return row
 
@@ -37,8 +37,11 @@ def _set_zeros_aside(row: Row) -> None:
     scores: dict[str, list[float | None]] = {}
     for cell in row["task_scores"]:
         scores.setdefault(cell["condition"], []).extend(cell["scores"])
-    row["unscored"] = sum(not score for column in scores.values() for score in column)
-    if not row["unscored"]:
+    unscored = sum(not score for column in scores.values() for score in column)
+    # A FAIL names the gate that it missed. A PASS does not, and a report has no definition to ask.
+    settled = without_zeros(row, None) if unscored and row["status"] == "FAIL" else row
+    row["unscored"] = unscored
+    if not unscored:
         return
     row["warnings"].append(
         f"{count(row['unscored'], 'trial')} unscored, usually after a timeout. "
@@ -53,13 +56,17 @@ def _set_zeros_aside(row: Row) -> None:
                     "status": "ERROR",
                     "reason": f"{cause} (recorded as {row['status']}: {row['reason']})",
                 }
+    if row["status"] == "FAIL":
+        row |= {"status": settled["status"], "reason": settled["reason"]}
 
 
 def caveats(run: Run) -> list[str]:
     """What a reader must know before trusting the totals."""
     found = []
-    if run.meta.get("finished") is False:
+    if not run.finished:
         found.append("This run did not finish. Definitions that had no verdict yet are missing here.")
+    if run.damage:
+        found.append(f"{run.damage}.")
     if any(row.get("status") == "FAIL" and "known_gap" not in row for row in run.rows):
         found.append("This run does not record known gaps, so every FAIL counts as a new failure.")
     return found

@@ -174,7 +174,7 @@ def find_run(results: Path, given: str | None) -> Run:
             names = (run.name for run in all_runs(results))
             raise UsageError(f'there is no run "{given}".' + suggest(Path(given or "").name, names))
         if not is_run(path):
-            raise UsageError(f"{given} is not a run folder: it has no scores.jsonl or activation.jsonl.")
+            raise UsageError(f'"{given}" is not a run folder: it has no scores.jsonl or activation.jsonl.')
         run = Run(path.resolve())
     if not run.meta and not run.rows and not run.text("activation.jsonl").strip():
         raise no_rows(run)

@@ -64,7 +64,11 @@ def recorded_rows(run: Run, entries: Sequence[Entry], *, may_be_none: bool = Fal
 
 
 def _check(run: Run, row: Row) -> None:
-    wrong = shapes.misfit(row, shapes.ROW) if row.get("status") in STATUSES else "status"
+    wrong = (
+        shapes.misfit({"cost": {}, "warnings": []} | row, shapes.ROW)
+        if row.get("status") in STATUSES
+        else "status"
+    )
     if wrong or not (row.get("id") or row.get("name")):
         raise UsageError(
             f'{run.path / "scores.jsonl"}: the row "{join_key(row)[0]}" has no valid "{wrong or "id"}".'

@@ -9,14 +9,16 @@ def _each(shape: Any, names: str) -> dict[str, Any]:
     return dict.fromkeys(names.split(), shape)
 
 
-# A shape is a type, [shape] for a list, {str: shape} for a mapping, or a dict of fields. "name?" may be null.
+# A shape is a type, [shape] for a list, a tuple of shapes, {str: shape} for a mapping, or a dict of fields.
+# "name?" may be null or absent.
 ROW = {
     **_each(str, "id? name? adapter? reason? kind? skill? known_gap? treatment? baseline?"),
     **_each(str, "skill_hash? def_hash? judge_hash? env_id? hash_algorithm?"),
     **_each(float, "score? without_score? delta? threshold? true_positive_rate? false_positive_rate?"),
     **_each(int, "trials? activated? activation_total? tp? fp? tn? fn?"),
-    **_each([str], "judges? warnings? advice? reported_models?"),
-    "delta_interval?": [float],
+    **_each([str], "judges? warnings advice? reported_models?"),
+    **_each((float, float), "delta_interval? true_positive_rate_interval? false_positive_rate_interval?"),
+    "cost": {str: {"trials": int, **_each(float | None, "input_tokens output_tokens cost_usd seconds")}},
     "task_scores?": [{"task": int, "condition": str, "scores": [float | None]}],
     "inputs?": {str: {str: str}},
 }
@@ -46,6 +48,8 @@ DETAILS = {
 def fits(value: Any, shape: Any) -> bool:
     if isinstance(shape, list):
         return isinstance(value, list) and all(fits(item, shape[0]) for item in value)
+    if isinstance(shape, tuple):
+        return isinstance(value, list) and len(value) == len(shape) and all(map(fits, value, shape))
     if isinstance(shape, dict) and str in shape:
         return isinstance(value, dict) and all(fits(item, shape[str]) for item in value.values())
     if isinstance(shape, dict):
@@ -59,6 +63,6 @@ def misfit(value: Row, fields: dict[str, Any]) -> str | None:
     """The first field that is not as its shape says."""
     for key, shape in fields.items():
         name = key.removesuffix("?")
-        if not (name != key and value.get(name) is None) and not fits(value.get(name), shape):
+        if not (name != key and value.get(name) is None) and not (name in value and fits(value[name], shape)):
             return name
     return None

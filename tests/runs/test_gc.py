@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 
+from tests.runs.earlier_runs import LOADS_ON_YES, small
 from tests.runs.free import free
 from tests.support import wait_for
 
@@ -129,3 +130,20 @@ def test_nothing_is_deleted_beside_a_run(lab):
             (lab.folder / "go").touch()
         assert suite.wait() == 0
     assert litter.exists()
+
+
+def test_what_collisions_and_agreement_paid_for_stays_and_so_does_a_persons_sheet(lab):
+    lab.events()
+    small(lab, "one", "two")
+    lab.activation("one", ["yes, load it"], ["no"])
+    lab.hook("agent", LOADS_ON_YES)
+    lab.run()
+    assert (lab.run("collisions").paid, lab.run("agreement", "--repeat", 2).paid) == ((1, 0), (0, 2))
+    free(lab, "agreement", "--sample", 2)
+    scored = lab.latest
+    lab.run("eval:two")
+    assert counts(free(lab, "gc", "--keep", "1", "--yes", "--json")) == {}
+    assert (scored / "sample.csv").exists()
+    forget_runs(lab)
+    assert counts(free(lab, "gc", "--yes", "--json")) == {}
+    assert lab.run().paid == lab.run("collisions").paid == lab.run("agreement", "--repeat", 2).paid == (0, 0)

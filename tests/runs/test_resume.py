@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.runs.earlier_runs import (
     small,
     snapshot,
 )
+from tests.runs.free import free
 from tests.support import wait_for
 
 
@@ -119,3 +121,21 @@ def test_the_old_run_is_resumed(lab):
     assert resumed.paid[0] == len(row["task_scores"])
     assert lab.run("staleness", OLD).json["summary"]["current"] == 5
     assert "activation folder" in lab.run("--skip-completed", OLD_ACTIVATION, code=3).err
+
+
+def test_a_shards_run_travels_and_is_completed_by_resuming_it_as_the_other_shard(lab):
+    lab.events()
+    small(lab, "one", trials=2)
+    lab.activation("one", ["yes, load it"], ["no"])
+    lab.hook("agent", LOADS_ON_YES)
+    first = lab.run("--shard", "1/2").paid
+    free(lab, "export", "latest", bundle := lab.folder / "shard.tar.gz")
+    shutil.rmtree(lab.results)
+    free(lab, "import", bundle)
+    before = snapshot(lab.latest)
+    second = lab.run("--skip-completed", "latest", "--shard", "2/2").paid
+    assert (first[0], second[0], first[1] + second[1]) == (3, 3, 4)
+    assert [row["status"] for row in lab.rows().values()] == ["PASS", "PASS"]
+    assert sorted(line["result"] for line in lab.lines("activation.jsonl")) == ["TN", "TP"]
+    assert grown(before, lab.latest) >= {"scores.jsonl", "details.jsonl"}
+    assert free(lab, "deferred", "--json").json["owed"] == []

@@ -70,7 +70,10 @@ def staleness_of(settings: Settings, run: Run, outcome: Outcome, warn: Callable[
 
 def _trials(run: Run, outcome: Outcome) -> list[Row]:
     if outcome.details:
-        return [_recorded_trial(trial) for trial in outcome.details["trials"]]
+        return [
+            _recorded_trial(trial, "result" if outcome.activation else "score")
+            for trial in outcome.details["trials"]
+        ]
     bare: Row = {"cause": None, "ending": None, "output": None, "judges": {}, "checks": []}
     if outcome.activation:
         key, value = ("skill", outcome.row.get("skill")) if outcome.old else ("id", outcome.id)
@@ -88,7 +91,7 @@ def _trials(run: Run, outcome: Outcome) -> list[Row]:
     ]
 
 
-def _recorded_trial(trial: Row) -> Row:
+def _recorded_trial(trial: Row, measure: str) -> Row:
     counted = trial.get("judges") or ()
     judges = {
         name: {"score": said["score"], "reason": said.get("reason"), "counted": name in counted}
@@ -98,8 +101,10 @@ def _recorded_trial(trial: Row) -> Row:
         name: {"score": None, "reason": why, "counted": False} for name, why in field(trial, "silent").items()
     }
     return {
-        **{name: trial[name] for name in ("task", "condition", "trial", "score", "result") if name in trial},
-        **{name: trial.get(name) for name in ("cause", "ending", "output")},
+        **{
+            name: trial.get(name)
+            for name in ("task", "condition", "trial", measure, "cause", "ending", "output")
+        },
         "judges": judges | silent,
         "checks": [check for check in trial.get("checks") or () if check["outcome"] != "passed"],
     }
@@ -107,13 +112,11 @@ def _recorded_trial(trial: Row) -> Row:
 
 def _task(outcome: Outcome, number: int, prompt: str | None, trials: Sequence[Row]) -> Row:
     def mean_of(condition: str | None) -> float | None:
-        scores = [
-            trial["score"] for trial in trials if trial["condition"] == condition and trial.get("score")
-        ]
+        scores = [trial["score"] for trial in trials if trial["condition"] == condition and trial["score"]]
         return fmean(scores) if scores else None
 
     if outcome.activation:
-        figures: dict[str, Any] = {"wrong": sum(trial.get("result") in ("FN", "FP") for trial in trials)}
+        figures: dict[str, Any] = {"wrong": sum(trial["result"] in ("FN", "FP") for trial in trials)}
     else:
         score, base = mean_of(outcome.treatment), mean_of(outcome.baseline)
         figures = {"score": score, "baseline": base, "delta": score - base if score and base else None}

@@ -80,8 +80,8 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
 
 
 def _old_runs(results: Path, runs: Sequence[Run], keep: int | None) -> list[Run]:
-    """A folder that was given a name, or that a link leads to, stays. So does one of the bash harness's,
-    whose results exist nowhere else."""
+    """A folder that was given a name, or that a link leads to, stays. So does one that holds what exists
+    nowhere else: the bash harness's results, or a sheet that a person may have scored."""
     if keep is None:
         return []
     ours = [
@@ -90,6 +90,7 @@ def _old_runs(results: Path, runs: Sequence[Run], keep: int | None) -> list[Run]
     latest = latest_run(results)
     held = {path.resolve() for path in results.glob("*") if path.is_symlink()}
     held.update([latest.path.resolve()] if latest else [])
+    held.update(run.path.resolve() for run in ours if any(run.path.glob("sample*.csv")))
     return [run for run in ours[:-keep] if run.path.resolve() not in held]
 
 
