@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from harness.agents.protocol import Role
-from harness.commands import options
+from harness.commands import options, preflight
 from harness.commands.paying import paying
 from harness.graph.calls import Caller
 from harness.graph.guards import Budget
@@ -41,12 +41,16 @@ def run(args: Namespace) -> int:
         caller = Caller(project, Budget(), text.warn) if args.probe else None
         with ThreadPoolExecutor(8) as pool:
             lines = list(pool.map(lambda endpoint: _examine(endpoint, uses[endpoint], caller), uses))
+        unchosen = not lines[0]["installed"] and not project.settings.adapter_chosen
+        advice = preflight.other_agents(project) if unchosen else None
     if args.json:
         text.say_json({"settings": project.settings.file and str(project.settings.file), "adapters": lines})
     else:
-        text.say(f"Settings: {project.settings.file or 'none found; the defaults apply'}\n")
-        head = ("adapter", "model", "used as", "version", "probe" * args.probe)
+        text.say_wrapped(f"Settings: {project.settings.file or 'none found; the defaults apply'}\n")
+        head = ("adapter", "model", "used as", "version and probe" if args.probe else "version")
         text.say("\n".join(text.columns([head, *map(_cells, lines)])))
+        if advice:
+            text.say_wrapped(f"\n{advice}")
     return 2 if args.probe and not lines[0]["answers"] else 0
 
 
@@ -71,5 +75,5 @@ def _examine(endpoint: Endpoint, uses: list[str], caller: Caller | None) -> dict
 
 def _cells(line: dict[str, Any]) -> tuple[str, ...]:
     version = (line["version"] or "installed") if line["installed"] else f"not installed ({line['reason']})"
-    probe = {True: "answers", False: f"does not answer: {line['reason']}", None: ""}[line["answers"]]
-    return line["adapter"], line["model"] or "", ", ".join(line["used_as"]), version, probe
+    probe = {True: "; answers", False: f"; does not answer: {line['reason']}", None: ""}[line["answers"]]
+    return line["adapter"], line["model"] or "", ", ".join(line["used_as"]), version + probe

@@ -3,14 +3,17 @@
 With a skill, also draft a judged and an activation definition. With --ci, also write a GitHub Actions workflow.
 """
 
+import shutil
+import sysconfig
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
+from pathlib import Path
 
 from harness.commands import options
 from harness.commands.scaffold import doit_tables, drafts, project_files, workflow
 from harness.commands.scaffold.steps import Step, carry_out
 from harness.errors import UsageError
-from harness.report.text import columns, say, say_json
+from harness.report.text import columns, say, say_json, say_wrapped
 from harness.suite.definitions import Library
 from harness.suite.settings import Settings, load_settings
 
@@ -20,7 +23,7 @@ EXAMPLE = "init\ninit skills/my-skill --adapter claude-code\ninit --ci --source 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("skills", nargs="*", metavar="SKILL", help="a skill's folder or name, to draft definitions for")
-    add("--adapter", metavar="NAME", help="the agent to put in new settings")
+    add("--adapter", metavar="NAME", help="the agent to put in new settings and a new workflow")
     add("--ci", action="store_true", help="write .github/workflows/evals.yml")
     add("--source", metavar="URL", help="with --ci: the git URL or path that CI installs eval-harness from")
     options.add_json(parser)
@@ -42,7 +45,7 @@ def run(args: Namespace) -> int:
     for skill in skills:
         done += _apply(drafts.steps(skill, settings))
     if args.ci:
-        done += _apply([workflow.step(settings, source)])
+        done += _apply([workflow.step(settings, source, args.adapter and before.adapter)])
     _tell(args, settings, done)
     return 0
 
@@ -61,4 +64,12 @@ def _tell(args: Namespace, settings: Settings, done: list[tuple[Step, str]]) -> 
         say_json({"root": str(settings.root), "files": files, "notes": notes})
         return
     say("\n".join(columns([(action, shown) for shown, action in files.items()])))
-    say("\n".join(["", *notes, "Next: `eval-harness list` shows what a run would cost, and `doit` runs it."]))
+    say_wrapped("\n".join(["", *notes, _next_step()]))
+
+
+def _next_step() -> str:
+    """`uv tool` and pipx leave doit off PATH, and one from elsewhere cannot import the graph."""
+    doit = shutil.which("doit")
+    ours = doit and Path(doit).resolve().parent == Path(sysconfig.get_path("scripts")).resolve()
+    run = "doit" if ours else "eval-harness run"
+    return f"Next: `eval-harness list` shows what a run would cost, and `{run}` runs it."

@@ -7,18 +7,18 @@ from argparse import ArgumentParser, Namespace
 
 from harness.commands import options
 from harness.errors import UsageError
-from harness.report.text import count, say, say_json
+from harness.report.text import count, say, say_json, say_wrapped
+from harness.suite.definitions import Library
 from harness.suite.lint.findings import RULES
 from harness.suite.lint.suite_rules import lint
 from harness.suite.loading import load_suite
-from harness.suite.skills import skill_folder
 
 EXAMPLE = "lint\nlint path/to/skill --strict\nlint --ignore no-eval\nlint --schema"
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("skills", nargs="*", metavar="SKILL", help="only this skill's folder and the definitions that use it")
+    add("skills", nargs="*", metavar="SKILL", help="only this skill, by folder or name, and its definitions")
     add("--strict", action="store_true", help="exit 1 on warnings too")
     add(
         "--ignore", action="append", default=[], choices=RULES, metavar="RULE", help="skip a rule; repeatable"
@@ -33,7 +33,9 @@ def run(args: Namespace) -> int:
 
         say(definition_schema().rstrip())
         return 0
-    settings, folders = options.settings_of(args), [skill_folder(word) for word in args.skills]
+    settings = options.settings_of(args)
+    skills = Library(settings).skills
+    folders = [skills.named(word).path for word in args.skills]
     linted = lint(load_suite(settings, folders), folders)
     if not (linted.skills or linted.definitions):
         raise UsageError(f"there is no skill and no definition in {settings.root}. Name a skill's folder.")
@@ -50,7 +52,7 @@ def run(args: Namespace) -> int:
         say_json({"summary": summary, "findings": [f._asdict() | {"severity": f.severity} for f in findings]})
     else:
         for finding in findings:
-            say(str(finding))
+            say_wrapped(str(finding))
         say(
             f"{count(errors, 'error')} and {count(warnings, 'warning')} in "
             f"{count(linted.skills, 'skill')} and {count(linted.definitions, 'definition')}."

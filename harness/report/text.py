@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 Row = Mapping[str, Any]
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_LEAST_ROOM = 30  # for a column of prose
 
 
 def printable(text: str) -> str:
@@ -31,8 +32,32 @@ def write(text: str, stream: TextIO) -> None:
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
+def width_of(stream: TextIO) -> int | None:
+    """None for a pipe or a file, whose lines stay whole for whatever reads them."""
+    try:
+        return os.get_terminal_size(stream.fileno()).columns or None
+    except (AttributeError, OSError, ValueError):
+        return None
+
+
+def wrapped(line: str, width: int | None, indent: int = 4) -> str:
+    """Broken between words only, so that a path can still be copied or clicked."""
+    if width is None or len(line) <= width:
+        return line
+    import textwrap
+
+    return textwrap.fill(
+        line, width, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def say_wrapped(text: str, stream: TextIO | None = None) -> None:
+    width = width_of(stream or sys.stdout)
+    say("\n".join(wrapped(line, width) for line in text.split("\n")), stream)
+
+
 def warn(message: str) -> None:
-    say(f"warning: {message}", sys.stderr)
+    say_wrapped(f"warning: {message}", sys.stderr)
 
 
 def say_json(value: Any) -> None:
@@ -64,8 +89,23 @@ def money(dollars: float | None) -> str:
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A table for standard output, with an entry for each row."""
+    return aligned(rows, width_of(sys.stdout))
+
+
+def aligned(rows: Sequence[Sequence[str]], width: int | None = None) -> list[str]:
+    """A last cell that is too long for `width` wraps in its column or, if that is narrow, below its row."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = []
+    for *cells, last in rows:
+        lead = "".join(cell.ljust(size + 2) for cell, size in zip(cells, widths, strict=False))
+        if width is None or not last or len(lead + last) <= width:
+            lines.append((lead + last).rstrip())
+        elif width - len(lead) >= _LEAST_ROOM:
+            lines.append(lead + wrapped(" " * len(lead) + last, width, len(lead)).lstrip())
+        else:
+            lines.append(f"{lead.rstrip()}\n{wrapped(f'    {last}', width)}")
+    return lines
 
 
 def label(row: Row) -> str:

@@ -46,12 +46,18 @@ def select(suite: Suite, selection: Selection) -> list[Entry]:
         chosen = [entry for entry in chosen if set(entry.tags) & set(selection.tags)]
     if not suite.entries:
         raise UsageError(
-            f"no definitions in {settings.definitions}, and no skill with an evals/evals.json. "
-            "Draft one with: eval-harness init SKILL_FOLDER"
+            f"no definitions in {settings.definitions}, and no skill with an evals/evals.json. {_first_step(suite)}"
         )
     if not chosen:
         raise UsageError("the selection matches no active definition. See them with: eval-harness list")
     return chosen
+
+
+def _first_step(suite: Suite) -> str:
+    if suite.library.settings.is_bash_layout:
+        return "This is the bash harness's layout. Write its settings with: eval-harness init"
+    skill = next((skill.shown for skill in suite.library.skills.all()), "SKILL_FOLDER")
+    return f"Draft definitions with: eval-harness init {skill}"
 
 
 def _target(suite: Suite, target: str) -> list[Entry]:

@@ -56,6 +56,11 @@ class Settings(NamedTuple):
     sandbox: str = "none"
     sandbox_network: bool = True
 
+    @property
+    def is_bash_layout(self) -> bool:
+        """A repository that the bash harness ran in, and that has no settings yet."""
+        return not self.file and (self.root / "tools/evals/definitions").is_dir()
+
     def shown(self, path: Path) -> str:
         return shown_path(path, self.root)
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,9 +35,20 @@ def skill_entries(library: Library, named: Sequence[Path]) -> list[Entry]:
     return [
         entry
         for skill in sorted(every, key=lambda skill: skill.name)
-        for path, label in _labelled(files[skill])
-        for entry in _entries(skill, path, label, settings)
+        for entry in _named_apart(
+            entry
+            for path, label in _labelled(files[skill])
+            for entry in _entries(skill, path, label, settings)
+        )
     ]
+
+
+def _named_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
+    """A skill may have triggers in several files. The later ones go by their ids."""
+    seen = set()
+    for entry in entries:
+        yield entry._replace(name=entry.id) if entry.name in seen else entry
+        seen.add(entry.name)
 
 
 def _owner(path: Path, skills: Sequence[Skill], settings: Settings) -> Skill | None:
@@ -130,7 +141,9 @@ def _shared(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _task(number: int, case: dict[str, Any], shown: str, attacher: Attacher) -> tuple[Task, list[str]]:
-    lead = f"{shown}:{case['line']}: task {number}" + (f' ("{case["name"]}")' if case["name"] else "")
+    lead = f"{shown}:{case['line']}: task {number}"
+    if name := case["name"]:  # tasks count from 0, and most files' ids from 1
+        lead += f" (id {name})" if name.isdigit() else f' ("{name}")'
     task = Task(
         prompt=case["prompt"],
         name=case["name"],

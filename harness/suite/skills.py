@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from harness import limits
-from harness.errors import InputError, UsageError
+from harness.errors import InputError, UsageError, suggest
 from harness.files import File, Files, is_inside, read_text, relative_path
 from harness.hashing import digest, digest_bytes
 from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
@@ -165,6 +165,18 @@ class Skills:
                     return self.at(folder / relative)
         return next((skill for skill in self.all() if skill.name == name), None)
 
+    def named(self, word: str) -> Skill:
+        """The skill that a command line names, by its folder, its SKILL.md or its name."""
+        is_path = os.path.isfile(word) or os.path.isfile(Path(word, "SKILL.md"))
+        if not is_path and (skill := self.find(word)):
+            return skill
+        if os.path.exists(word):
+            return self.at(skill_folder(word))
+        others = (skill.name for skill in self.all())
+        raise UsageError(
+            f'"{word}" is neither a folder with a SKILL.md nor a skill\'s name.' + suggest(word, others)
+        )
+
     def all(self) -> list[Skill]:
         return self._all
 
@@ -198,7 +210,9 @@ def skill_folder(word: str) -> Path:
     path = Path(os.path.abspath(word))
     folder = path.parent if path.name == "SKILL.md" else path
     if not os.path.isfile(folder / "SKILL.md"):
-        raise UsageError(f"{word} is not a skill's folder: it has no SKILL.md.")
+        inner = min(Path(word).glob("*/SKILL.md"), default=None)
+        advice = f" Name one of the skills in it, such as {inner.parent.as_posix()}." if inner else ""
+        raise UsageError(f"{word} is not a skill's folder: it has no SKILL.md.{advice}")
     return folder
 
 

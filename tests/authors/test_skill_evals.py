@@ -53,8 +53,8 @@ def test_the_five_reference_samples(lab):
     assert installed == shared("inputs/broken-front-matter/SKILL.md").read_bytes()
     assert "Some agents will skip this skill" in done.text
     assert "own files or its evals (SKILL.md, references/units.md)" in done.text
-    assert 'evals.json:10: task 1 ("2") attaches "/Users/someone/notes.txt"' in done.text
-    assert 'evals.json:20: task 2 ("3") has nothing to grade' in done.text
+    assert 'evals.json:10: task 1 (id 2) attaches "/Users/someone/notes.txt"' in done.text
+    assert "evals.json:20: task 2 (id 3) has nothing to grade" in done.text
 
 
 @pytest.mark.parametrize(

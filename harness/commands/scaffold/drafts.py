@@ -1,18 +1,16 @@
 """A judged and an activation definition for a skill, for its author to fill in."""
 
 import json
-import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from harness.commands.scaffold.steps import Step
-from harness.errors import UsageError, suggest
+from harness.errors import UsageError
 from harness.suite.definitions import Library
 from harness.suite.json_schema import definition_schema
 from harness.suite.loading import load_suite
 from harness.suite.settings import Settings
-from harness.suite.skills import Skill, skill_folder
+from harness.suite.skills import Skill
 
 _SCHEMA = "definition.schema.json"
 _JUDGED = """\
@@ -54,14 +52,7 @@ tasks:
 def find_skill(word: str, library: Library) -> Skill:
     """By its folder or its name. It must be one that a definition can name."""
     skills, settings = library.skills, library.settings
-    if not os.path.isfile(word) and not os.path.isfile(Path(word, "SKILL.md")):
-        if skill := skills.find(word):
-            return skill
-        others = (skill.name for skill in skills.all())
-        raise UsageError(
-            f'"{word}" is neither a folder with a SKILL.md nor a skill\'s name.' + suggest(word, others)
-        )
-    skill = skills.at(skill_folder(word))
+    skill = skills.named(word)
     found = skills.find(skill.name)
     if found and found.path.resolve() != skill.path.resolve():
         raise UsageError(

@@ -31,7 +31,7 @@ _JUDGES_HINT = """\
 
 def _layout(settings: Settings) -> dict[str, Any]:
     """The settings of a repository that the bash harness ran in."""
-    if settings.file or not (settings.root / _BASH_LAYOUT["definitions"]).is_dir():
+    if not settings.is_bash_layout:
         return {}
     return {
         key: path for key, path in _BASH_LAYOUT.items() if key == "results" or (settings.root / path).exists()

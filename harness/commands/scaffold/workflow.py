@@ -62,18 +62,29 @@ def checked_source(source: str) -> str:
     return f"git+{source}" if is_repository else source
 
 
-def step(settings: Settings, source: str | None) -> Step:
+def step(settings: Settings, source: str | None, adapter: str | None = None) -> Step:
+    """`adapter` is the agent that the user asked for, which settings that were kept may not name."""
     root = settings.root
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     path = top / ".github/workflows/evals.yml"
     if path.exists():
-        return Step(path)
+        return Step(
+            path, None, ("The workflow was kept. To fit it to new settings or flags, delete it first.",)
+        )
+    flag = f" --adapter {shlex.quote(adapter)}" if adapter and adapter != settings.adapter else ""
+    chosen = adapter or settings.adapter_chosen
+    settings = settings._replace(adapter=adapter or settings.adapter)
     names = list(dict.fromkeys([settings.adapter, *(judge.tool for judge in settings.judges)]))
     configs = [settings.adapters[name] for name in names]
     secrets = sorted(
         {name for c in configs for name in ((c.api_key_env,) if c.api_key_env else _SECRETS.get(c.type, ()))}
     )
     install, notes = _agents(settings, names)
+    if not chosen:
+        notes.append(
+            f"The workflow is for {settings.adapter}, the default agent. For another, delete it and run: "
+            "eval-harness init --ci --adapter NAME"
+        )
     if not source:
         notes.append(
             "Set the repository variable EVAL_HARNESS_SOURCE to the git URL (git+https://...) of eval-harness."
@@ -87,6 +98,7 @@ def step(settings: Settings, source: str | None) -> Step:
         "EXTRAS": "[local]" if any(config.type == "local" for config in configs) else "",
         "FOLDER": json.dumps(shown_path(root, top)),
         "AGENTS": install,
+        "ADAPTER": flag,
         "SECRETS": "".join(["        env:\n", *(f"          {n}: ${{{{ secrets.{n} }}}}\n" for n in secrets)])
         if secrets
         else "",
