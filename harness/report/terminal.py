@@ -63,7 +63,7 @@ class Plain(Listener):
         text.say(words, self._stream)
 
     def table(self, rows: Sequence[Row]) -> None:
-        self.line("\n".join(["", *text.columns([verdicts.TABLE_HEAD, *map(verdicts.table_row, rows)]), ""]))
+        self.line("\n".join(["", *map("".join, verdicts.table(rows, None)), ""]))
 
     def close(self) -> None:
         pass
@@ -114,34 +114,32 @@ class Rich(Plain):
     def _progress(self) -> None:
         self._bar.update(self._task, completed=self.done)
 
-    def _print(self, *things: object, soft_wrap: bool = True) -> None:
-        self._console.print(*things, soft_wrap=soft_wrap)
+    def _print(self, words: str, style: str = "", start: int = 0, end: int | None = None) -> None:
+        from rich.text import Text
+
+        line = Text(text.printable(words))
+        line.stylize(style, start, end)
+        self._console.print(line, soft_wrap=True)
+
+    def _wrapped(self, line: str, indent: int) -> str:
+        return text.wrapped(line, text.width_of(self._stream), indent)
 
     def _headline(self, row: Row) -> None:
-        from rich.text import Text
-
-        self._print(Text(f"{row['status']:5}", _style(row)), Text(text.printable(verdicts.headline(row))))
+        self._print(self._wrapped(f"{row['status']:5} {verdicts.headline(row)}", 8), _style(row), end=5)
 
     def warn(self, message: str) -> None:
-        from rich.text import Text
-
-        self._print(Text("warning:", "yellow"), Text(text.printable(message)))
+        self._print(self._wrapped(f"warning: {message}", 4), "yellow", end=len("warning:"))
 
     def line(self, words: str = "") -> None:
-        self._print(text.printable(words))
+        lines = words.split("\n")
+        self._print("\n".join(self._wrapped(line, len(line) - len(line.lstrip()) + 2) for line in lines))
 
     def table(self, rows: Sequence[Row]) -> None:
-        from rich import box
-        from rich.table import Table
-        from rich.text import Text
-
-        table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-        for head in verdicts.TABLE_HEAD:
-            table.add_column(head, overflow="fold")
-        for row in rows:
-            name, status, *rest = map(text.printable, verdicts.table_row(row))
-            table.add_row(Text(name), Text(status, _style(row)), *map(Text, rest))
-        self._print(table, soft_wrap=False)
+        head, *lines = verdicts.table(rows, text.width_of(self._stream))
+        self._print("\n" + "".join(head), "bold")
+        for row, (name, rest) in zip(rows, lines, strict=True):
+            self._print(name + rest, _style(row), len(name), len(name) + len(text.label(row)))
+        self._print("")
 
     def close(self) -> None:
         self._bar.stop()

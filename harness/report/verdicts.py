@@ -37,7 +37,7 @@ def notes(result: Result) -> Iterator[str]:
 def _judged(result: Result) -> Iterator[str]:
     row = result.row
     if effect := text.effect(row):
-        yield effect
+        yield f"on partial data, {effect}" if row["status"] == "ERROR" else effect
     if row["pass_rate_of"] == "expectations" and row["pass_rate"] is not None:
         yield f"expectations met: {row['pass_rate']:.0%} {text.interval(row['pass_rate_interval'], '.0%')}"
     if row["activation_total"]:
@@ -77,8 +77,27 @@ def table_row(row: Row) -> tuple[str, ...]:
         figure(row.get("without_score")),
         figure(row.get("delta"), "+.2f"),
         text.interval(row.get("delta_interval")),
-        (row.get("delta") is not None and row.get("effect")) or "",
+        _effect(row),
     )
+
+
+def _effect(row: Row) -> str:
+    if row.get("delta") is None:
+        return ""
+    return "partial data" if row["status"] == "ERROR" else row.get("effect") or ""
+
+
+def table(rows: Sequence[Row], width: int | None) -> list[tuple[str, str]]:
+    """The head and each row, as its name and the rest. A name that `width` has no room for gets its own line."""
+    cells = [TABLE_HEAD, *map(table_row, rows)]
+    names, rests = [row[0] for row in cells], text.aligned([row[1:] for row in cells])
+    room = max(map(len, names)) + 2
+    if width is not None:
+        room = max(1, min(room, width - max(map(len, rests))))
+    return [
+        (name.ljust(room) if len(name) + 2 <= room else f"{name}\n{' ' * room}", rest)
+        for name, rest in zip(names, rests, strict=True)
+    ]
 
 
 def totals(rows: Sequence[Row]) -> str:
