@@ -90,6 +90,10 @@ class Adapter(ABC):
         """A cheap value that changes when the tool is replaced, so that its version is read again."""
         return None
 
+    def credentials(self) -> list[dict[str, Any]]:
+        """The user's own settings and login files that a call uses, read afresh. Keys in them are redacted."""
+        return []
+
     def probe(self, request: Request) -> Reply:
         """Answer the access probe."""
         return self.call(request)

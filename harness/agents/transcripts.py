@@ -12,6 +12,7 @@ from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
 
 _REFUSED = (401, 403)
+_SLASH_COMMAND = r"^\s*/(\S+)"
 _LOGIN = re.compile(r"not logged in|please run /login|invalid api key|api key not valid|unauthorized", re.I)
 
 
@@ -71,7 +72,9 @@ def _failure(events: list[Event]) -> Event | None:
     return errors.get(UNNAMED) or next(outages, None)
 
 
-def unseen_mention(request: Request, transcript: Transcript, pattern: str) -> tuple[Sight, ...]:
+def unseen_mention(
+    request: Request, transcript: Transcript, pattern: str = _SLASH_COMMAND
+) -> tuple[Sight, ...]:
     """Blind to skills if the prompt calls one by name and no load shows. `pattern` captures the name."""
     loaded = {event["skill"] for event in transcript.events if event["type"] == "skill_load"}
     named = set(re.findall(pattern, request.prompt)) & set(request.skills)

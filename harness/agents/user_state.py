@@ -14,6 +14,7 @@ from harness.trace.formats.fields import Record, decoded, table
 _AGENT_FOLDERS = {"agents", "claude", "codex", "opencode", "crush", "gemini", "kiro", "cursor", "agents.md"}
 _COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 _LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])')
+_VARIABLE = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *["']?([^\s"']+)""", re.M)
 
 
 def read_settings(path: Path) -> Record:
@@ -25,6 +26,18 @@ def read_settings(path: Path) -> Record:
     for pattern in (_COMMENT, _LAST_COMMA):
         source = pattern.sub(lambda match: match[1] or "", source)
     return table(decoded(source))
+
+
+def read_logins(folder: Path, *names: str) -> list[Record]:
+    """What each of a CLI's login files holds. They are JSON, but for `.env`."""
+    return [(_read_variables if name == ".env" else read_settings)(folder / name) for name in names]
+
+
+def _read_variables(path: Path) -> Record:
+    try:
+        return dict(_VARIABLE.findall(path.read_text("utf-8-sig", "replace")))
+    except OSError:
+        return {}
 
 
 def write_settings(path: Path, settings: Record) -> Path:
@@ -52,12 +65,14 @@ def merged(*layers: Record) -> Record:
     return result
 
 
-def private_home(folder: Path, home: Path, config: Path) -> dict[str, str | None]:
+def private_home(folder: Path, home: Path, config: Path, *more: str) -> dict[str, str | None]:
     """Make `folder` a home without any agent's folders, and return the variables that lead to it.
 
     The user's other dot files are linked in, since version managers, git and cloud logins need them.
+    So are the entries of the home that `more` names.
     """
-    for private, real, pattern in ((folder / ".config", config, "*"), (folder, home, ".*")):
+    linked = [(folder / ".config", config, "*"), *((folder, home, pattern) for pattern in (".*", *more))]
+    for private, real, pattern in linked:
         private.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(OSError):  # an unreadable home, or Windows without links
             for entry in real.glob(pattern):

@@ -57,11 +57,10 @@ class ScriptedCli:
         self.bin, self.home, self.workspace = folder / "bin", folder / "user", folder / "work space"
         for path in self.bin, self.home, self.workspace:
             path.mkdir()
+        (self.bin / "main.py").write_text(PROGRAM)
         if os.name == "nt":
-            (self.bin / "main.py").write_text(PROGRAM)
             (self.bin / f"{name}.cmd").write_text(f'@"{sys.executable}" -IS "%~dp0main.py" %*')
         else:
-            (self.bin / "main.py").write_text(PROGRAM)
             (self.bin / name).write_text(
                 f'#!/bin/sh\nexec "{sys.executable}" -IS "{self.bin}/main.py" "$@"\n'
             )

@@ -10,7 +10,7 @@ from harness.trace.tree import TraceError
 from tests.adapters.mutations import fuzz
 from tests.adapters.scripted_cli import ScriptedCli, lines, seen
 
-SKILL = "/work/.agents/skills/jar/SKILL.md"
+SKILL = "/project/.agents/skills/jar/SKILL.md"
 STATE = ".gemini/antigravity-cli"
 INIT = {"event": "init", "conversation_id": "c", "init": {"model": "model-1", "tools": ["view_file"]}}
 
@@ -91,7 +91,7 @@ def test_without_its_transcript_a_sub_agent_is_missing(cli):
     assert seen(cli.script(lines(*DELEGATING)).call().events).missing == ("w1",)
 
 
-def test_row_21_a_large_prompt_in_any_script_goes_through_stdin(cli):
+def test_a_large_prompt_in_any_script_goes_through_stdin(cli):
     prompt = '--help 日本語 "$(x)"\n' * 20_000
     cli.script(lines(result())).call(prompt=prompt, model="m", timeout=90)
     assert json.loads(cli.called["stdin"]) == {

@@ -174,7 +174,7 @@ def test_a_truncated_final_text_gives_way_to_the_chunks():
         kiro.to_events([START, cut])
 
 
-def test_row_21_a_large_prompt_in_any_script_goes_through_stdin_to_a_program_found_on_path(cli):
+def test_a_large_prompt_in_any_script_goes_through_stdin_to_a_program_found_on_path(cli):
     prompt = "--help 日本語 $(x) " * 20_000
     cli.script(lines(finish("日本語 ✓")))
     assert seen(cli.call(prompt=prompt, model="m").events).answer == "日本語 ✓"
@@ -184,7 +184,7 @@ def test_row_21_a_large_prompt_in_any_script_goes_through_stdin_to_a_program_fou
     )
 
 
-def test_row_22_plain_output_loses_every_escape_code_and_its_prefix_but_the_raw_bytes_stay(cli):
+def test_plain_output_loses_every_escape_code_and_its_prefix_but_the_raw_bytes_stay(cli):
     printed = f"\x1b[?25l\x1b]0;kiro\x07\x1b[2K{PREFIX}\x1b[1mSCORE: 4\x1b[22m\r\n> quoted\x1b[1G\x1b[?25h\n"
     reply = cli.script(printed + "\n ▸ Credits: 0.02 • Time: 3s\n").call()  # although asked for JSON
     assert reply.events == [{"type": "message", "text": "SCORE: 4\n> quoted"}]

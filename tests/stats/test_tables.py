@@ -133,7 +133,7 @@ def test_damaged_tables_are_read_or_refused(saved):
         b"\\ud800",
         b"9" * 5000,
     ]
-    rounds = int(os.environ.get("EVAL_HARNESS_FUZZ", "600"))
+    rounds = int(os.environ.get("EVAL_FUZZ_ROUNDS", "600"))
     for _ in range(rounds):
         data = bytearray(rng.choice(samples))
         for _ in range(rng.randint(1, 4)):

@@ -6,7 +6,6 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
-from harness.agents.adapters.keychain_home import keychain_home
 from harness.agents.process import Finished
 from harness.agents.program import Launch, ProgramAdapter, plain_text
 from harness.agents.protocol import Reply, Request
@@ -29,16 +28,20 @@ class Agy(ProgramAdapter):
     program = "agy"
     sees = frozenset({"calls", "skills"})
     needs_git = True
+    keeps_login_in_library = True
 
     def user_choices(self) -> dict[str, Any]:
         return pick(self._settings(), "model")
+
+    def credentials(self) -> list[Record]:
+        return [read_settings(self.home() / _STATE / _TOKEN)]
 
     def _settings(self) -> Record:
         return pick(read_settings(self.home() / _STATE / "settings.json"), "model", "modelProvider", "gcp")
 
     def launch(self, request: Request) -> Launch:
         home = request.scratch / "home"
-        variables = keychain_home(self, home)
+        variables = self.private_home(home)
         lent = lend(home / _STATE, self.home() / _STATE, _TOKEN)
         write_settings(home / _STATE / "settings.json", self._settings())
         args = ["--input-format", "stream-json", "--output-format", "stream-json"]
@@ -71,4 +74,4 @@ class Agy(ProgramAdapter):
         transcript = agy.read(records, log_of, PurePosixPath(self.skills_dir).name)
         if retries := _RETRY.findall(plain_text(finished.stderr)):
             transcript.retrying = transcript.retrying or failure(retries[-1])
-        return reply_from(self.name, transcript, finished, unseen_mention(request, transcript, r"^\s*/(\S+)"))
+        return reply_from(self.name, transcript, finished, unseen_mention(request, transcript))

@@ -81,10 +81,13 @@ class ClaudeCode(ProgramAdapter):
         if transcript.offered is not None:
             folder = request.workspace / self.skills_dir
             transcript.offered += tuple(name for name in request.skills if _unlisted(folder / name))
-        return reply_from(self.name, transcript, finished, unseen_mention(request, transcript, r"^\s*/(\S+)"))
+        return reply_from(self.name, transcript, finished, unseen_mention(request, transcript))
 
     def user_choices(self) -> dict[str, Any]:
         return pick(self._login()["env"], *self.model_variables)
+
+    def credentials(self) -> list[Record]:
+        return [self._login(), read_settings(self._config_dir() / ".credentials.json")]
 
     def _config_dir(self) -> Path:
         return self.folder("CLAUDE_CONFIG_DIR", ".claude")

@@ -9,7 +9,7 @@ from harness.agents.process import Finished
 from harness.agents.program import Launch, ProgramAdapter
 from harness.agents.protocol import Reply, Request
 from harness.agents.transcripts import printed, reply_from, saved, unseen_mention
-from harness.agents.user_state import lend, merged, pick, private_home, write_private
+from harness.agents.user_state import lend, merged, pick, read_logins, write_private
 from harness.trace.formats import codex_session, codex_stream
 from harness.trace.formats.fields import Record, text
 
@@ -17,6 +17,7 @@ _LOGIN = (
     *("model_provider", "model_providers", "oss_provider", "openai_base_url", "chatgpt_base_url"),
     *("cli_auth_credentials_store", "forced_login_method", "forced_chatgpt_workspace_id"),
 )
+_LOGIN_FILES = ("auth.json", ".env")
 # `omit_skill_descriptions` is left as Codex has it: a load counts only if the skill's users would get it.
 _SETTINGS: Record = {
     "approval_policy": "never",
@@ -43,8 +44,8 @@ class Codex(ProgramAdapter):
 
     def launch(self, request: Request) -> Launch:
         home = request.scratch / "home"
-        env = private_home(home, self.home(), self.folder("XDG_CONFIG_HOME", ".config"))
-        lent = lend(home / ".codex", self._own_home(), "auth.json", ".env")
+        env = self.private_home(home)
+        lent = lend(home / ".codex", self._own_home(), *_LOGIN_FILES)
         settings = merged(self._login(), _SETTINGS, _JUDGE if request.role == "judge" else {})
         if request.confine and request.role == "agent":  # its own sandbox cannot start inside ours
             settings["sandbox_mode"] = "danger-full-access"
@@ -77,6 +78,9 @@ class Codex(ProgramAdapter):
 
     def user_choices(self) -> dict[str, Any]:
         return pick(self._login(), "model_provider", "model")
+
+    def credentials(self) -> list[Record]:
+        return [self._login(), *read_logins(self._own_home(), *_LOGIN_FILES)]
 
     def _own_home(self) -> Path:
         return self.folder("CODEX_HOME", ".codex")

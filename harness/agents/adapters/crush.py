@@ -10,25 +10,15 @@ from harness.agents.process import Finished
 from harness.agents.program import Launch, ProgramAdapter
 from harness.agents.protocol import Reply, Request
 from harness.agents.transcripts import reply_from
-from harness.agents.user_state import lend, merged, pick, private_home, read_settings, write_settings
+from harness.agents.user_state import lend, merged, pick, read_settings, write_settings
 from harness.trace.formats import crush_database
 from harness.trace.formats.fields import Record, table
 from harness.trace.formats.transcript import failure
 from harness.trace.tree import TraceError
 
 _TOOLS = (
-    *(
-        "agent",
-        "agentic_fetch",
-        "bash",
-        "download",
-        "edit",
-        "fetch",
-        "glob",
-        "grep",
-        "job_kill",
-        "job_output",
-    ),
+    *("agent", "agentic_fetch", "bash", "download", "edit", "fetch", "glob", "grep"),
+    *("job_kill", "job_output"),
     *("list_mcp_resources", "ls", "lsp_diagnostics", "lsp_references", "lsp_restart", "multiedit"),
     *("read_mcp_resource", "sourcegraph", "todos", "view", "write"),
 )
@@ -43,7 +33,7 @@ class Crush(ProgramAdapter):
 
     def launch(self, request: Request) -> Launch:
         home, shared = request.scratch / "home", request.scratch / "shared"
-        env = private_home(home, self.home(), self.folder("XDG_CONFIG_HOME", ".config"))
+        env = self.private_home(home)
         lent = lend(shared, self._own_data(), "crush.json", "providers.json")
         own = self._own_settings()
         options = {**pick(table(own, "options"), *_PROVIDER_OPTIONS), "disable_metrics": True}
@@ -73,6 +63,9 @@ class Crush(ProgramAdapter):
     def user_choices(self) -> dict[str, Any]:
         settings = merged(self._own_settings(), read_settings(self._own_data() / "crush.json"))
         return {} if self.config.model else pick(table(settings, "models", "large"), "provider", "model")
+
+    def credentials(self) -> list[Record]:
+        return [pick(self._own_settings(), "providers"), read_settings(self._own_data() / "crush.json")]
 
     def _own_settings(self) -> Record:
         folder = self.variable("CRUSH_GLOBAL_CONFIG") or self.folder("XDG_CONFIG_HOME", ".config") / "crush"

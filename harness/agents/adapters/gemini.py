@@ -8,7 +8,7 @@ from harness.agents.process import Finished
 from harness.agents.program import Launch, ProgramAdapter, plain_text
 from harness.agents.protocol import Reply, Request
 from harness.agents.transcripts import printed, reply_from, saved
-from harness.agents.user_state import lend, read_settings, write_private, write_settings
+from harness.agents.user_state import lend, read_logins, read_settings, write_private, write_settings
 from harness.trace.formats import gemini_stream
 from harness.trace.formats.fields import Record, table
 from harness.trace.formats.transcript import Transcript, failure
@@ -42,7 +42,7 @@ class Gemini(ProgramAdapter):
     model_variables = ("GEMINI_MODEL",)
 
     def launch(self, request: Request) -> Launch:
-        home, own = request.scratch / "home", self.folder("GEMINI_CLI_HOME", "")
+        home, own = request.scratch / "home", self._own_home()
         lent = lend(home / ".gemini", own / ".gemini", *_LOGIN_FILES) | lend(home, own, ".env")
         write_settings(home / ".gemini" / "settings.json", self._settings(request, own))
         args = ["--output-format", "stream-json"]
@@ -74,6 +74,13 @@ class Gemini(ProgramAdapter):
         if finished.ending == "finished" and finished.code == _NO_LOGIN and not transcript.complete:
             return Reply(error=f"{self.name}: {finished.last_words()}", permanent=True)
         return reply_from(self.name, transcript, finished)
+
+    def credentials(self) -> list[Record]:
+        own = self._own_home()
+        return [*read_logins(own / ".gemini", *_LOGIN_FILES), *read_logins(own, ".env")]
+
+    def _own_home(self) -> Path:
+        return self.folder("GEMINI_CLI_HOME", "")
 
     def _settings(self, request: Request, own: Path) -> Record:
         login = table(read_settings(own / ".gemini" / "settings.json"), "security", "auth")

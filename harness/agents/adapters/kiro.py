@@ -11,7 +11,6 @@ from typing import Any
 
 from harness.agents import process
 from harness.agents.adapters import kiro_plain
-from harness.agents.adapters.keychain_home import keychain_home
 from harness.agents.process import Finished
 from harness.agents.program import Launch, ProgramAdapter, plain_text
 from harness.agents.protocol import Reply, Request
@@ -31,6 +30,7 @@ class Kiro(ProgramAdapter):
     program = "kiro-cli"
     sees = frozenset({"calls", "skills"})
     needs_git = True
+    keeps_login_in_library = True
     shows_steering_names = True
     default_skills_dir = ".kiro/skills"
 
@@ -78,7 +78,7 @@ class Kiro(ProgramAdapter):
 
     def launch(self, request: Request) -> Launch:
         home = request.scratch / "home"
-        variables = keychain_home(self, home)  # its newest engine ignores KIRO_HOME in part
+        variables = self.private_home(home)  # its newest engine ignores KIRO_HOME in part
         write_settings(home / ".kiro/settings/cli.json", self.user_choices())
         trust = "--trust-tools=" if request.role == "judge" else "--trust-all-tools"
         model = ["--model", request.model] if request.model else []
@@ -112,4 +112,4 @@ class Kiro(ProgramAdapter):
             transcript = kiro_plain.read(finished, stored, folder)
             if not stored:
                 return reply_from(self.name, transcript, finished, ("calls", "skills"))
-        return reply_from(self.name, transcript, finished, unseen_mention(request, transcript, r"^\s*/(\S+)"))
+        return reply_from(self.name, transcript, finished, unseen_mention(request, transcript))

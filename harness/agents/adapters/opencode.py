@@ -11,7 +11,7 @@ from harness.agents.process import Finished
 from harness.agents.program import Launch, ProgramAdapter, plain_text
 from harness.agents.protocol import Reply, Request
 from harness.agents.transcripts import printed, reply_from
-from harness.agents.user_state import merged, pick, private_home, read_settings, write_settings
+from harness.agents.user_state import merged, pick, read_settings, write_settings
 from harness.trace.formats import opencode_stream
 from harness.trace.formats.fields import Record, decoded, table, text, total
 from harness.trace.formats.transcript import failure
@@ -44,7 +44,7 @@ class OpenCode(ProgramAdapter):
         data, cache = self.folder("XDG_DATA_HOME", ".local/share"), self.folder("XDG_CACHE_HOME", ".cache")
         env = {
             **self.unless_set(dict.fromkeys(_UNSET)),
-            **private_home(home, self.home(), self.folder("XDG_CONFIG_HOME", ".config")),
+            **self.private_home(home),
             "XDG_DATA_HOME": str(data),
             "XDG_CACHE_HOME": str(cache),
             "XDG_STATE_HOME": str(request.scratch / "state"),
@@ -75,6 +75,12 @@ class OpenCode(ProgramAdapter):
 
     def user_choices(self) -> dict[str, Any]:
         return {} if self.config.model else pick(self._login(), "model")
+
+    def credentials(self) -> list[Record]:
+        return [
+            self._login(),
+            read_settings(self.folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json"),
+        ]
 
     def _login(self) -> Record:
         """The part of the user's settings that reaches their provider."""

@@ -6,14 +6,14 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, cast
 
-from harness.agents.adapters.command import CommandAdapter
 from harness.agents.executor import Done
-from harness.agents.program import ProgramAdapter
+from harness.agents.program import ProgramAdapter, command_files
 from harness.agents.protocol import Adapter
 from harness.agents.workspace import Setup
 from harness.files import File, Files
 from harness.hashing import digest_bytes
 from harness.suite.adapter_config import AdapterConfig
+from harness.suite.named_files import portable
 
 Listing = dict[str, tuple[str, bool]]  # each file's digest, and whether it is executable
 Blob = Callable[[str], bytes]
@@ -44,33 +44,25 @@ class PackedAdapter(NamedTuple):
 
     @classmethod
     def of(cls, adapter: Adapter, parcel: Parcel) -> "PackedAdapter":
-        config = adapter.config
-
-        def portable(word: str) -> str:
-            return word.replace(str(config.root) + os.sep, "{root}/")
-
+        config, root = adapter.config, adapter.config.root
         files = {
-            Path(os.path.relpath(path, config.root)).as_posix(): File(
-                path.read_bytes(), os.access(path, os.X_OK)
-            )
+            Path(os.path.relpath(path, root)).as_posix(): File(path.read_bytes(), os.access(path, os.X_OK))
             for path in (_files_of(adapter) if isinstance(adapter, ProgramAdapter) else ())
         }
         moved = replace(
             config,
             root=cast(Path, PurePosixPath()),  # the worker gives it one, and may run another system
-            command=tuple(map(portable, config.command)),
-            version_command=tuple(map(portable, config.version_command)),
-            args=tuple(map(portable, config.args)),
-            env={name: portable(value) for name, value in config.env.items()},
+            command=tuple(portable(root, word) for word in config.command),
+            version_command=tuple(portable(root, word) for word in config.version_command),
+            args=tuple(portable(root, word) for word in config.args),
+            env={name: portable(root, value) for name, value in config.env.items()},
         )
         return cls(moved, parcel.listed(files), adapter.identity())
 
 
 def _files_of(adapter: ProgramAdapter) -> set[Path]:
     """Those that its version command names are no part of its identity, but a worker needs them too."""
-    config = adapter.config
-    asking = CommandAdapter(replace(config, command=config.version_command, args=(), inputs=()))
-    return {*adapter.project_files(), *asking.project_files()}
+    return {*adapter.project_files(), *command_files(adapter.config.root, adapter.config.version_command)}
 
 
 class PackedSetup(NamedTuple):

@@ -5,7 +5,17 @@ from collections import deque
 from collections.abc import Callable
 
 from harness import limits
-from harness.trace.formats.fields import Record, content_text, decoded, need, table, tables, text, total
+from harness.trace.formats.fields import (
+    Record,
+    content_text,
+    decoded,
+    error_text,
+    need,
+    table,
+    tables,
+    text,
+    total,
+)
 from harness.trace.formats.tool_loads import skills_loaded
 from harness.trace.formats.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, Event, TraceError
@@ -55,7 +65,7 @@ def read(records: list[Record], logs: Logs = lambda _: [], folder: str = "skills
             chunks.setdefault(key, []).append(text(body.get("text_delta")))
     reader.streamed = {conversation for conversation, _ in steps}
     for (conversation, number), step in steps.items():
-        run = conversation if conversation in reader.children else UNNAMED
+        run = conversation if conversation in reader.transcript.children else UNNAMED
         reader.step(run, f"step-{number}", step, "".join(chunks[conversation, number]))
     if result is not None:
         reader.close(result)
@@ -68,13 +78,12 @@ def read(records: list[Record], logs: Logs = lambda _: [], folder: str = "skills
 class _Reader:
     def __init__(self, logs: Logs, folder: str) -> None:
         self.transcript, self.logs, self.folder = Transcript(), logs, folder
-        self.children: set[str] = set()
         self.streamed: set[str] = set()
 
     def step(self, run: str, call: str, step: Record, words: str) -> None:
         transcript, kind, info = self.transcript, need(step, "step_type", "a step"), step["tool_info"]
         if kind == "error_message":
-            transcript.retrying = failure(words or _cause(step) or "an API error")
+            transcript.retrying = failure(words or error_text(step) or "an API error")
         elif kind == "agent_response" and words.strip():
             transcript.say(run, words)
             transcript.retrying = None
@@ -88,7 +97,7 @@ class _Reader:
                     conversation = text(child.get("conversation_id")) or f"{run}{call}-{number}"
                     self._delegate(run, conversation, text(child.get("type_name")), depth=1)
             if failed or step.get("state") == "DONE":
-                self._result(run, call, _cause(info) or text(info.get("output")), failed)
+                self._result(run, call, error_text(info) or text(info.get("output")), failed)
 
     def _result(self, run: str, call: str, output: str, failed: bool) -> None:
         status = "ok" if not failed else "denied" if _DENIED.search(output) else "error"
@@ -100,9 +109,8 @@ class _Reader:
     def _delegate(self, run: str, child: str, agent: str, depth: int) -> None:
         if depth > limits.TRACE_DEPTH:
             raise TraceError(f"sub-agents nest deeper than the limit of {limits.TRACE_DEPTH}")
-        if child not in self.children:
-            self.children.add(child)
-            self.transcript.add(run, "delegate", child=child, agent=agent or None)
+        if child not in self.transcript.children:
+            self.transcript.delegate(run, child, agent)
             if child not in self.streamed:
                 self.log(child, self.logs(child), depth)
 
@@ -130,9 +138,9 @@ class _Reader:
                 if transcript.calls[run, call]["name"] == "invoke_subagent" and not failed:
                     for child in _CHILD.findall(content) or [f"{run}{call}"]:
                         self._delegate(run, child, "", depth + 1)
-                self._result(run, call, _cause(record) or content, failed)
+                self._result(run, call, error_text(record) or content, failed)
             elif kind == "ERROR_MESSAGE":
-                transcript.fail(run, _cause(record) or content)
+                transcript.fail(run, error_text(record) or content)
         return answered
 
     def close(self, result: Record) -> None:
@@ -141,7 +149,7 @@ class _Reader:
         own = [event for event in transcript.events if "run" not in event]
         response = text(result.get("response"))
         if (status := need(result, "status", "the result")) != "SUCCESS":
-            transcript.fail(UNNAMED, _cause(result) or f"the run ended with {status}")
+            transcript.fail(UNNAMED, error_text(result) or f"the run ended with {status}")
         elif response.strip():  # it joins all of the turn's messages
             last = next((event["text"] for event in reversed(own) if event["type"] == "message"), None)
             if last is None or not response.strip().endswith(last.strip()):
@@ -166,10 +174,6 @@ class _Reader:
         read = total(*(bill.get(key) for bill in bills for key in ("input_tokens", "cache_read_tokens")))
         written = total(*(bill.get("output_tokens") for bill in bills))
         self.transcript.usage(model=model, input_tokens=read or None, output_tokens=written or None)
-
-
-def _cause(record: Record) -> str:
-    return text(record.get("error")) or text(table(record, "error").get("message"))
 
 
 def _unquoted(value: object) -> object:

@@ -138,9 +138,7 @@ class _Reader:
     def _delegate(self, run: str, document: Record | None, depth: int) -> Bill:
         self.children += 1
         child = f"subagent-{self.children}"  # the format's own ids are unique only among siblings
-        self.transcript.add(
-            run, "delegate", child=child, agent=text(table(document, "agent").get("name")) or None
-        )
+        self.transcript.delegate(run, child, text(table(document, "agent").get("name")))
         return {} if document is None else self.run(child, document, depth + 1)
 
     def _step(self, run: str, step: Record) -> Iterator[Record]:

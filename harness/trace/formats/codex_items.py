@@ -42,9 +42,8 @@ def tool_of(item: Record) -> tuple[str, object] | None:
             return "view_image", {"path": item.get("path")}
         case "collabtoolcall" | "collabagenttoolcall":
             tool = need(item, "tool", "a sub-agent item")
-            return "wait_agent" if tool == "wait" else tool, {"message": item["prompt"]} if item.get(
-                "prompt"
-            ) else {}
+            args = {"message": item["prompt"]} if item.get("prompt") else {}
+            return "wait_agent" if tool == "wait" else tool, args
     return None
 
 

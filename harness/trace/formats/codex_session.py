@@ -89,6 +89,13 @@ def _threads(records: list[Record]) -> dict[str, list[Record]]:
     return threads
 
 
+def _status_in(output: str) -> str:
+    if _REFUSAL.match(output):
+        return "denied"
+    code = (found[1] or found[2]) if (found := _EXIT.search(output)) else "0"
+    return "error" if code != "0" or output.startswith(_FAILURE) else "ok"
+
+
 class _Thread:
     """Newer models call tools from a script, `exec`. The calls inside it, saved as items, stand for it."""
 
@@ -159,15 +166,7 @@ class _Thread:
             return
         if call in self._scripts:
             self._scripts.remove(call)
-        code = found[1] or found[2] if (found := _EXIT.search(output)) else "0"
-        status = (
-            "denied"
-            if _REFUSAL.match(output)
-            else "error"
-            if code != "0" or output.startswith(_FAILURE)
-            else "ok"
-        )
-        status = self._statuses.get(call, status)
+        status = self._statuses.get(call) or _status_in(output)
         args = table(made, "args")
         if made["name"] == "spawn_agent" and (child := text(table(decoded(output)).get("agent_id"))):
             self._delegate(child, args)

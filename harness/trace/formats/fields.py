@@ -48,6 +48,11 @@ def content_text(content: object) -> str:
     return text(content) or "\n".join(text(block["text"]) for block in tables(content) if "text" in block)
 
 
+def error_text(record: Record) -> str:
+    """The words of an "error" field, which is text or an object with a message."""
+    return text(record.get("error")) or text(table(record, "error").get("message"))
+
+
 def decoded(value: object) -> Any:
     """JSON that a field holds as text; anything else as it is."""
     try:

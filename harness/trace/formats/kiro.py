@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from harness.trace.formats import kiro_conversation
-from harness.trace.formats.fields import Record, content_text, need, table, tables, text
+from harness.trace.formats.fields import Record, content_text, error_text, need, table, tables, text
 from harness.trace.formats.tool_loads import skills_loaded
 from harness.trace.formats.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, Event, TraceError
@@ -14,10 +14,10 @@ _LOAD_TITLE = "Load skill: "
 
 
 def recognises(records: list[Record]) -> bool:
-    return kiro_conversation.recognises(records) or any(map(in_stream, records))
+    return kiro_conversation.recognises(records) or any(map(_in_stream, records))
 
 
-def in_stream(record: Record) -> bool:
+def _in_stream(record: Record) -> bool:
     return record.get("type") in _KINDS and isinstance(record.get("data"), dict)
 
 
@@ -29,7 +29,7 @@ def to_events(records: list[Record]) -> list[Event]:
 
 def read(records: list[Record], folder: str = "skills") -> Transcript:
     stream = _Stream(folder)
-    for record in filter(in_stream, records):
+    for record in filter(_in_stream, records):
         data = record["data"]
         if record["type"] == "sessionUpdate":
             stream.update(text(data.get("sessionId")), table(data, "update"))
@@ -60,7 +60,6 @@ class _Stream:
         self.calls: dict[tuple[str, str], _Call] = {}  # by session and id
         self.sessions: dict[str, str] = {"": UNNAMED}
         self.subtasks: dict[str, _Call] = {}
-        self.children: set[str] = set()
         self.speaking: dict[tuple[str, str], list[str]] = {}  # chunks so far, by run and type of event
 
     def update(self, session: str, update: Record) -> None:
@@ -91,11 +90,10 @@ class _Stream:
         return self.sessions[session]
 
     def _child(self, run: str, owner: _Call | None) -> str:
-        if run not in self.children:
-            self.children.add(run)
+        if run not in self.transcript.children:
             owner = owner or next(reversed(self._waiting()), None)
             agent = text(table(owner.event, "args").get("name")) if owner else ""
-            self.transcript.add(owner.run if owner else UNNAMED, "delegate", child=run, agent=agent or None)
+            self.transcript.delegate(owner.run if owner else UNNAMED, run, agent)
             if owner:
                 owner.has_child = True
         return run
@@ -156,11 +154,7 @@ class _Stream:
         transcript.complete, final = True, text(data.get("finalText"))
         status = "error" if failed else need(data, "status", "runFinished")
         if status != "success" or data.get("stopReason") == "cancelled":
-            cause = (
-                text(data.get("message"))
-                or text(data.get("error"))
-                or text(table(data, "error").get("message"))
-            )
+            cause = text(data.get("message")) or error_text(data)
             ending = f"the run ended with {status} ({text(data.get('stopReason')) or 'no reason given'})"
             transcript.fail(UNNAMED, cause or (transcript.retrying or {}).get("message") or ending)
         elif transcript.retrying:  # the last word was a failure, whatever the status says
