@@ -3,6 +3,7 @@
 import json
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
@@ -173,15 +174,23 @@ def _matches(value: Any, matcher: Any) -> bool:
     if value is _ABSENT:
         return False
     if not (isinstance(matcher, dict) and matcher and matcher.keys() <= _MATCHERS):
-        return bool(value == matcher) and isinstance(value, bool) == isinstance(matcher, bool)
+        return bool(_composed(value) == _composed(matcher)) and (type(value) is bool) == (
+            type(matcher) is bool
+        )
     if "min" in matcher or "max" in matcher:
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         if not is_number or not matcher.get("min", value) <= value <= matcher.get("max", value):
             return False
     if "contains" not in matcher and "matches" not in matcher:
         return True
-    text = value if isinstance(value, str) else _json(value)
-    return matcher.get("contains", "") in text and bool(re.search(matcher.get("matches", ""), text))
+    text = _composed(value if isinstance(value, str) else _json(value))
+    part, pattern = (_composed(matcher.get(name, "")) for name in ("contains", "matches"))
+    return part in text and bool(re.search(pattern, text))
+
+
+def _composed(value: Any) -> Any:
+    """A path that an agent read from a macOS disk may have its accents as separate characters."""
+    return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
 
 
 def _count(low: float, high: float | None, noun: str) -> str:

@@ -39,10 +39,6 @@ class Tree(NamedTuple):
             else:
                 stack.pop()
 
-    def flatten(self) -> list[Event]:
-        """The flat stream, from which `build_tree` gives this tree again."""
-        return [{"run": run, **event} if run else event for run, event in self.walk()]
-
 
 def build_tree(events: Iterable[Event]) -> Tree:
     """The one trace that valid `events` form."""

@@ -228,3 +228,11 @@ def test_a_pipe_is_read_a_pasted_prompt_matches_and_unscored_traces_are_owned_up
     acts(lab, call("jar"))
     lab.run()
     assert "no ingested trace was scored" in free(lab, "replay").out
+
+
+def test_an_argument_matches_however_its_accents_are_encoded(lab):
+    matchers = ["caf\xe9.md", {"contains": "f\xe9"}, {"matches": "\xe9[.]md$"}]
+    checked(lab, {"Go.": [{"called": {"args": {"path": matcher}}} for matcher in matchers]})
+    lab.write("a.jsonl", lines(prompt("Go."), call("read", {"path": "cafe\u0301.md"}), message()))
+    free(lab, "ingest", "a.jsonl")
+    assert outcomes(free(lab, "replay", "--json")) == ["passed"]

@@ -36,7 +36,8 @@ def test_a_flat_stream_a_shuffled_one_and_the_stored_tree_agree(tmp_path):
         saved = save_trial(Store(tmp_path), {"prompt": "", "ending": "finished", "sees": []}, seen)
         stored, _ = Trial(Store(tmp_path).read(saved.record.address)).load()
         shuffled = random.sample(stream, len(stream))
-        assert seen == stored == observe(tree) == live(shuffled) == live(tree.flatten()), seed
+        walked = [{"run": run, **event} if run else event for run, event in tree.walk()]
+        assert seen == stored == observe(tree) == live(shuffled) == live(walked), seed
         assert ingested(shuffled) == [seen], seed
 
         # Agreeing is not enough: they could all be wrong alike.
