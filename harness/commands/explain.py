@@ -40,7 +40,8 @@ def run(args: Namespace) -> int:
         first = open_run(settings, args.run)
         runs = [first] if args.run else [first, *reversed(all_runs(settings.results))]
         folder, outcome = _find(runs, name, entry, entries, args.under)
-        definition = entry if isinstance(entry, Definition) else None
+        own = entry and (outcome.id == entry.id or outcome.row.get("synthesised"))
+        definition = entry if own and isinstance(entry, Definition) else None
         found = explain(folder, outcome, definition, args.task, settings.shown)
         found["findings"][:0] = staleness_of(settings, folder, outcome, warn)
     if args.json:
@@ -55,11 +56,11 @@ def _find(
 ) -> tuple[Run, Outcome]:
     """The first row that is not a SKIP, or else the first."""
     skill = entry.skill if isinstance(entry, Definition) and entry.kind == "activation" else None
-    skipped, known = None, {entry.id for entry in entries}
+    skipped, known, names = None, {entry.id for entry in entries}, set()
     for folder in runs:
         for outcome in reversed(outcomes_of(folder, entries)):
             known.add(outcome.id)
-            row = outcome.row
+            names.add((row := outcome.row)["name"])
             named = outcome.id == entry.id if entry else name in (outcome.id, row["name"])
             same_skill = row.get("synthesised") and row["skill"] == skill
             if (named or same_skill) and adapter in (None, outcome.adapter):
@@ -68,6 +69,8 @@ def _find(
                 skipped = skipped or (folder, outcome)
     if skipped:
         return skipped
+    if entry and name in names:  # a new definition's id may be what an earlier one is called
+        return _find(runs, name, None, entries, adapter)
     if entry or name in known:
         where = f"the run {runs[0].name} has no row" if len(runs) == 1 else "no run has a row"
         under = f" under {adapter}" if adapter else ""

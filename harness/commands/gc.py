@@ -5,26 +5,17 @@ Every run folder is kept unless --keep says otherwise. Nothing is deleted while 
 
 import contextlib
 from argparse import ArgumentParser, Namespace
-from typing import Any
 
 from harness.commands import options
 from harness.errors import HarnessError
 from harness.graph.project import Project
-from harness.report.text import columns, say, say_json, warn
+from harness.report.garbage import garbage_lines
+from harness.report.text import say, say_json, warn
 from harness.runs.housekeeping.garbage import delete, find_garbage, size_of
 from harness.store import rescue
 from harness.store.locks import locked, running
 
 EXAMPLE = "gc\ngc --keep 5 --yes"
-_WORDS = {
-    "runs": "run folders",
-    "failures": "failed attempts",
-    "checks": "results of run checks",
-    "blobs": "workspace files",
-    "fixtures": "prepared fixtures",
-    "damaged": "damaged records",
-    "temporary": "temporary files",
-}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -69,32 +60,5 @@ def run(args: Namespace) -> int:
     if args.json:
         say_json(report)
     else:
-        _show(report)
+        say("\n".join(garbage_lines(report)))
     return 0
-
-
-def _show(report: dict[str, Any]) -> None:
-    table = [
-        (_WORDS.get(kind, kind), str(found["count"]), _size(found["bytes"]))
-        for kind, found in report["kinds"].items()
-        if found["count"]
-    ]
-    if report["unknown"]:
-        say(
-            f"Kept: all that these may need, as their keys cannot be worked out: {', '.join(report['unknown'])}"
-        )
-    if not table:
-        say("There is nothing to free.")
-        return
-    say("\n".join(columns(table)))
-    if report["runs"]:
-        say(f"Run folders: {', '.join(report['runs'])}")
-    size = _size(report["bytes"])
-    say(f"Freed {size}." if report["deleted"] else f"This would free {size}. To delete, add --yes.")
-    if report["running"]:
-        say("A run is in progress, and may yet come to need some of this.")
-
-
-def _size(size: int) -> str:
-    power = min(3, max(0, size.bit_length() - 1) // 10)
-    return f"{size / 1024**power:.1f} {'KMG'[power - 1]}B" if power else f"{size} bytes"

@@ -12,7 +12,7 @@ def _each(shape: Any, names: str) -> dict[str, Any]:
 # A shape is a type, [shape] for a list, a tuple of shapes, {str: shape} for a mapping, or a dict of fields.
 # "name?" may be null or absent.
 ROW = {
-    **_each(str, "id? name? adapter? reason? kind? skill? known_gap? treatment? baseline?"),
+    **_each(str, "id? name? adapter? reason? kind? skill? known_gap? treatment? baseline? effect?"),
     **_each(str, "skill_hash? def_hash? judge_hash? env_id? hash_algorithm?"),
     **_each(float, "score? without_score? delta? threshold? true_positive_rate? false_positive_rate?"),
     **_each(int, "trials? activated? activation_total? tp? fp? tn? fn?"),

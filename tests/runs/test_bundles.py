@@ -97,6 +97,7 @@ def test_a_machine_without_the_agent_a_judge_or_the_repository_pays_nothing(lab)
     assert other.row() == lab.row()
 
 
+@pytest.mark.slow
 def test_an_import_overwrites_no_run_record_or_pin(lab):
     git_repository(lab)
     lab.define(trials=1)

@@ -42,6 +42,7 @@ def test_with_an_empty_store_only_the_edited_skill_runs_and_a_chain_runs_nothing
     assert snapshot(first) == before
 
 
+@pytest.mark.slow
 def test_carried_rows_keep_their_files_and_their_failures_under_todays_names(lab):
     small(lab)
     lab.events()

@@ -35,6 +35,7 @@ def groups(outcome):
     return {group: [entry["id"] for entry in outcome.json[group]] for group in GROUPS if outcome.json[group]}
 
 
+@pytest.mark.slow
 def test_two_real_runs(lab):
     lab.events()
     lab.versioned("1.0.0")

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.runs.free import free
 
 OLD_ACTIVATION = "activation-2026-12-25T06-15-34Z"
@@ -7,6 +9,7 @@ def kinds(outcome):
     return [finding["kind"] for finding in outcome.json["findings"]]
 
 
+@pytest.mark.slow
 def test_it_starts_at_the_weakest_task_and_names_the_suspects(lab):
     lab.events()
     lab.define(tasks=3, trials=1, timeout=1)

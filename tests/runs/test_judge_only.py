@@ -54,6 +54,7 @@ def test_stored_judgments_are_reused_and_new_judges_read_the_recorded_criteria(l
     assert (len(list(folder.glob("scores-rejudge-*"))), lab.run_folders()) == (3, [folder])
 
 
+@pytest.mark.slow
 def test_without_the_store_outputs_are_judged_once_and_never_pass_for_trials(lab):
     small(lab, trials=4)
     lab.events()

@@ -102,3 +102,9 @@ def test_explain_says_when_the_settings_or_a_broken_file_have_left_a_verdict_beh
     write_lines(lab.latest / "details.jsonl", [details])
     for words in (["explain", "one"], ["agreement"]):
         assert "details.jsonl is damaged" in free(lab, *words, code=3).err
+
+
+def test_explain_finds_a_row_by_its_name_where_a_new_definition_has_that_as_its_id(lab):
+    small(lab, "knots")
+    folder(lab, "earlier", old_row("knots", [1], id="knots.evals"))
+    assert free(lab, "explain", "knots", "--json").json["id"] == "knots.evals"

@@ -123,6 +123,7 @@ def test_the_old_run_is_resumed(lab):
     assert "activation folder" in lab.run("--skip-completed", OLD_ACTIVATION, code=3).err
 
 
+@pytest.mark.slow
 def test_a_shards_run_travels_and_is_completed_by_resuming_it_as_the_other_shard(lab):
     lab.events()
     small(lab, "one", trials=2)

@@ -1,6 +1,7 @@
 """From a run folder and the store to the page."""
 
 import base64
+import contextlib
 import hashlib
 import re
 from collections import Counter
@@ -19,7 +20,7 @@ from harness.report.page import plots
 from harness.report.page.contents import contents, room_for_each
 from harness.report.page.entries import RESULTS, Entry, entry_of
 from harness.report.page.history import History
-from harness.runs.folder import Row, Run, loads
+from harness.runs.folder import Row, Run
 from harness.runs.old_activation import summary_of
 
 _STAMP = re.compile(r"(?:activation-)?(\d{4}-\d\d-\d\d)T(\d\d)[-:](\d\d)[-:](\d\d)[\d.]*Z(?:-\d+)?")
@@ -77,10 +78,9 @@ def _entries(run: Run, rows: Sequence[Row], history: History, store: Path) -> li
 def _collisions(results: Path, notes: list[str]) -> Row | None:
     if not (results / "collisions.json").is_file():
         return None
-    try:
-        found: Row = shapes.conform(loads(Run(results).text("collisions.json")), shapes.COLLISIONS)
-    except (ValueError, RecursionError, UsageError):
-        found = {}
+    found: Row = {}
+    with contextlib.suppress(UsageError):
+        found = shapes.conform(Run(results).document("collisions.json"), shapes.COLLISIONS)
     if not found.get("rows"):
         notes.append(
             "collisions.json holds no result that can be read. Write it again with: eval-harness collisions"

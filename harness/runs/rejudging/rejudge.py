@@ -36,7 +36,7 @@ from harness.suite.model import Broken, Check, Condition, Definition, Entry
 # What the agent did is as it was, whoever judges it.
 _OF_THE_TRIALS = """id name adapter known_gap skill activated activation_total activation_rate timeouts floods
 over_timeout contaminated not_offered reported_models comparable cost stopped carried_from hash_algorithm
-skill_hash def_hash"""
+skill_hash def_hash redacted"""
 
 
 class Subject(NamedTuple):
