@@ -6,8 +6,7 @@ Exit 0, or 2 if a prompt stayed undecided.
 
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from harness.commands import options
 from harness.commands.paying import paying
@@ -21,6 +20,7 @@ from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.specs import Spec
 from harness.report import text, verdicts
+from harness.report.collisions import collision_lines
 from harness.report.terminal import display
 from harness.runs.writing.writer import write_json
 from harness.store.store import now
@@ -75,7 +75,7 @@ def run(args: Namespace) -> int:
     if args.json:
         text.say_json(found)
     else:
-        text.say("\n".join(_lines(found)))
+        text.say("\n".join(collision_lines(found)))
     screen.line(verdicts.calls(session.budget.calls, session.reused(), session.budget.cost))
     return 2 if found["causes"] else 0
 
@@ -84,23 +84,3 @@ def _cost(project: Project, owed: Sequence[Spec]) -> str:
     seconds, dollars = Estimator(project).of(owed)["agent"]
     known = f", about {text.duration(seconds)} one at a time; cost: {text.money(dollars)}" if seconds else ""
     return f"{text.count(len(owed), 'agent call')} to make{known}."
-
-
-def _lines(found: dict[str, Any]) -> Iterator[str]:
-    table: list[tuple[str, ...]] = [("skill", "prompts", "kept", "taken by", "no skill", "undecided")]
-    for row in found["rows"]:
-        takers = ", ".join(
-            f"{name} ({number})" for name, number in row["taken_by"].items() if name != row["skill"]
-        )
-        kept = row["taken_by"].get(row["skill"], 0)
-        table.append(
-            (row["skill"], *map(str, (row["prompts"], kept, takers or "-", row["none"], row["undecided"])))
-        )
-    yield from ["", *text.columns(table), ""]
-    for taken in found["collisions"]:
-        yield f"{taken['taken_by']} took a prompt of {taken['skill']}: {' '.join(taken['input'].split())[:100]}"
-    if found["collisions"]:
-        yield "Make each description say what its skill is for, and what it leaves to the other."
-    elif not found["causes"]:
-        yield "No skill took another's prompts."
-    yield from (f"not measured: {cause}" for cause in found["causes"])

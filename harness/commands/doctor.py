@@ -33,11 +33,7 @@ def run(args: Namespace) -> int:
         for seat in project.seats if project.settings.judges else ():
             uses.setdefault(seat.endpoint, []).append(f"judge {seat.name}")
         used = {endpoint.tool.name for endpoint in uses}
-        uses |= {
-            Endpoint(project.tool(name), config.model): []
-            for name, config in project.settings.adapters.items()
-            if name not in used
-        }
+        uses |= {project.endpoint(name, None): [] for name in project.settings.adapters if name not in used}
         caller = Caller(project, Budget(), text.warn) if args.probe else None
         with ThreadPoolExecutor(8) as pool:
             lines = list(pool.map(lambda endpoint: _examine(endpoint, uses[endpoint], caller), uses))

@@ -9,6 +9,7 @@ from harness.commands import measuring
 from harness.commands.earlier import open_run, portable_flags
 from harness.commands.own_tasks import Dodo
 from harness.commands.paying import paying
+from harness.commands.preflight import check_cost_limit
 from harness.errors import HarnessError, UsageError
 from harness.graph.guards import Budget
 from harness.graph.plan import task_word
@@ -40,7 +41,7 @@ def judge_only(args: Namespace, project: Project, selection: Selection, dodo: Do
         session = Rejudging(project, run, Budget(args.max_calls, args.max_cost), scratch)
         screen = measuring.watch(args, session)
         if args.max_cost is not None:
-            _check_cost_limit(session)
+            check_cost_limit(session, agent=False, judges=True)
         plans = [session.plan(subject) for subject in subjects]
         for source, number in Counter(subject.source for subject in subjects if subject.source).items():
             told = _SOURCES.get(source) or f"as recorded in {source.replace(':', ' ')}"
@@ -86,16 +87,6 @@ def _subjects(project: Project, run: Run, selection: Selection, *, dry: bool = F
     if not (subjects := [subject for subject in subjects if subject.row["id"] in chosen]):
         raise UsageError(f"the selection matches no judged row of {run.name}.")
     return subjects
-
-
-def _check_cost_limit(session: Rejudging) -> None:
-    """The agent's prices are beside the point here."""
-    tools = {seat.endpoint.tool for seat in session.project.seats}
-    if unpriced := sorted(tool.name for tool in tools if "cost" not in tool.adapter.sees):
-        names = ", ".join(unpriced)
-        if len(unpriced) == len(tools):
-            raise UsageError(f"--max-cost cannot be kept: {names} reports no cost. Use --max-calls.")
-        session.warn(f"--max-cost leaves out the calls of {names}, whose cost is not reported.")
 
 
 def _dry_run(project: Project, subjects: Sequence[Subject], *, as_json: bool) -> int:

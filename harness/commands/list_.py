@@ -10,6 +10,7 @@ from typing import Any
 
 from harness.commands import options
 from harness.commands.own_tasks import Dodo
+from harness.commands.preflight import other_agents
 from harness.graph.estimate import Estimator, total
 from harness.graph.evidence import Evidence
 from harness.graph.plan import Plan, make_plans
@@ -61,6 +62,8 @@ def run(args: Namespace) -> int:
         _show(listing, any(plan.rule for plan in plans))
         if any(plan.runs for plan in plans) and (notice := options.stand_in_notice(project)):
             say(notice)
+        if listing["agent_calls"] and not project.settings.adapter_chosen and project.agent.tool.absent():
+            text.warn(other_agents(project))
         if dodo.loaded and (own := [name for name in dodo.tasks if ":" not in name and name[0] != "_"]):
             say(f"Your own tasks: {', '.join(own)}")
     return 0
@@ -85,7 +88,12 @@ def _listing(project: Project, plans: Sequence[Plan], retry_errors: bool) -> dic
                 **_calls(own, estimator),
             }
         )
-    return {"definitions": lines, **_calls(list(counted), estimator), "running": running(project.store)}
+    return {
+        "adapter": project.settings.adapter,
+        "definitions": lines,
+        **_calls(list(counted), estimator),
+        "running": running(project.store),
+    }
 
 
 def _calls(specs: Sequence[Spec], estimator: Estimator) -> dict[str, Any]:
@@ -109,10 +117,18 @@ def _show(listing: dict[str, Any], adaptive: bool) -> None:
         if listing["running"] and owed:
             why.insert(0, f"{line['stored']} of {line['stored'] + owed} stored")
         calls = f"{line['agent_calls']} agent, {line['judge_calls']} judge calls"
-        table.append((f"{line['kind']}:{line['id']}", line["status"], calls, "; ".join(why)))
+        table.append(
+            (
+                f"{line['kind']}:{line['id']}",
+                line["status"],
+                calls,
+                "; ".join(reason.rstrip(".") for reason in why),
+            )
+        )
     say("\n".join(text.columns(table)))
     agent, judge = listing["agent_calls"], listing["judge_calls"]
-    say(f"\nA run would make {'at most ' * bool(adaptive and agent)}{agent} agent and {judge} judge calls.")
+    most = "at most " * bool(adaptive and agent)
+    say(f"\nA run would make {most}{agent} agent and {judge} judge calls. The agent is {listing['adapter']}.")
     for role, calls_of_role in (("agent", agent), ("judge", judge)):
         expected = listing["expected"][role]
         if calls_of_role and expected["seconds"]:

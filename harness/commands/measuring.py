@@ -44,7 +44,9 @@ def watch(args: Namespace, session: Session) -> Plain:
 def work(args: Namespace, session: Session, plans: Sequence[Plan], dodo: Dodo, screen: Plain) -> None:
     workers = options.workers_of(args, dodo.loaded)
     try:
-        bring_up_to_date(session, plans, workers=workers, dodo=dodo.loaded, whole=args.whole_graph)
+        # A user's check may print, and stdout is then for the one document.
+        with contextlib.redirect_stdout(sys.stderr) if args.json else contextlib.nullcontext():
+            bring_up_to_date(session, plans, workers=workers, dodo=dodo.loaded, whole=args.whole_graph)
     finally:
         screen.close()
 
@@ -56,8 +58,12 @@ def measure(args: Namespace, session: Session, plans: Sequence[Plan], dodo: Dodo
     if args.shard:
         session.keep_shard(plans, args.shard)
     if args.max_cost is not None:
-        preflight.check_cost_limit(session, plans)
+        judged = any(slot.judgments for plan in plans for slot in plan.slots)
+        preflight.check_cost_limit(session, agent=True, judges=judged)
     preflight.confirm_upgrade(session, plans)
+    for plan in plans:  # while there is still time to press Ctrl-C
+        for warning in plan.warnings if plan.warnings and session.owed([plan]) else ():
+            session.warn(warning)
     flags, folders = (
         portable_flags(args, project.settings),
         options.sort_targets(args).selection.skill_folders,

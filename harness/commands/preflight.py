@@ -12,10 +12,11 @@ from harness.store.trials import find_trial
 from harness.suite.adapter_config import CLIS
 
 
-def check_cost_limit(session: Session, plans: Sequence[Plan]) -> None:
+def check_cost_limit(session: Session, *, agent: bool, judges: bool) -> None:
+    """For a run that would call these."""
     project = session.project
-    judged = any(slot.judgments for plan in plans for slot in plan.slots)
-    tools = {project.agent.tool, *(seat.endpoint.tool for seat in (project.seats if judged else ()))}
+    endpoints = [project.agent] * agent + [seat.endpoint for seat in (project.seats if judges else ())]
+    tools = {endpoint.tool for endpoint in endpoints}
     unpriced = sorted(tool.name for tool in tools if "cost" not in tool.adapter.sees)
     if len(unpriced) == len(tools):
         raise UsageError(

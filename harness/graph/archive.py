@@ -96,7 +96,7 @@ class Archive:
             names = [
                 n for n, config in settings.adapters.items() if {n, config.type} & {*definition.adapters}
             ]
-        agents = [Endpoint(project.tool(name), settings.model_for(name, settings.model)) for name in names]
+        agents = [project.endpoint(name, settings.model) for name in names]
         return {
             trial_family(settings, agent, task.prompt, fixture, definition.treatment, ()): agent
             for agent in agents

@@ -52,7 +52,7 @@ class Caller:
         self._backoff = seconds_from("EVAL_RETRY_BACKOFF", 1)
         self._probing: dict[Endpoint, threading.Lock] = {}
         self._breakers: dict[tuple[Endpoint, Role], Breaker] = {}
-        self._throttles: dict[Tool, Throttle] = {}
+        self._throttles: dict[str, Throttle] = {}
 
     def denied(self, endpoint: Endpoint, role: Role) -> str | None:
         """Why this endpoint cannot be used. The first to ask makes the one probe."""
@@ -103,8 +103,8 @@ class Caller:
     ) -> Answered | Failed:
         """`group` names the definition. An answer that `reject` finds fault with is asked for once more."""
         tool, breaker = endpoint.tool, self._breaker(endpoint, job.role)
-        throttle = self._throttles.get(tool) or self._throttles.setdefault(
-            tool, Throttle(tool.adapter.config.concurrency or tool.adapter.concurrency)
+        throttle = self._throttles.get(tool.name) or self._throttles.setdefault(
+            tool.name, Throttle(tool.adapter.config.concurrency or tool.adapter.concurrency)
         )
         failure, attempts = None, 0
         while True:

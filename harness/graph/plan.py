@@ -35,7 +35,7 @@ class Plan:
     skip: str | None = None
     error: str | None = None
     trials: int = 0
-    rule: stopping.Plan | None = None  # for an adaptive run
+    rule: stopping.Rule | None = None  # for an adaptive run
     slots: list[Slot] = field(default_factory=list)  # round by round, to the last that may be run
     fixtures: dict[int, Fixture] = field(default_factory=dict)  # pinned, by task
     warnings: list[str] = field(default_factory=list)
@@ -133,7 +133,7 @@ class _Planner:
         if definition.kind == "eval" and is_adaptive(settings):
             rounds = max(plan.trials, settings.max_trials or 0)
             gates = definition.threshold, definition.delta_threshold
-            plan.rule = stopping.Plan(plan.trials, rounds, *gates, settings.require_effect)
+            plan.rule = stopping.Rule(plan.trials, rounds, *gates, settings.require_effect)
         for task in range(len(definition.tasks)):
             for condition in definition.conditions:
                 plan.slots += self.cell(plan, task, condition, rounds)

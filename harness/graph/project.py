@@ -47,7 +47,7 @@ class Project:
         self.commits: dict[str, str] = {}  # by pin key: those in use
         self.lost_calls: dict[str, int] = {}  # on a cluster: how many were "lost", and "repeated"
         self._skill_folders, self._pinning, self._refresh = skill_folders, pinning, refresh
-        self._tools: dict[str, Tool] = {}
+        self._tools: dict[tuple[str, bool], Tool] = {}
         self._pinned: dict[Fixture, Fixture | FixtureError] = {}
 
     def __enter__(self) -> Self:
@@ -89,15 +89,20 @@ class Project:
             self.store, self.workroom, self.fixtures, self.redactor, execute=execute, sandbox=self.sandbox
         )
 
-    def tool(self, name: str) -> Tool:
-        if name not in self._tools:
-            self._tools[name] = Tool(registry.create(self.settings.adapters[name]), self.store, self.executor)
-        return self._tools[name]
+    def tool(self, name: str, model: str | None = None) -> Tool:
+        """Once any `model` is named, the default in the user's own settings is no part of the tool."""
+        config = self.settings.adapters[name]
+        if (key := (name, bool(model or config.model))) not in self._tools:
+            adapter = registry.create(replace(config, model=config.model or model))
+            self._tools[key] = Tool(adapter, self.store, self.executor)
+        return self._tools[key]
+
+    def endpoint(self, name: str, model: str | None) -> Endpoint:
+        return Endpoint(self.tool(name, model), model or self.settings.adapters[name].model)
 
     @cached_property
     def agent(self) -> Endpoint:
-        settings = self.settings
-        return Endpoint(self.tool(settings.adapter), settings.model_for(settings.adapter, settings.model))
+        return self.endpoint(self.settings.adapter, self.settings.model)
 
     @cached_property
     def seats(self) -> tuple[Seat, ...]:
@@ -106,7 +111,7 @@ class Project:
         taken: Counter[tuple[str, str | None]] = Counter()
         seats = []
         for judge in settings.judges or (Judge(settings.adapter, settings.adapter, self.agent.model),):
-            tool, model = self.tool(judge.tool), settings.model_for(judge.tool, judge.model)
+            tool, model = self.endpoint(judge.tool, judge.model)
             family = judge.family or family_of(tool.adapter.config.type, model)
             # The same judge seated twice is asked twice; one reply must not pass for two.
             key = digest([tool.digest, model, taken[tool.digest, model]])

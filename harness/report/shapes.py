@@ -4,6 +4,7 @@ from typing import Any
 
 from harness.agents.changes import cut_middle
 from harness.files import encode
+from harness.runs.shapes import each
 
 _TEXT_CHARS = 20_000
 _LARGEST = 1e15
@@ -32,62 +33,58 @@ def conform(value: Any, shape: Any) -> Any:
     return value if type(value) in (int, shape) and abs(value) < _LARGEST else None
 
 
-def _all(shape: Any, names: str) -> dict[str, Any]:
-    return dict.fromkeys(names.split(), shape)
-
-
 ROW = {
-    **_all(str, "id name adapter kind status reason known_gap skipped_for skill treatment baseline stopped"),
-    **_all(str, "effect no_interval pass_rate_of hash_algorithm skill_hash def_hash judge_hash env_id"),
-    **_all(float, "score with_score without_score delta threshold delta_threshold pass_rate"),
-    **_all(float, "true_positive_rate false_positive_rate"),
-    **_all(INTERVAL, "delta_interval pass_rate_interval"),
-    **_all(INTERVAL, "true_positive_rate_interval false_positive_rate_interval"),
-    **_all(int, "trials total tp fp tn fn unscored activated activation_total trials_to_settle"),
-    **_all(bool, "noise_floor_hit synthesised"),
-    **_all([str], "judges warnings advice reported_models"),
+    **each(str, "id name adapter kind status reason known_gap skipped_for skill treatment baseline stopped"),
+    **each(str, "effect no_interval pass_rate_of hash_algorithm skill_hash def_hash judge_hash env_id"),
+    **each(float, "score with_score without_score delta threshold delta_threshold pass_rate"),
+    **each(float, "true_positive_rate false_positive_rate"),
+    **each(INTERVAL, "delta_interval pass_rate_interval"),
+    **each(INTERVAL, "true_positive_rate_interval false_positive_rate_interval"),
+    **each(int, "trials total tp fp tn fn unscored activated activation_total trials_to_settle"),
+    **each(bool, "noise_floor_hit synthesised"),
+    **each([str], "judges warnings advice reported_models"),
     "inputs": {str: {str: str}},
-    "gates": _all(float, "tpr_min fpr_max"),
+    "gates": each(float, "tpr_min fpr_max"),
     "panel": {"degraded": bool, "reason": str},
-    "cost": {str: {"trials": int, **_all(float, "input_tokens output_tokens cost_usd seconds")}},
+    "cost": {str: {"trials": int, **each(float, "input_tokens output_tokens cost_usd seconds")}},
     "task_scores": [
         {"task": int, "condition": str, "scores": [float], "causes": [{"trial": int, "cause": str}]}
     ],
 }
 TASK = {
-    **_all(str, "prompt name criteria ideal fixture error"),
-    **_all([str], "expectations checks"),
+    **each(str, "prompt name criteria ideal fixture error"),
+    **each([str], "expectations checks"),
     "expect_activation": bool,
 }
 TRIAL = {
-    **_all(int, "task trial"),
-    **_all(float, "score seconds"),
-    **_all(str, "condition result cause record output digest ending"),
-    **_all([str], "judges loaded"),
+    **each(int, "task trial"),
+    **each(float, "score seconds"),
+    **each(str, "condition result cause record output digest ending"),
+    **each([str], "judges loaded"),
     "judgments": {str: {"score": float, "reason": str, "expectations": [{"met": bool, "evidence": str}]}},
     "silent": {str: str},
-    "checks": [_all(str, "check outcome detail")],
+    "checks": [each(str, "check outcome detail")],
 }
 DETAILS = {
     "definition": {
-        **_all(str, "file description"),
+        **each(str, "file description"),
         "tags": [str],
         "conditions": [{"name": str, "skills": [str], "steering": [str]}],
         "tasks": [TASK],
     },
     "trials": [TRIAL],
 }
-ACTIVATION_LINE = {**_all(str, "id skill input result cause"), "expect": bool}
+ACTIVATION_LINE = {**each(str, "id skill input result cause"), "expect": bool}
 META = {
-    **_all(str, "tool tool_version timestamp commit"),
+    **each(str, "tool tool_version timestamp commit"),
     "finished": bool,
-    "config": _all(str, "model epoch"),
+    "config": each(str, "model epoch"),
     "judges": {"live": [str], "excluded": str, "models": {str: str}},
-    "calls": {"made": _all(int, "agent judge"), "reused": _all(int, "agent judge"), "cost_usd": float},
+    "calls": {"made": each(int, "agent judge"), "reused": each(int, "agent judge"), "cost_usd": float},
 }
 COLLISIONS = {
-    **_all(str, "adapter date"),
-    **_all([str], "skills causes"),
-    "rows": [{"skill": str, "taken_by": {str: int}, **_all(int, "prompts none undecided")}],
-    "collisions": [_all(str, "skill taken_by input")],
+    **each(str, "adapter date"),
+    **each([str], "skills causes"),
+    "rows": [{"skill": str, "taken_by": {str: int}, **each(int, "prompts none undecided")}],
+    "collisions": [each(str, "skill taken_by input")],
 }

@@ -5,36 +5,36 @@ from typing import Any
 from harness.runs.folder import Row
 
 
-def _each(shape: Any, names: str) -> dict[str, Any]:
+def each(shape: Any, names: str) -> dict[str, Any]:
     return dict.fromkeys(names.split(), shape)
 
 
 # A shape is a type, [shape] for a list, a tuple of shapes, {str: shape} for a mapping, or a dict of fields.
 # "name?" may be null or absent.
 ROW = {
-    **_each(str, "id? name? adapter? reason? kind? skill? known_gap? treatment? baseline? effect?"),
-    **_each(str, "skill_hash? def_hash? judge_hash? env_id? hash_algorithm?"),
-    **_each(float, "score? without_score? delta? threshold? true_positive_rate? false_positive_rate?"),
-    **_each(int, "trials? activated? activation_total? tp? fp? tn? fn?"),
-    **_each([str], "judges? warnings advice? reported_models?"),
-    **_each((float, float), "delta_interval? true_positive_rate_interval? false_positive_rate_interval?"),
-    "cost": {str: {"trials": int, **_each(float | None, "input_tokens output_tokens cost_usd seconds")}},
+    **each(str, "id? name? adapter? reason? kind? skill? known_gap? treatment? baseline? effect?"),
+    **each(str, "skill_hash? def_hash? judge_hash? env_id? hash_algorithm?"),
+    **each(float, "score? without_score? delta? threshold? true_positive_rate? false_positive_rate?"),
+    **each(int, "trials? activated? activation_total? tp? fp? tn? fn?"),
+    **each([str], "judges? warnings advice? reported_models?"),
+    **each((float, float), "delta_interval? true_positive_rate_interval? false_positive_rate_interval?"),
+    "cost": {str: {"trials": int, **each(float | None, "input_tokens output_tokens cost_usd seconds")}},
     "task_scores?": [{"task": int, "condition": str, "scores": [float | None]}],
     "inputs?": {str: {str: str}},
 }
-_TASK = {**_each(str, "prompt criteria ideal error?"), "expectations": [str]}
+_TASK = {**each(str, "prompt criteria ideal error?"), "expectations": [str]}
 _TRIAL = {
-    **_each(int, "task trial calls? repeats?"),
-    **_each(str, "condition cause? result? key? digest? ending? output?"),
+    **each(int, "task trial calls? repeats?"),
+    **each(str, "condition cause? result? key? digest? ending? output?"),
     "score?": float,
     "judges?": [str],
     "judgments?": {str: {"score": int, "reason?": str}},
     "silent?": {str: str},
-    "checks?": [_each(str, "check outcome detail")],
+    "checks?": [each(str, "check outcome detail")],
 }
 DETAILS = {
     "definition": {
-        **_each(float, "threshold delta_threshold max_tool_calls max_retries"),
+        **each(float, "threshold delta_threshold max_tool_calls max_retries"),
         "file": str,
         "show_calls": bool,
         "tags": [str],

@@ -6,8 +6,9 @@ from typing import Any
 
 from harness.scoring.panel import describe_panel
 from harness.scoring.samples import Sample, Scored, cells
-from harness.scoring.verdict import Cells, exact, mean
+from harness.scoring.verdict import exact, mean
 from harness.stats import intervals, stopping
+from harness.stats.intervals import Cells
 from harness.store.trials import Trial
 from harness.suite.model import Definition
 from harness.trace.observation import Usage
@@ -17,7 +18,7 @@ _NOISE_FLOOR = 0.5
 
 
 def judged_figures(
-    definition: Definition, scored: Sequence[Scored], families: Mapping[str, str], rule: stopping.Plan | None
+    definition: Definition, scored: Sequence[Scored], families: Mapping[str, str], rule: stopping.Rule | None
 ) -> Row:
     """`families` holds every judge that was asked."""
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
@@ -64,7 +65,7 @@ def _spread(table: Cells, prefix: str) -> Row:
     }
 
 
-def _effect(treatment: Cells, baseline: Cells, rule: stopping.Plan | None) -> Row:
+def _effect(treatment: Cells, baseline: Cells, rule: stopping.Rule | None) -> Row:
     interval = stopping.reported_interval(treatment, baseline, rule)
     effect = intervals.effect(interval)
     return {

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from harness.scoring.samples import Scored, cells
 from harness.stats import intervals, stopping
+from harness.stats.intervals import Cells
 from harness.suite.model import Definition
-
-Cells = Sequence[Sequence[int]]
 
 
 class Verdict(NamedTuple):
@@ -27,7 +26,7 @@ def exact(gate: float) -> Fraction:
 
 
 def decide(
-    definition: Definition, scored: Sequence[Scored], require_effect: bool, rule: stopping.Plan | None
+    definition: Definition, scored: Sequence[Scored], require_effect: bool, rule: stopping.Rule | None
 ) -> Verdict:
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
 
@@ -58,7 +57,7 @@ def _shortfall(
     treatment: Cells,
     baseline: Cells,
     require_effect: bool,
-    rule: stopping.Plan | None,
+    rule: stopping.Rule | None,
 ) -> str | None:
     score, base = mean(treatment), mean(baseline)
     if score is not None and score < exact(definition.threshold):

@@ -11,12 +11,12 @@ from harness.stats.intervals import VARIANCE_FLOOR, Cells, Interval, delta_inter
 from harness.stats.student import t_975
 
 LOWEST, HIGHEST = 1, 5
-LONG_PLAN, WIDENING = 10, 1.1
+LONG_RULE, WIDENING = 10, 1.1
 _ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
-class Plan:
+class Rule:
     trials: int
     max_trials: int  # at least `trials`
     threshold: float
@@ -24,63 +24,63 @@ class Plan:
     require_effect: bool
 
 
-def stop_reason(treatment: Cells, baseline: Cells | None, rounds: int, plan: Plan) -> str | None:
+def stop_reason(treatment: Cells, baseline: Cells | None, rounds: int, rule: Rule) -> str | None:
     """Why to stop after `rounds` trials of every task in each condition, or None to run another round."""
-    if rounds >= plan.max_trials:
-        return "max-trials" if plan.max_trials > plan.trials else "trials"
+    if rounds >= rule.max_trials:
+        return "max-trials" if rule.max_trials > rule.trials else "trials"
     fewest = min(map(len, [*treatment, *(baseline or ())]), default=0)
     if fewest == 0:  # Extra rounds are for close calls, not for a task that never yields a score.
-        return "trials" if rounds >= plan.trials else None
-    if fewest >= min(2, plan.trials) and _settled(treatment, baseline, rounds, plan):
+        return "trials" if rounds >= rule.trials else None
+    if fewest >= min(2, rule.trials) and _settled(treatment, baseline, rounds, rule):
         return "settled"
     return None
 
 
-def reported_interval(treatment: Cells, baseline: Cells, plan: Plan | None) -> Interval | None:
-    """The interval that a row shows; `plan` is None for a run of fixed length."""
+def reported_interval(treatment: Cells, baseline: Cells, rule: Rule | None) -> Interval | None:
+    """The interval that a row shows; `rule` is None for a run of fixed length."""
     interval = delta_interval(treatment, baseline)
     if interval is None:
         return None
-    extra = (interval[1] - interval[0]) / 2 * (_widening(plan) - 1)
+    extra = (interval[1] - interval[0]) / 2 * (_widening(rule) - 1)
     return interval[0] - extra, interval[1] + extra
 
 
-def _settled(treatment: Cells, baseline: Cells | None, rounds: int, plan: Plan) -> bool:
+def _settled(treatment: Cells, baseline: Cells | None, rounds: int, rule: Rule) -> bool:
     cells = [*treatment, *(baseline or ())]
     # One imagined stray score keeps a few equal ones from looking certain. Where scores are all or nothing,
     # as checks make them, it strays across the whole scale.
     all_or_nothing = set().union(*cells) <= {LOWEST, HIGHEST}
     stray = squares((LOWEST, HIGHEST)) if all_or_nothing else 1
     variance = (sum(map(squares, cells)) + stray) / (sum(map(len, cells)) - len(cells) + 1)
-    last = plan.max_trials
+    last = rule.max_trials
     count = len(treatment) * last
     drift = sqrt(variance * (last - rounds) / (count * rounds))  # how far the final mean may yet move
     reach = _certainty(rounds, last) * drift
     low, high = _mean_bounds(treatment, rounds)
-    passes, fails = _sides(low, high, plan.threshold, reach, count)
+    passes, fails = _sides(low, high, rule.threshold, reach, count)
     if not baseline:
         return passes or fails
 
     base_low, base_high = _mean_bounds(baseline, rounds)
     low, high, reach = low - base_high, high - base_low, reach * sqrt(2)
-    gains, falls_short = _sides(low, high, plan.delta_threshold, reach, count)
+    gains, falls_short = _sides(low, high, rule.delta_threshold, reach, count)
     passes, fails = passes and gains, fails or falls_short
-    if not (passes or fails or plan.require_effect):
+    if not (passes or fails or rule.require_effect):
         return False
 
     # The final interval's half-width, for each unit of standard deviation.
-    final = _widening(plan) * t_975(len(cells) * (last - 1)) * sqrt(2 / count)
-    claim = effect(reported_interval(treatment, baseline, plan))
+    final = _widening(rule) * t_975(len(cells) * (last - 1)) * sqrt(2 / count)
+    claim = effect(reported_interval(treatment, baseline, rule))
     # Stopping favours extreme deltas, so an effect is claimed early only if it too looks likely to last.
     if claim != "inconclusive" and max(low, -high) - reach <= final * sqrt(max(variance, VARIANCE_FLOOR)):
         return False
-    if plan.require_effect and claim != "helps":
+    if rule.require_effect and claim != "helps":
         return fails or high + reach < final * sqrt(VARIANCE_FLOOR)
     return passes or fails
 
 
 def _certainty(rounds: int, last: int) -> float:
-    """How many standard errors count as settled: more for a long plan, which looks often, and early on."""
+    """How many standard errors count as settled: more for a long rule, which looks often, and early on."""
     return 2.25 + 0.25 * log(last / 10) + 0.5 * (0.4 - rounds / last)
 
 
@@ -98,6 +98,6 @@ def _mean_bounds(cells: Cells, rounds: int) -> Interval:
     return (total + missing * LOWEST) / count, (total + missing * HIGHEST) / count
 
 
-def _widening(plan: Plan | None) -> float:
-    """A long plan has more chances to stop on a lucky streak, which the interval must allow for."""
-    return WIDENING if plan and plan.max_trials > LONG_PLAN else 1.0
+def _widening(rule: Rule | None) -> float:
+    """A long rule has more chances to stop on a lucky streak, which the interval must allow for."""
+    return WIDENING if rule and rule.max_trials > LONG_RULE else 1.0

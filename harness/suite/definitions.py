@@ -177,9 +177,8 @@ class _Reader:
         skills = self.library.skills
         if skill := skills.find(name):
             return skill
-        folders = ", ".join(
-            map(self.settings.shown, [f for f in skills.folders if f.is_dir()] or skills.folders)
-        )
+        shown = map(self.settings.shown, [f for f in skills.folders if f.is_dir()] or skills.folders)
+        folders = ", ".join("the project's folder" if folder == "." else folder for folder in shown)
         cause = f'no skill "{name}" (a folder with a SKILL.md) in {folders}.'
         raise self.fault(place, cause + suggest(name, (skill.name for skill in skills.all())))
 

@@ -64,9 +64,6 @@ class Settings(NamedTuple):
     def shown(self, path: Path) -> str:
         return shown_path(path, self.root)
 
-    def model_for(self, adapter: str, chosen: str | None) -> str | None:
-        return chosen or self.adapters[adapter].model
-
 
 def load_settings(start: Path, flags: Mapping[str, Any] | None = None, *, cached: bool = True) -> Settings:
     """The settings found from `start` upwards, under `flags` (adapter, model, trials, epoch, judge, ...)."""

@@ -12,7 +12,7 @@ from itertools import pairwise, product
 from statistics import NormalDist, fmean
 
 from harness.stats.intervals import effect
-from harness.stats.stopping import Plan, reported_interval, stop_reason
+from harness.stats.stopping import Rule, reported_interval, stop_reason
 
 SCORES = (1, 2, 3, 4, 5)
 
@@ -140,7 +140,7 @@ def one_run(scenario, plans, rng):
 
 def measure(scenario, modes, runs, seed):
     rng, truth = random.Random(f"{seed} {scenario.name}"), scenario.delta
-    gates = Plan(1, 1, scenario.threshold, scenario.delta_threshold, False)
+    gates = Rule(1, 1, scenario.threshold, scenario.delta_threshold, False)
     plans = {
         mode: replace(
             gates, trials=mode.trials, max_trials=mode.max_trials, require_effect=mode.require_effect

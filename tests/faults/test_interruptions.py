@@ -24,7 +24,6 @@ def paid(lab):
 
 
 def test_ten_kills_repeat_only_the_calls_in_flight(lab):
-    """Field report 18."""
     for name in "abc":
         lab.define(name, tasks=2)
     lab.hook("agent", "[ $EVAL_TRIAL = 2 ] && skilled=")

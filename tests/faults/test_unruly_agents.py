@@ -27,7 +27,6 @@ def test_a_flood_is_cut_short_and_paid_for_once(lab):
 
 
 def test_invalid_utf8_and_escape_codes(lab):
-    """Field reports 21 and 22."""
     lab.define(trials=1)
     lab.hook(
         "agent", r"""printf '\033[?25l\033[1mcaf\303\251\033[0m \377\376 '; touch "$(printf 'na\377me')" """
@@ -85,7 +84,7 @@ def test_a_littered_workspace_stays_within_bounds(lab):
 
 
 def test_the_pipes_of_systems_without_poll(tmp_path, monkeypatch):
-    """Field report 21: Windows cannot select() on pipes."""
+    """Windows cannot select() on pipes."""
     monkeypatch.setattr(process, "connect", pipes.ThreadedPipes)
     echo = "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read()); sys.exit('é'.encode().hex())"
     sent = "é".encode() * 200_000

@@ -45,7 +45,7 @@ def test_results_rates_gates_and_advice(lab):
     assert lab.lines("activation-unscored.jsonl") == []
     for words in ("FN  Write up my soup", "the description lacks: soup", "too broad", "Activation overall"):
         assert words in outcome.out
-    assert "nothing fired at all" in quiet["advice"][0]  # field report 2
+    assert "nothing fired at all" in quiet["advice"][0]
 
     assert lab.run("activation:activation-cards", env={"ACTIVATION_FPR_GATE": "0.5"}).paid == (0, 0)
     assert "ACTIVATION_TPR_GATE" in lab.run(env={"ACTIVATION_TPR_GATE": "most"}, code=3).err
@@ -53,7 +53,7 @@ def test_results_rates_gates_and_advice(lab):
 
 
 def test_a_load_anywhere_counts_and_ends_the_trial(lab):
-    """Field reports 1 and 2: not the first call, not the root's, and from a real skill folder."""
+    """Not the first call, not the root's, and from a real skill folder."""
     lab.activation("cards", ["late", "crash"], ["mention"], timeout=60)
     lab.hook(
         "agent",
@@ -75,7 +75,6 @@ def test_a_load_anywhere_counts_and_ends_the_trial(lab):
 
 
 def test_crashes_and_timeouts_are_undecided(lab):
-    """Field reports 7 and 8."""
     lab.activation("cards", ["yes", "slow"], ["no", "crash"], timeout=1.5)
     lab.hook(
         "agent",
@@ -91,7 +90,6 @@ def test_crashes_and_timeouts_are_undecided(lab):
 
 
 def test_an_adapter_that_cannot_see_loads_is_not_paid(lab):
-    """Field report 3."""
     lab.adapter(output="text")
     lab.activation("cards", ["yes"], ["no"])
     assert lab.run(code=2).paid == (0, 0)
@@ -100,7 +98,6 @@ def test_an_adapter_that_cannot_see_loads_is_not_paid(lab):
 
 
 def test_results_do_not_depend_on_the_number_of_workers(lab):
-    """Field report 4."""
     for name in ("a", "b"):
         lab.activation(name, [f"yes {n}" for n in range(6)], [f"no {n}" for n in range(4)])
     lab.hook("agent", LOAD + 'sleep 0.02; case $prompt in yes*) load "$(ls .agents/skills)" ;; esac')
@@ -113,7 +110,6 @@ def test_results_do_not_depend_on_the_number_of_workers(lab):
 
 
 def test_broken_front_matter_warns_and_is_installed_unchanged(lab):
-    """Field report 25."""
     lab.activation("cards", ["Some cooking notes"], [])
     skill = lab.write(
         "fixtures/skills/cards/SKILL.md", b"---\r\nname: cards\r\ndescription: Use when: cooking.\r\n---\r\n"

@@ -71,7 +71,6 @@ def test_the_cost_table(lab, engine):
 
 
 def test_the_key_holds_all_that_the_agent_can_see(lab):
-    """Field report 14."""
     lab.panel(a="claude-x")
     lab.versioned("1.0.0")
     lab.adapter(inputs=["lib/*.sh"])
@@ -108,7 +107,6 @@ def test_the_key_holds_all_that_the_agent_can_see(lab):
 
 
 def test_a_judgment_has_a_key_of_its_own(lab):
-    """Field report 15."""
     lab.panel(a="claude-x")
     task = {"input": "Do it.", "criteria": "Good."}
     lab.define(tasks=[task], trials=1)
@@ -132,7 +130,6 @@ def test_a_judgment_has_a_key_of_its_own(lab):
 
 
 def test_each_trial_is_its_own_call_and_a_small_run_is_no_big_one(lab):
-    """Field reports 16 and 17."""
     lab.panel(a="claude-x")
     lab.define()
     lab.hook("agent", "[ $EVAL_TRIAL = 2 ] && skilled=")

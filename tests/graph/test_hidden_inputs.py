@@ -77,3 +77,19 @@ def test_masking_spares_plain_words_and_catches_cut_secrets(lab):
     stored = "".join(path.read_text() for path in lab.results.rglob("*") if path.is_file()) + outcome.text
     assert key[:14] not in stored
     assert ":postgres@" not in stored
+
+
+def test_the_users_default_model_counts_only_while_none_is_named(lab):
+    program = lab.folder / "bin/kiro-cli"
+    program.write_text(
+        '#!/bin/sh\ncase $* in *--version*) echo "kiro-cli 2.0.0" ;; *) echo "> OK, GOOD" ;; esac\n'
+    )
+    program.chmod(0o755)
+    lab.configure(adapter="kiro-cli")
+    lab.define(trials=1, delta_threshold=0)
+    lab.run()
+    lab.run("--model", "named")
+    (settings := lab.folder / "home/.kiro/settings/cli.json").parent.mkdir(parents=True)
+    settings.write_text('{"chat.defaultModel": "another"}')
+    assert lab.run("list", "--json").json["agent_calls"] == 2
+    assert lab.run("list", "--json", "--model", "named").json["agent_calls"] == 0

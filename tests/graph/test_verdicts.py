@@ -32,7 +32,6 @@ def test_the_lower_median_the_same_panel_and_the_spread(lab):
 
 
 def test_the_baseline_is_a_role_not_a_position(lab):
-    """Field report 23."""
     lab.panel(a="claude-x")
     on = {"skills": ["one"]}
     lab.define("one", trials=1, conditions={"baseline": {}, "zz": on})

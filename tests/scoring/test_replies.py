@@ -1,4 +1,4 @@
-"""Judges' replies (field reports 12 and 13) and families."""
+"""Judges' replies and families."""
 
 import os
 import random

@@ -4,11 +4,11 @@ from fractions import Fraction
 import pytest
 
 from harness.stats.intervals import delta_interval, effect
-from harness.stats.stopping import Plan, reported_interval, stop_reason
+from harness.stats.stopping import Rule, reported_interval, stop_reason
 
 
 def plan(trials, max_trials=0, threshold=4, delta_threshold=0.5, require_effect=False):
-    return Plan(trials, max(trials, max_trials), threshold, delta_threshold, require_effect)
+    return Rule(trials, max(trials, max_trials), threshold, delta_threshold, require_effect)
 
 
 def first(cells, rounds):

@@ -31,7 +31,7 @@ class Agy(ProgramAdapter):
     keeps_login_in_library = True
 
     def user_choices(self) -> dict[str, Any]:
-        return pick(self._settings(), "model")
+        return {} if self.config.model else pick(self._settings(), "model")
 
     def credentials(self) -> list[Record]:
         return [read_settings(self.home() / _STATE / _TOKEN)]

@@ -43,9 +43,8 @@ class Kiro(ProgramAdapter):
         return {f".kiro/steering/{name.removesuffix('.md')}.md": text for name, text in steering.items()}
 
     def user_choices(self) -> dict[str, Any]:
-        return pick(
-            read_settings(self.folder("KIRO_HOME", ".kiro") / "settings/cli.json"), "chat.defaultModel"
-        )
+        settings = read_settings(self.folder("KIRO_HOME", ".kiro") / "settings/cli.json")
+        return {} if self.config.model else pick(settings, "chat.defaultModel")
 
     def call(self, request: Request) -> Reply:
         if self.config.output != "text" and not self.absent() and not self._read_options():

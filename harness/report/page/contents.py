@@ -107,7 +107,7 @@ def fair_share(sizes: Sequence[int], room: int) -> int:
 
 
 def _files(changes: Sequence[Change]) -> list[Row]:
-    nodes = []
+    nodes: list[Row] = []
     for change in sorted(changes, key=lambda change: is_byproduct(change.path)):
         if change.path == EVERYTHING:
             nodes.insert(0, _node("more", "The agent changed more files than were kept."))

@@ -30,7 +30,7 @@ def render(run: Run, results: Path) -> tuple[str, list[str]]:
     """The page, and the notes at its top. `results` holds the store, unless the run lies beside another."""
     if (run.path.parent / "store").is_dir():
         results = run.path.parent
-    rows, history = in_order(reading.rows_in(run)), History(run)
+    rows, history = [dict(row) for row in in_order(reading.rows_in(run))], History(run)
     entries = _entries(run, rows, history, results / "store")
     notes = reading.caveats(run)
     if lost := sum(bool(trial.get("lost")) for entry in entries for trial in entry.data["trials"]):

@@ -60,7 +60,7 @@ def sure_to_run(settings: Settings, entry: Entry, row: Row | None) -> str | None
         # These are no drift in an old row, but it cannot stand for trials that are asked to be different.
         if settings.epoch:
             return "its row is from before this epoch"
-        model = settings.model_for(settings.adapter, settings.model)
+        model = settings.model or settings.adapters[settings.adapter].model
         if model and model != (was := agent_of(row)[1] or DEFAULT_MODEL):
             return f"its row is of the model {was}"
     return lacks_trials(settings, row, entry)

@@ -41,8 +41,9 @@ class TreeNeeds:
         tools = {}
         for name, config in project.settings.adapters.items():
             if name in last or name == project.settings.adapter or name != config.type:
-                tool = project.tool(name)
-                tools[tool.digest] = tool
+                for model in {None, *(head["model"] for head in heads if head["adapter"] == name)}:
+                    tool = project.tool(name, model)
+                    tools[tool.digest] = tool
                 if name in last and last[name] not in tools:
                     # An adapter's identity can rest on variables that this shell lacks.
                     tools[last[name]] = as_last_run = Tool(tool.adapter, project.store, project.executor)

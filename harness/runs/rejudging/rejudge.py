@@ -143,7 +143,7 @@ class Rejudging(Session):
         rule = None
         if bounds := re.fullmatch(r"adaptive, (\d+) to (\d+)", field(inputs, "sample").get("trials", "")):
             gates = definition.threshold, definition.delta_threshold
-            rule = stopping.Plan(int(bounds[1]), int(bounds[2]), *gates, require_effect)
+            rule = stopping.Rule(int(bounds[1]), int(bounds[2]), *gates, require_effect)
         verdict = decide(definition, scored, require_effect, rule)
         lacking, halted = missing(plan.slots), {self.budget.reached, project.store.failure} - {None}
         if cause := next((spec.cause for spec in lacking if spec.cause in halted), None):
