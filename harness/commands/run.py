@@ -45,7 +45,11 @@ def configure(parser: ArgumentParser) -> None:
     add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
     add("--max-calls", type=options.whole_number(0), metavar="N", help="agent and judge calls together")
     add("--max-cost", type=_dollars, metavar="USD", help="start no call once this is spent")
-    add("--retry-errors", action="store_true", help="also try trials that hung silently twice")
+    add(
+        "--retry-errors",
+        action="store_true",
+        help="also try trials that hung silently twice, and failed run checks",
+    )
     add("--refresh-fixtures", action="store_true", help="resolve fixtures' branches again")
     add("--shard", type=_shard, metavar="I/N", help="do the Ith of N equal parts of the work")
     add("--cluster", metavar="ADDRESS", help='make calls on a Dask scheduler\'s workers, or "local"')

@@ -128,7 +128,7 @@ def effect(row: Row) -> str:
         return ""
     if not row.get("delta_interval"):
         return (
-            f"effect {row['effect']}: no interval, as {row.get('no_interval') or 'there are too few trials'}"
+            f"effect {row['effect']}: {row.get('no_interval') or 'there are too few trials for an interval'}"
         )
     text = (
         f"effect {row['effect']}: delta {row['delta']:+.2f}, 95% interval {interval(row['delta_interval'])}"

@@ -125,15 +125,17 @@ def no_op(folder):
     lab.write("agent.sh", EVENTS_AGENT)
     lab.events()
     measure(lab, SCRIPTS / "doit", "-n", 4, calls=556 + 241 + 1668, codes=(1,))
-    floor, run, listed, dry = medians(
-        9,
+    floor, run, script, listed, dry = medians(
+        21,
         lambda: measure(lab, sys.executable, "-c", "import doit.doit_cmd, yaml"),
         lambda: measure(lab, SCRIPTS / "doit", calls=0, codes=(1,)),
+        lambda: measure(lab, SCRIPTS / "eval-harness", calls=0, codes=(1,)),
         lambda: measure(lab, SCRIPTS / "doit", "list", calls=0),
         lambda: measure(lab, SCRIPTS / "doit", "run", "--dry-run", calls=0, codes=(2,)),
     )
     yield f"66 definitions: importing doit and yaml {floor.cpu:.3f} s; dry run {dry.wall:.2f} s of wall time"
-    yield f"no-op run: {run.cpu / floor.cpu:.2f} x that import; list: {listed.cpu / floor.cpu:.2f} x (target 2.5)"
+    for name, cost in (("doit", run), ("eval-harness", script), ("doit list", listed)):
+        yield f"no-op {name}: {cost.cpu / floor.cpu:.2f} x that import (target 2.5)"
 
 
 def wall(folder):

@@ -1,10 +1,12 @@
 """Does the skill load when it should? And which skill takes another's prompts?"""
 
 import json
+import re
 from collections import Counter
 
 import pytest
 
+from tests.adapters.recorded import STREAMS
 from tests.support import alive
 
 LOAD = """load() { echo '{"type":"skill_load","skill":"'$1'"'"$2"'}'; }\n"""
@@ -97,6 +99,22 @@ def test_an_adapter_that_cannot_see_loads_is_not_paid(lab):
     assert (lab.lines("activation.jsonl"), len(lab.lines("activation-unscored.jsonl"))) == ([], 2)
 
 
+def test_a_skill_that_the_cli_says_it_lacks_is_undecided(lab):
+    """The recording's list of skills has jar-safety, and not cards."""
+    program = lab.folder / "bin/claude"
+    recorded = (STREAMS / "claude-code/crew/stdout.jsonl").read_text()
+    answer = json.loads(recorded.splitlines()[-1])["result"]
+    (lab.folder / "stream").write_text(recorded.replace(answer, "OK"))
+    program.write_text('#!/bin/sh\n[ "$1" = --version ] && echo 2.1.0 || cat "$LAB/stream"\n')
+    program.chmod(0o755)
+    lab.activation("cards", [], ["no"])
+    lab.activation("jar-safety", ["yes"], [])
+    lab.run("--adapter", "claude-code", code=2)
+    cards, jars = lab.rows().values()
+    assert (cards["status"], cards["tn"], jars["status"]) == ("ERROR", 0, "PASS")
+    assert "does not have cards" in cards["reason"]
+
+
 def test_results_do_not_depend_on_the_number_of_workers(lab):
     for name in ("a", "b"):
         lab.activation(name, [f"yes {n}" for n in range(6)], [f"no {n}" for n in range(4)])
@@ -144,6 +162,9 @@ def test_collisions(lab):
     assert again.json["rows"] == [
         {"skill": "cards", "prompts": 4, "taken_by": {"cards": 2, "greedy": 1}, "none": 1, "undecided": 0}
     ]
+    lab.run(code=2)  # alone, this agent crashes
+    lab.run("report")
+    assert "Taken by greedy" in re.sub(r"<[^>]*>", "", (lab.latest / "report.html").read_text())
 
 
 def test_doctor(lab):

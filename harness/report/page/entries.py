@@ -113,7 +113,7 @@ def _facts(row: Row, definition: Row) -> Iterator[tuple[str, str]]:
     if effect := text.effect(row):
         yield "Effect", effect.removeprefix("effect ")
     elif row["delta"] is not None and row["no_interval"]:
-        yield "Effect", f"no interval, as {row['no_interval']}"
+        yield "Effect", row["no_interval"]
     if row["threshold"] is not None:
         gate = row["delta_threshold"] if row["baseline"] else None
         yield "To pass", f"score ≥ {row['threshold']:g}" + ("" if gate is None else f" and delta ≥ {gate:g}")
