@@ -11,7 +11,8 @@ _SECRET_NAME = re.compile(
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _SHORTEST = 8  # shorter values would match ordinary text
-_PLAIN_WORD = re.compile(r"[a-z]{8,10}")  # so would "postgres" or "password", outside a URL
+# So would these stock values of test services and switches, outside a URL.
+_STOCK = ("password", "postgres", "changeme", "rabbitmq", "minioadmin", "localhost", "disabled", "required")
 _FRAGMENT = 10
 MASK = "[redacted"
 
@@ -27,7 +28,7 @@ class Redactor:
             if name in named or (_SECRET_NAME.search(name) and not _is_setting(name, value)):
                 values.append(value.strip())
             for secret in values:
-                if _PLAIN_WORD.fullmatch(secret):
+                if secret in _STOCK:
                     found[f":{secret}@"] = f":{MASK} {name}]@"
                 elif len(secret) >= _SHORTEST:
                     escaped = secret.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
