@@ -1,13 +1,17 @@
 """A judged definition's verdict. It stands only if no scores for its unscored trials could change it."""
 
+import math
 from collections.abc import Sequence
 from fractions import Fraction
+from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
 from harness.scoring.samples import Scored, cells
 from harness.stats import intervals, stopping
 from harness.stats.intervals import Cells
 from harness.suite.model import Definition
+
+_MOST_COMPLETIONS = 3125  # five unscored trials at the least
 
 
 class Verdict(NamedTuple):
@@ -30,19 +34,30 @@ def decide(
 ) -> Verdict:
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
 
-    def shortfall(treatment_fill: int | None, baseline_fill: int | None) -> str | None:
+    def shortfall(
+        treatment_fill: int | None, baseline_fill: int | None, effect: bool = require_effect
+    ) -> str | None:
         with_skill = cells(definition, scored, treatment, treatment_fill)
         without = cells(definition, scored, baseline, baseline_fill) if baseline else []
-        return _shortfall(definition, with_skill, without, require_effect, rule)
+        return _shortfall(definition, with_skill, without, effect, rule)
 
     unscored = [e for e in scored if e.score is None and e.sample.condition in (treatment, baseline)]
     score = mean(cells(definition, scored, treatment))
     note = f"; {len(unscored)} unscored, which could not change it" if unscored else ""
-    if score is not None and (best := shortfall(5, 1)):
+    best, worst = shortfall(5, 1), shortfall(1, 5) if unscored else None
+    if require_effect and baseline and unscored and not shortfall(5, 1, effect=False):
+        # An extreme score also widens the interval, so the extremes are not the best and worst cases.
+        outcomes = [
+            _shortfall(definition, *tables, True, rule)
+            for tables in _completions(definition, scored, baseline)
+        ]
+        best = best if outcomes and all(outcomes) else None
+        worst = worst or next(filter(None, outcomes or (shortfall(1, 1), shortfall(5, 5))), None)
+    if score is not None and best:
         return Verdict("FAIL", ((shortfall(None, None) or best) if unscored else best) + note)
     if errors := [task.error for task in definition.tasks if task.error]:
         return Verdict("ERROR", " ".join(errors))
-    if score is None or (unscored and shortfall(1, 5)):
+    if score is None or worst:
         total = sum(entry.sample.condition in (treatment, baseline) for entry in scored)
         return Verdict("ERROR", f"{len(unscored)} of {total} trials unscored: {main_cause(unscored)}")
     if not baseline:
@@ -50,6 +65,23 @@ def decide(
     base = mean(cells(definition, scored, baseline))
     against = "unscored" if base is None else f"{float(base):.2f} delta={float(score - base):.2f}"
     return Verdict("PASS", f"{treatment}={float(score):.2f} {baseline}={against}{note}")
+
+
+def _completions(
+    definition: Definition, scored: Sequence[Scored], baseline: str
+) -> list[tuple[Cells, Cells]]:
+    """Both conditions' scores, for every way that the unscored trials could come out, unless too many."""
+    names, tasks = (definition.treatment.name, baseline), len(definition.tasks)
+    known = [cell for name in names for cell in cells(definition, scored, name)]
+    whole = [cell for name in names for cell in cells(definition, scored, name, 1)]
+    gaps = [len(full) - len(cell) for cell, full in zip(known, whole, strict=True)]
+    if math.prod(math.comb(gap + 4, 4) for gap in gaps) > _MOST_COMPLETIONS:
+        return []
+    options = (
+        [[*cell, *more] for more in combinations_with_replacement(range(1, 6), gap)]
+        for cell, gap in zip(known, gaps, strict=True)
+    )
+    return [(table[:tasks], table[tasks:]) for table in product(*options)]
 
 
 def _shortfall(

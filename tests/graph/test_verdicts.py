@@ -178,3 +178,17 @@ def test_require_effect(lab, plain, effect, status):
     lab.configure(require_effect=True)
     assert lab.run(code=None).paid == (0, 0)
     assert (lab.row()["effect"], lab.row()["status"]) == (effect, status)
+
+
+@pytest.mark.parametrize(("plain", "status"), [(4, "ERROR"), (5, "FAIL")])
+def test_require_effect_never_fails_a_skill_for_a_missing_score(lab, plain, status):
+    """Against 4, 4, 4, a fourth 4 shows an effect, though a 1 would spread the scores too far."""
+    lab.define(trials=4, delta_threshold=0)
+    lab.panel(a="claude-x")
+    lab.configure(require_effect=True)
+    lab.hook("judge", f"case $prompt in *GOOD*) ;; *) echo SCORE: {plain}; exit ;; esac")
+    lab.hook("agent", '[ -z "$skilled" ] && [ $EVAL_TRIAL = 4 ] && exit 1')
+    lab.run(code=None)
+    assert (lab.row()["status"], lab.row()["unscored"]) == (status, 1)
+    lab.hook("agent")
+    lab.run(code=0 if status == "ERROR" else 1)
