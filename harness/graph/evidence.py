@@ -1,6 +1,6 @@
 """What the store holds for a plan, and how many rounds of it the verdict needs."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from typing import NamedTuple
 
 from harness.graph.plan import Plan, Slot, missing
@@ -48,14 +48,14 @@ class Evidence:
         )
 
     def reach(
-        self, plan: Plan, given_up: Callable[[Spec], bool], halted: Container[str | None] = ()
+        self, plan: Plan, given_up: Callable[[Spec], bool], halted: Callable[[Spec], bool] = lambda _: False
     ) -> Reach:
         """It rests on stored scores in trial order alone, so neither a second run nor `-n` changes it."""
         if plan.rule is None:
             return Reach(plan.trials, "trials")
         definition, rounds = plan.definition, min(2, plan.trials)
         while all(map(given_up, lacking := missing(plan.upto(rounds)))):
-            if any(spec.cause in halted for spec in lacking):
+            if any(map(halted, lacking)):
                 return Reach(rounds, HALTED)
             scored = score_samples(definition, self.samples(plan, rounds))
             treatment = cells(definition, scored, definition.treatment.name)

@@ -117,7 +117,16 @@ class Session:
         return set(filter(None, (self.budget.reached, self.project.store.failure)))
 
     def _reach(self, plan: Plan) -> Reach:
-        return self.evidence.reach(plan, _given_up, self._halted)
+        return self.evidence.reach(
+            plan, _given_up, lambda spec: spec.cause in self._halted and not self._was_silent(plan, spec)
+        )
+
+    def _was_silent(self, plan: Plan, spec: Spec) -> bool:
+        """Whether this is a stored trial's judgment, by a judge that the last verdict did without."""
+        if not (isinstance(spec, JudgmentSpec) and spec.trial.found):
+            return False
+        note = last_note(self.project.store, plan.entry.id, self.project.settings.adapter) or {}
+        return spec.seat.name in note.get("silent", ())
 
     def rounds(self, plan: Plan) -> int:
         """How many rounds of the plan are needed, as far as is known now."""
@@ -195,9 +204,8 @@ class Session:
         """
         if not (owed := [spec for spec in lacking if spec.cause in self._halted]):
             return None
-        note = last_note(self.project.store, plan.entry.id, self.project.settings.adapter) or {}
         judgments = (spec for spec in owed if isinstance(spec, JudgmentSpec) and spec.trial.found)
-        unasked = any(spec.seat.name not in note.get("silent", ()) for spec in judgments)
+        unasked = not all(self._was_silent(plan, spec) for spec in judgments)
         return owed[0].cause if unasked or status == "ERROR" or reach.stopped == HALTED else None
 
     def reused(self) -> dict[str, int]:

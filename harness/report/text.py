@@ -85,7 +85,9 @@ def duration(seconds: float | None) -> str:
 
 
 def money(dollars: float | None) -> str:
-    return "unknown" if dollars is None else f"${dollars:.2f}" if dollars >= 0.1 else f"${dollars:.4f}"
+    if dollars is None:
+        return "unknown"
+    return f"${dollars:.2f}" if round(dollars, 4) >= 0.1 else f"${dollars:.4f}"
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -42,7 +42,7 @@ def _judged(result: Result) -> Iterator[str]:
         yield f"expectations met: {row['pass_rate']:.0%} {text.interval(row['pass_rate_interval'], '.0%')}"
     if row["activation_total"]:
         yield f"{row['skill']} loaded in {row['activated']} of {count(row['activation_total'], 'trial')}"
-    if result.plan.rule:
+    if result.plan.rule and row["stopped"] != "budget":  # then its last round was only planned
         yield f"stopped after {count(row['trials'], 'trial')}: {row['stopped']}"
     for name in row["cost"].keys() - {row["treatment"], row["baseline"]}:
         scores = [

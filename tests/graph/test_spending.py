@@ -88,3 +88,12 @@ def test_calls_that_are_stopped_early_are_not_free(lab):
     outcome = lab.run("--max-cost", 0.3, code=2)
     assert outcome.paid == (3, 0)
     assert "leaves out 2 calls whose cost was not reported" in outcome.out
+
+
+def test_a_spent_budget_leaves_an_adaptive_verdict_of_a_reduced_panel(lab):
+    lab.define(trials=6)
+    lab.hook("judge-probe", "[ $model = gpt-x ] && exit 1")
+    assert "stopped after" not in lab.run("--adaptive", "--max-calls", 0, code=2).out
+    lab.run("--adaptive")
+    lab.run("--adaptive", "--max-calls", 0, code=2)
+    assert (lab.row()["status"], lab.row()["stopped"]) == ("PASS", "settled")
