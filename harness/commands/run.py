@@ -100,8 +100,11 @@ def run(args: Namespace) -> int:
     named = [name for word in own for name in dodo.matching(word)]
     needed = dodo.verdicts_needed(named) if own else []
     first = dodo.before_verdicts(named) if needed else own
+    # Options that are not ours belong to the last task named, whenever that runs.
+    early = bool(args.unknown) and (not needed or own[-1] in first)
     if first and not args.dry_run:
-        code = dodo.stock(Graph(Session(project), []), ["run", *first, *([] if needed else args.unknown)])
+        words = [*(name for name in first if name != own[-1]), own[-1], *args.unknown] if early else first
+        code = dodo.stock(Graph(Session(project), []), ["run", *words])
         if code or not (needed or any(selection) or args.all):
             return code
     entries = select(project.suite, selection) if any(selection) or args.all or not needed else []
@@ -121,7 +124,8 @@ def run(args: Namespace) -> int:
         plans = make_plans(project, pending)
         code = measure(args, session, plans, dodo, course)
     if needed:
-        theirs = dodo.stock(Graph(session, plans), ["run", "--continue", *own, *args.unknown], first)
+        words = own if early else [*own, *args.unknown]
+        theirs = dodo.stock(Graph(session, plans), ["run", "--continue", *words], first)
         return code or theirs
     return code
 
@@ -131,6 +135,11 @@ def _own_tasks(args: Namespace, project: Project, dodo: Dodo, words: Sequence[st
     words = [word for word in words if word not in dodo.variables]
     if args.unknown and not (words and dodo.matching(words[0])):
         raise UsageError(f"unrecognized arguments: {' '.join(args.unknown)}. See: {args.program} run --help")
+    for word in args.unknown:
+        if is_target(word) or dodo.verdicts_needed(dodo.matching(word)):
+            raise UsageError(
+                f'name "{word}" before "{words[-1]}" and its options. If it is a value, write --option={word}.'
+            )
     for word in words:
         if word.partition(":")[0] in ("trial", "judgment"):
             raise UsageError("trials and judgments are made for a definition. Select that, as eval:ID.")

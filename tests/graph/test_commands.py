@@ -243,3 +243,18 @@ def test_the_bash_harnesss_suite_runs_unchanged(lab):
     lines = lab.lines("activation.jsonl")
     assert (len(lines), len({line["skill"] for line in lines})) == (241, 24)
     assert {line["result"] for line in lines} == {"TP", "FP"}
+
+
+def test_a_users_task_gets_its_options_beside_one_that_needs_a_verdict(lab):
+    lab.with_doit()
+    lab.define(trials=1)
+    tasks = """
+def task_greet():
+    return {"actions": ["echo %(who)s >> log"], "params": [{"name": "who", "long": "who", "default": "nobody"}]}
+def task_ship():
+    return {"actions": ["echo shipped >> log"], "task_dep": ["eval:one"]}
+"""
+    lab.write("dodo.py", (lab.root / "dodo.py").read_text() + tasks)
+    assert 'name "ship" before "greet"' in lab.doit("greet", "--who", "me", "ship", code=3).err
+    lab.doit("ship", "greet", "--who", "me")
+    assert (lab.root / "log").read_text().split() == ["me", "shipped"]
