@@ -57,7 +57,11 @@ class Checker:
                 results.append(self._one(check, trial, observation, workspace, check.timeout or timeout))
             except NotKept as error:
                 results.append(CheckResult(check, "no_data", str(error)))
-            except (Damaged, FixtureError, OSError) as error:
+            except Damaged as error:
+                record = self._store.shown(trial.record.address)
+                advice = f"{error}. Restore it, or delete {record} to run that trial again"
+                results.append(CheckResult(check, "error", advice))
+            except (FixtureError, OSError) as error:
                 results.append(CheckResult(check, "error", self._redactor.text(str(error))))
         return observation, results
 

@@ -46,9 +46,20 @@ def last_note(store: Store, definition: str, adapter: str) -> dict[str, Any] | N
     for name in (adapter, None):
         with contextlib.suppress(OSError, ValueError):
             note = json.loads(Path(store.path(_note_address(definition, name))).read_bytes())
-            if isinstance(note, dict) and isinstance(note.get("inputs"), dict):
+            if isinstance(note, dict) and _is_whole(note):
                 return note
     return None
+
+
+def _is_whole(note: dict[str, Any]) -> bool:
+    """A note carries no digest, so its shape is all that shows damage."""
+    inputs = note.get("inputs")
+    return (
+        isinstance(inputs, dict)
+        and all(isinstance(parts, dict) for parts in inputs.values())
+        and all(isinstance(value, str) for parts in inputs.values() for value in parts.values())
+        and isinstance(note.get("silent", []), list)
+    )
 
 
 def save_note(store: Store, definition: str, adapter: str, note: dict[str, Any]) -> None:

@@ -169,7 +169,8 @@ class Store:
         where = blob_address(digest)
         try:
             with open(self.path(where), "rb") as file:
-                data = file.read(limits.RECORD_BYTES)
+                # read() reserves all that it is asked for, in every thread at once.
+                data = file.read(min(os.fstat(file.fileno()).st_size, limits.RECORD_BYTES))
         except OSError as error:
             raise Damaged(f"{self.shown(where)} cannot be read: {error.strerror}") from None
         if digest_bytes(data) != digest:

@@ -1,10 +1,14 @@
 """A store that is damaged, full or read-only, and inputs that change under a run."""
 
 import json
+import re
 import shutil
 import subprocess
+import tracemalloc
 
 import pytest
+
+from harness.store.store import Store
 
 
 def mounted(script):
@@ -44,6 +48,9 @@ def test_caches_are_safe_to_spoil_or_delete(lab):
     cache = lab.results / ".cache/parsed"
     assert "5.5" in cache.read_text()
     cache.write_text(cache.read_text().replace("5.5", "1.5"))
+    for note in (lab.results / "store/notes").iterdir():
+        note.write_text('{"inputs": {"skill": 5}, "silent": 3, "status": "PASS"}')
+    assert "NEW" in lab.run("list", "--epoch", "next").out
     shutil.rmtree(lab.results / "store/notes")
     assert lab.run(code=1).paid == (0, 0)
 
@@ -104,3 +111,25 @@ def test_an_agent_edited_mid_run_files_nothing_under_the_old_key(lab):
     outcome = lab.run(code=2)
     assert "mine was changed during the run" in outcome.err
     assert (outcome.paid[0], len(lab.records("trials"))) == (3, 2)
+
+
+def test_a_lost_workspace_file_says_how_to_go_on(lab):
+    task = {"input": "Write it.", "checks": [{"file": {"path": "out.txt", "contains": "hi"}}]}
+    lab.define(trials=1, tasks=[task], conditions={"only": {"skills": ["one"]}})
+    lab.hook("agent", "echo hi > out.txt")
+    lab.run()
+    shutil.rmtree(lab.results / "store/blobs")
+    assert lab.run(code=2).paid == (0, 0)
+    (lab.root / re.search(r"delete (\S+) to run that trial again", lab.row()["reason"])[1]).unlink()
+    assert lab.run().paid == (1, 0)
+
+
+def test_reading_a_small_blob_reserves_little_memory(tmp_path):
+    store = Store(tmp_path)
+    digest = store.put_blob(b"small")
+    tracemalloc.start()
+    try:
+        assert store.blob(digest) == b"small"
+        assert tracemalloc.get_traced_memory()[1] < 1_000_000
+    finally:
+        tracemalloc.stop()
