@@ -105,7 +105,11 @@ def test_claude_codes_error_text_is_no_answer_though_its_subtype_is_success(tmp_
 @pytest.mark.parametrize("name", NAMES)
 @pytest.mark.parametrize("output", [b"", b"Welcome!\n", b'{"type": "novel"}\n'])
 def test_output_that_is_not_understood_is_an_error_that_names_the_version(name, output, play):
-    assert "player 9.8.7 was not understood" in play(name, output).error
+    reply = play(name, output)
+    if name == "crush" and output:  # whose answer is any text
+        assert (reply.error, reply.blind) == (None, ("calls", "skills"))
+    else:
+        assert "player 9.8.7 was not understood" in reply.error
 
 
 @pytest.mark.parametrize("name", STREAM_READERS)
@@ -113,8 +117,9 @@ def test_output_may_be_cut_anywhere_but_a_finished_program_must_close_it(name, t
     output = stdout(name)
     for end in range(0, len(output), len(output) // 40):
         assert read(name, tmp_path, output[:end], ending="timeout").error is None
+    closing = 2 if name == "opencode" else 1  # its answer may be the last that it prints
     with pytest.raises(TraceError, match="without a result"):
-        read(name, tmp_path, b"".join(output.splitlines(keepends=True)[:-1]))
+        read(name, tmp_path, b"".join(output.splitlines(keepends=True)[:-closing]))
     with pytest.raises(TraceError, match="ends before its result"):
         STREAM_READERS[name].to_events(stream(name)[:-1])
 

@@ -7,14 +7,14 @@ from typing import Any
 
 from harness.agents.databases import read_tables
 from harness.agents.process import Finished
-from harness.agents.program import Launch, ProgramAdapter
+from harness.agents.program import Launch, ProgramAdapter, plain_text
 from harness.agents.protocol import Reply, Request
 from harness.agents.transcripts import reply_from
 from harness.agents.user_state import lend, merged, pick, read_settings, write_settings
 from harness.trace.formats import crush_database
 from harness.trace.formats.fields import Record, table
-from harness.trace.formats.transcript import failure
-from harness.trace.tree import TraceError
+from harness.trace.formats.transcript import Transcript, failure
+from harness.trace.tree import UNNAMED, TraceError
 
 _TOOLS = (
     *("agent", "agentic_fetch", "bash", "download", "edit", "fetch", "glob", "grep"),
@@ -23,6 +23,7 @@ _TOOLS = (
     *("read_mcp_resource", "sourcegraph", "todos", "view", "write"),
 )
 _PROVIDER_OPTIONS = ("disable_provider_auto_update", "disable_default_providers")
+_COMPLAINT = re.compile(r"\b(?:error?|failed)\b", re.I)
 _RESPONSE = re.compile(rb'"msg":"HTTP (?:Response","status_code":(\d+)|request failed")')
 
 
@@ -54,11 +55,20 @@ class Crush(ProgramAdapter):
         data, ended = request.scratch / "data", finished.ending == "finished"
         sessions, messages = read_tables(data / "crush.db", "sessions", "messages", finished=ended)
         if ended and not messages:
-            raise TraceError("it saved no conversation in crush.db")
+            return self._answer_alone(data / "crush.db", finished)
         transcript = crush_database.read(sessions, messages, Path(self.skills_dir).name)
         if finished.ending == "timeout" and messages and messages[-1].get("role") == "assistant":
             transcript.retrying = None if messages[-1].get("finished_at") else _last_failure(data)
         return reply_from(self.name, transcript, finished)
+
+    def _answer_alone(self, database: Path, finished: Finished) -> Reply:
+        """A wrapper may keep the database elsewhere. The answer is paid for, and stands without its calls."""
+        answer = plain_text(finished.stdout).strip()
+        if finished.code or not answer or database.exists() or _COMPLAINT.search(plain_text(finished.stderr)):
+            raise TraceError("it saved no conversation in crush.db")
+        transcript = Transcript(complete=True)
+        transcript.say(UNNAMED, answer)
+        return reply_from(self.name, transcript, finished, ("calls", "skills"))
 
     def user_choices(self) -> dict[str, Any]:
         settings = merged(self._own_settings(), read_settings(self._own_data() / "crush.json"))

@@ -102,7 +102,8 @@ class Kiro(ProgramAdapter):
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         output, folder = plain_text(finished.stdout), PurePosixPath(self.skills_dir).name
         asked_for_stream = "stream-json" in launch.args
-        if asked_for_stream and _STREAM_LINE.search(output):
+        # A wrapper may ask for the stream itself. A plain answer may quote one, but does not open with it.
+        if _STREAM_LINE.search(output) if asked_for_stream else _STREAM_LINE.match(output.lstrip()):
             transcript = kiro.read(json_lines(encode(output), torn=finished.ending != "finished"), folder)
         elif asked_for_stream and re.search(r'\A\s*\[?\{|^\{"type"', output, re.M):
             raise TraceError(f"its JSON is of an unknown kind: {output.strip()[:80]!r}")
@@ -110,5 +111,7 @@ class Kiro(ProgramAdapter):
             stored = kiro_plain.stored_conversation(self._data_folder() / "data.sqlite3", request.workspace)
             transcript = kiro_plain.read(finished, stored, folder)
             if not stored:
+                if asked_for_stream and transcript.complete and not re.search(r"(?:^|\r)> ", output, re.M):
+                    raise TraceError(f"it is not the stream that was asked for: {output.strip()[:80]!r}")
                 return reply_from(self.name, transcript, finished, ("calls", "skills"))
         return reply_from(self.name, transcript, finished, unseen_mention(request, transcript))

@@ -65,7 +65,8 @@ class OpenCode(ProgramAdapter):
         database = request.scratch / "opencode.db"
         messages, parts = read_tables(database, "message", "part", finished=finished.ending == "finished")
         errors = [record for record in stream if record.get("type") == "error"]
-        transcript = opencode_stream.read([*_records(messages, parts), *errors] if parts else stream)
+        records = [*_records(messages, parts), *errors] if parts else stream
+        transcript = opencode_stream.read(records, ended=finished.ending == "finished" and finished.code == 0)
         if retries := _RETRY.findall(plain_text(finished.stderr)):
             when, cause = retries[-1]
             progress = max((total(part.get("time_created")) or 0 for part in parts), default=0)

@@ -36,7 +36,10 @@ def recognises(records: list[Record]) -> bool:
 
 
 def _in_stream(record: Record) -> bool:
-    return record.get("event") in _KINDS and isinstance(record.get(record["event"]), dict)
+    """Its fields lie below the event's name, or beside it."""
+    if record.get("event") not in _KINDS:
+        return False
+    return isinstance(record.get(record["event"]), dict) or ("type" not in record and len(record) > 1)
 
 
 def to_events(records: list[Record]) -> list[Event]:
@@ -52,7 +55,7 @@ def read(records: list[Record], logs: Logs = lambda _: [], folder: str = "skills
     steps: dict[tuple[str, object], Record] = {}
     chunks: dict[tuple[str, object], list[str]] = {}
     for position, record in enumerate(filter(_in_stream, records)):
-        body = record[record["event"]]
+        body = table(record, record["event"]) or record
         if record["event"] == "init":
             model = text(body.get("model"))
         elif record["event"] == "result":
@@ -64,7 +67,10 @@ def read(records: list[Record], logs: Logs = lambda _: [], folder: str = "skills
             known |= {**body, "tool_info": table(known, "tool_info") | table(body, "tool_info")}
             chunks.setdefault(key, []).append(text(body.get("text_delta")))
     reader.streamed = {conversation for conversation, _ in steps}
+    answered = bool(text(table(result).get("response")).strip())
     for (conversation, number), step in steps.items():
+        if answered:  # a step that never told its state did not fail
+            step.setdefault("state", "DONE")
         run = conversation if conversation in reader.transcript.children else UNNAMED
         reader.step(run, f"step-{number}", step, "".join(chunks[conversation, number]))
     if result is not None:
@@ -87,7 +93,7 @@ class _Reader:
         elif kind == "agent_response" and words.strip():
             transcript.say(run, words)
             transcript.retrying = None
-        elif kind in ("tool", "subagent"):
+        elif kind in ("tool", "subagent") or info:
             transcript.retrying = None
             name = text(step.get("tool_name")) or text(info.get("name")) or kind
             transcript.call(run, call, name, table(info, "parameters") or table(step, "subagent_info"))
@@ -151,9 +157,7 @@ class _Reader:
         if (status := need(result, "status", "the result")) != "SUCCESS":
             transcript.fail(UNNAMED, error_text(result) or f"the run ended with {status}")
         elif response.strip():  # it joins all of the turn's messages
-            last = next((event["text"] for event in reversed(own) if event["type"] == "message"), None)
-            if last is None or not response.strip().endswith(last.strip()):
-                transcript.say(UNNAMED, response)
+            transcript.conclude(response)
         elif transcript.retrying:
             transcript.fail(UNNAMED, transcript.retrying["message"])
         elif denials := tables(result.get("denied_actions")):

@@ -92,7 +92,8 @@ class Conversation:
     def _result(self, run: str, block: Record, record: Record) -> None:
         call, output = need(block, "tool_use_id", "a tool result"), content_text(block.get("content"))
         made = self.transcript.calls.get((run, call), {})
-        name, args, ok = made.get("name"), made.get("args", {}), not block.get("is_error")
+        name, args = made.get("name"), made.get("args", {})
+        ok = not block.get("is_error") and call not in self.denied
         if ok and name in DELEGATING_TOOLS:
             self.delegate(call)  # if nothing of the child was recorded, the trace must show the gap
         denied = call in self.denied or record.get("toolDenialKind")

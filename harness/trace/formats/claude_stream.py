@@ -1,7 +1,7 @@
 """What `claude -p --output-format stream-json --verbose` prints."""
 
 from harness.trace.formats.claude_messages import Conversation
-from harness.trace.formats.fields import Record, table, tables, text, texts
+from harness.trace.formats.fields import Record, require_one_run, table, tables, text, texts
 from harness.trace.formats.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, Event, TraceError
 
@@ -9,10 +9,20 @@ _KINDS = ("system", "assistant", "user", "result")
 
 
 def recognises(records: list[Record]) -> bool:
-    return any(record.get("type") in _KINDS and "session_id" in record for record in records)
+    return any(
+        _opens(record)
+        or (record.get("type") in _KINDS and "session_id" in record)
+        or (record.get("type") == "result" and "is_error" in record and "subtype" in record)
+        for record in records
+    )
+
+
+def _opens(record: Record) -> bool:
+    return record.get("type") == "system" and record.get("subtype") == "init"
 
 
 def to_events(records: list[Record]) -> list[Event]:
+    require_one_run(list(filter(_opens, records)), "session_id")
     return read(records).whole("Claude Code's stream")
 
 
@@ -58,14 +68,15 @@ def _close(conversation: Conversation, result: Record) -> None:
         raise TraceError('the result has no "is_error"')
     own = [event for event in transcript.events if "run" not in event]
     words = text(result.get("result"))
-    if result["is_error"] or result.get("subtype") != "success":  # an API failure's subtype is "success"
+    # An API failure's subtype is "success".
+    if result["is_error"] or result.get("subtype", "success") != "success":
         if own and own[-1]["type"] == "message" and own[-1]["text"] == words:
             transcript.retract(own[-1])
         if not own or own[-1]["type"] != "error":
             cause = words or "; ".join(texts(result.get("errors"))) or text(result.get("subtype"))
             transcript.fail(UNNAMED, cause, result.get("api_error_status"))
-    elif not any(event["type"] == "message" for event in own):
-        transcript.say(UNNAMED, words)
+    else:
+        transcript.conclude(words)
     if "modelUsage" in result:
         conversation.bill(table(result, "modelUsage"), result.get("total_cost_usd"))
     else:

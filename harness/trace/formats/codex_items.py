@@ -8,6 +8,7 @@ from harness.trace.formats.skill_reads import skills_printed
 from harness.trace.formats.transcript import Transcript
 
 _STATUSES = {"completed": "ok", "failed": "error", "declined": "denied"}
+_SPAWN = "spawn_agent"  # also stands for an unnamed tool, whose threads must not go unnoticed
 
 
 def kind_of(item: Record) -> str:
@@ -41,21 +42,22 @@ def tool_of(item: Record) -> tuple[str, object] | None:
         case "imageview":
             return "view_image", {"path": item.get("path")}
         case "collabtoolcall" | "collabagenttoolcall":
-            tool = need(item, "tool", "a sub-agent item")
+            tool = text(item.get("tool")) or _SPAWN
             args = {"message": item["prompt"]} if item.get("prompt") else {}
             return "wait_agent" if tool == "wait" else tool, args
     return None
 
 
 def status_of(item: Record) -> str:
-    return _STATUSES.get(text(item.get("status")) or "completed", "error")
+    unstated = "failed" if item.get("exit_code") else "completed"
+    return _STATUSES.get(text(item.get("status")) or unstated, "error")
 
 
 def spawned(item: Record) -> list[str]:
     """The threads that an item started."""
     if kind_of(item) == "subagentactivity" and item.get("kind") == "started":
         return [need(item, "agent_thread_id", "a sub-agent item")]
-    return texts(item.get("receiver_thread_ids")) if item.get("tool") == "spawn_agent" else []
+    return texts(item.get("receiver_thread_ids")) if (item.get("tool") or _SPAWN) == _SPAWN else []
 
 
 def finish(transcript: Transcript, run: str, call: str, item: Record) -> None:

@@ -1,16 +1,19 @@
 """What `codex exec --json` prints. It has neither the prompt, the model nor a sub-agent's own steps."""
 
 from harness.trace.formats import codex_items
-from harness.trace.formats.fields import Record, need, table, text, total
+from harness.trace.formats.fields import Record, need, require_one_run, table, text, total
 from harness.trace.formats.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, Event
 
+_KINDS = ("thread.started", "turn.started", "item.completed", "turn.completed", "turn.failed")
+
 
 def recognises(records: list[Record]) -> bool:
-    return any(record.get("type") in ("thread.started", "turn.started") for record in records)
+    return any(record.get("type") in _KINDS for record in records)
 
 
 def to_events(records: list[Record]) -> list[Event]:
+    require_one_run([record for record in records if record.get("type") == "thread.started"], "thread_id")
     return read(records).whole("Codex's stream")
 
 
@@ -44,7 +47,9 @@ def _item(transcript: Transcript, item: Record, turn: int, *, done: bool) -> Non
     if item["type"] == "agent_message" and done:
         transcript.say(UNNAMED, need(item, "text", "a message"))
     elif tool := codex_items.tool_of(item):
-        call = f"{turn}.{need(item, 'id', 'an item')}"  # a resumed thread numbers its items afresh
+        if not (name := text(item.get("id"))) and not done:
+            return  # nothing would match it to its end
+        call = f"{turn}.{name or f'at-{len(transcript.calls)}'}"  # a resumed thread numbers its items afresh
         transcript.call(UNNAMED, call, *tool)
         if done:
             for child in codex_items.spawned(item):

@@ -34,6 +34,12 @@ def need(record: Record, key: str, what: str) -> str:
     return value
 
 
+def require_one_run(openings: list[Record], key: str) -> None:
+    """Streams that were appended to one file are told apart by `key`, and must not pass for one without it."""
+    if sum(key not in record for record in openings) > 1:
+        raise TraceError(f'it holds several runs, and no "{key}" to tell them apart')
+
+
 def total(*amounts: object) -> int | float | None:
     """The sum of those that are known. None is unknown, which is not zero."""
     known = [amount for amount in amounts if amount is not None]

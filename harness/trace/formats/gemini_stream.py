@@ -7,7 +7,16 @@ that the CLI saves.
 import re
 from collections.abc import Sequence
 
-from harness.trace.formats.fields import Record, content_text, need, table, tables, text, total
+from harness.trace.formats.fields import (
+    Record,
+    content_text,
+    need,
+    require_one_run,
+    table,
+    tables,
+    text,
+    total,
+)
 from harness.trace.formats.skill_reads import skill_at, skills_printed
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event
@@ -19,10 +28,15 @@ _REFUSAL = re.compile(r"Tool execution (?:for .* )?denied")
 
 
 def recognises(records: list[Record]) -> bool:
-    return any(record.get("type") == "init" and "session_id" in record for record in records)
+    return any(
+        (record.get("type") == "init" and "session_id" in record)
+        or (record.get("type") == "message" and {"role", "content"} <= record.keys() and "text" not in record)
+        for record in records
+    )
 
 
 def to_events(records: list[Record]) -> list[Event]:
+    require_one_run([record for record in records if record.get("type") == "init"], "session_id")
     return read(records).whole("Gemini CLI's stream")
 
 

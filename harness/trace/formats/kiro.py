@@ -18,7 +18,7 @@ def recognises(records: list[Record]) -> bool:
 
 
 def _in_stream(record: Record) -> bool:
-    return record.get("type") in _KINDS and isinstance(record.get("data"), dict)
+    return record.get("type") in _KINDS
 
 
 def to_events(records: list[Record]) -> list[Event]:
@@ -30,7 +30,7 @@ def to_events(records: list[Record]) -> list[Event]:
 def read(records: list[Record], folder: str = "skills") -> Transcript:
     stream = _Stream(folder)
     for record in filter(_in_stream, records):
-        data = record["data"]
+        data = table(record, "data") or record
         if record["type"] == "sessionUpdate":
             stream.update(text(data.get("sessionId")), table(data, "update"))
         elif record["type"] != "runStarted":
@@ -150,9 +150,13 @@ class _Stream:
     def close(self, data: Record, *, failed: bool) -> None:
         transcript = self.transcript
         streamed = "".join(self.speaking.get((UNNAMED, "message"), ())).strip()
+        status = "error" if failed else need(data, "status", "runFinished")
+        for call in self.calls.values():
+            if status == "success" and "status" not in call.state:  # a failure would have been reported
+                call.state["status"] = "completed"
+                self._finish(call)
         self.settle()
         transcript.complete, final = True, text(data.get("finalText"))
-        status = "error" if failed else need(data, "status", "runFinished")
         if status != "success" or data.get("stopReason") == "cancelled":
             cause = text(data.get("message")) or error_text(data)
             ending = f"the run ended with {status} ({text(data.get('stopReason')) or 'no reason given'})"

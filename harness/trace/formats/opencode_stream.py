@@ -5,7 +5,7 @@ The adapter finds those in OpenCode's database, and passes them as records of th
 
 import re
 
-from harness.trace.formats.fields import Record, need, table, text, total
+from harness.trace.formats.fields import Record, error_text, need, table, text, total
 from harness.trace.formats.skill_reads import skill_at, skills_printed
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event
@@ -15,22 +15,28 @@ _REFUSAL = re.compile(r"The user (?:rejected permission|has specified a rule)")
 
 
 def recognises(records: list[Record]) -> bool:
-    return any(record.get("type") in _KINDS and "sessionID" in record for record in records)
+    return any(
+        record.get("type") in _KINDS and ("sessionID" in record or table(record, "part"))
+        for record in records
+    )
 
 
 def to_events(records: list[Record]) -> list[Event]:
-    return read(records).whole("OpenCode's stream")
+    # A file that marks its steps shows by an open one that it was cut.
+    stepless = not any(record.get("type") in ("step_start", "step_finish") for record in records)
+    return read(records, ended=stepless).whole("OpenCode's stream")
 
 
-def read(records: list[Record]) -> Transcript:
+def read(records: list[Record], *, ended: bool = False) -> Transcript:
+    """`ended` says that nothing was cut off, so that closing text is the answer even if its step is open."""
     transcript = Transcript()
-    root = None
+    root = ""
     refused = False
     for record in (record for record in records if record.get("type") in _KINDS):
         kind, part = record["type"], table(record, "part")
-        session = need(record, "sessionID", f"a {kind} record")
-        root = session if root is None else root
-        run = UNNAMED if session == root else session
+        session = text(record.get("sessionID"))
+        root = root or session
+        run = UNNAMED if session in (root, "") else session
         if kind == "text":
             transcript.say(run, need(part, "text", "a text record"))
         elif kind == "tool_use":
@@ -40,21 +46,24 @@ def read(records: list[Record]) -> Transcript:
         elif kind == "error":
             error, data = table(record, "error"), table(record, "error", "data")
             status = 401 if error.get("name") == "ProviderAuthError" else data.get("statusCode")
-            transcript.fail(run, text(data.get("message")) or text(error.get("name")), status)
+            transcript.fail(
+                run, text(data.get("message")) or error_text(record) or text(error.get("name")), status
+            )
         if not run:  # nothing closes a good run but a step that asks for no more, or a refusal
             last_step = kind == "step_finish" and (part.get("reason") != "tool-calls" or refused)
-            transcript.complete = kind == "error" or last_step
+            transcript.complete = kind == "error" or last_step or (ended and kind == "text")
     return transcript
 
 
 def _tool(transcript: Transcript, run: str, part: Record) -> str | None:
     """Add a call, and return its status if it has ended."""
-    call, name = need(part, "callID", "a tool call"), need(part, "tool", "a tool call")
+    call, name = text(part.get("callID")), need(part, "tool", "a tool call")
     state, args, facts = table(part, "state"), table(part, "state", "input"), table(part, "state", "metadata")
-    if (run, call) in transcript.calls:  # some providers number the calls of each step afresh
-        call = text(part.get("id"))
+    if not call or (run, call) in transcript.calls:  # some providers number the calls of each step afresh
+        call = text(part.get("id")) or f"at-{len(transcript.calls)}"
     transcript.call(run, call, name, args)
-    if name == "task" and (child := text(facts.get("sessionId"))):
+    unseen = f"subagent-{call}" if state.get("status") == "completed" else ""  # the trace must show the gap
+    if name == "task" and (child := text(facts.get("sessionId")) or unseen):
         transcript.delegate(run, child, text(args.get("subagent_type")))
     if need(state, "status", "a tool call") not in ("completed", "error"):
         return None

@@ -23,6 +23,8 @@ def skills_printed(command: str, output: str, ok: bool, cwd: str = "", folder: s
     if "SKILL.md" not in command:
         return []
     shown = _FRONT_MATTER_NAME.findall(output)
+    # Where no output was recorded, success proves a read unless the command could hide a failure.
+    evident = bool(output.strip()) or not re.search(r"[|;&>\n]", command.replace("&&", ""))
     loaded = []
     for word, path in _files_read(command, cwd):
         name = skill_at(path, folder)
@@ -31,7 +33,7 @@ def skills_printed(command: str, output: str, ok: bool, cwd: str = "", folder: s
         elif name:
             # The exit status is that of the last command of a list, so the output counts for more.
             failed = any(word in line and re.search(_UNREAD, line, re.I) for line in output.splitlines())
-            if name in shown or (ok and output.strip() and not failed):
+            if name in shown or (ok and evident and not failed):
                 loaded.append(name)
     return list(dict.fromkeys(loaded))
 

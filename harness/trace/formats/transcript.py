@@ -32,6 +32,12 @@ class Transcript:
         if words.strip():
             self.add(run, "message", text=words)
 
+    def conclude(self, words: str) -> None:
+        """Add the answer that a closing record gives, unless it ends in the root's last message."""
+        said = [event["text"] for event in self.events if event["type"] == "message" and "run" not in event]
+        if not said or not words.strip().endswith(said[-1].strip()):
+            self.say(UNNAMED, words)
+
     def call(self, run: str, call: str, name: str, args: object) -> None:
         """Programs repeat a call as its state changes; the first mention counts."""
         if (run, call) not in self.calls:
