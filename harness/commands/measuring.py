@@ -69,6 +69,8 @@ def measure(args: Namespace, session: Session, plans: Sequence[Plan], dodo: Dodo
         options.sort_targets(args).selection.skill_folders,
     )
     writer = course.writer(lambda rows: describe_run(session, flags, rows, folders))
+    if args.shard:
+        writer.first_number = args.shard.number
     session.listeners.insert(0, writer)  # a verdict that is on the screen is in the folder
     work(args, session, plans, dodo, screen)
     folder = writer.finish()

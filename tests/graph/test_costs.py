@@ -32,7 +32,8 @@ def test_the_cost_table(lab, engine):
         (lab.root / "pyproject.toml").unlink()
 
     def run():
-        outcome = lab.doit("-n", 4, *["--whole-graph"] * (engine == "whole graph"))
+        workers = 0 if engine == "stock doit" else 4  # its reporter loses lines that threads print at once
+        outcome = lab.doit("-n", workers, *["--whole-graph"] * (engine == "whole graph"))
         if engine == "stock doit":
             executed = [
                 line.split()[1].split(":")[0] for line in outcome.out.splitlines() if line.startswith(".  ")

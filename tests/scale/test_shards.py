@@ -34,6 +34,7 @@ def test_shards_are_even_disjoint_and_stable_and_merge_into_a_whole_run(tmp_path
     assert tuple(map(sum, zip(*paid, strict=True))) == everything == (20, 52)
     assert sorted(name for lab in shards for name in trials(lab)) == sorted(trials(whole))
     assert {row["status"] for lab in shards for row in lab.rows().values()} == {"SKIP"}
+    assert [lab.latest.name.partition("Z")[2] for lab in shards] == ["", "-2", "-3"]  # even within one second
 
     # Neither what the store holds, nor a definition's place, nor -n moves a trial to another shard.
     shutil.copytree(shards[0].results / "store", copied.results / "store")

@@ -57,6 +57,7 @@ class Writer(Listener):
 
     path: Path | None = None
     failure: str | None = None
+    first_number = 1  # of a new folder among those of its second; shards start together, and are merged later
 
     def finish(self) -> Path | None:
         """The folder that holds this run's rows."""
@@ -120,7 +121,7 @@ class RunWriter(Writer):
             return
         results, moment = self._settings.results, timestamp()
         results.mkdir(parents=True, exist_ok=True)
-        for path in (results / (moment + f"-{n}" * (n > 1)) for n in itertools.count(1)):
+        for path in (results / (moment + f"-{n}" * (n > 1)) for n in itertools.count(self.first_number)):
             with contextlib.suppress(FileExistsError):
                 path.mkdir()
                 break
