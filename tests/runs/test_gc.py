@@ -129,7 +129,7 @@ def test_nothing_is_deleted_beside_a_run(lab):
     lab.hook("agent", 'until [ -f "$LAB/go" ]; do sleep 0.05; done')
     with lab.start() as suite:
         try:
-            wait_for(lambda: lab.calls()["agent"])
+            wait_for(lambda: lab.calls()["agent"] and lab.calls()["judge-probe"] == 3)
             assert "in progress" in free(lab, "gc", "--yes", code=2).err
         finally:
             (lab.folder / "go").touch()
