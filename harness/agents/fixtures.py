@@ -17,7 +17,6 @@ from harness.store.locks import Lock
 from harness.suite.model import Fixture
 
 _GIT_TIMEOUT, _INSTALL_TIMEOUT = 900, 1800
-_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")  # set when we run from a git hook
 
 
 class FixtureError(HarnessError):
@@ -135,7 +134,9 @@ def _install(fixture: Fixture, folder: Path) -> None:
 
 
 def _step(fixture: Fixture, what: str, argv: list[str], folder: Path, timeout: float) -> str:
-    env = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    env = process.inherited_environment(
+        keep=process.GIT_SETTINGS
+    )  # CI passes credentials for a clone in these
     try:
         finished = process.run(argv, cwd=folder, env=env | {"GIT_TERMINAL_PROMPT": "0"}, timeout=timeout)
     except OSError as error:

@@ -16,6 +16,14 @@ from harness.errors import Interrupted
 
 Ending = Literal["finished", "timeout", "stopped", "flooded"]
 _TICK = 0.05
+# What `git rev-parse --local-env-vars` lists. Git sets these for a hook, and they lead to the user's repository.
+GIT_SETTINGS = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS")
+_GIT_LOCATIONS = (
+    *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE"),
+    *("GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE", "GIT_PREFIX", "GIT_INTERNAL_SUPER_PREFIX"),
+    *("GIT_NAMESPACE", "GIT_QUARANTINE_PATH"),  # not in that list, but set for the hooks of a push
+)
 
 
 class Stopping(threading.Event):
@@ -51,6 +59,12 @@ class Finished(NamedTuple):
         return " ".join(" ".join(text.splitlines()[-4:]).split())
 
 
+def inherited_environment(keep: Sequence[str] = ()) -> dict[str, str]:
+    """Our environment as other programs get it: without what would tie their git to the user's repository."""
+    dropped = {*_GIT_LOCATIONS, *GIT_SETTINGS}.difference(keep)
+    return {name: value for name, value in os.environ.items() if name not in dropped}
+
+
 def shell(command: str) -> list[str]:
     """For a command that a definition or fixture spells out. Prompts never come this way."""
     if os.name == "nt":
@@ -81,7 +95,8 @@ def run(
         raise Interrupted
     token = os.urandom(8).hex()
     # Some agents trust PWD over their real folder, and OLDPWD would point them at the project.
-    environment = {**(os.environ if env is None else env), descendants.MARKER: token, "PWD": os.fspath(cwd)}
+    environment = dict(inherited_environment() if env is None else env)
+    environment |= {descendants.MARKER: token, "PWD": os.fspath(cwd)}
     environment.pop("OLDPWD", None)
     pipe = subprocess.PIPE
     process = descendants.start(

@@ -112,7 +112,8 @@ class ProgramAdapter(Adapter):
 
     @cached_property
     def _inherited(self) -> dict[str, str]:
-        return {**os.environ, **{name: self._fill(value, None) for name, value in self.config.env.items()}}
+        own = {name: self._fill(value, None) for name, value in self.config.env.items()}
+        return process.inherited_environment() | own
 
     def variable(self, name: str) -> str | None:
         """An environment variable as the program would inherit it."""
