@@ -1,3 +1,3 @@
-from harness.commands.main import main
+from harness.cli.main import main
 
 main()

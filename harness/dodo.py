@@ -28,7 +28,7 @@ def graph() -> Graph:
         from harness.suite.settings import load_settings
 
         project = Project(load_settings(Path.cwd(), {"adaptive": False}), pinning=True)
-        atexit.register(project.workroom.close)
+        atexit.register(project.temp_dirs.close)
         plans = make_plans(project, [entry for entry in project.suite.entries if not entry.retired])
         served.append(Graph(Session(project, [Plain(sys.stdout)]), plans, whole=True))
     return served[-1]

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from harness import limits
-from harness.commands.main import COMMANDS, GUARDED, parser_for
+from harness.cli.main import COMMANDS, GUARDED, parser_for
 from tests.support import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]

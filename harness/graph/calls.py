@@ -7,16 +7,16 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple
 
-from harness.agents import process
-from harness.agents.executor import Done, Job, WorkspaceError
-from harness.agents.fixtures import FixtureError
-from harness.agents.outcome import NoData, interpret
-from harness.agents.protocol import Role
+from harness.adapters.executor import Job, JobResult, WorkspaceError
+from harness.adapters.outcome import Unusable, interpret
+from harness.adapters.protocol import Role
 from harness.errors import Interrupted, UsageError
+from harness.execution import process
 from harness.graph.guards import Breaker, Budget, Throttle
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint, Tool
 from harness.trace.observation import Observation
+from harness.workspace.fixtures import FixtureError
 
 PROBE = "Reply with exactly: OK"
 _RETRIES, _RATE_LIMIT_RETRIES = 1, 3
@@ -25,12 +25,12 @@ _LONGEST_WAIT = 300  # seconds; a server that asks for more is left for the next
 
 class Answered(NamedTuple):
     observation: Observation
-    done: Done
+    done: JobResult
 
 
 class Failed(NamedTuple):
     cause: str
-    done: Done | None = None  # None where no call was made
+    done: JobResult | None = None  # None where no call was made
     hung: bool = False
 
 
@@ -75,7 +75,7 @@ class Caller:
             result = interpret(job, self.project.executor.run(tool.adapter, job), PROBE)
         except WorkspaceError as error:
             return str(error)
-        if isinstance(result, NoData):
+        if isinstance(result, Unusable):
             return f"failed its probe: {result.cause}"
         if not re.search(r"(?<![^\W_])OK(?![^\W_])", result.answer):
             return f"failed its probe: it replied {result.answer[:200]!r}"
@@ -122,7 +122,7 @@ class Caller:
                 self._warn(cause)
                 return Failed(cause)
             attempts += 1
-            if isinstance(result, NoData):
+            if isinstance(result, Unusable):
                 failure, wait = Failed(result.cause, done, result.hung), self._wait(result, done, attempts)
             elif fault := reject(Answered(result, done)):
                 failure, wait = Failed(fault, done), 0 if attempts <= _RETRIES else None
@@ -143,16 +143,16 @@ class Caller:
             elif process.stopping.wait(wait):
                 raise Interrupted
 
-    def _interpret(self, tool: Tool, job: Job, done: Done) -> Observation | NoData:
+    def _interpret(self, tool: Tool, job: Job, done: JobResult) -> Observation | Unusable:
         result = interpret(job, done, self.project.redactor.text(job.prompt))
         costs = [event.get("cost_usd") for event in done.reply.events if event.get("type") == "usage"]
         known = [cost for cost in costs if isinstance(cost, int | float)]
-        if known or (job.role == "agent" and "cost" in tool.adapter.sees):
+        if known or (job.role == "agent" and "cost" in tool.adapter.capabilities):
             whole = isinstance(result, Observation) and done.reply.ending == "finished"
             self.budget.spend(sum(known) if known else None, expected=whole)
         return result
 
-    def _wait(self, result: NoData, done: Done, attempts: int) -> float | None:
+    def _wait(self, result: Unusable, done: JobResult, attempts: int) -> float | None:
         """Seconds before another attempt, or None for none."""
         reply = done.reply
         if not result.retry or attempts > (_RATE_LIMIT_RETRIES if reply.rate_limited else _RETRIES):

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from harness.agents import process
 from harness.errors import Interrupted
+from harness.execution import process
 from harness.graph.plan import Plan
 from harness.graph.session import Session
 from harness.graph.specs import Spec

@@ -7,8 +7,8 @@ import time
 from collections import defaultdict
 from collections.abc import Iterator
 
-from harness.agents.process import stopping
 from harness.errors import Interrupted
+from harness.execution.process import stopping
 
 
 class Budget:

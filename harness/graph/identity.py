@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from harness.agents.fixtures import fixture_digest
 from harness.graph.plan import Plan
 from harness.graph.project import Project
 from harness.graph.tools import same_version
 from harness.hashing import ALGORITHM, digest_bytes, short
 from harness.scoring.activation import gates_from_environment
 from harness.suite.model import Check
+from harness.workspace.fixtures import fixture_digest
 
 Inputs = dict[str, dict[str, str]]
 KINDS = {
@@ -110,13 +110,13 @@ def _environment(project: Project, versions: Sequence[str], judged: bool) -> dic
         parts["epoch"] = settings.epoch
     if settings.sandbox != "none":
         parts["sandbox"] = settings.sandbox + ("" if settings.sandbox_network else ", offline")
-    return parts | {f"judge {seat.name}": seat.digest[:12] for seat in (project.seats if judged else ())}
+    return parts | {f"judge {seat.name}": seat.digest[:12] for seat in (project.judges if judged else ())}
 
 
 def identity_fields(project: Project, inputs: Inputs) -> dict[str, Any]:
     """The fields of a row that say what it rests on."""
     env = inputs["env"]
-    seats = sorted(project.seats, key=lambda seat: seat.name) if inputs["judge"] else []
+    seats = sorted(project.judges, key=lambda seat: seat.name) if inputs["judge"] else []
     judges = "+".join(f"{seat.name}({seat.endpoint.model or DEFAULT_MODEL})" for seat in seats)
     return {
         "hash_algorithm": ALGORITHM,

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.agents.fixtures import FixtureError
 from harness.errors import InputError
 from harness.graph.project import Project
 from harness.graph.specs import JudgmentSpec, Spec, TrialSpec, trial_family, trial_key
@@ -16,6 +15,7 @@ from harness.stats import stopping
 from harness.suite.front_matter import warning_for
 from harness.suite.model import Broken, Condition, Definition, Entry, Fixture
 from harness.suite.settings import Settings
+from harness.workspace.fixtures import FixtureError
 
 
 class Slot(NamedTuple):
@@ -116,14 +116,14 @@ class _Planner:
         except (InputError, FixtureError) as error:
             return Plan(entry, error=str(error))
         if any(task.judged for task in entry.tasks):
-            adapters = [seat.endpoint.tool.adapter for seat in self.project.seats]
+            adapters = [seat.endpoint.tool.adapter for seat in self.project.judges]
             if not any(adapter.can_judge for adapter in adapters):
                 cause = (
                     f"{adapters[0].name} is not a judge. Name others with the judges setting or --judge FILE."
                 )
                 return Plan(entry, error=cause)
         needed = {sight for task in entry.tasks for check in task.checks if (sight := sight_for(check))}
-        for sight in sorted(needed.difference(self.project.agent.tool.adapter.sees)):
+        for sight in sorted(needed.difference(self.project.agent.tool.adapter.capabilities)):
             plan.warnings.append(f"{entry.file}: {unseen(sight)}, so checks that need them have no data.")
         self.fill(plan, entry)
         return plan
@@ -146,7 +146,9 @@ class _Planner:
         blocked = task.error
         if definition.kind == "activation":
             stop_on = (definition.skill or "",)
-            if "skills" not in agent.tool.adapter.sees:  # a call could not decide it, so none is paid for
+            if (
+                "skills" not in agent.tool.adapter.capabilities
+            ):  # a call could not decide it, so none is paid for
                 blocked = f"the adapter {agent.tool.name} cannot see skill loads, so it reports no activation"
         if blocked:
             yield from (
@@ -181,7 +183,7 @@ class _Planner:
                 )
             spec.timeout = max(spec.timeout, definition.timeout)
             judgments = []
-            for seat in project.seats if told else ():
+            for seat in project.judges if told else ():
                 if (judgment := spec.judgments.get((told, seat.digest))) is None:
                     judgment = JudgmentSpec(f"{name}/{task_word(seat.name)}", spec, rubric, told, seat)
                     spec.judgments[told, seat.digest] = judgment

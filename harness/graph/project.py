@@ -8,12 +8,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from harness.agents import registry
-from harness.agents.executor import Executor, LocalExecutor
-from harness.agents.fixtures import FixtureError, Fixtures, is_commit
-from harness.agents.sandbox import Sandbox
-from harness.agents.workroom import Workroom
-from harness.graph.tools import Endpoint, Seat, Tool
+from harness.adapters import registry
+from harness.adapters.executor import Executor, LocalExecutor
+from harness.execution.sandbox import Sandbox
+from harness.execution.temp_dirs import TempDirs
+from harness.graph.tools import Endpoint, Judge, Tool
 from harness.hashing import digest
 from harness.scoring import judge_prompt
 from harness.scoring.checker import Checker
@@ -24,7 +23,8 @@ from harness.store.secrets import Redactor
 from harness.store.store import Store
 from harness.suite.loading import Suite, load_suite
 from harness.suite.model import Fixture
-from harness.suite.settings import CACHE, Judge, Settings
+from harness.suite.settings import CACHE, JudgeConfig, Settings
+from harness.workspace.fixtures import FixtureError, Fixtures, is_commit
 
 
 class Project:
@@ -41,8 +41,8 @@ class Project:
         self.settings = settings
         self.store = Store(settings.results / "store", settings.shown(settings.results / "store"))
         self.template = settings.template or judge_prompt.BUILT_IN
-        self.workroom = Workroom(settings.root)
-        self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.workroom)
+        self.temp_dirs = TempDirs(settings.root)
+        self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.temp_dirs)
         self.known_commits: dict[str, str] = {}  # by pin key: from a run folder, for a store that has no pin
         self.commits: dict[str, str] = {}  # by pin key: those in use
         self.lost_calls: dict[str, int] = {}  # on a cluster: how many were "lost", and "repeated"
@@ -54,7 +54,7 @@ class Project:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.workroom.close()
+        self.temp_dirs.close()
         if self.settings.results.is_dir():
             self.settings.memo.save()
 
@@ -77,16 +77,16 @@ class Project:
         # A repository around the project holds the criteria once more, in its history.
         histories = [folder / ".git" for folder in settings.root.parents if (folder / ".git").is_dir()]
         hidden = [*folders, *histories, *settings.skills, *self._skill_folders]
-        return Sandbox(settings.sandbox_network, hidden, self.workroom)
+        return Sandbox(settings.sandbox_network, hidden, self.temp_dirs)
 
     @cached_property
     def executor(self) -> Executor:
         """Assign another before the first use of a tool to have calls made elsewhere."""
-        return LocalExecutor(self.store, self.workroom, self.fixtures, self.redactor, self.sandbox)
+        return LocalExecutor(self.store, self.temp_dirs, self.fixtures, self.redactor, self.sandbox)
 
     def checker(self, *, execute: bool = True) -> Checker:
         return Checker(
-            self.store, self.workroom, self.fixtures, self.redactor, execute=execute, sandbox=self.sandbox
+            self.store, self.temp_dirs, self.fixtures, self.redactor, execute=execute, sandbox=self.sandbox
         )
 
     def tool(self, name: str, model: str | None = None) -> Tool:
@@ -105,18 +105,18 @@ class Project:
         return self.endpoint(self.settings.adapter, self.settings.model)
 
     @cached_property
-    def seats(self) -> tuple[Seat, ...]:
+    def judges(self) -> tuple[Judge, ...]:
         """With no judges set, the agent's own adapter judges alone."""
         settings = self.settings
         taken: Counter[tuple[str, str | None]] = Counter()
         seats = []
-        for judge in settings.judges or (Judge(settings.adapter, settings.adapter, self.agent.model),):
+        for judge in settings.judges or (JudgeConfig(settings.adapter, settings.adapter, self.agent.model),):
             tool, model = self.endpoint(judge.tool, judge.model)
             family = judge.family or family_of(tool.adapter.config.type, model)
             # The same judge seated twice is asked twice; one reply must not pass for two.
             key = digest([tool.digest, model, taken[tool.digest, model]])
             taken[tool.digest, model] += 1
-            seats.append(Seat(judge.name, Endpoint(tool, model), family, key))
+            seats.append(Judge(judge.name, Endpoint(tool, model), family, key))
         return tuple(seats)
 
     def pinned(self, fixture: Fixture) -> Fixture:

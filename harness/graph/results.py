@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.graph.evidence import Reach
 from harness.graph.identity import identity_fields, inputs_of
 from harness.graph.plan import Plan
 from harness.graph.project import Project
+from harness.graph.rounds import Reach
 from harness.hashing import ALGORITHM
 from harness.scoring import activation
 from harness.scoring.activation import Decision
 from harness.scoring.figures import Row, doubts, judged_figures, trial_figures
-from harness.scoring.samples import Sample, Scored, score_samples
+from harness.scoring.samples import Sample, ScoredSample, score_samples
 from harness.scoring.verdict import Verdict, decide
 from harness.suite.front_matter import front_matter
 from harness.suite.model import Definition, Entry
@@ -24,7 +24,7 @@ env_id"""
 class Result(NamedTuple):
     plan: Plan
     row: Row
-    scored: Sequence[Scored] = ()  # of a judged definition
+    scored: Sequence[ScoredSample] = ()  # of a judged definition
     decisions: Sequence[Decision] = ()  # of an activation definition
 
 
@@ -65,7 +65,7 @@ def unplanned(project: Project, plan: Plan) -> Result:
 
 def measured(project: Project, plan: Plan, samples: Sequence[Sample], reach: Reach) -> Result:
     definition, settings = plan.definition, project.settings
-    scored: Sequence[Scored] = ()
+    scored: Sequence[ScoredSample] = ()
     decisions: Sequence[Decision] = ()
     if definition.kind == "activation":
         decisions = [activation.decide_trial(definition, sample) for sample in samples]
@@ -73,7 +73,7 @@ def measured(project: Project, plan: Plan, samples: Sequence[Sample], reach: Rea
     else:
         scored = score_samples(definition, samples)
         judged = any(task.judged for task in definition.tasks)
-        families = {seat.name: seat.family for seat in project.seats} if judged else {}
+        families = {seat.name: seat.family for seat in project.judges} if judged else {}
         verdict = decide(definition, scored, settings.require_effect, plan.rule)
         figures = judged_figures(definition, scored, families, plan.rule)
         figures |= {"threshold": definition.threshold, "delta_threshold": definition.delta_threshold}

@@ -5,15 +5,15 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from harness.agents.process import stopping
 from harness.errors import HarnessError, Interrupted
+from harness.execution.process import stopping
 from harness.graph import results
 from harness.graph.calls import Caller
-from harness.graph.evidence import HALTED, Evidence, Reach
 from harness.graph.guards import Budget
 from harness.graph.plan import Plan, missing, specs_of
 from harness.graph.project import Project
 from harness.graph.results import Result
+from harness.graph.rounds import HALTED, Evidence, Reach
 from harness.graph.specs import JudgmentSpec, Spec, TrialSpec
 from harness.graph.tools import Endpoint
 from harness.graph.work import Worker

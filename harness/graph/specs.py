@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from harness.agents.fixtures import fixture_digest
-from harness.graph.tools import Endpoint, Seat
+from harness.graph.tools import Endpoint, Judge
 from harness.hashing import digest, digest_bytes
 from harness.store.judgments import find_judgment, judgment_address, judgment_key
 from harness.store.store import Record, Store, address
 from harness.store.trials import Trial, find_trial
 from harness.suite.model import Condition, Fixture, Rubric
 from harness.suite.settings import Settings
+from harness.workspace.fixtures import fixture_digest
 
 
 def trial_family(
@@ -91,7 +91,7 @@ class JudgmentSpec:
     trial: TrialSpec
     rubric: Rubric
     rubric_digest: str
-    seat: Seat
+    seat: Judge
     found: Record | None = None
     made: bool = False
     cause: str | None = None

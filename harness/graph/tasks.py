@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from harness.agents.process import stop_all
+from harness.execution.process import stop_all
 from harness.graph.plan import Plan, missing, specs_of
 from harness.graph.session import Session
 from harness.graph.specs import JudgmentSpec, Spec, TrialSpec
-from harness.graph.standing import why_missing
+from harness.graph.status import why_missing
 from harness.scoring.status import is_new_failure, is_unmeasured
 
 DoitTask = dict[str, Any]

@@ -5,8 +5,8 @@ import threading
 from functools import cached_property
 from typing import NamedTuple
 
-from harness.agents.executor import Executor
-from harness.agents.protocol import Adapter
+from harness.adapters.executor import Executor
+from harness.adapters.protocol import Adapter
 from harness.hashing import digest
 from harness.store.facts import tool_versions
 from harness.store.store import Store
@@ -78,7 +78,7 @@ class Endpoint(NamedTuple):
     model: str | None
 
 
-class Seat(NamedTuple):
+class Judge(NamedTuple):
     """One judge of the panel."""
 
     name: str

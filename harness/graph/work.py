@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from harness.agents.executor import Job
-from harness.agents.process import stopping
-from harness.agents.workspace import Setup
+from harness.adapters.executor import Job
 from harness.errors import StoreError
+from harness.execution.process import stopping
 from harness.graph.calls import Answered, Caller, Failed, seconds_from
 from harness.graph.specs import JudgmentSpec, Spec, TrialSpec
 from harness.scoring.judge_prompt import judge_prompt
@@ -16,6 +15,7 @@ from harness.store.judgments import save_judgment
 from harness.store.locks import locked
 from harness.store.records import Damaged
 from harness.store.secrets import MASK
+from harness.workspace.setup import Setup
 
 HUNG = "it hung silently twice, and waits for a longer timeout or --retry-errors"
 _RAW_EXCERPT = 256 * 1024  # of a failure or a flood
@@ -66,7 +66,7 @@ class Worker:
             head |= {
                 "ending": reply.ending,
                 "seconds": seconds,
-                "sees": sorted(agent.tool.adapter.sees - {"cost", *reply.blind}),
+                "sees": sorted(agent.tool.adapter.capabilities - {"cost", *reply.blind}),
                 "offered": reply.offered,
             }
             raw = (reply.raw[:_RAW_EXCERPT] if reply.ending == "flooded" else reply.raw).decode(

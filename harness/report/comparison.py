@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from harness.analysis.comparison import GROUPS, Comparison, FigureChange, Pair
+from harness.analysis.outcomes import Outcome
 from harness.report import text
 from harness.report.markdown import escape
-from harness.runs.analysis.comparison import GROUPS, Change, Comparison, Pair
-from harness.runs.analysis.outcomes import Outcome
 
 _MEASURES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
 _NOISE = {True: "within the noise", False: "beyond the noise", None: "noise unknown"}
@@ -93,7 +93,7 @@ def _detail(pair: Pair) -> str:
     return " ".join("; ".join(filter(None, parts)).split())
 
 
-def _change(change: Change) -> tuple[str, str]:
+def _change(change: FigureChange) -> tuple[str, str]:
     measure = _MEASURES.get(change.measure, change.measure)
     size = f"{change.after - change.before:+.2f} {text.interval(change.interval)}".rstrip()
     return f"{measure} {change.before:.2f} -> {change.after:.2f}", f"{size}, {_NOISE[change.within_noise]}"

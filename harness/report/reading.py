@@ -7,13 +7,13 @@ from harness.report.shapes import conform
 from harness.report.text import count
 from harness.runs import old_activation
 from harness.runs.details import output_name
-from harness.runs.folder import Row, Run, join_key
+from harness.runs.folder import Row, RunFolder, join_key
 from harness.runs.old_zeros import without_zeros
 from harness.runs.recorded import STATUSES, is_old
 from harness.suite.model import roles
 
 
-def rows_in(run: Run) -> list[Row]:
+def rows_in(run: RunFolder) -> list[Row]:
     return [readable(row) for row in old_activation.rows_of(run)]
 
 
@@ -60,7 +60,7 @@ def _set_zeros_aside(row: Row) -> None:
         row |= {"status": settled["status"], "reason": settled["reason"]}
 
 
-def caveats(run: Run) -> list[str]:
+def caveats(run: RunFolder) -> list[str]:
     """What a reader must know before trusting the totals."""
     found = []
     if not run.finished:
@@ -72,7 +72,7 @@ def caveats(run: Run) -> list[str]:
     return found
 
 
-def details_in(run: Run, row: Row) -> Row:
+def details_in(run: RunFolder, row: Row) -> Row:
     """The row's line of details.jsonl, or as much of one as the folder's other files give."""
     kept = run.details.get(join_key(row))
     if kept is None and row["kind"] == "activation":
@@ -98,7 +98,7 @@ def _scored_trials(row: Row) -> Iterator[Row]:
             }
 
 
-def _activation_details(run: Run, row: Row) -> Row:
+def _activation_details(run: RunFolder, row: Row) -> Row:
     prompts: dict[tuple[str, bool], list[Row]] = {}
     for given in (*old_activation.activation_lines(run), *run.lines("activation-unscored.jsonl")):
         line = conform(given, shapes.ACTIVATION_LINE)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.graph.replay import Case, Replay
+from harness.analysis.replay.cases import Case, Replay
 from harness.report.text import columns, count
 
 _SCOPE = (

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from harness.agents.changes import cut_middle
 from harness.files import encode
 from harness.runs.shapes import each
+from harness.workspace.changes import cut_middle
 
 _TEXT_CHARS = 20_000
 _LARGEST = 1e15

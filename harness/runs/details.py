@@ -9,7 +9,7 @@ from harness.hashing import short
 from harness.runs.folder import Row
 from harness.scoring.activation import Decision
 from harness.scoring.checks import describe
-from harness.scoring.samples import Sample, Scored
+from harness.scoring.samples import Sample, ScoredSample
 from harness.suite.model import Definition
 
 _KEPT = """name kind file description tags skill known_gap threshold delta_threshold timeout show_calls
@@ -17,7 +17,7 @@ max_tool_calls max_retries"""
 _KEPT_OF_A_TRIAL = ("key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats")
 
 
-class Place(NamedTuple):
+class TrialPlace(NamedTuple):
     """Where a trial stands in its definition."""
 
     task: int
@@ -35,8 +35,8 @@ def output_name(name: str, condition: str, task: int, number: int) -> str:
     return f"outputs/{file_word(name)}-{file_word(condition)}-task{task}-trial{number}.txt"
 
 
-def samples_of(result: Result) -> Iterator[tuple[Sample, Scored | Decision]]:
-    outcomes: list[Scored | Decision] = [*result.scored, *result.decisions]
+def samples_of(result: Result) -> Iterator[tuple[Sample, ScoredSample | Decision]]:
+    outcomes: list[ScoredSample | Decision] = [*result.scored, *result.decisions]
     return ((outcome.sample, outcome) for outcome in outcomes)
 
 
@@ -70,9 +70,9 @@ def _definition(definition: Definition) -> Row:
     }
 
 
-def _trial(sample: Sample, outcome: Scored | Decision, name: str) -> Row:
+def _trial(sample: Sample, outcome: ScoredSample | Decision, name: str) -> Row:
     entry: dict[str, Any] = {"task": sample.task, "condition": sample.condition, "trial": sample.number}
-    if isinstance(outcome, Scored):
+    if isinstance(outcome, ScoredSample):
         entry |= {"score": outcome.score, "cause": outcome.cause, "judges": outcome.judges}
     else:
         entry |= {"result": outcome.result, "cause": outcome.cause}

@@ -41,7 +41,7 @@ def _is_damaged(line: str) -> bool:
         return True
 
 
-class Run:
+class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path, self.name = path, path.name
 
@@ -135,20 +135,20 @@ def is_run(path: Path) -> bool:
     return any((path / name).is_file() for name in ("scores.jsonl", "activation.jsonl"))
 
 
-def all_runs(results: Path) -> list[Run]:
+def all_runs(results: Path) -> list[RunFolder]:
     """Oldest first."""
     paths = [
         path for path in results.glob("*") if path.name != LATEST and path.name[0] != "." and is_run(path)
     ]
-    return by_age(map(Run, paths))
+    return by_age(map(RunFolder, paths))
 
 
-def by_age(runs: Iterable[Run]) -> list[Run]:
+def by_age(runs: Iterable[RunFolder]) -> list[RunFolder]:
     """Within one second, NAME-10 follows NAME-9."""
     return sorted(runs, key=lambda run: (run.moment, len(run.name), run.name))
 
 
-def latest_run(results: Path) -> Run | None:
+def latest_run(results: Path) -> RunFolder | None:
     """`latest` is a link, or a copy where there are no links. The bash harness keeps neither."""
     latest = results / LATEST
     if not is_run(latest):
@@ -157,12 +157,12 @@ def latest_run(results: Path) -> Run | None:
             reversed(runs), None
         )
     if latest.is_symlink():
-        return Run(latest.resolve())
-    original = results / str(Run(latest).meta.get("run"))
-    return Run(original if is_run(original) else latest)
+        return RunFolder(latest.resolve())
+    original = results / str(RunFolder(latest).meta.get("run"))
+    return RunFolder(original if is_run(original) else latest)
 
 
-def find_run(results: Path, given: str | None) -> Run:
+def find_run(results: Path, given: str | None) -> RunFolder:
     """RUN as users give it: a path, a name in the results folder, or nothing for the latest."""
     if given in (None, LATEST) or (Path(given or "").name == LATEST and not Path(given or "").is_symlink()):
         folder = results if given in (None, LATEST) else Path(given or "").parent
@@ -175,11 +175,11 @@ def find_run(results: Path, given: str | None) -> Run:
             raise UsageError(f'there is no run "{given}".' + suggest(Path(given or "").name, names))
         if not is_run(path):
             raise UsageError(f'"{given}" is not a run folder: it has no scores.jsonl or activation.jsonl.')
-        run = Run(path.resolve())
+        run = RunFolder(path.resolve())
     if not run.meta and not run.rows and not run.text("activation.jsonl").strip():
         raise no_rows(run)
     return run
 
 
-def no_rows(run: Run) -> UsageError:
+def no_rows(run: RunFolder) -> UsageError:
     return UsageError(f"the run {run.name} is empty: it has no rows." + f" {run.damage}." * bool(run.damage))

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from harness.runs.folder import Row, Run, loads
+from harness.runs.folder import Row, RunFolder, loads
 from harness.scoring.activation import Gates, summarise
 
 _RESULTS = ("TP", "FP", "TN", "FN")
@@ -16,7 +16,7 @@ _UNESCAPED = re.compile(
 _LONGEST_LINE = 4096
 
 
-def activation_lines(run: Run) -> list[Row]:
+def activation_lines(run: RunFolder) -> list[Row]:
     """The decided trials in activation.jsonl, of either harness. A torn line is passed over."""
     found, pending = [], ""
     for text in run.text("activation.jsonl").split("\n"):
@@ -38,12 +38,12 @@ def _line(text: str) -> Row | None:
     return line if isinstance(line, dict) and line.get("result") in _RESULTS else None
 
 
-def summary_of(run: Run) -> Row:
+def summary_of(run: RunFolder) -> Row:
     """A killed run has none."""
     return run.document("summary.json")
 
 
-def rows_of(run: Run) -> list[Row]:
+def rows_of(run: RunFolder) -> list[Row]:
     """The run's rows, and one for each skill whose activation trials have none.
 
     Those are marked `synthesised`. Their id is only the customary one, so they are joined on `skill`.

@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from harness import limits
-from harness.agents.fixtures import is_commit
 from harness.errors import InputError, UsageError
 from harness.files import is_inside, read_bytes, relative_path
 from harness.hashing import ALGORITHM
 from harness.runs import old_activation, shapes
-from harness.runs.details import Place, output_name
-from harness.runs.folder import Row, Run, join_key, last_of_each, no_rows
+from harness.runs.details import TrialPlace, output_name
+from harness.runs.folder import Row, RunFolder, join_key, last_of_each, no_rows
 from harness.runs.old_zeros import without_zeros
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import ALIASES
+from harness.workspace.fixtures import is_commit
 
 OLD_ALGORITHM = "v1-sha256-12"
 STATUSES = ("PASS", "FAIL", "SKIP", "ERROR")
 
 
 class RecordedTrial(NamedTuple):
-    place: Place
+    place: TrialPlace
     output: str | None  # the path in the run folder
     facts: Row  # its entry in details.jsonl; of an old trial, only the score
 
@@ -34,7 +34,7 @@ def field(owner: Any, name: str) -> Row:
     return value if isinstance(value, dict) else {}
 
 
-def recorded_rows(run: Run, entries: Sequence[Entry], *, may_be_none: bool = False) -> list[Row]:
+def recorded_rows(run: RunFolder, entries: Sequence[Entry], *, may_be_none: bool = False) -> list[Row]:
     """The rows that count, each with an id, name, adapter, kind, reason and hash algorithm.
 
     The earliest rows have only a name. Where no definition has that name today, they are marked `without_id`.
@@ -63,7 +63,7 @@ def recorded_rows(run: Run, entries: Sequence[Entry], *, may_be_none: bool = Fal
     return last_of_each(rows)
 
 
-def _check(run: Run, row: Row) -> None:
+def _check(run: RunFolder, row: Row) -> None:
     wrong = (
         shapes.misfit({"cost": {}, "warnings": []} | row, shapes.ROW)
         if row.get("status") in STATUSES
@@ -91,19 +91,19 @@ def as_today(row: Row, entry: Entry | None) -> Row:
     return row | {"name": entry.name, "known_gap": entry.known_gap} if isinstance(entry, Definition) else row
 
 
-def config_of(run: Run, row: Row) -> Row:
+def config_of(run: RunFolder, row: Row) -> Row:
     """The `config` of the run, or of the resume that measured this row."""
     key = list(join_key(row))
     own = (m for m in reversed(run.resumes) if isinstance(m.get("rows"), list) and key in m["rows"])
     return field(next(own, run.meta), "config")
 
 
-def fixture_commits(run: Run) -> dict[str, str]:
+def fixture_commits(run: RunFolder) -> dict[str, str]:
     pins = (pin for meta in (run.meta, *run.resumes) for pin in field(meta, "fixture_commits").items())
     return {key: commit for key, commit in pins if isinstance(commit, str) and is_commit(commit)}
 
 
-def details_for(run: Run, row: Row) -> Row | None:
+def details_for(run: RunFolder, row: Row) -> Row | None:
     details = run.details.get(join_key(row))
     if details is None or row.get("hash_algorithm") == OLD_ALGORITHM:
         return None
@@ -114,17 +114,17 @@ def details_for(run: Run, row: Row) -> Row | None:
     return details
 
 
-def recorded_trials(run: Run, row: Row) -> list[RecordedTrial]:
+def recorded_trials(run: RunFolder, row: Row) -> list[RecordedTrial]:
     if details := details_for(run, row):
         return [
             RecordedTrial(
-                Place(trial["task"], trial["condition"], trial["trial"]), trial.get("output"), trial
+                TrialPlace(trial["task"], trial["condition"], trial["trial"]), trial.get("output"), trial
             )
             for trial in details["trials"]
         ]
     return [
         RecordedTrial(
-            Place(cell["task"], cell["condition"], number),
+            TrialPlace(cell["task"], cell["condition"], number),
             output_name(row["name"], cell["condition"], cell["task"], number),
             {"score": score},
         )
@@ -139,7 +139,7 @@ def trials_made(row: Row) -> int:
     return int(row.get("trials") or min(cells, default=0))
 
 
-def read_output(run: Run, output: str | None) -> bytes | None:
+def read_output(run: RunFolder, output: str | None) -> bytes | None:
     """A folder from elsewhere must not get a file outside itself copied, or shown to a judge."""
     relative = relative_path(output or "")
     if relative is None or not is_inside(run.path / relative, run.path):
@@ -150,7 +150,7 @@ def read_output(run: Run, output: str | None) -> bytes | None:
         return None
 
 
-def recorded_activation(run: Run, row: Row) -> list[Row]:
+def recorded_activation(run: RunFolder, row: Row) -> list[Row]:
     """An activation row's lines, undecided ones included. Those of an attempt that it replaced are left out."""
     if row["kind"] != "activation":
         return []

@@ -4,13 +4,13 @@ import contextlib
 import re
 from collections.abc import Iterable, Iterator
 
-from harness.agents.workspace import setup_blobs
 from harness.hashing import digest
-from harness.runs.folder import Row, Run
+from harness.runs.folder import Row, RunFolder
 from harness.runs.recorded import fixture_commits
 from harness.store.records import Damaged
 from harness.store.store import Record, Store, address, blob_address
 from harness.store.trials import Trial
+from harness.workspace.setup import setup_blobs
 
 RECORD = r"[a-z]+/[0-9a-f]{2}/[0-9a-f]{40}(?:\.[\w.+-]{1,40})?\.json"
 _NAMED = re.compile(rf'"record": ?"({RECORD})"', re.ASCII)
@@ -24,7 +24,7 @@ def key_of(where: str) -> str:
     return where.rpartition("/")[2].partition(".")[0]
 
 
-def named_records(run: Run) -> set[str]:
+def named_records(run: RunFolder) -> set[str]:
     """The trials and judgments that the run's files name, those of its resumes and re-judges too."""
     return {where for path in run.path.glob("*.jsonl") for where in _NAMED.findall(run.text(path.name))}
 
@@ -53,7 +53,7 @@ def blobs_of(store: Store, trials: Iterable[Record]) -> set[str]:
     return set(map(blob_address, digests | setups))
 
 
-def rests_on(run: Run, store: Store) -> set[str]:
+def rests_on(run: RunFolder, store: Store) -> set[str]:
     """Every address that it takes to reach the run's verdicts without a call. The store may lack some."""
     found = named_records(run)
     records = list(filter(None, map(store.read, found)))
@@ -68,7 +68,7 @@ def rests_on(run: Run, store: Store) -> set[str]:
     return found | blobs_of(store, trials) | set(_pins(run, store))
 
 
-def _pins(run: Run, store: Store) -> Iterator[str]:
+def _pins(run: RunFolder, store: Store) -> Iterator[str]:
     for key, commit in fixture_commits(run).items():
         pins = store.variants("pins", key) if re.fullmatch("[0-9a-f]{40}", key) else []
         yield from [pin.address for pin in pins if pin.head["commit"] == commit][-1:]

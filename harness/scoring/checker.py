@@ -6,12 +6,10 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from harness.agents import process
-from harness.agents.aftermath import Aftermath, NotKept
-from harness.agents.fixtures import FixtureError, Fixtures
-from harness.agents.sandbox import Sandbox
-from harness.agents.workroom import Workroom
 from harness.errors import StoreError
+from harness.execution import process
+from harness.execution.sandbox import Sandbox
+from harness.execution.temp_dirs import TempDirs
 from harness.hashing import digest, digest_bytes
 from harness.scoring import python_checks
 from harness.scoring.checks import TRACE_KINDS, CheckResult, check_text, check_trace
@@ -21,6 +19,8 @@ from harness.store.store import Store, address
 from harness.store.trials import Trial
 from harness.suite.model import Check
 from harness.trace.observation import Observation
+from harness.workspace.final_workspace import FinalWorkspace, NotKept
+from harness.workspace.fixtures import FixtureError, Fixtures
 
 _MISSING_PROGRAM = re.compile(r"(?m)(?:^|: )([^\s:]+): (?:(?:command )?not found$|\S+: bad interpreter)")
 
@@ -35,14 +35,14 @@ class Checker:
     def __init__(
         self,
         store: Store,
-        workroom: Workroom,
+        temp_dirs: TempDirs,
         fixtures: Fixtures,
         redactor: Redactor,
         *,
         execute: bool = True,
         sandbox: Sandbox | None = None,
     ) -> None:
-        self._store, self._workroom, self._fixtures = store, workroom, fixtures
+        self._store, self._temp_dirs, self._fixtures = store, temp_dirs, fixtures
         self._redactor, self._execute, self._sandbox = redactor, execute, sandbox
 
     def check(
@@ -50,7 +50,7 @@ class Checker:
     ) -> tuple[Observation, list[CheckResult]]:
         """`timeout` limits the `run` checks that name none. Raises Damaged if the trace cannot be read."""
         observation, changes = trial.load()
-        workspace = Aftermath(self._store, self._fixtures, trial.head.get("setup"), changes)
+        workspace = FinalWorkspace(self._store, self._fixtures, trial.head.get("setup"), changes)
         results = []
         for check in checks:
             try:
@@ -66,7 +66,7 @@ class Checker:
         return observation, results
 
     def _one(
-        self, check: Check, trial: Trial, observation: Observation, workspace: Aftermath, timeout: float
+        self, check: Check, trial: Trial, observation: Observation, workspace: FinalWorkspace, timeout: float
     ) -> CheckResult:
         if check.kind in TRACE_KINDS:
             if (sight := sight_for(check)) and not trial.sees(sight):
@@ -84,14 +84,14 @@ class Checker:
             miss = _check_file(check.spec, workspace)
         return CheckResult(check, "failed", miss) if miss else CheckResult(check, "passed")
 
-    def _run(self, check: Check, trial: Trial, workspace: Aftermath, timeout: float) -> CheckResult:
+    def _run(self, check: Check, trial: Trial, workspace: FinalWorkspace, timeout: float) -> CheckResult:
         key = run_check_key(check, trial, timeout, self._sandbox)
         record = self._store.read(address("checks", key))
         if record and not (self.retry_failed and record.head["outcome"] == "failed"):
             return CheckResult(check, record.head["outcome"], record.head["detail"])
         if not self._execute:
             return CheckResult(check, "no_data", "it has not been run")
-        with self._workroom.folder() as folder:
+        with self._temp_dirs.folder() as folder:
             workspace.rebuild(folder)
             run = self._sandbox.run if self._sandbox else process.run
             finished = run(process.shell(check.command), cwd=folder, timeout=timeout)
@@ -130,7 +130,7 @@ def run_check_key(check: Check, trial: Trial, timeout: float, sandbox: Sandbox |
     return digest([*parts, sandbox.key] if sandbox else parts)
 
 
-def _check_file(spec: dict[str, Any], workspace: Aftermath) -> str | None:
+def _check_file(spec: dict[str, Any], workspace: FinalWorkspace) -> str | None:
     path = spec["path"]
     if spec.get("exists") is False:
         return f"expected no {path}; it is there" if workspace.exists(path) else None

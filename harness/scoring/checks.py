@@ -14,14 +14,14 @@ from typing import Any, Literal, NamedTuple
 from harness.suite.model import Check, Condition
 from harness.trace.observation import Call, Observation, lacking
 
-Outcome = Literal["passed", "failed", "no_data", "error"]
+CheckOutcome = Literal["passed", "failed", "no_data", "error"]
 _MATCHERS = {"min", "max", "contains", "matches"}
 _ABSENT = object()
 
 
 class CheckResult(NamedTuple):
     check: Check
-    outcome: Outcome
+    outcome: CheckOutcome
     detail: str = ""
 
     def __str__(self) -> str:

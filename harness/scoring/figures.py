@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from harness.scoring.panel import describe_panel
-from harness.scoring.samples import Sample, Scored, cells
+from harness.scoring.samples import Sample, ScoredSample, cells
 from harness.scoring.verdict import exact, mean
 from harness.stats import intervals, stopping
 from harness.stats.intervals import Cells
@@ -18,7 +18,10 @@ _NOISE_FLOOR = 0.5
 
 
 def judged_figures(
-    definition: Definition, scored: Sequence[Scored], families: Mapping[str, str], rule: stopping.Rule | None
+    definition: Definition,
+    scored: Sequence[ScoredSample],
+    families: Mapping[str, str],
+    rule: stopping.Rule | None,
 ) -> Row:
     """`families` holds every judge that was asked."""
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
@@ -83,14 +86,14 @@ def rate(name: str, successes: int, total: int) -> Row:
     return {name: successes / total if total else None, f"{name}_interval": interval and list(interval)}
 
 
-def expectation_marks(entry: Scored, count: int) -> list[bool | None]:
+def expectation_marks(entry: ScoredSample, count: int) -> list[bool | None]:
     """Met needs more than half of the judges that marked it, as the lower median would have it."""
     marks = [entry.sample.judgments[name].head.get("expectations") or [None] * count for name in entry.judges]
     votes = [[mark[number]["met"] for mark in marks if mark[number]] for number in range(count)]
     return [2 * sum(cast) > len(cast) if cast else None for cast in votes]
 
 
-def _pass_rate(definition: Definition, treatment: Sequence[Scored]) -> Row:
+def _pass_rate(definition: Definition, treatment: Sequence[ScoredSample]) -> Row:
     """Of the expectations where tasks have them, and otherwise of the trials that reach the threshold."""
     marks: list[bool | None] = []
     if any(task.expectations for task in definition.tasks):
@@ -112,7 +115,7 @@ def loaded(trial: Trial, skill: str) -> bool | None:
     return None if lacks or head["missing"] or trial.cut_short or not trial.sees("skills") else False
 
 
-def _activation(skill: str | None, treatment: Sequence[Scored]) -> Row:
+def _activation(skill: str | None, treatment: Sequence[ScoredSample]) -> Row:
     seen = [loaded(entry.sample.trial, skill) for entry in treatment if entry.sample.trial and skill]
     activated, total = seen.count(True), len(seen) - seen.count(None)
     return {
@@ -122,8 +125,8 @@ def _activation(skill: str | None, treatment: Sequence[Scored]) -> Row:
     }
 
 
-def _task_scores(definition: Definition, scored: Sequence[Scored]) -> list[Row]:
-    groups: dict[tuple[str, int], list[Scored]] = {
+def _task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> list[Row]:
+    groups: dict[tuple[str, int], list[ScoredSample]] = {
         (condition.name, task): []
         for condition in definition.conditions
         for task in range(len(definition.tasks))

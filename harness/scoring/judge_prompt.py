@@ -4,12 +4,12 @@ import json
 import re
 from collections.abc import Sequence
 
-from harness.agents.changes import cut_middle, is_byproduct
 from harness.hashing import digest
 from harness.scoring.replies import neutralise
-from harness.store.trials import Change
+from harness.store.trials import FileChange
 from harness.suite.model import Rubric
 from harness.trace.observation import ROOT, Call, Observation
+from harness.workspace.changes import cut_middle, is_byproduct
 
 # Every judgment's key holds its template, so a change of this text makes users pay for all of them again.
 BUILT_IN = """\
@@ -42,7 +42,7 @@ def rubric_digest(rubric: Rubric, template: str) -> str:
 
 
 def judge_prompt(
-    template: str, rubric: Rubric, observation: Observation, changes: Sequence[Change], cut_short: bool
+    template: str, rubric: Rubric, observation: Observation, changes: Sequence[FileChange], cut_short: bool
 ) -> str:
     slots = {
         "TASK": _fenced(rubric.prompt, _ANSWER_CHARS),
@@ -78,7 +78,7 @@ def _criteria(rubric: Rubric) -> str:
     ).lstrip()
 
 
-def behaviour(calls: Sequence[Call], changes: Sequence[Change], cut_short: bool) -> str:
+def behaviour(calls: Sequence[Call], changes: Sequence[FileChange], cut_short: bool) -> str:
     sections = (
         ["The agent was cut short before it finished. Grade what it had done by then."] if cut_short else []
     )
@@ -101,7 +101,7 @@ def _call(call: Call) -> str:
     return line
 
 
-def _change(change: Change) -> str:
+def _change(change: FileChange) -> str:
     note = " (too much to keep)" if change.omitted else f" (a link to {change.link})" if change.link else ""
     return f"=== {change.path or 'more files'}: {change.kind}{note}" + (
         f"\n{change.preview}" if change.preview else ""

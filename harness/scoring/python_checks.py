@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path
 
-from harness.agents.aftermath import Aftermath, NotKept
 from harness.files import relative_path
 from harness.hashing import digest_bytes
 from harness.scoring.checks import CheckResult
@@ -18,6 +17,7 @@ from harness.store.trials import Trial
 from harness.suite.model import Check
 from harness.trace import observation as trace
 from harness.trace.tree import Event
+from harness.workspace.final_workspace import FinalWorkspace, NotKept
 
 _one_at_a_time = threading.RLock()  # users' code need not be safe under threads
 
@@ -32,7 +32,7 @@ class Observation:
 
     _seen: trace.Observation
     _trial: Trial
-    _workspace: Aftermath
+    _workspace: FinalWorkspace
 
     @property
     def prompt(self) -> str:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from harness.agents.program import plain_text
+from harness.adapters.program import plain_text
 from harness.files import encode
 
 # Compiled at first use, which a run that calls no judge never reaches.

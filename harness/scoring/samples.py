@@ -22,14 +22,14 @@ class Sample(NamedTuple):
     checks: Sequence[CheckResult] = ()
 
 
-class Scored(NamedTuple):
+class ScoredSample(NamedTuple):
     sample: Sample
     score: int | None  # None is no data, which is not a failure
     judges: tuple[str, ...] = ()  # those that count
     cause: str | None = None  # why it is unscored, or why it scored less than its judges gave
 
 
-def score_samples(definition: Definition, samples: Sequence[Sample]) -> list[Scored]:
+def score_samples(definition: Definition, samples: Sequence[Sample]) -> list[ScoredSample]:
     """Where both trials of a task and index are scored, only the judges that scored both count."""
     alone = {sample[:3]: _score(definition, sample, tuple(sample.judgments)) for sample in samples}
     if (baseline := definition.baseline) is None:
@@ -45,15 +45,15 @@ def score_samples(definition: Definition, samples: Sequence[Sample]) -> list[Sco
     return scored
 
 
-def _score(definition: Definition, sample: Sample, judges: tuple[str, ...]) -> Scored:
+def _score(definition: Definition, sample: Sample, judges: tuple[str, ...]) -> ScoredSample:
     if sample.trial is None:
-        return Scored(sample, None, cause=sample.cause)
+        return ScoredSample(sample, None, cause=sample.cause)
     for result in sample.checks:
         if result.outcome == "failed":
-            return Scored(sample, 1, judges, f"failed check {result}")
+            return ScoredSample(sample, 1, judges, f"failed check {result}")
     for result in sample.checks:
         if result.outcome != "passed":
-            return Scored(
+            return ScoredSample(
                 sample,
                 None,
                 cause=f"{'error in' if result.outcome == 'error' else 'no data for'} check {result}",
@@ -63,10 +63,10 @@ def _score(definition: Definition, sample: Sample, judges: tuple[str, ...]) -> S
         if not judges:
             silent = "; ".join(f"{name}: {cause}" for name, cause in sample.silent.items())
             whom = "both conditions" if sample.judgments else "it"
-            return Scored(sample, None, cause=f"no judge scored {whom}" + (silent and f" ({silent})"))
+            return ScoredSample(sample, None, cause=f"no judge scored {whom}" + (silent and f" ({silent})"))
         score = sorted(sample.judgments[name].head["score"] for name in judges)[(len(judges) - 1) // 2]
     exceeded = _exceeded(definition, sample.trial.head)
-    return Scored(sample, max(1, score - len(exceeded)), judges, "; ".join(exceeded) or None)
+    return ScoredSample(sample, max(1, score - len(exceeded)), judges, "; ".join(exceeded) or None)
 
 
 def _exceeded(definition: Definition, head: Mapping[str, Any]) -> list[str]:
@@ -80,7 +80,7 @@ def _exceeded(definition: Definition, head: Mapping[str, Any]) -> list[str]:
 
 
 def cells(
-    definition: Definition, scored: Sequence[Scored], condition: str, fill: int | None = None
+    definition: Definition, scored: Sequence[ScoredSample], condition: str, fill: int | None = None
 ) -> list[list[int]]:
     """For each task, its scores in trial order. Unscored trials are left out, or count as `fill`."""
     table: list[list[int]] = [[] for _ in definition.tasks]

@@ -6,7 +6,7 @@ from fractions import Fraction
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
-from harness.scoring.samples import Scored, cells
+from harness.scoring.samples import ScoredSample, cells
 from harness.stats import intervals, stopping
 from harness.stats.intervals import Cells
 from harness.suite.model import Definition
@@ -30,7 +30,7 @@ def exact(gate: float) -> Fraction:
 
 
 def decide(
-    definition: Definition, scored: Sequence[Scored], require_effect: bool, rule: stopping.Rule | None
+    definition: Definition, scored: Sequence[ScoredSample], require_effect: bool, rule: stopping.Rule | None
 ) -> Verdict:
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
 
@@ -68,7 +68,7 @@ def decide(
 
 
 def _completions(
-    definition: Definition, scored: Sequence[Scored], baseline: str
+    definition: Definition, scored: Sequence[ScoredSample], baseline: str
 ) -> list[tuple[Cells, Cells]]:
     """Both conditions' scores, for every way that the unscored trials could come out, unless too many."""
     names, tasks = (definition.treatment.name, baseline), len(definition.tasks)
@@ -112,7 +112,7 @@ def _below(value: Fraction, gate: float) -> str:
     )
 
 
-def main_cause(unscored: Sequence[Scored]) -> str:
+def main_cause(unscored: Sequence[ScoredSample]) -> str:
     """The first cause is the fault itself; later ones are often only that the run then stopped calling."""
     causes = list(dict.fromkeys(entry.cause or "not run" for entry in unscored))
     return causes[0] + (

@@ -18,7 +18,7 @@ from harness.trace.tree import Tree
 _WORTH_A_SYNC = 5  # seconds of a call
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     """One entry of the workspace that the agent left different."""
 
     path: str
@@ -59,9 +59,9 @@ class Trial:
     def sees(self, sight: str) -> bool:
         return sight in self.head["sees"]
 
-    def load(self) -> tuple[Observation, list[Change]]:
+    def load(self) -> tuple[Observation, list[FileChange]]:
         body = self.record.part("body")
-        return observe(Tree(body["root"], body["runs"])), [Change(**change) for change in body["changes"]]
+        return observe(Tree(body["root"], body["runs"])), [FileChange(**change) for change in body["changes"]]
 
 
 def find_trial(store: Store, keys: Sequence[str], timeout: float) -> Trial | None:
@@ -81,12 +81,12 @@ def save_trial(
     store: Store,
     facts: dict[str, Any],
     observation: Observation,
-    changes: Sequence[Change] = (),
+    changes: Sequence[FileChange] = (),
     raw: str | None = None,
     kind: str = "trials",
 ) -> Trial:
     """`facts` holds at least prompt, ending and sees. Without a key it is filed under its own digest."""
-    defaults = Change._field_defaults
+    defaults = FileChange._field_defaults
     body = {
         "root": observation.tree.root,
         "runs": observation.tree.runs,

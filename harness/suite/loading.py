@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness.errors import InputError
 from harness.files import decode, read_bytes
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
-from harness.suite.model import Broken, Entry
+from harness.suite.model import Agent, Broken, Entry
 from harness.suite.settings import Settings
 from harness.suite.skill_evals import skill_entries
 from harness.suite.source import YamlSource
@@ -24,7 +24,16 @@ def load_suite(settings: Settings, skill_folders: Sequence[Path] = ()) -> Suite:
     """`skill_folders` are skills named on the command line, which may lie outside the skills folders."""
     library = Library(settings)
     entries = [_read(path, library) for path in _definition_files(settings)]
-    return Suite(_unique([*entries, *skill_entries(library, skill_folders)]), library)
+    entries += skill_entries(library, skill_folders)
+    agent = Agent(settings.adapter, settings.model)
+    return Suite(_unique([with_agent(entry, agent) for entry in entries]), library)
+
+
+def with_agent(entry: Entry, agent: Agent) -> Entry:
+    """The entry with `agent` in each of its conditions."""
+    if isinstance(entry, Broken):
+        return entry
+    return entry._replace(conditions=tuple(condition._replace(agent=agent) for condition in entry.conditions))
 
 
 def _definition_files(settings: Settings) -> list[Path]:

@@ -40,10 +40,18 @@ class Check(NamedTuple):
     reads: tuple[bytes, ...] = ()  # the project's files that its command names, or that its code imports
 
 
+class Agent(NamedTuple):
+    """The adapter, by its name in the settings, and the model that work on a condition's tasks."""
+
+    adapter: str
+    model: str | None = None
+
+
 class Condition(NamedTuple):
     name: str
     skills: tuple[Skill, ...] = ()
     steering: tuple[Steering, ...] = ()
+    agent: Agent = Agent("")  # set when the suite is loaded
 
     @property
     def skill_names(self) -> tuple[str, ...]:

@@ -21,7 +21,7 @@ ALIASES = {"kiro": "kiro-cli"}  # as the bash harness's rows call it
 Fault = Callable[[tuple[str | int, ...], str], InputError]
 
 
-class Judge(NamedTuple):
+class JudgeConfig(NamedTuple):
     name: str
     tool: str
     model: str | None = None
@@ -39,7 +39,7 @@ class Settings(NamedTuple):
     results: Path
     ledger: Path
     adapters: dict[str, AdapterConfig]
-    judges: tuple[Judge, ...] = ()
+    judges: tuple[JudgeConfig, ...] = ()
     template: str | None = None
     template_file: Path | None = None
     judges_file: Path | None = None  # the one that the settings name
@@ -201,20 +201,22 @@ def _adapters(tables: dict[str, dict[str, Any]], root: Path, fault: Fault) -> di
     return adapters
 
 
-def _judges_from(path: Path, shown: str, adapters: Mapping[str, Any], memo: Memo) -> tuple[Judge, ...]:
+def _judges_from(path: Path, shown: str, adapters: Mapping[str, Any], memo: Memo) -> tuple[JudgeConfig, ...]:
     source = YamlSource(path, shown)
     entries = source.validated("judges", memo)["judges"]
     return _judges(entries, adapters, lambda place, cause: source.error(place, cause, memo))
 
 
-def _judges(entries: list[dict[str, Any]], adapters: Mapping[str, Any], fault: Fault) -> tuple[Judge, ...]:
+def _judges(
+    entries: list[dict[str, Any]], adapters: Mapping[str, Any], fault: Fault
+) -> tuple[JudgeConfig, ...]:
     tools = [_known(entry["tool"], adapters, fault, ("judges", n, "tool")) for n, entry in enumerate(entries)]
     unnamed = Counter(tool for tool, entry in zip(tools, entries, strict=True) if "name" not in entry)
-    judges: dict[str, Judge] = {}
+    judges: dict[str, JudgeConfig] = {}
     for number, (tool, entry) in enumerate(zip(tools, entries, strict=True)):
         model = entry.get("model") or None
         name = entry.get("name") or (f"{tool}/{model}" if unnamed[tool] > 1 and model else tool)
         if name in judges:
             raise fault(("judges", number), f'two judges are called "{name}". Give each its own "name".')
-        judges[name] = Judge(name, tool, model, entry.get("family"))
+        judges[name] = JudgeConfig(name, tool, model, entry.get("family"))
     return tuple(judges.values())

@@ -6,11 +6,11 @@ import shutil
 import sqlite3
 from pathlib import Path
 
-from harness.agents.process import Finished
-from harness.agents.program import Launch
-from harness.agents.protocol import Request
-from harness.agents.registry import create
-from harness.agents.transcripts import saved
+from harness.adapters.program import Launch
+from harness.adapters.protocol import Request
+from harness.adapters.registry import create
+from harness.adapters.transcripts import saved
+from harness.execution.process import Finished
 from harness.suite.adapter_config import AdapterConfig
 
 STREAMS = Path(__file__).parents[1] / "data" / "streams"

@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness.agents.protocol import Request
-from harness.agents.registry import create
+from harness.adapters.protocol import Request
+from harness.adapters.registry import create
 from harness.suite.adapter_config import AdapterConfig
 from harness.trace.events import validate
 from harness.trace.observation import observe

@@ -3,8 +3,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.agents.process import Finished
-from harness.agents.protocol import Request
+from harness.adapters.protocol import Request
+from harness.execution.process import Finished
 from harness.trace.formats import agy
 from harness.trace.tree import TraceError
 from tests.adapters.mutations import fuzz

@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from harness import limits
-from harness.agents import process
-from harness.agents.adapters.openai import Response, read_response, seconds_to_wait
-from harness.agents.protocol import Request
-from harness.agents.registry import create
+from harness.adapters.openai import Response, read_response, seconds_to_wait
+from harness.adapters.protocol import Request
+from harness.adapters.registry import create
 from harness.errors import Interrupted
+from harness.execution import process
 from harness.suite.adapter_config import AdapterConfig
 
 KEY = "dummy-key-0123456789"

@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from harness.agents.protocol import Request
-from harness.agents.registry import create
+from harness.adapters.protocol import Request
+from harness.adapters.registry import create
 from harness.suite.adapter_config import AdapterConfig
 from harness.trace.formats import (
     claude_session,

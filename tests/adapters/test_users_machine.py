@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from harness.agents.credentials import redactor_for
-from harness.agents.registry import create
+from harness.adapters.credentials import redactor_for
+from harness.adapters.registry import create
 from harness.files import File, write_files
 from harness.suite.adapter_config import AdapterConfig
 from tests.support import Lab

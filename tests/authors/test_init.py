@@ -4,8 +4,8 @@ import tomllib
 
 import pytest
 
-from harness.commands.scaffold import doit_tables
-from harness.commands.scaffold.steps import template
+from harness.authoring import doit_tables
+from harness.authoring.steps import template
 from harness.suite.settings import load_settings
 from tests.authors.skills import CASE, add_skill
 from tests.support import REPOSITORY, copy_writable, shared

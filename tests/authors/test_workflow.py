@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from harness.commands.scaffold.workflow import checked_source, source_from
+from harness.authoring.workflow import checked_source, source_from
 from harness.errors import UsageError
 from tests.authors.skills import CASE, add_skill
 from tests.support import SCRIPTS

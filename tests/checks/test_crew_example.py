@@ -9,7 +9,7 @@ import sys
 import pytest
 import yaml
 
-from harness.commands.main import dispatch
+from harness.cli.main import dispatch
 from harness.trace.tree import Tree
 from tests.checks.traces import lines, outcomes, prompt
 from tests.support import REPOSITORY

@@ -4,9 +4,9 @@ from random import Random
 
 import pytest
 
-from harness.agents.executor import Done, Job
-from harness.agents.outcome import interpret
-from harness.agents.protocol import Reply
+from harness.adapters.executor import Job, JobResult
+from harness.adapters.outcome import interpret
+from harness.adapters.protocol import Reply
 from harness.store.store import Store
 from harness.store.trials import Trial, save_trial
 from harness.trace.events import parse_events
@@ -17,7 +17,7 @@ from tests.checks.traces import delegate, flat, lines, message, prompt, random_t
 
 
 def live(events):
-    return interpret(Job("agent", "", None, 1), Done(Reply(parse_events(lines(*events))), [], 0), "")
+    return interpret(Job("agent", "", None, 1), JobResult(Reply(parse_events(lines(*events))), [], 0), "")
 
 
 def ingested(events):

@@ -4,9 +4,9 @@ import shutil
 import subprocess
 from types import SimpleNamespace
 
-from harness.agents.executor import Done
-from harness.agents.protocol import Reply
-from harness.graph.replay import Meter
+from harness.adapters.executor import JobResult
+from harness.adapters.protocol import Reply
+from harness.analysis.replay.cases import Meter
 from tests.checks.traces import acts, call, checked, delegate, lines, message, outcomes, prompt
 
 GOOD = [{"output": {"contains": "GOOD"}}]
@@ -163,6 +163,6 @@ def test_an_ingested_trace_serves_replay_and_nothing_else(lab):
 
 def test_the_meter_would_count_a_call():
     usage = {"type": "usage", "input_tokens": 900, "output_tokens": 40}
-    meter = Meter(SimpleNamespace(run=lambda *_: Done(Reply([message(), usage]), [], 0)))
+    meter = Meter(SimpleNamespace(run=lambda *_: JobResult(Reply([message(), usage]), [], 0)))
     meter.run(None, None)
     assert (meter.calls, meter.tokens) == (1, 940)

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness.agents import pipes, process
+from harness.execution import pipes, process
 from tests.support import alive
 
 

@@ -90,7 +90,7 @@ def test_a_dry_run_hashes_starts_and_writes_nothing(lab):
     before = sorted(lab.folder.rglob("*"))
     guard = (
         "import subprocess, harness.hashing; subprocess.Popen.__init__ = harness.hashing.blake3 = None\n"
-        "from harness.commands.main import main; main()"
+        "from harness.cli.main import main; main()"
     )
     done = subprocess.run(
         [sys.executable, "-c", guard, "--dry-run"], cwd=lab.root, env=lab.env, capture_output=True, text=True

@@ -3,7 +3,7 @@
 import pickle
 import sys
 
-from harness.agents.registry import create
+from harness.adapters.registry import create
 
 if __name__ == "__main__":
     config, request = pickle.load(sys.stdin.buffer)

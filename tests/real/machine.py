@@ -11,8 +11,8 @@ from pathlib import Path
 
 import psutil
 
-from harness.agents.protocol import Request
-from harness.agents.registry import create
+from harness.adapters.protocol import Request
+from harness.adapters.registry import create
 from harness.files import File, write_files
 from harness.suite.adapter_config import AdapterConfig
 from harness.trace.observation import observe

@@ -13,9 +13,9 @@ from harness.report.markdown import summary
 from harness.report.page.contents import contents, fair_share
 from harness.report.page.render import render
 from harness.report.reading import rows_in
-from harness.runs.folder import Run, all_runs
+from harness.runs.folder import RunFolder, all_runs
 from harness.store.store import Store
-from harness.store.trials import Change, save_trial
+from harness.store.trials import FileChange, save_trial
 from harness.trace.observation import observe
 from harness.trace.tree import build_tree
 from tests.report.scenario import HOSTILE, data_of, words_of
@@ -30,7 +30,7 @@ def copy(played, tmp_path):
 
 
 def page_of(folder):
-    return render(Run(folder), folder.parent)[0]
+    return render(RunFolder(folder), folder.parent)[0]
 
 
 def read_lines(path):
@@ -108,7 +108,7 @@ def test_what_the_store_lacks_is_said_and_no_path_leads_outside(copy, tmp_path):
     write_lines(copy / "details.jsonl", lines)
     (copy.parent / "collisions.json").write_text("{")
 
-    page, notes = render(Run(copy), tmp_path / "elsewhere")
+    page, notes = render(RunFolder(copy), tmp_path / "elsewhere")
     assert "top secret" not in page
     assert "of 6 trials could not be read" in notes[0] and "collisions.json" in notes[1]
     assert all(note in page for note in notes)
@@ -171,7 +171,7 @@ def test_a_huge_trial_is_cut_with_notes(tmp_path):
         events += [{"type": "tool_call", "id": f"{number}", "name": "read"}]
         events += [{"type": "tool_result", "call": f"{number}", "output": "x" * 2000}]
     events += [{"type": "message", "text": "first " + "y" * 500_000 + " last"}]
-    changes = [Change(f"{number}.txt", "added", preview="z" * 2000) for number in range(100)]
+    changes = [FileChange(f"{number}.txt", "added", preview="z" * 2000) for number in range(100)]
     trial = save_trial(Store(tmp_path), {"ending": "finished"}, observe(build_tree(events)), changes)
     entry = {"record": trial.record.address, "digest": trial.digest, "output": ""}
 
@@ -211,4 +211,4 @@ def test_a_folder_with_wrong_values_still_gives_a_safe_page(copy, rounds):
             write_lines(path, [{k: spoiled(v, chance) for k, v in line.items()} | kept for line in lines])
         page = page_of(copy)
         assert 'class="definition"' in page and "<img" not in page
-        assert "<img" not in summary("run", rows_in(Run(copy)), []).replace("\\<", "")
+        assert "<img" not in summary("run", rows_in(RunFolder(copy)), []).replace("\\<", "")

@@ -6,7 +6,7 @@ import os
 import subprocess
 from unittest import mock
 
-from harness.commands.main import dispatch
+from harness.cli.main import dispatch
 from tests.support import Outcome
 
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from harness.runs.analysis.comparison import GROUPS, compare
-from harness.runs.analysis.outcomes import outcomes_of
-from harness.runs.folder import Run
+from harness.analysis.comparison import GROUPS, compare
+from harness.analysis.outcomes import outcomes_of
+from harness.runs.folder import RunFolder
 from harness.runs.old_activation import activation_lines, rows_of
 from tests.runs.free import free
 
@@ -21,7 +21,7 @@ def row(status, own=(), base=(), **fields):
 def write(folder, *rows):
     folder.mkdir(parents=True)
     (folder / "scores.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows if row))
-    return Run(folder)
+    return RunFolder(folder)
 
 
 def compared(tmp_path, before, after):
@@ -155,6 +155,6 @@ def test_old_activation_lines_that_are_not_json(tmp_path):
     line = '{"skill":"s","input":"%s","expect":true,"activated":false,"result":"FN"}\n'
     (tmp_path / "activation.jsonl").write_text('{"skill":"torn\n' + "".join(line % p for p in prompts))
     (tmp_path / "summary.json").write_text('{"tool": "t", "accuracy": .80, "gates": {"tpr_min": 0}}')
-    assert [line["input"] for line in activation_lines(Run(tmp_path))] == prompts
-    [found] = rows_of(Run(tmp_path))
+    assert [line["input"] for line in activation_lines(RunFolder(tmp_path))] == prompts
+    [found] = rows_of(RunFolder(tmp_path))
     assert [found[key] for key in ("skill", "adapter", "fn", "status")] == ["s", "t", 4, "PASS"]

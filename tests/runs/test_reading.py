@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.report.reading import caveats, rows_in
-from harness.runs.folder import Run, all_runs
+from harness.runs.folder import RunFolder, all_runs
 from harness.runs.recorded import recorded_rows
 from tests.runs.earlier_runs import OLD, old_suite, small, write_lines
 from tests.runs.free import free
@@ -26,7 +26,7 @@ def folder(lab, name, *rows, **meta):
 def test_an_old_fail_that_rests_on_timeouts_is_no_verdict_anywhere(lab):
     small(lab, "open", "settled")
     old = folder(lab, "old", old_row("open", [5, 0, 5]), old_row("settled", [1, 0, 1]))
-    for rows in (rows_in(Run(old)), recorded_rows(Run(old), ())):
+    for rows in (rows_in(RunFolder(old)), recorded_rows(RunFolder(old), ())):
         assert [row["status"] for row in rows] == ["ERROR", "FAIL"]
     assert free(lab, "explain", "open", "--json").json["status"] == "ERROR"
     assert lab.run("--skip-completed", "old", code=1).paid == (2, 2)
@@ -52,7 +52,7 @@ def test_a_run_that_may_lack_rows_passes_no_comparison(lab):
         file.write(json.dumps(bad)[:-1] + ",}\n")
     assert "damaged/scores.jsonl:2" in free(lab, "compare", "base", "damaged", code=2).out
     assert "damaged/scores.jsonl:2" in free(lab, "staleness", "damaged").err
-    assert "damaged/scores.jsonl:2" in caveats(Run(damaged))[0]
+    assert "damaged/scores.jsonl:2" in caveats(RunFolder(damaged))[0]
     lab.write("results/list/scores.jsonl", json.dumps([good]))
     assert "list/scores.jsonl:1" in free(lab, "staleness", "list", code=3).err
 
@@ -60,13 +60,13 @@ def test_a_run_that_may_lack_rows_passes_no_comparison(lab):
     assert "may lack rows" in free(lab, "compare", "base", "killed", code=2).out
     lab.write("results/killed/meta-resume-2026-01-01T00-00-00Z.json", '{"finished": true}')
     assert "may lack rows" not in free(lab, "compare", "base", "killed").out
-    assert caveats(Run(killed)) == []
+    assert caveats(RunFolder(killed)) == []
 
 
 def test_a_line_cut_off_anywhere_is_no_damage(tmp_path):
     line = json.dumps(old_row("thé 😀", [1, 2], delta=-1.5e-07, gap=None, hit=False, panel={"n": 3}))
     (tmp_path / "scores.jsonl").write_text("\n".join(line[:end] for end in range(len(line) + 1)))
-    assert (Run(tmp_path).damage, len(Run(tmp_path).lines("scores.jsonl"))) == (None, 1)
+    assert (RunFolder(tmp_path).damage, len(RunFolder(tmp_path).lines("scores.jsonl"))) == (None, 1)
 
 
 def test_runs_are_ordered_by_when_they_began(lab):

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from harness.runs.housekeeping.retiring import with_comment
+from harness.authoring.retire import with_comment
 from tests.runs.free import free
 
 NOTE = "# RETIRED 2030-01-02: why"

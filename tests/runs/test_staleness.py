@@ -137,7 +137,7 @@ def test_a_run_is_held_to_its_own_flags_unless_others_are_given(lab):
 
 @pytest.mark.parametrize("command", ["staleness", "--skip-completed", "--changed-only", "--judge-only"])
 def test_what_is_not_a_run_is_refused(lab, monkeypatch, capsys, command):
-    from harness.commands.main import dispatch
+    from harness.cli.main import dispatch
 
     small(lab, "one")
     lab.write("results/empty/scores.jsonl", "")

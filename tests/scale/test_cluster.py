@@ -85,7 +85,7 @@ def test_a_local_cluster_gives_a_local_runs_rows_and_starts_only_for_work(lab):
     assert "OMP_NUM_THREADS" not in (lab.folder / "environment").read_text()
     assert not list((lab.folder / "tmp").glob("eval-harness-*"))
     again = lab.run("--cluster", "local", env={"PYTHONPROFILEIMPORTTIME": "1"})
-    assert again.paid == (0, 0) and "harness.graph.cluster" in again.err and "distributed" not in again.err
+    assert again.paid == (0, 0) and "harness.cluster" in again.err and "distributed" not in again.err
 
 
 @slow
@@ -234,7 +234,7 @@ def test_secrets_stay_where_they_are_and_files_travel_once(lab, cluster):
     lab.write("fixtures/skills/one/large.txt", "a skill's own words\n" * 1000)
     lab.env["CLIENT_TOKEN"] = "the-clients-secret"
     (cluster.folder / "sitecustomize.py").write_text(
-        "import os, harness.graph.cluster.host as host\n"
+        "import os, harness.cluster.host as host\n"
         "def receive(run, blobs, plain=host.receive):\n"
         "    with open(os.environ['LAB'] + '/received', 'a') as log:\n"
         "        log.writelines(host.digest_bytes(blob) + '\\n' for blob in blobs)\n"
@@ -264,7 +264,7 @@ def test_secrets_stay_where_they_are_and_files_travel_once(lab, cluster):
 def test_a_file_that_comes_back_damaged_is_not_filed(lab, cluster):
     lab.define(trials=1)
     (cluster.folder / "sitecustomize.py").write_text(
-        "from harness.graph.cluster.cargo import Parcel\n"
+        "from harness.cluster.cargo import Parcel\n"
         "Parcel.__setitem__ = lambda self, digest, data: dict.__setitem__(self, digest, data[1:])\n"
     )
     cluster.schedule()

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
+from harness.analysis.tables import csv_bytes, read_labels, read_ratings
 from harness.errors import InputError
-from harness.runs.analysis.tables import csv_bytes, read_labels, read_ratings
 from harness.stats.reliability import reliability
 
 PLAIN = "item,judge,score\ncafé,a,4\ncafé,b,3.5\nq2,a,10\nq2,b,\n"

@@ -7,7 +7,7 @@ import shutil
 
 import pytest
 
-from harness.agents.registry import create
+from harness.adapters.registry import create
 from harness.hashing import digest
 from harness.suite.adapter_config import AdapterConfig
 from tests.support import REPOSITORY

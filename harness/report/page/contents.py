@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from harness import limits
-from harness.agents.changes import EVERYTHING, cut_middle, is_byproduct
 from harness.errors import HarnessError
 from harness.files import is_inside, read_bytes, relative_path
 from harness.runs.folder import Row
 from harness.store.store import Store
-from harness.store.trials import Change, Trial
+from harness.store.trials import FileChange, Trial
 from harness.trace.observation import Observation
 from harness.trace.tree import Event
+from harness.workspace.changes import EVERYTHING, cut_middle, is_byproduct
 
 _ADDRESS = re.compile(r"trials/\w\w/[\w.+-]+\.json", re.ASCII)
 _PAGE_CHARS, _LEAST, _MOST = 10_000_000, 2_000, 200_000
@@ -64,7 +64,7 @@ def _output(folder: Path, given: str) -> str:
     return data.decode("utf-8", "replace").removesuffix("\n")
 
 
-def _stored(entry: Row, root: Path) -> tuple[Observation, list[Change]]:
+def _stored(entry: Row, root: Path) -> tuple[Observation, list[FileChange]]:
     address = entry["record"]
     if not _ADDRESS.fullmatch(address) or not is_inside(root / address, root):
         raise Unavailable("the record's path leads out of the store")
@@ -106,7 +106,7 @@ def fair_share(sizes: Sequence[int], room: int) -> int:
     return max(sizes, default=0)
 
 
-def _files(changes: Sequence[Change]) -> list[Row]:
+def _files(changes: Sequence[FileChange]) -> list[Row]:
     nodes: list[Row] = []
     for change in sorted(changes, key=lambda change: is_byproduct(change.path)):
         if change.path == EVERYTHING:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from harness.errors import UsageError
 from harness.report.reading import readable
-from harness.runs.folder import Row, Run, all_runs, join_key
+from harness.runs.folder import Row, RunFolder, all_runs, join_key
 from harness.runs.old_activation import rows_of
 
 MOST_RUNS, MOST_STEPS = 100, 12
@@ -28,7 +28,7 @@ class Step(NamedTuple):
 
 
 class History:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: RunFolder) -> None:
         self._own = run.name
         self.unreadable: list[str] = []
         self._rows: list[tuple[str, dict[tuple[str, str], Row], list[Row]]] = []

@@ -20,13 +20,13 @@ from harness.report.page import plots
 from harness.report.page.contents import contents, room_for_each
 from harness.report.page.entries import RESULTS, Entry, entry_of
 from harness.report.page.history import History
-from harness.runs.folder import Row, Run
+from harness.runs.folder import Row, RunFolder
 from harness.runs.old_activation import summary_of
 
 _STAMP = re.compile(r"(?:activation-)?(\d{4}-\d\d-\d\d)T(\d\d)[-:](\d\d)[-:](\d\d)[\d.]*Z(?:-\d+)?")
 
 
-def render(run: Run, results: Path) -> tuple[str, list[str]]:
+def render(run: RunFolder, results: Path) -> tuple[str, list[str]]:
     """The page, and the notes at its top. `results` holds the store, unless the run lies beside another."""
     if (run.path.parent / "store").is_dir():
         results = run.path.parent
@@ -60,7 +60,7 @@ def render(run: Run, results: Path) -> tuple[str, list[str]]:
     ), notes
 
 
-def _entries(run: Run, rows: Sequence[Row], history: History, store: Path) -> list[Entry]:
+def _entries(run: RunFolder, rows: Sequence[Row], history: History, store: Path) -> list[Entry]:
     details = [reading.details_in(run, row) for row in rows]
     room = room_for_each(sum(len(one["trials"]) for one in details))
     entries = []
@@ -80,7 +80,7 @@ def _collisions(results: Path, notes: list[str]) -> Row | None:
         return None
     found: Row = {}
     with contextlib.suppress(UsageError):
-        found = shapes.conform(Run(results).document("collisions.json"), shapes.COLLISIONS)
+        found = shapes.conform(RunFolder(results).document("collisions.json"), shapes.COLLISIONS)
     if not found.get("rows"):
         notes.append(
             "collisions.json holds no result that can be read. Write it again with: eval-harness collisions"

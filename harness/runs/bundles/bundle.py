@@ -14,7 +14,7 @@ from pathlib import Path
 from harness import limits
 from harness.errors import UsageError
 from harness.files import relative_path
-from harness.runs.folder import Run
+from harness.runs.folder import RunFolder
 from harness.runs.old_activation import rows_of
 
 FORMAT = 1
@@ -22,39 +22,39 @@ MANIFEST, STORE = "bundle.json", "store"
 _LARGEST_READ = limits.MB
 
 
-class Unfit(UsageError):
+class BundleError(UsageError):
     """Why a run cannot be bundled, or a bundle cannot be taken in."""
 
 
-def check_rows(run: Run) -> None:
+def check_rows(run: RunFolder) -> None:
     """Runs from several machines are joined on id and adapter, so a row without them must not travel."""
     for number, row in enumerate(run.lines("scores.jsonl"), 1):
         lacking = [key for key in ("id", "adapter") if not (isinstance(row.get(key), str) and row[key])]
         if lacking and row.get("status") != "SKIP":
-            raise Unfit(
+            raise BundleError(
                 f"row {number} of scores.jsonl ({row.get('name') or 'unnamed'}) has no {' or '.join(lacking)}, "
                 "so it could not be joined with other runs"
             )
     if not rows_of(run):
-        raise Unfit("the run is empty: it has no rows")
+        raise BundleError("the run is empty: it has no rows")
 
 
 def check_size(files: int, size: int) -> None:
     if files > limits.BUNDLE_FILES:
-        raise Unfit(f"it has more than the limit of {limits.BUNDLE_FILES:,} entries")
+        raise BundleError(f"it has more than the limit of {limits.BUNDLE_FILES:,} entries")
     if size > limits.BUNDLE_BYTES:
-        raise Unfit(f"unpacked, it is larger than the limit of {limits.BUNDLE_BYTES // limits.MB} MB")
+        raise BundleError(f"unpacked, it is larger than the limit of {limits.BUNDLE_BYTES // limits.MB} MB")
 
 
 class _Unzipped(gzip.GzipFile):
     def read(self, size: int | None = -1) -> bytes:
         """tarfile reads an extended header whole, however long that claims to be."""
         if size is None or not 0 <= size <= _LARGEST_READ:
-            raise Unfit("it has a header larger than any name needs")
+            raise BundleError("it has a header larger than any name needs")
         return super().read(size)
 
 
-def unpack(file: Path, folder: Path) -> Run:
+def unpack(file: Path, folder: Path) -> RunFolder:
     """Unpack into an empty, private folder. Only plain files are made, and only below it."""
     try:
         _measure(file)
@@ -63,11 +63,11 @@ def unpack(file: Path, folder: Path) -> Run:
                 _extract(archive, member, folder / relative)
             _drain(stream)
     except (tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError, ValueError, RecursionError) as error:
-        raise Unfit(f"it is not a whole .tar.gz file ({error})") from None
+        raise BundleError(f"it is not a whole .tar.gz file ({error})") from None
     tops = list(folder.iterdir())
     if len(tops) != 1 or not tops[0].is_dir():
-        raise Unfit("a bundle holds one run folder and nothing beside it")
-    return Run(tops[0])
+        raise BundleError("a bundle holds one run folder and nothing beside it")
+    return RunFolder(tops[0])
 
 
 def _measure(file: Path) -> None:
@@ -95,13 +95,15 @@ def _files(archive: tarfile.TarFile) -> Iterator[tuple[str, tarfile.TarInfo]]:
         if member.isdir() and member.name in (".", "./"):
             continue
         if (relative := relative_path(member.name)) is None or "\\" in member.name:
-            raise Unfit(f'the path "{member.name[:200]}" leaves the folder')
+            raise BundleError(f'the path "{member.name[:200]}" leaves the folder')
         if member.issym() or member.islnk():
-            raise Unfit(f'"{relative}" is a link, which could lead out of the folder')
+            raise BundleError(f'"{relative}" is a link, which could lead out of the folder')
         if not (member.isdir() or member.isreg()) or member.issparse():
-            raise Unfit(f'"{relative}" is not a plain file or folder')
+            raise BundleError(f'"{relative}" is not a plain file or folder')
         if member.size > limits.RECORD_BYTES:
-            raise Unfit(f'"{relative}" is larger than the limit of {limits.RECORD_BYTES // limits.MB} MB')
+            raise BundleError(
+                f'"{relative}" is larger than the limit of {limits.RECORD_BYTES // limits.MB} MB'
+            )
         name = relative.rpartition("/")[2]
         if member.isreg() and not name.startswith("._") and name != ".DS_Store":  # macOS adds these
             yield relative, member
@@ -115,7 +117,7 @@ def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> N
         with open(path, "xb") as target:
             shutil.copyfileobj(source, target, _LARGEST_READ)
     except (FileExistsError, NotADirectoryError):
-        raise Unfit(f'it holds "{member.name}" twice') from None
+        raise BundleError(f'it holds "{member.name}" twice') from None
 
 
 def _drain(stream: _Unzipped) -> None:
@@ -125,4 +127,4 @@ def _drain(stream: _Unzipped) -> None:
             return
         if rest.strip(b"\0"):
             break
-    raise Unfit("it goes on after the end of the archive")
+    raise BundleError("it goes on after the end of the archive")

@@ -15,7 +15,7 @@ from harness import __version__
 from harness.files import remove
 from harness.runs.bundles import bundle
 from harness.runs.bundles.scrubbing import Scrubber
-from harness.runs.folder import Run
+from harness.runs.folder import RunFolder
 from harness.runs.references import key_of, kind_of, rests_on
 from harness.store.records import Damaged
 from harness.store.store import Store, now
@@ -30,7 +30,7 @@ class Packed:
     with_paths: list[str] = field(default_factory=list)  # entries in which a path of this machine had to stay
 
 
-def export_run(run: Run, store: Store, scrubber: Scrubber, file: Path) -> Packed:
+def export_run(run: RunFolder, store: Store, scrubber: Scrubber, file: Path) -> Packed:
     """`file` appears whole or not at all."""
     bundle.check_rows(run)
     packed, size, moment = Packed(), 0, int(time.time())
@@ -60,7 +60,7 @@ def export_run(run: Run, store: Store, scrubber: Scrubber, file: Path) -> Packed
     return packed
 
 
-def _entries(run: Run, store: Store, scrubber: Scrubber, packed: Packed) -> Iterator[tuple[str, bytes]]:
+def _entries(run: RunFolder, store: Store, scrubber: Scrubber, packed: Packed) -> Iterator[tuple[str, bytes]]:
     manifest = {"format": bundle.FORMAT, "harness_version": __version__, "run": run.name, "exported": now()}
     yield bundle.MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n"
     for path in sorted(run.path.rglob("*")):

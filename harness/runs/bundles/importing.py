@@ -14,9 +14,9 @@ from harness.errors import StoreError, UsageError
 from harness.files import remove
 from harness.graph.project import Project
 from harness.runs.bundles import bundle
-from harness.runs.bundles.bundle import Unfit
+from harness.runs.bundles.bundle import BundleError
 from harness.runs.bundles.vetting import vet_store
-from harness.runs.folder import LATEST, Row, Run, is_run, join_key, latest_run
+from harness.runs.folder import LATEST, Row, RunFolder, is_run, join_key, latest_run
 from harness.runs.recorded import is_scored, recorded_rows, recorded_trials
 from harness.runs.references import key_of, kind_of, rests_on
 from harness.runs.writing.writer import point_latest, write_json
@@ -41,11 +41,11 @@ class Imported:
 
 def import_bundle(project: Project, file: Path, name: str | None = None) -> Imported:
     results = project.settings.results
-    with project.workroom.folder() as folder:
+    with project.temp_dirs.folder() as folder:
         run = bundle.unpack(file, folder)
         manifest = _manifest(run)
         if not is_run(run.path):
-            raise Unfit(f"{run.name} is not a run folder: it has no scores.jsonl or activation.jsonl")
+            raise BundleError(f"{run.name} is not a run folder: it has no scores.jsonl or activation.jsonl")
         provenance = _provenance(file, run, manifest)
         bundle.check_rows(run)
         carried = Store(run.path / bundle.STORE, bundle.STORE)
@@ -59,25 +59,25 @@ def import_bundle(project: Project, file: Path, name: str | None = None) -> Impo
                     raise StoreError(project.store.failure)
             _place(run, imported.path, provenance)
     with contextlib.suppress(UsageError):  # a note only explains, so a malformed row gets none
-        _note_verdicts(project.store, Run(imported.path))
+        _note_verdicts(project.store, RunFolder(imported.path))
     newest = None if os.path.lexists(results / LATEST) else latest_run(results)
     if newest and newest.path == imported.path:
         point_latest(imported.path)
     return imported
 
 
-def _manifest(run: Run) -> Row:
+def _manifest(run: RunFolder) -> Row:
     """Empty for a bundle of the bash harness's."""
     if not (run.path / bundle.MANIFEST).exists():
         return {}
     manifest = run.document(bundle.MANIFEST)
     if not isinstance(manifest.get("format"), int):
-        raise Unfit(f"its {bundle.MANIFEST} does not give a format")
+        raise BundleError(f"its {bundle.MANIFEST} does not give a format")
     records.refuse_newer(manifest["format"], bundle.FORMAT, "the bundle")
     return manifest
 
 
-def _provenance(file: Path, run: Run, manifest: Row) -> Row:
+def _provenance(file: Path, run: RunFolder, manifest: Row) -> Row:
     return {
         "bundle": file.name,
         "blake3": blake3().update_mmap(file).hexdigest(),
@@ -92,9 +92,9 @@ def _provenance(file: Path, run: Run, manifest: Row) -> Row:
 def _free_place(results: Path, name: str) -> Path:
     advice = "Give it another name with --name"
     if not re.fullmatch(r"\w[\w .+@,=-]{0,199}", name) or name.lower().rstrip(". ") in (LATEST, bundle.STORE):
-        raise Unfit(f'"{name}" cannot be the name of a run. {advice}')
+        raise BundleError(f'"{name}" cannot be the name of a run. {advice}')
     if os.path.lexists(results / name):
-        raise Unfit(f"the run {name} already exists, and an import never overwrites. {advice}")
+        raise BundleError(f"the run {name} already exists, and an import never overwrites. {advice}")
     return results / name
 
 
@@ -133,7 +133,7 @@ def _counterpart(store: Store, record: Record) -> tuple[str, Record | None]:
     return where, own
 
 
-def _place(run: Run, target: Path, provenance: Row) -> None:
+def _place(run: RunFolder, target: Path, provenance: Row) -> None:
     for name in (bundle.STORE, bundle.MANIFEST, PROVENANCE):
         remove(run.path / name)
     write_json(run.path / PROVENANCE, provenance)
@@ -145,7 +145,7 @@ def _place(run: Run, target: Path, provenance: Row) -> None:
         remove(staged)
 
 
-def _note_verdicts(store: Store, run: Run) -> None:
+def _note_verdicts(store: Store, run: RunFolder) -> None:
     """So that `list` can name drift, and knows which judges were silent, as if the run had been made here."""
     for row in filter(is_scored, recorded_rows(run, ())):
         if row.get("inputs") and facts.last_note(store, *join_key(row)) is None:

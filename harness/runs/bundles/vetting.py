@@ -5,17 +5,17 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from harness.agents.fixtures import is_commit
 from harness.files import relative_path
 from harness.graph.specs import trial_key
 from harness.hashing import digest
-from harness.runs.bundles.bundle import Unfit
+from harness.runs.bundles.bundle import BundleError
 from harness.runs.references import RECORD, key_of, kind_of
 from harness.store import records
 from harness.store.records import Damaged
 from harness.store.store import Record, Store, address, blob_address
 from harness.store.trials import Trial
 from harness.suite.model import Fixture
+from harness.workspace.fixtures import is_commit
 
 _DIGEST = re.compile("[0-9a-f]{40}")
 _FIELDS: dict[str, dict[str, Any]] = {
@@ -54,11 +54,11 @@ def vet_store(store: Store) -> None:
                     setups.add(setup)
                     _vet_setup(store, setup)
             else:
-                raise Unfit(f"{store.shown(where)} is nothing that a store takes")
+                raise BundleError(f"{store.shown(where)} is nothing that a store takes")
         except Damaged as error:
-            raise Unfit(str(error)) from None
+            raise BundleError(str(error)) from None
         except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-            raise Unfit(f"{store.shown(where)} is not a well-formed record ({error})") from None
+            raise BundleError(f"{store.shown(where)} is not a well-formed record ({error})") from None
 
 
 def _vet_record(record: Record) -> None:
@@ -69,10 +69,14 @@ def _vet_record(record: Record) -> None:
     places = [address(kind, key, variant) for variant in _variants(record)]
     derived = trial_key(head["family"], head["number"], head["tool_version"]) if kind == "trials" else key
     if record.address not in places or not key == head["key"] == derived:
-        raise Unfit(f"{record.store.shown(record.address)} holds a record that belongs at another address")
+        raise BundleError(
+            f"{record.store.shown(record.address)} holds a record that belongs at another address"
+        )
     if kind == "trials":
         if digest([record.part("body"), head["ending"]]) != head["digest"]:
-            raise Unfit(f"{record.store.shown(record.address)} has a trace that does not match its digest")
+            raise BundleError(
+                f"{record.store.shown(record.address)} has a trace that does not match its digest"
+            )
         trial = Trial(record)
         blobs = [*head["blobs"], head.get("setup"), *(change.blob for change in trial.load()[1])]
         _require(all(blob is None or _DIGEST.fullmatch(blob) for blob in blobs), "a blob's name")
@@ -112,7 +116,7 @@ def _vet_setup(store: Store, setup: str) -> None:
         groups.append(fixture.files)
     for path, (blob, _) in (item for group in groups for item in group.items()):
         if relative_path(path) is None:
-            raise Unfit(f'a trial\'s workspace has the path "{path}", which leaves the folder')
+            raise BundleError(f'a trial\'s workspace has the path "{path}", which leaves the folder')
         _require(bool(_DIGEST.fullmatch(blob)), "a blob's name")
 
 

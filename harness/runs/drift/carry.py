@@ -7,7 +7,7 @@ from harness.graph.identity import DEFAULT_MODEL
 from harness.graph.plan import skip_reason
 from harness.graph.project import Project
 from harness.runs.drift.staleness import changes, is_hashed, kinds_of, lacks_trials
-from harness.runs.folder import Row, Run
+from harness.runs.folder import Row, RunFolder
 from harness.runs.recorded import (
     OLD_ALGORITHM,
     agent_of,
@@ -27,7 +27,7 @@ class Carried(NamedTuple):
     entry: Definition
     row: Row  # as the new folder has it
     activation: Sequence[Row]
-    source: Run
+    source: RunFolder
     recorded: Row
 
     def item(self) -> Item:
@@ -66,7 +66,7 @@ def sure_to_run(settings: Settings, entry: Entry, row: Row | None) -> str | None
     return lacks_trials(settings, row, entry)
 
 
-def carry(project: Project, run: Run, entry: Entry, row: Row | None) -> Carried | str:
+def carry(project: Project, run: RunFolder, entry: Entry, row: Row | None) -> Carried | str:
     """The row to carry, or why the definition must run."""
     if reason := sure_to_run(project.settings, entry, row):
         return reason

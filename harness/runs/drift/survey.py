@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from harness.errors import UsageError
 from harness.graph.identity import KINDS
 from harness.graph.project import Project
-from harness.runs.drift.staleness import UNHASHED, Change, changes, is_hashed, kinds_of, lacks_trials
-from harness.runs.folder import Row, Run
+from harness.runs.drift.staleness import UNHASHED, Difference, changes, is_hashed, kinds_of, lacks_trials
+from harness.runs.folder import Row, RunFolder
 from harness.runs.recorded import OLD_ALGORITHM, config_of, field, fixture_commits, is_scored, recorded_rows
 from harness.suite.model import Definition
 from harness.suite.settings import Settings, load_settings
@@ -18,7 +18,7 @@ _FLAG_TYPES = {"model": str, "epoch": str, "judge": str, "trials": int, "max_tri
 
 class Finding(NamedTuple):
     row: Row
-    changes: list[Change]
+    changes: list[Difference]
 
     @property
     def state(self) -> str:
@@ -35,7 +35,7 @@ def recorded_flags(config: Row) -> dict[str, Any]:
 
 def survey(
     settings: Settings,
-    run: Run,
+    run: RunFolder,
     given: Mapping[str, Any],
     warn: Callable[[str], None],
     rows: Sequence[Row] | None = None,
@@ -74,11 +74,11 @@ def _under(settings: Settings, flags: dict[str, Any], warn: Callable[[str], None
         return load_settings(settings.root, flags | {"judge": None})
 
 
-def _changes(project: Project, run: Run, row: Row, given: Mapping[str, Any]) -> list[Change]:
+def _changes(project: Project, run: RunFolder, row: Row, given: Mapping[str, Any]) -> list[Difference]:
     entry = next((entry for entry in project.suite.entries if entry.id == row["id"]), None)
     found = changes(project, run, row, entry)
     # An old run does not record whether its number of trials came from a flag, so it is held only to a given one.
     counted = row["hash_algorithm"] == OLD_ALGORITHM and is_hashed(row) and "trials" in given
     if counted and isinstance(entry, Definition) and (short := lacks_trials(project.settings, row, entry)):
-        found.append(Change(KINDS["sample"], short))
+        found.append(Difference(KINDS["sample"], short))
     return found

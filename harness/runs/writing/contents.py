@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from harness.files import encode, write_atomic
 from harness.graph.results import Result
-from harness.runs.details import Place, activation_lines, details_of, file_word, output_name, samples_of
+from harness.runs.details import TrialPlace, activation_lines, details_of, file_word, output_name, samples_of
 from harness.runs.folder import Row, to_line
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import Settings
@@ -22,14 +22,14 @@ class Item(NamedTuple):
     entry: Entry
     row: Row
     details: Row | None
-    outputs: Mapping[Place, bytes]
+    outputs: Mapping[TrialPlace, bytes]
     activation: Sequence[Row]
 
 
 def item_of(result: Result) -> Item:
     entry = result.plan.entry
     outputs = {
-        Place(*sample[:3]): encode(sample.trial.load()[0].answer + "\n")
+        TrialPlace(*sample[:3]): encode(sample.trial.load()[0].answer + "\n")
         for sample, _ in samples_of(result)
         if sample.trial
     }

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from harness import __version__
-from harness.agents import process
 from harness.errors import Interrupted
+from harness.execution import process
 from harness.graph.identity import DEFAULT_MODEL
 from harness.graph.session import Session
-from harness.graph.tools import Seat
+from harness.graph.tools import Judge
 from harness.hashing import ALGORITHM
 from harness.runs.folder import FORMAT, Row
 from harness.scoring import activation
@@ -55,9 +55,9 @@ def describe_run(
     }
 
 
-def _seats(session: Session, rows: Sequence[Row] | None) -> tuple[Seat, ...]:
+def _seats(session: Session, rows: Sequence[Row] | None) -> tuple[Judge, ...]:
     judged = rows is None or any(row.get("judge_hash") or row.get("judges") for row in rows)
-    return session.project.seats if judged else ()
+    return session.project.judges if judged else ()
 
 
 def describe_outcome(session: Session, rows: Sequence[Row] | None) -> Row:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.graph.results import Result
 from harness.runs.details import activation_lines
-from harness.runs.folder import Row, Run, join_key, last_of_each, to_line
+from harness.runs.folder import Row, RunFolder, join_key, last_of_each, to_line
 from harness.runs.recorded import as_today, is_scored, recorded_activation
 from harness.runs.writing.contents import ACTIVATION_FILES, Contents, item_of
 from harness.runs.writing.meta import activation_summary, current_commit
@@ -33,7 +33,7 @@ class ResumeWriter(Writer):
     def __init__(
         self,
         settings: Settings,
-        run: Run,
+        run: RunFolder,
         before: Sequence[Row],
         pending: Sequence[Entry],
         describe: Describe,

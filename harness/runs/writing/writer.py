@@ -15,7 +15,7 @@ from harness.files import encode, remove, write_atomic
 from harness.graph.results import Result
 from harness.graph.session import Listener
 from harness.runs.details import activation_lines
-from harness.runs.folder import LATEST, Row, Run, latest_run, to_line
+from harness.runs.folder import LATEST, Row, RunFolder, latest_run, to_line
 from harness.runs.writing.contents import ACTIVATION_FILES, Contents, item_of
 from harness.runs.writing.meta import activation_summary, current_commit
 from harness.store.locks import Lock
@@ -85,7 +85,7 @@ class RunWriter(Writer):
         self._carried = {one.entry.id: one for one in carried}
         self._results: dict[str, Result] = {}
         self._opened: Row = {}
-        self._previous: Run | None = None
+        self._previous: RunFolder | None = None
         self._previous_lines: set[bytes] = set()
         with contextlib.suppress(UsageError):
             self._previous = latest_run(settings.results)
@@ -184,5 +184,5 @@ def point_latest(run: Path) -> None:
 def refresh_latest(run: Path) -> None:
     """After a run has grown: a `latest` that is a copy of it must grow too."""
     latest = run.with_name(LATEST)
-    if latest.is_dir() and not latest.is_symlink() and Run(latest).meta.get("run") == run.name:
+    if latest.is_dir() and not latest.is_symlink() and RunFolder(latest).meta.get("run") == run.name:
         point_latest(run)

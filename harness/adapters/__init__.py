@@ -1,0 +1,1 @@
+"""Agents and judges: the protocol, the registry, and one file for each."""

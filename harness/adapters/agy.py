@@ -1,0 +1,77 @@
+"""agy, Google's Antigravity CLI, in a private home that shares only the user's login and default model."""
+
+import json
+import math
+import re
+from pathlib import PurePosixPath
+from typing import Any
+
+from harness.adapters.program import Launch, ProgramAdapter, plain_text
+from harness.adapters.protocol import Reply, Request
+from harness.adapters.transcripts import json_lines, reply_from, saved, unseen_mention
+from harness.adapters.user_state import lend, pick, read_settings, write_settings
+from harness.execution.process import Finished
+from harness.files import encode
+from harness.trace.formats import agy
+from harness.trace.formats.fields import Record
+from harness.trace.formats.transcript import failure
+
+_STATE = ".gemini/antigravity-cli"
+_TOKEN = "antigravity-oauth-token"  # where there is no keyring
+# Set in Antigravity's own terminal, where they would attach the run to the editor's conversation.
+_EDITOR_VARIABLES = ("ANTIGRAVITY_CONVERSATION_ID", "ANTIGRAVITY_LS_ADDRESS", "ANTIGRAVITY_CSRF_TOKEN")
+_RETRY = re.compile(r"API error \(attempt \d+\).*")
+_GRACE = 60
+
+
+class Agy(ProgramAdapter):
+    program = "agy"
+    capabilities = frozenset({"calls", "skills"})
+    needs_git = True
+    keeps_login_in_library = True
+
+    def user_choices(self) -> dict[str, Any]:
+        return {} if self.config.model else pick(self._settings(), "model")
+
+    def credentials(self) -> list[Record]:
+        return [read_settings(self.home() / _STATE / _TOKEN)]
+
+    def _settings(self) -> Record:
+        return pick(read_settings(self.home() / _STATE / "settings.json"), "model", "modelProvider", "gcp")
+
+    def launch(self, request: Request) -> Launch:
+        home = request.scratch / "home"
+        variables = self.private_home(home)
+        lent = lend(home / _STATE, self.home() / _STATE, _TOKEN)
+        write_settings(home / _STATE / "settings.json", self._settings())
+        args = ["--input-format", "stream-json", "--output-format", "stream-json"]
+        # Our deadline must come first, as only ours is recorded as a timeout.
+        args += ["--print-timeout", f"{math.ceil(request.timeout) + _GRACE}s"]
+        if request.role == "judge":  # it has no mode without tools; this way, commands are denied
+            args += ["--sandbox", "--disable-slash-commands"]
+        else:
+            args += ["--dangerously-skip-permissions", "--add-dir", str(request.workspace)]
+        if request.model:
+            args += ["--model", request.model]
+        message = {"event": "user", "message": {"role": "user", "content": request.prompt}}
+        return Launch(
+            [*args, *self.extra_args(request)],
+            {**variables, **dict.fromkeys(_EDITOR_VARIABLES), "AGY_CLI_DISABLE_AUTO_UPDATE": "1"},
+            stdin=json.dumps(message).encode() + b"\n",
+            state=list(lent.values()),
+            lent=lent,
+        )
+
+    def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
+        def log_of(conversation: str) -> list[Record]:
+            if not re.fullmatch(r"[\w-]{1,128}", conversation, re.ASCII):
+                return []
+            logs = request.scratch / "home" / _STATE / "brain" / conversation / ".system_generated/logs"
+            paths = [logs / "transcript_full.jsonl", logs / "transcript.jsonl"]
+            return saved([path for path in paths if path.is_file()][:1])
+
+        records = json_lines(encode(plain_text(finished.stdout)), torn=finished.ending != "finished")
+        transcript = agy.read(records, log_of, PurePosixPath(self.skills_dir).name)
+        if retries := _RETRY.findall(plain_text(finished.stderr)):
+            transcript.retrying = transcript.retrying or failure(retries[-1])
+        return reply_from(self.name, transcript, finished, unseen_mention(request, transcript))

@@ -1,0 +1,125 @@
+"""Making one call on this machine: build the workspace, call the adapter, and see what changed."""
+
+import time
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from harness.adapters.credentials import redactor_for
+from harness.adapters.protocol import Adapter, Reply, Request, Role
+from harness.errors import HarnessError
+from harness.execution.sandbox import Sandbox
+from harness.execution.temp_dirs import TempDirs, scratch_of
+from harness.store.secrets import Redactor
+from harness.store.trials import FileChange
+from harness.workspace.changes import Watch
+from harness.workspace.fixtures import Fixtures
+from harness.workspace.setup import Setup, build
+
+
+class Job(NamedTuple):
+    role: Role
+    prompt: str
+    model: str | None
+    timeout: float
+    number: int = 1  # the trial's index
+    skills: tuple[str, ...] = ()
+    stop_on: tuple[str, ...] = ()
+    setup: Setup | None = None  # without one the call runs in an empty folder
+    probe: bool = False
+
+
+class JobResult(NamedTuple):
+    """A call's result, with secrets already redacted and the changed files' blobs in the store."""
+
+    reply: Reply
+    changes: list[FileChange]
+    seconds: float
+
+
+class Executor(Protocol):
+    """Where calls are made. The graph and the store stay here whatever this is."""
+
+    def run(self, adapter: Adapter, job: Job) -> JobResult:
+        """Raises FixtureError or WorkspaceError if the call could not start, and so cost nothing."""
+
+    def version(self, adapter: Adapter) -> str | None: ...
+
+    def absent(self, adapter: Adapter) -> str | None: ...
+
+
+class WorkspaceError(HarnessError):
+    """A workspace could not be built."""
+
+
+class Blobs(Protocol):
+    """Where changed files go: the store, or on a cluster's worker what it sends back."""
+
+    def put_blob(self, data: bytes) -> str: ...
+
+
+class LocalExecutor:
+    def __init__(
+        self,
+        store: Blobs,
+        temp_dirs: TempDirs,
+        fixtures: Fixtures,
+        redactor: Redactor,
+        sandbox: Sandbox | None = None,
+    ) -> None:
+        self._store, self._temp_dirs, self._fixtures, self._redactor = store, temp_dirs, fixtures, redactor
+        self._sandbox = sandbox
+
+    def version(self, adapter: Adapter) -> str | None:
+        return adapter.version()
+
+    def absent(self, adapter: Adapter) -> str | None:
+        return adapter.absent()
+
+    def run(self, adapter: Adapter, job: Job) -> JobResult:
+        try:
+            with self._temp_dirs.folder() as folder:
+                return self._run_in(folder, adapter, job)
+        except OSError as error:
+            raise WorkspaceError(f"the workspace could not be set up: {error}") from None
+
+    def _run_in(self, folder: Path, adapter: Adapter, job: Job) -> JobResult:
+        watch = None
+        if job.setup:
+            template = self._fixtures.prepared(job.setup.fixture)
+            overlay = job.setup.overlay(template)
+            build(folder, template, overlay)
+            watch = Watch(folder, template, overlay)
+        request = Request(
+            prompt=job.prompt,
+            workspace=folder,
+            scratch=scratch_of(folder),
+            timeout=job.timeout,
+            model=job.model,
+            role=job.role,
+            index=job.number,
+            skills=job.skills,
+            stop_on=job.stop_on,
+            confine=self._sandbox.confine(adapter, folder) if self._sandbox else None,
+        )
+        credentials = adapter.credentials()
+        started = time.monotonic()
+        reply = adapter.probe(request) if job.probe else adapter.call(request)
+        seconds = round(time.monotonic() - started, 3)
+        ours, its = (
+            self._redactor,
+            redactor_for(credentials + adapter.credentials()),
+        )  # a call may refresh one
+        changes = []
+        if watch and not reply.error:
+            changes = watch.changes(self._store.put_blob, lambda data: its.data(ours.data(data)))
+        changes = [change._replace(path=its.text(ours.text(change.path))) for change in changes]
+        return JobResult(redacted(redacted(reply, ours), its), changes, seconds)
+
+
+def redacted(reply: Reply, redact: Redactor) -> Reply:
+    clean = {
+        "events": redact.value(reply.events),
+        "raw": redact.data(reply.raw),
+        "error": reply.error and redact.message(reply.error),
+    }
+    return Reply(**(vars(reply) | clean))

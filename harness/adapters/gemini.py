@@ -1,0 +1,103 @@
+"""Gemini CLI. It gets a private `.gemini` folder that shares the user's login."""
+
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+from harness.adapters.program import Launch, ProgramAdapter, plain_text
+from harness.adapters.protocol import Reply, Request
+from harness.adapters.transcripts import printed, reply_from, saved
+from harness.adapters.user_state import lend, read_logins, read_settings, write_private, write_settings
+from harness.execution.process import Finished
+from harness.trace.formats import gemini_stream
+from harness.trace.formats.fields import Record, table
+from harness.trace.formats.transcript import Transcript, failure
+
+_LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env")
+_BUILT_IN_SKILLS = ("skill-creator", "antigravity-support")
+_DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
+_ENV = {
+    "GEMINI_CLI_TRUST_WORKSPACE": "true",
+    "GEMINI_CLI_NO_RELAUNCH": "true",  # else it starts twice
+    "NO_BROWSER": "true",
+    "GEMINI_SYSTEM_MD": None,
+}
+# It exits without waiting for a full pipe to drain, which would lose the answer to a long prompt.
+# The second statement keeps this from the agent's own programs.
+_BLOCKING_STDOUT = "--import=data:text/javascript," + quote(
+    "process.stdout._handle?.setBlocking?.(true);"
+    r"process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(/ ?\S+$/, '');"
+)
+_NO_LOGIN = 41  # its exit code
+_RETRY = re.compile(r"^Attempt \d+ failed.*", re.M)
+_STATUS = re.compile(r"^\s+(?:status|code): (\d{3})\b", re.M)
+
+
+class Gemini(ProgramAdapter):
+    program = "gemini"
+    capabilities = frozenset({"calls", "skills"})
+    needs_git = True
+    home_variable = "GEMINI_CLI_HOME"
+    instructions_file = "GEMINI.md"
+    model_variables = ("GEMINI_MODEL",)
+
+    def launch(self, request: Request) -> Launch:
+        home, own = request.scratch / "home", self._own_home()
+        lent = lend(home / ".gemini", own / ".gemini", *_LOGIN_FILES) | lend(home, own, ".env")
+        write_settings(home / ".gemini" / "settings.json", self._settings(request, own))
+        args = ["--output-format", "stream-json"]
+        if request.role == "judge":
+            write_private(policy := request.scratch / "policy.toml", _DENY_ALL)
+            args += ["--policy", str(policy)]
+        elif not any(arg.startswith("--approval-mode") for arg in self.config.args):
+            args += ["--approval-mode", "yolo"]  # in the default mode, the tool that loads a skill is missing
+        if request.model:
+            args += ["--model", request.model]
+        node_options = f"{self.variable('NODE_OPTIONS') or ''} {_BLOCKING_STDOUT}".strip()
+        return Launch(
+            [*args, *self.extra_args(request)],
+            {**self.unless_set(_ENV), "GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": node_options},
+            state=list(lent.values()),
+            lent=lent,
+        )
+
+    def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
+        files = sorted(request.scratch.glob("home/.gemini/tmp/*/chats/**/*.jsonl"))
+        transcript = gemini_stream.read(printed(finished), [saved([file]) for file in files])
+        log = plain_text(finished.stderr)
+        if (retries := _RETRY.findall(log)) and not _in_a_tool(transcript):
+            transcript.retrying = failure(retries[-1])
+        if statuses := _STATUS.findall(log):  # the stream has a failure's words, the log its status
+            for event in transcript.events:
+                if event["type"] == "error":
+                    event.setdefault("status", int(statuses[-1]))
+        if finished.ending == "finished" and finished.code == _NO_LOGIN and not transcript.complete:
+            return Reply(error=f"{self.name}: {finished.last_words()}", permanent=True)
+        return reply_from(self.name, transcript, finished)
+
+    def credentials(self) -> list[Record]:
+        own = self._own_home()
+        return [*read_logins(own / ".gemini", *_LOGIN_FILES), *read_logins(own, ".env")]
+
+    def _own_home(self) -> Path:
+        return self.folder("GEMINI_CLI_HOME", "")
+
+    def _settings(self, request: Request, own: Path) -> Record:
+        login = table(read_settings(own / ".gemini" / "settings.json"), "security", "auth")
+        if self.variable("GEMINI_API_KEY"):
+            login = {"selectedType": "gemini-api-key", **login}
+        return {
+            "security": {"auth": login},
+            # No repository ends the search of a judge's parent folders.
+            "context": {"memoryBoundaryMarkers": []} if request.role == "judge" else {},
+            "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},
+            "skills": {"disabled": [name for name in _BUILT_IN_SKILLS if name not in request.skills]},
+        }
+
+
+def _in_a_tool(transcript: Transcript) -> bool:
+    """Whether a tool is running. Its log has no times, so only this shows that a retry is over."""
+    ended = {
+        (event.get("run", ""), event["call"]) for event in transcript.events if event["type"] == "tool_result"
+    }
+    return any(key not in ended and call["name"] != "invoke_agent" for key, call in transcript.calls.items())

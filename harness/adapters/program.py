@@ -1,0 +1,250 @@
+"""What the adapters that run a program have in common."""
+
+import contextlib
+import os
+import re
+import shutil
+import tempfile
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from harness.adapters.protocol import Adapter, Reply, Request
+from harness.adapters.user_state import hand_back, private_home
+from harness.errors import UsageError
+from harness.execution import process
+from harness.execution.process import Finished
+from harness.files import encode
+from harness.hashing import digest, digest_bytes
+from harness.suite.named_files import named_files, portable
+from harness.trace.tree import TraceError
+
+_ESCAPES = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[0-9=>@-Z\\^_])"
+)
+_PLACEHOLDER = re.compile(r"\{(root|model)\}")
+_VERSION_TIMEOUT = 60
+
+
+def plain_text(output: bytes) -> str:
+    """Output as text, without the terminal's escape sequences."""
+    return _ESCAPES.sub("", output.decode("utf-8", "replace")).replace("\r\n", "\n")
+
+
+@dataclass(frozen=True)
+class Launch:
+    """How to start one call."""
+
+    args: Sequence[str]  # after the program's name
+    env: Mapping[str, str | None] = field(default_factory=dict)  # over the inherited one; None removes
+    stdin: bytes | None = None  # None sends the prompt
+    state: Sequence[Path] = ()  # what it must write outside the workspace and scratch, such as its login
+    lent: Mapping[Path, Path] = field(default_factory=dict)  # links in scratch to the user's login files
+
+
+class ProgramAdapter(Adapter):
+    """A subclass says how to start its program and how to read what it printed."""
+
+    program = ""  # its name on PATH
+    model_variables: tuple[str, ...] = ()  # inherited variables that choose the model, and so enter the key
+    home_variable = ""  # moves its own folder, in which even `--version` would leave files
+    keeps_login_in_library = False  # on macOS, so its private home needs ~/Library
+    _known_version: str | None = None
+
+    @abstractmethod
+    def launch(self, request: Request) -> Launch:
+        """Prepare one call. Put `self.extra_args(request)` where the program takes options."""
+
+    @abstractmethod
+    def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
+        """Turn output into events, or raise TraceError. Unless it ended by itself, the output may be torn.
+
+        With `request.stop_on` this is also asked while the program runs, with the ending "stopped".
+        `call` fills in `raw` and `ending`, and makes a non-zero exit an error.
+        """
+
+    def call(self, request: Request) -> Reply:
+        if reason := self.absent():
+            return Reply(error=f"{self.name}: {reason}", permanent=True)
+        launch = self.launch(request)
+        argv = [*self.command(request.model), *launch.args]
+        if request.confine:
+            argv = request.confine(argv, launch.state, [Path(argv[0]), *self.project_files()])
+        try:
+            finished = process.run(
+                argv,
+                cwd=request.workspace,
+                env=self.environment(launch),
+                stdin=encode(request.prompt) if launch.stdin is None else launch.stdin,
+                timeout=request.timeout,
+                until=(lambda output: self._has_loaded(request, launch, output)) if request.stop_on else None,
+            )
+        except OSError as error:
+            return Reply(error=f"{self.name} could not start: {error}", permanent=True)
+        finally:
+            hand_back(launch.lent)
+        crashed = finished.ending == "finished" and finished.code != 0
+        try:
+            reply = self.read(request, launch, finished)
+        except TraceError as error:
+            tool = f"{self.name} {self._known_version or ''}".strip()
+            reply = Reply(error=None if crashed else f"the output of {tool} was not understood: {error}")
+        if crashed and not reply.error:
+            words = plain_text(encode(finished.last_words()))
+            reply = replace(
+                reply, error=f"{self.name} exited with {finished.code}" + (words and f": {words}")
+            )
+        return replace(reply, raw=reply.raw or finished.stdout, ending=finished.ending)
+
+    def _has_loaded(self, request: Request, launch: Launch, output: bytes) -> bool:
+        try:
+            events = self.read(request, launch, Finished(0, output, b"", "stopped")).events
+        except TraceError:
+            return False
+        return any(event["type"] == "skill_load" and event["skill"] in request.stop_on for event in events)
+
+    def environment(self, launch: Launch) -> dict[str, str]:
+        merged = {**self._inherited, **launch.env}
+        return {name: value for name, value in merged.items() if value is not None}
+
+    @cached_property
+    def _inherited(self) -> dict[str, str]:
+        own = {name: self._fill(value, None) for name, value in self.config.env.items()}
+        return process.inherited_environment() | own
+
+    def variable(self, name: str) -> str | None:
+        """An environment variable as the program would inherit it."""
+        return self._inherited.get(name)
+
+    def unless_set(self, variables: Mapping[str, str | None]) -> dict[str, str | None]:
+        """Those of `variables` that the adapter's own `env` leaves alone."""
+        return {name: value for name, value in variables.items() if name not in self.config.env}
+
+    def home(self) -> Path:
+        """The user's home folder as the program would find it."""
+        return Path(self.variable("USERPROFILE" if os.name == "nt" else "HOME") or Path.home())
+
+    def folder(self, variable: str, default: str) -> Path:
+        """The folder that `variable` names, or else `default` in the user's home."""
+        return Path(self.variable(variable) or self.home() / default).absolute()
+
+    def private_home(self, folder: Path) -> dict[str, str | None]:
+        """Make `folder` its home for one call, and return the variables that lead there."""
+        more = ("Library",) if self.keeps_login_in_library else ()
+        return private_home(folder, self.home(), self.folder("XDG_CONFIG_HOME", ".config"), *more)
+
+    def user_choices(self) -> dict[str, Any]:
+        """What chooses the model among the settings that are taken from the user. It enters the key."""
+        return {}
+
+    def extra_args(self, request: Request) -> list[str]:
+        return [self._fill(word, request.model) for word in self.config.args]
+
+    def command(self, model: str | None = None) -> list[str]:
+        words = [self._fill(word, model) for word in self.config.command or (self.program,)]
+        return [self._executable or words[0], *words[1:]]
+
+    @cached_property
+    def _executable(self) -> str | None:
+        return self._find(self._fill((self.config.command or (self.program,))[0], None))
+
+    def _find(self, program: str) -> str | None:
+        found = shutil.which(
+            self.config.root / program if os.path.dirname(program) else program, path=self.variable("PATH")
+        )
+        return os.path.abspath(found) if found else None
+
+    def _fill(self, word: str, model: str | None) -> str:
+        values = {"root": str(self.config.root), "model": model or ""}
+        return _PLACEHOLDER.sub(lambda match: values[match[1]], word)
+
+    def absent(self) -> str | None:
+        if self._executable:
+            return None
+        return f"{self.command()[0]} is not executable" if self.config.command else "not on PATH"
+
+    def stamp(self) -> object:
+        try:
+            status = os.stat(self._executable or "")
+        except OSError:
+            return None
+        return status.st_ino, status.st_size, status.st_ctime_ns
+
+    def version(self) -> str | None:
+        words = [self._fill(word, None) for word in self.config.version_command]
+        if self.absent():
+            return None
+        if not words and not self.program:
+            return ""
+        argv = [self._find(words[0]) or words[0], *words[1:]] if words else [*self.command(), "--version"]
+        try:
+            finished = self._ask_version(argv)
+        except OSError:
+            return None
+        lines = plain_text(finished.stdout or finished.stderr).strip().splitlines()
+        if finished.code != 0 or not lines:
+            return None
+        self._known_version = next((line for line in lines if re.search(r"\d\.\d", line)), lines[0]).strip()
+        return self._known_version
+
+    def _ask_version(self, argv: list[str]) -> Finished:
+        env = dict(self._inherited)
+        with contextlib.ExitStack() as stack:
+            if self.home_variable:
+                folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+                env[self.home_variable] = stack.enter_context(folder)
+            return process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=_VERSION_TIMEOUT)
+
+    def identity(self) -> dict[str, Any]:
+        config, root = self.config, self.config.root
+        command = [portable(root, word) for word in config.command]
+        if self.program and len(command) == 1 and not command[0].startswith("{root}"):
+            command = []  # where a known tool is installed says nothing; its version does
+        variables = {name: self.variable(name) for name in self.model_variables if self.variable(name)}
+        variables |= {name: portable(root, value) for name, value in config.env.items()}
+        parts = {
+            "type": config.type,
+            "command": digest(command) if command else None,
+            "args": digest([portable(root, word) for word in config.args]) if config.args else None,
+            "env": digest(variables) if variables else None,
+            "user": digest(choices) if (choices := self.user_choices()) else None,
+            "output": config.output,
+            "skills_dir": self.skills_dir,
+            "files": {
+                Path(os.path.relpath(path, root)).as_posix(): _digest_of(path)
+                for path in self.project_files()
+            },
+        }
+        return {name: value for name, value in parts.items() if value}
+
+    def project_files(self) -> list[Path]:
+        """The project's files that are part of this agent: those named in its command, and `inputs`."""
+        root = self.config.root
+        try:
+            matched = [path for pattern in self.config.inputs for path in root.glob(pattern)]
+        except (ValueError, NotImplementedError) as error:
+            raise UsageError(f"adapters.{self.name}.inputs: {error}.") from None
+        inputs = [file for path in matched for file in (path.rglob("*") if path.is_dir() else [path])]
+        found = {*self._named_files, *(p for p in inputs if p.is_file() and "__pycache__" not in p.parts)}
+        return sorted(found)
+
+    @cached_property
+    def _named_files(self) -> list[Path]:
+        config = self.config
+        return command_files(config.root, config.command, *config.args, *config.env.values())
+
+
+def command_files(root: Path, command: Sequence[str], *more_words: str) -> list[Path]:
+    """The project's files that a command names. Its program may be given relative to the project."""
+    program = [os.path.join("{root}", word) for word in command[:1] if os.path.dirname(word)]
+    return named_files(root, [*program, *command, *more_words])
+
+
+def _digest_of(path: Path) -> str:
+    try:
+        return digest_bytes(path.read_bytes())
+    except OSError:
+        return "unreadable"

@@ -1,1 +1,0 @@
-"""Agents and judges: adapters, workspaces and process control."""

@@ -1,0 +1,1 @@
+"""Questions that are free: replay, compare, explain, agreement and deferred runs."""

@@ -1,0 +1,1 @@
+"""Scoring stored and imported traces with today's checks."""

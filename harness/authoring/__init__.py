@@ -1,0 +1,1 @@
+"""Commands that edit a user's files: init, drafts and retire."""

@@ -1,0 +1,84 @@
+"""A judged and an activation definition for a skill, for its author to fill in."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from harness.authoring.steps import Step
+from harness.errors import UsageError
+from harness.suite.definitions import Library
+from harness.suite.json_schema import definition_schema
+from harness.suite.loading import load_suite
+from harness.suite.settings import Settings
+from harness.suite.skills import Skill
+
+_SCHEMA = "definition.schema.json"
+_JUDGED = """\
+# yaml-language-server: $schema={schema}
+id: {id}
+description: Does the skill make the agent's work better?
+
+conditions:
+  with-skill: {{skills: [{skill}]}}
+  baseline: {{skills: []}}
+
+threshold: 4  # the least mean score with the skill, from 1 to 5
+delta_threshold: 0.5  # the least gain over the baseline
+
+# Both conditions get the input, so keep the skill's name and its method out of it.
+tasks:
+  - input: |
+      TODO: a request that the skill should help with, in a user's words.
+    criteria: |
+      5: TODO: what work that follows the skill looks like.
+      3: TODO: what a capable agent does without it.
+      1: TODO: what failure looks like.
+"""
+_ACTIVATION = """\
+# yaml-language-server: $schema={schema}
+id: {id}
+description: Does the agent load the skill when it should, and only then?
+skill: {skill}
+
+# Write about five of each. The best negatives share words with the skill's description, but need something else.
+tasks:
+  - input: "TODO: a request that should load the skill, without naming it."
+    expect_activation: true
+  - input: "TODO: a near miss that should not load it."
+    expect_activation: false
+"""
+
+
+def find_skill(word: str, library: Library) -> Skill:
+    """By its folder or its name. It must be one that a definition can name."""
+    skills, settings = library.skills, library.settings
+    skill = skills.named(word)
+    found = skills.find(skill.name)
+    if found and found.path.resolve() != skill.path.resolve():
+        raise UsageError(
+            f'a definition that names "{skill.name}" would get {found.shown}. Rename one of the two.'
+        )
+    if not found and settings.file:
+        folder = settings.shown(skill.path.parent)
+        raise UsageError(
+            f'{skill.shown} is outside the skills folders. Add "{folder}" to skills in {settings.file.name}.'
+        )
+    return skill
+
+
+def steps(skill: Skill, settings: Settings) -> Iterator[Step]:
+    taken = {entry.id: entry.path for entry in load_suite(settings).entries}
+    word, drafted = re.sub(r"[^\w.-]+", "-", skill.name), False
+    for name, text in ((word, _JUDGED), (f"activation-{word}", _ACTIVATION)):
+        path = taken.get(name, settings.definitions / f"{name}.yaml")
+        if path.exists():
+            yield Step(path)
+            continue
+        drafted, note = True, f"Replace each TODO in {settings.shown(path)}."
+        yield Step(path, text.format(schema=_SCHEMA, id=_scalar(name), skill=_scalar(skill.name)), (note,))
+    if drafted and not (path := settings.definitions / _SCHEMA).exists():
+        yield Step(path, definition_schema())
+
+
+def _scalar(text: str) -> str:
+    return text if re.fullmatch(r"(?!null$)[a-z][\w.-]*", text) else json.dumps(text, ensure_ascii=False)

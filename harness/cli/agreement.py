@@ -1,0 +1,130 @@
+"""How far the judges agree with each other, with themselves, and with a person. Only --repeat pays."""
+
+import itertools
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from harness.analysis import ratings
+from harness.analysis.ratings import Item
+from harness.analysis.tables import read_labels, read_ratings
+from harness.cli import options
+from harness.cli.paying import paying
+from harness.errors import HarnessError, InputError, UsageError
+from harness.graph.engine import make_missing
+from harness.graph.project import Project
+from harness.graph.session import Session
+from harness.report import text, verdicts
+from harness.report.agreement import agreement_lines
+from harness.report.terminal import display
+from harness.runs.folder import RunFolder, find_run
+from harness.stats.reliability import Repeats, reliability
+
+EXAMPLE = """
+agreement
+agreement --repeat 20
+agreement --sample 30 --output sheet.csv
+agreement --labels sheet.csv
+agreement --ratings scores.csv
+"""
+_NO_SCORES = "This run holds no judge's own scores: it has only checks, or the bash harness wrote it."
+
+
+def configure(parser: ArgumentParser) -> None:
+    add, number = parser.add_argument, options.whole_number(1)
+    add("run", nargs="?", metavar="RUN", help="a run folder; the latest by default")
+    add("--repeat", type=number, metavar="N", help="judge N items again, for each judge's own consistency")
+    add("--times", type=number, default=1, metavar="K", help="with --repeat: how many more times (1)")
+    add("--sample", type=number, metavar="N", help="write a blinded sheet of N items for a person to score")
+    add("--output", type=Path, metavar="FILE", help="with --sample: where; in the run folder by default")
+    add("--labels", type=Path, metavar="FILE", help="that sheet, filled in")
+    add("--ratings", type=Path, metavar="FILE", help="a table of item, judge and score, in place of a run")
+    add("--judge", metavar="FILE", help="with --repeat: a judges file to use as the panel")
+    options.add_workers(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    if args.ratings and (args.run or args.repeat or args.sample):
+        raise UsageError(
+            "--ratings takes the place of a run, so it goes with neither RUN, --repeat nor --sample."
+        )
+    if args.sample and (args.labels or args.repeat):
+        raise UsageError(
+            "--sample only writes the sheet. Give --labels or --repeat in a command of their own."
+        )
+    try:
+        if args.ratings:
+            table = read_ratings(args.ratings, str(args.ratings))
+            labels = read_labels(args.labels, str(args.labels), table) if args.labels else None
+            return _show(args, reliability(table, labels))
+        with Project(options.settings_of(args)) as project:
+            return _of_run(args, project, find_run(project.settings.results, args.run))
+    except InputError as error:
+        raise UsageError(str(error)) from None
+
+
+def _of_run(args: Namespace, project: Project, folder: RunFolder) -> int:
+    items = ratings.items_of(folder)
+    if not items and (args.sample or args.repeat or args.labels):
+        raise HarnessError(_NO_SCORES)
+    if args.sample:
+        return _write_sheet(args, project, folder, items)
+    labels = read_labels(args.labels, str(args.labels), items, (1, 5)) if args.labels else None
+    repeats, causes = _judge_again(args, project, items) if args.repeat else (None, [])
+    result = reliability({name: item.scores for name, item in items.items()}, labels, repeats)
+    for entry in result["disputed"]:
+        item = items[entry["item"]]
+        entry |= {"place": item.place, "output": project.settings.shown(folder.path / item.output)}
+    result["notes"] += causes if items else [_NO_SCORES]
+    return _show(args, {"run": folder.name, **result}) or (2 if causes else 0)
+
+
+def _write_sheet(args: Namespace, project: Project, folder: RunFolder, items: Mapping[str, Item]) -> int:
+    names = (folder.path / f"sample{f'-{n}' * (n > 1)}.csv" for n in itertools.count(1))
+    path = args.output or next(name for name in names if not name.exists())
+    if path.exists():
+        raise UsageError(f"{path} exists, and may hold someone's scores. Name another file.")
+    chosen = ratings.sample(items, args.sample)
+    path.write_bytes(ratings.sheet(folder, project.store, items, chosen))
+    if args.json:
+        text.say_json({"sheet": str(path), "items": len(chosen)})
+    else:
+        text.say(f"Wrote {text.count(len(chosen), 'item')} to {path}")
+        text.say(
+            f"Fill in the score column, 1 to 5, then: {args.program} agreement {folder.name} --labels FILE"
+        )
+    return 0
+
+
+def _judge_again(args: Namespace, project: Project, items: Mapping[str, Item]) -> tuple[Repeats, list[str]]:
+    """Each judge's scores for the sample, and why any are missing."""
+    with paying(project):
+        specs = ratings.repeat_specs(project, items, args.repeat, args.times)
+        if not specs:
+            raise HarnessError("the store holds none of this run's trials, so they cannot be judged again.")
+        screen = display(sys.stderr if args.json else sys.stdout)
+        session, everything = Session(project, [screen]), [spec for group in specs.values() for spec in group]
+        try:
+            make_missing(session, everything, options.workers_of(args))
+        finally:
+            screen.close()
+    reused = {"agent": 0, "judge": sum(bool(spec.found) and not spec.made for spec in everything)}
+    screen.line(verdicts.calls(session.budget.calls, reused, session.budget.cost))
+    repeats: dict[str, dict[str, list[float]]] = {name: {} for name in specs}
+    for name, group in specs.items():
+        for spec in group:
+            if spec.found:
+                repeats[name].setdefault(spec.seat.name, []).append(spec.found.head["score"])
+    causes = {spec.seat.name: spec.cause for spec in everything if not spec.found}
+    return repeats, [f"{judge} did not judge every item again: {cause}" for judge, cause in causes.items()]
+
+
+def _show(args: Namespace, result: dict[str, Any]) -> int:
+    if args.json:
+        text.say_json(result)
+    else:
+        text.say("\n".join(agreement_lines(result)))
+    return 0

@@ -1,0 +1,64 @@
+"""Show what neither the current tree nor a kept run folder needs, and with --yes delete it.
+
+Every run folder is kept unless --keep says otherwise. Nothing is deleted while a run is in progress (exit 2).
+"""
+
+import contextlib
+from argparse import ArgumentParser, Namespace
+
+from harness.cli import options
+from harness.errors import HarnessError
+from harness.graph.project import Project
+from harness.report.garbage import garbage_lines
+from harness.report.text import say, say_json, warn
+from harness.runs.gc.garbage import delete, find_garbage, size_of
+from harness.store import rescue
+from harness.store.locks import locked, running
+
+EXAMPLE = "gc\ngc --keep 5 --yes"
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("--yes", action="store_true", help="delete; without it nothing changes")
+    parser.add_argument(
+        "--keep",
+        type=options.whole_number(1),
+        metavar="N",
+        help="also let all but the newest N run folders go",
+    )
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    project = Project(options.settings_of(args))
+    store = project.store
+    # A run registers under the gate, so none can start between the look and the last deletion.
+    guarded = args.yes and project.settings.results.is_dir()
+    with project, locked(store, "gate") if guarded else contextlib.nullcontext():
+        busy = running(store)
+        if args.yes and busy:
+            raise HarnessError(
+                f"a run is in progress (process {', '.join(map(str, busy))}), so nothing was deleted. "
+                "Run gc again when it has ended."
+            )
+        if args.yes:
+            rescue.file_kept(store.root)  # what waits there refers to files in the store
+        garbage = find_garbage(project, args.keep)
+        kinds = {kind: {"count": len(p), "bytes": sum(map(size_of, p))} for kind, p in garbage.paths.items()}
+        if args.yes:
+            delete(garbage)
+    for message in store.damaged.values():
+        warn(f"{message}. It is left in place until a run replaces it.")
+    report = {
+        "deleted": args.yes,
+        "bytes": sum(kind["bytes"] for kind in kinds.values()),
+        "kinds": kinds,
+        "runs": [path.name for path in garbage.paths["runs"]],
+        "unknown": garbage.unknown,
+        "running": busy,
+    }
+    if args.json:
+        say_json(report)
+    else:
+        say("\n".join(garbage_lines(report)))
+    return 0

@@ -1,0 +1,31 @@
+"""doit's clean, forget, ignore and reset-dep work on your own tasks only.
+
+On trials and judgments they would pay again, delete results, or mark stale work as fresh.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from harness.cli.options import settings_of
+from harness.cli.own_tasks import Dodo
+from harness.errors import UsageError
+from harness.graph.project import Project
+from harness.graph.session import Session
+from harness.graph.tasks import Graph
+
+EXAMPLE = "clean my_own_task"
+ADVICE = "Use --epoch TEXT to draw fresh trials beside the old ones, and gc to free space."
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("tasks", nargs="*", metavar="TASK")
+    parser.add_argument("-a", "--all", "--clean-all", action="store_true", help="refused")
+
+
+def run(args: Namespace) -> int:
+    with Project(settings_of(args)) as project:
+        dodo = Dodo(args, project.settings.root)
+        if args.all or not args.tasks or not all(task in dodo.tasks for task in args.tasks):
+            raise UsageError(
+                f"{args.command} does not apply to trials and judgments; nothing was changed. {ADVICE}"
+            )
+        return dodo.stock(Graph(Session(project), []), [args.command, *args.tasks])

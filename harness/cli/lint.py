@@ -1,0 +1,60 @@
+"""Find faults in skills and definitions without running anything.
+
+Exit 1 if there is an error. Warnings alone exit 0, unless --strict is given.
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from harness.cli import options
+from harness.errors import UsageError
+from harness.report.text import count, say, say_json, say_wrapped
+from harness.suite.definitions import Library
+from harness.suite.lint.findings import RULES
+from harness.suite.lint.suite_rules import lint
+from harness.suite.loading import load_suite
+
+EXAMPLE = "lint\nlint path/to/skill --strict\nlint --ignore no-eval\nlint --schema"
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("skills", nargs="*", metavar="SKILL", help="only this skill, by folder or name, and its definitions")
+    add("--strict", action="store_true", help="exit 1 on warnings too")
+    add(
+        "--ignore", action="append", default=[], choices=RULES, metavar="RULE", help="skip a rule; repeatable"
+    )
+    add("--schema", action="store_true", help="print the JSON Schema of a definition, for editors")
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    if args.schema:
+        from harness.suite.json_schema import definition_schema
+
+        say(definition_schema().rstrip())
+        return 0
+    settings = options.settings_of(args)
+    skills = Library(settings).skills
+    folders = [skills.named(word).path for word in args.skills]
+    linted = lint(load_suite(settings, folders), folders)
+    if not (linted.skills or linted.definitions):
+        raise UsageError(f"there is no skill and no definition in {settings.root}. Name a skill's folder.")
+    findings = [finding for finding in linted.findings if finding.rule not in args.ignore]
+    errors = sum(finding.severity == "error" for finding in findings)
+    warnings = len(findings) - errors
+    if args.json:
+        summary = {
+            "errors": errors,
+            "warnings": warnings,
+            "skills": linted.skills,
+            "definitions": linted.definitions,
+        }
+        say_json({"summary": summary, "findings": [f._asdict() | {"severity": f.severity} for f in findings]})
+    else:
+        for finding in findings:
+            say_wrapped(str(finding))
+        say(
+            f"{count(errors, 'error')} and {count(warnings, 'warning')} in "
+            f"{count(linted.skills, 'skill')} and {count(linted.definitions, 'definition')}."
+        )
+    return int(bool(errors or (warnings and args.strict)))

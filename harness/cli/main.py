@@ -1,0 +1,124 @@
+"""The way in, for `eval-harness X` and for `doit X` alike.
+
+Each command is a module with an `EXAMPLE`, a `configure(parser)` and a `run(args)` that gives the exit code.
+Its docstring is its help. Only the one that is asked for is imported.
+"""
+
+import argparse
+import gc
+import io
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from typing import Any, NoReturn
+
+from harness import __version__
+from harness.errors import HarnessError, UsageError
+from harness.report.text import columns, say
+
+COMMANDS = {
+    "run": "bring definitions up to date and print their verdicts (the default)",
+    "list": "what is current, what is stale and why, and what a run would cost",
+    "info": "why one task of the graph would run",
+    "replay": "score the stored traces with today's checks, for free",
+    "ingest": "take in traces that were recorded elsewhere",
+    "explain": "why one definition fails",
+    "compare": "regressions between two runs",
+    "staleness": "which rows of a run still describe the tree",
+    "report": "write report.html for a run",
+    "agreement": "how far the judges agree",
+    "collisions": "which skill takes another's prompts",
+    "lint": "static checks of skills and definitions",
+    "export": "pack a run with its trials and judgments",
+    "import": "unpack such a bundle",
+    "deferred": "the runs that SKIP rows still owe",
+    "retire": "move a definition to retired/",
+    "gc": "free the space of results that nothing needs",
+    "init": "set a repository up, or draft definitions for a skill",
+    "doctor": "which agents are installed, and which answer",
+}
+GUARDED = ("clean", "forget", "ignore", "reset-dep")  # doit's own, which must neither spend nor delete
+_MODULES = {"list": "list_", "import": "import_", **dict.fromkeys(GUARDED, "guarded")}
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message}. See: {self.prog} --help")
+
+
+def parser_for(name: str, program: str) -> tuple[Parser, Any]:
+    module = import_module(f"harness.cli.{_MODULES.get(name, name)}")
+    examples = "\n".join(f"  {program} {line}" for line in module.EXAMPLE.strip().splitlines())
+    parser = Parser(
+        prog=f"{program} {name}",
+        description=module.__doc__,
+        epilog=f"example:\n{examples}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    module.configure(parser)
+    return parser, module
+
+
+def dispatch(
+    name: str,
+    words: Sequence[str],
+    program: str,
+    load_dodo: Callable[[], Mapping[str, Any]] | None = None,
+    config: Mapping[str, Any] | None = None,
+) -> int:
+    """Under doit, `load_dodo` gives the names in dodo.py and `config` is doit's own."""
+    gc.set_threshold(100_000)  # plans and records live as long as the command, so collecting finds little
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        parser, module = parser_for(name, program)
+        args, unknown = parser.parse_known_intermixed_args(list(words))
+        if unknown and name != "run":  # there they may be the options of a user's task
+            parser.error(f"unrecognized arguments: {' '.join(unknown)}")
+        vars(args).update(
+            command=name, program=program, unknown=unknown, load_dodo=load_dodo, doit_config=config or {}
+        )
+        return int(module.run(args))
+    except SystemExit as done:  # after --help
+        return done.code if isinstance(done.code, int) else 0
+    except HarnessError as error:
+        say(f"error: {error}", sys.stderr)
+        return error.exit_code
+    except OSError as error:
+        say(f"error: {error.filename or 'the system'}: {error.strerror or error}.", sys.stderr)
+        return HarnessError.exit_code
+    except KeyboardInterrupt:
+        return 130
+    except Exception:
+        import traceback
+
+        # Python would exit 1, which here means that a skill failed.
+        say(
+            f"{traceback.format_exc()}error: this is a fault in eval-harness. Stored work is safe.",
+            sys.stderr,
+        )
+        return HarnessError.exit_code
+    finally:
+        gc.freeze()  # spares the collections at exit
+
+
+def overview(program: str) -> str:
+    listed = "\n".join(columns([(f"  {name}", purpose) for name, purpose in COMMANDS.items()]))
+    return (
+        f"usage: {program} [COMMAND] [options]\n\nFind out whether an agent skill helps.\n\n{listed}\n\n"
+        f"example:\n  {program} run path/to/skill --adapter claude-code -n 4\n\n"
+        f"Each command has its own: {program} COMMAND --help"
+    )
+
+
+def main() -> NoReturn:
+    words, program = sys.argv[1:], "eval-harness"
+    if words[:1] == ["help"] and words[1:]:
+        words = [words[1], "--help"]
+    if words[:1] in (["--help"], ["-h"], ["help"], ["--version"]):
+        say(f"{program} {__version__}" if words[0] == "--version" else overview(program))
+        sys.exit(0)
+    name = words.pop(0) if words and words[0] in (*COMMANDS, *GUARDED) else "run"
+    sys.exit(dispatch(name, words, program))

@@ -1,0 +1,46 @@
+"""Score the stored traces of each task's treatment with today's checks. No agent, judge or probe is called.
+
+Where the skill, the fixture or the agent has changed since, the newest trace for the prompt is scored and
+marked stale: that tests the checks, not the new skill. It exits 1 on a failed case outside the known gaps,
+else 2 if something is broken, else 0.
+"""
+
+import contextlib
+import sys
+from argparse import ArgumentParser, Namespace
+
+from harness.analysis.replay.cases import replay
+from harness.cli import options
+from harness.cli.paying import paying
+from harness.graph.plan import skip_reason
+from harness.report.replay import as_json, as_lines
+from harness.report.text import say, say_json
+from harness.suite.model import Definition
+from harness.suite.selection import select
+
+EXAMPLE = "replay\nreplay eval:crew --json"
+
+
+def configure(parser: ArgumentParser) -> None:
+    options.add_selection(parser)
+    options.add_flags(parser)
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    project, selection = options.open_selection(args)
+    entries = select(project.suite, selection)
+    tasks = (task for entry in entries if isinstance(entry, Definition) for task in entry.tasks)
+    # A `run` check costs nothing, but its processes must end with ours, and it writes to the store.
+    starts_programs = any(check.kind == "run" for task in tasks for check in task.checks)
+    with paying(project) if starts_programs else project, contextlib.redirect_stdout(sys.stderr):
+        result = replay(project, entries)
+    if args.json:
+        say_json(as_json(result))
+    else:
+        say("\n".join(as_lines(result)))
+    own = {e.id for e in entries if isinstance(e, Definition) and not skip_reason(e, project.settings)}
+    current = any(case.id in own and case.traces and not case.stale for case in result.cases)
+    if current and (notice := options.stand_in_notice(project)):
+        say(notice, sys.stderr if args.json else None)
+    return result.exit_code

@@ -1,0 +1,59 @@
+"""Write report.html in a run's folder: one page that needs no network. Nothing is run or paid for.
+
+It exits 0 whatever the verdicts are.
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from harness.cli import options
+from harness.errors import HarnessError, UsageError
+from harness.files import encode, write_atomic
+from harness.report import markdown, reading, text
+from harness.runs.folder import find_run
+from harness.scoring.status import tally
+
+EXAMPLE = """
+report
+report 2026-03-02T09-15-00Z --output site/index.html
+report --markdown
+"""
+
+
+def configure(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("run", nargs="?", metavar="RUN", help="a run folder, by path or name; the latest by default")
+    add("-o", "--output", type=Path, metavar="FILE", help="write the page here instead")
+    add("--markdown", action="store_true", help="print a summary for a CI job, and write no page")
+    options.add_json(parser)
+
+
+def run(args: Namespace) -> int:
+    if args.markdown and (args.output or args.json):
+        raise UsageError("--markdown prints a summary and nothing else. Leave out --output and --json.")
+    settings = options.settings_of(args)
+    found = find_run(settings.results, args.run)
+    if args.markdown:
+        text.say(markdown.summary(found.name, reading.rows_in(found), reading.caveats(found)))
+        return 0
+    from harness.report.page.render import render
+
+    path = (args.output or found.path / "report.html").absolute()
+    page, notes = render(found, settings.results)
+    try:
+        if args.output:  # written through, since it may be a link or a device
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(encode(page))
+        else:
+            write_atomic(path, encode(page))
+    except OSError as error:
+        cause = error.strerror or error
+        raise HarnessError(f"cannot write {path}: {cause}. Name another file with --output.") from None
+    for note in notes:
+        text.warn(note)
+    if args.json:
+        summary = tally(reading.rows_in(found))
+        text.say_json({"run": str(found.path), "report": str(path), "summary": summary, "notes": notes})
+    else:
+        text.say(f"Wrote {settings.shown(path)}\nOpen {path.as_uri()}")
+    return 0

@@ -1,0 +1,59 @@
+"""Tell which rows of a run still describe the tree, as JSON. It makes no paid call.
+
+Each row is held to the adapter and flags that it was run with, unless you give others.
+Exit 0: no drift. 1: drift. 3: no such run.
+"""
+
+import sys
+from argparse import ArgumentParser, Namespace
+from collections import Counter
+from typing import Any
+
+from harness.cli import options
+from harness.cli.earlier import open_run, portable_flags
+from harness.report import text
+from harness.runs.drift.staleness import kinds_of
+from harness.runs.drift.survey import Finding, survey
+
+EXAMPLE = """
+staleness --brief
+staleness results/2026-03-01T09-00-00Z --trials 5
+"""
+_STATES = ("current", "drifted", "skipped", "unhashed")
+
+
+def configure(parser: ArgumentParser) -> None:
+    parser.add_argument("run", nargs="?", metavar="RUN", help="a run folder, by path or name (the latest)")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--brief", action="store_true", help="a line for each finding")
+    form.add_argument("--json", action="store_true", help="print the result as JSON (the default)")
+    options.add_flags(parser)
+
+
+def run(args: Namespace) -> int:
+    settings = options.settings_of(args)
+    earlier = open_run(settings, args.run)
+    findings = survey(settings, earlier, portable_flags(args, settings), text.warn)
+    counts = Counter(finding.state for finding in findings)
+    listed = [_described(finding) for finding in findings if finding.changes]
+    if args.brief:
+        for line in text.columns([(x["name"], ",".join(x["kinds"]), x["detail"]) for x in listed]):
+            text.say(" ".join(line.splitlines()))
+        text.say(f"{earlier.name}: " + ", ".join(f"{counts[s]} {s}" for s in _STATES) + ".", sys.stderr)
+    else:
+        status = next(state for state in ("drifted", "unhashed", "current", "skipped") if counts[state])
+        summary = {state: counts[state] for state in _STATES}
+        text.say_json({"status": status, "run": earlier.name, "summary": summary, "findings": listed})
+    return 1 if counts["drifted"] else 0
+
+
+def _described(finding: Finding) -> dict[str, Any]:
+    row, changes = finding
+    return {
+        "name": row["name"],
+        "kinds": kinds_of(changes),
+        "detail": "; ".join(change.detail for change in changes),
+        "id": row["id"],
+        "adapter": row["adapter"],
+        "files": list(dict.fromkeys(change.file for change in changes if change.file)),
+    }

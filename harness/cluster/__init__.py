@@ -1,0 +1,47 @@
+"""Calls made on a Dask cluster's workers. The graph, the locks and the store stay with the client.
+
+link      the connection: who is there, and one task on one worker
+roster    which workers may answer, and what each has been sent
+executor  one call, and what a lost one counts as
+cargo     what travels
+host      the worker's side
+"""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+
+from harness.cluster.executor import ClusterExecutor
+from harness.cluster.link import LOCAL, Link
+from harness.errors import UsageError
+from harness.graph.project import Project
+from harness.suite.model import Definition
+
+
+@contextlib.contextmanager
+def on_cluster(
+    project: Project, address: str, workers: int | None, warn: Callable[[str], None]
+) -> Iterator[int]:
+    """Have the project's calls made there, and give the number to make at once. `workers` is `-n`."""
+    local = address == LOCAL
+    for library in ("distributed", "cryptography") if local else ("distributed",):
+        if not find_spec(library):
+            raise UsageError(
+                f'--cluster needs {library}. Install it with: pip install "eval-harness[cluster]"'
+            )
+    if project.sandbox and (local or _has_run_checks(project)):
+        project.sandbox.require()
+    threads = workers or os.cpu_count() or 1
+    with contextlib.closing(Link(address, threads)) as link:
+        if not local:  # a local one starts with the first call, so a run with nothing to do starts none
+            link.connect()
+            threads = workers or sum(link.wait_for_workers().values())
+        with contextlib.closing(ClusterExecutor(project, link, warn)) as executor:
+            project.executor = executor
+            yield threads
+
+
+def _has_run_checks(project: Project) -> bool:
+    definitions = (entry for entry in project.suite.entries if isinstance(entry, Definition))
+    return any(check.kind == "run" for each in definitions for task in each.tasks for check in task.checks)

@@ -1,0 +1,214 @@
+"""The worker's side of a run: it keeps the run's files in a temporary folder, and makes calls as a client would.
+
+Logins, keys and the environment are the worker's own, and so it is here that its secrets are redacted.
+"""
+
+import atexit
+import contextlib
+import os
+import pickle
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import harness
+from harness.adapters import registry
+from harness.adapters.executor import Job, LocalExecutor, WorkspaceError
+from harness.adapters.protocol import Adapter
+from harness.cluster.messages import (
+    Missed,
+    NotStarted,
+    Offer,
+    PackedAdapter,
+    PackedSetup,
+    Parcel,
+    Returned,
+    Terms,
+    unlisted,
+)
+from harness.errors import UsageError
+from harness.execution import process
+from harness.execution.sandbox import Sandbox
+from harness.execution.temp_dirs import TempDirs
+from harness.files import write_atomic
+from harness.hashing import digest, digest_bytes
+from harness.store.records import Damaged
+from harness.store.secrets import Redactor
+from harness.store.store import Store, blob_address
+from harness.workspace.fixtures import FixtureError, Fixtures
+from harness.workspace.setup import Setup
+
+_ABANDONED = 24 * 3600  # seconds without a call, after which a run's client is taken for dead
+_PARTS = {
+    "env": "the environment variables that choose the model",
+    "user": "the model that the CLI's own settings choose",
+    "files": "the adapter's project files",
+}
+
+_runs: dict[str, "_Run"] = {}
+_lock = threading.Lock()
+
+
+# These three are all that a client uses before it knows the worker's version, so they must stay as they are.
+
+
+async def aside(message: bytes) -> bytes:
+    import asyncio
+
+    return await asyncio.to_thread(_obey, message)
+
+
+def task(message: bytes) -> bytes:
+    """The call ends when Dask drops its task: after Ctrl-C, or when the client or the scheduler has died."""
+    import distributed.worker
+
+    dask: Any = distributed.worker
+    worker = dask.get_worker()
+    state = worker.state.tasks[worker.get_current_task()]
+    with process.stopping.also_when(
+        lambda: state.state == "cancelled" or worker.status.name.startswith("clos")
+    ):
+        return _obey(message)
+
+
+def version() -> str:
+    return harness.__version__
+
+
+def _obey(message: bytes) -> bytes:
+    function, args = pickle.loads(message)
+    return pickle.dumps(function(*args))
+
+
+def begin(run: str, terms: Terms) -> str | None:
+    """Why this worker cannot take part, if it cannot."""
+    for name, other in list(_runs.items()):
+        if not other.calls and time.monotonic() - other.used > _ABANDONED:
+            end(name)
+    end(run)
+    _runs[run] = made = _Run(terms)
+    try:
+        if made.sandbox:
+            made.sandbox.require()
+    except UsageError as error:
+        return str(error).rstrip(".")
+    return None
+
+
+def end(run: str) -> None:
+    """Its folder goes as soon as its last call has ended."""
+    with _lock:
+        found = _runs.pop(run, None)
+        idle = found and not found.calls
+    if found and idle:
+        found.temp_dirs.close()
+
+
+@atexit.register
+def _end_all() -> None:
+    for run in list(_runs.values()):
+        run.temp_dirs.close()
+
+
+def receive(run: str, blobs: list[bytes]) -> None:
+    """They are filed under the digest of what arrived, and verified whenever they are read."""
+    for data in blobs:
+        write_atomic(_find(run).store.path(blob_address(digest_bytes(data))), data)
+
+
+def offer(run: str, packed: PackedAdapter) -> Offer:
+    return _find(run).install(packed)
+
+
+def call(run: str, adapter: str, job: Job, setup: PackedSetup | None) -> Returned | Missed | NotStarted:
+    with _in_use(run) as found:
+        return found.call(adapter, job, setup)
+
+
+def _find(run: str) -> "_Run":
+    if run not in _runs:
+        raise RuntimeError("it was restarted")
+    return _runs[run]
+
+
+@contextlib.contextmanager
+def _in_use(run: str) -> Iterator["_Run"]:
+    with _lock:
+        found = _find(run)
+        found.calls += 1
+    try:
+        yield found
+    finally:
+        with _lock:
+            found.calls, found.used = found.calls - 1, time.monotonic()
+            last = not found.calls and _runs.get(run) is not found
+        if last:
+            found.temp_dirs.close()
+
+
+class _Installed:
+    """An adapter as this worker offered it."""
+
+    def __init__(self, adapter: Adapter, redactor: Redactor) -> None:
+        self.adapter, self.redactor = adapter, redactor
+        self.identity, self._stamp, self.version = adapter.identity(), adapter.stamp(), adapter.version()
+
+    def changed(self) -> bool:
+        if (stamp := self.adapter.stamp()) != self._stamp and self.adapter.version() == self.version:
+            self._stamp = stamp
+        return stamp != self._stamp or self.adapter.identity() != self.identity
+
+
+class _Run:
+    def __init__(self, terms: Terms) -> None:
+        self.calls, self.used = 0, time.monotonic()
+        self.temp_dirs = TempDirs(Path(os.devnull))  # there is no project here to stay out of
+        self.temp_dirs.clear_leftovers()
+        self._folder = self.temp_dirs.path
+        self.store = Store(self._folder / "cargo")
+        self.sandbox = Sandbox(terms.sandbox_network, (), self.temp_dirs) if terms.sandbox else None
+        self._fixtures = Fixtures(self._folder, self._folder / "fixtures", self.temp_dirs)
+        self._key_variables = terms.key_variables
+        self._adapters: dict[str, _Installed] = {}
+        self._bundling = threading.Lock()
+
+    def install(self, packed: PackedAdapter) -> Offer:
+        above = max((path.split("/").count("..") for path in packed.files), default=0)
+        root = Path(self._folder, os.urandom(6).hex(), *["project"] * (above + 1))
+        root.mkdir(parents=True)
+        for relative, file in unlisted(packed.files, self.store.blob).items():
+            write_atomic(path := os.path.normpath(root / relative), file.data)
+            os.chmod(path, 0o755 if file.executable else 0o644)
+        adapter = registry.create(replace(packed.config, root=root))
+        redactor = Redactor([*os.environ.items(), *packed.config.env.items()], self._key_variables)
+        if reason := adapter.absent():
+            return Offer(redactor.text(reason.replace(str(root), "{root}")))
+        self._adapters[adapter.name] = installed = _Installed(adapter, redactor)
+        here, there = installed.identity, packed.identity
+        if parts := [
+            _PARTS.get(part, part) for part in sorted(here | there) if here.get(part) != there.get(part)
+        ]:
+            return Offer(f"it differs from the client in {' and '.join(parts)}")
+        return Offer(None, installed.version)
+
+    def call(self, name: str, job: Job, packed: PackedSetup | None) -> Returned | Missed | NotStarted:
+        installed, parcel = self._adapters[name], Parcel()
+        changed = f"{name} was changed there during the run"
+        if installed.changed():
+            return Missed(changed, paid=False)
+        executor = LocalExecutor(parcel, self.temp_dirs, self._fixtures, installed.redactor, self.sandbox)
+        try:
+            done = executor.run(installed.adapter, job._replace(setup=packed and self._setup(packed)))
+        except (FixtureError, WorkspaceError, Damaged, OSError) as error:
+            return NotStarted(installed.redactor.text(str(error)))
+        return Missed(changed, paid=True) if installed.changed() else Returned(done, dict(parcel))
+
+    def _setup(self, packed: PackedSetup) -> Setup:
+        bundle = self._folder / f"{digest(packed.bundle)}.bundle" if packed.bundle else None
+        with self._bundling:
+            if bundle and not bundle.exists():
+                write_atomic(bundle, b"".join(map(self.store.blob, packed.bundle)))
+        return packed.unpacked(self.store.blob, bundle)

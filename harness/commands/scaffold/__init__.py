@@ -1,1 +1,0 @@
-"""What `init` writes. Each module decides on its steps, and `steps` carries them out."""

@@ -1,0 +1,1 @@
+"""Running programs: deadlines, cancellation, temporary folders and the sandbox."""

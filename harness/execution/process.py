@@ -1,0 +1,143 @@
+"""Running one program with a deadline, a cap on its output, and nothing left behind."""
+
+import contextlib
+import os
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from harness import limits
+from harness.errors import Interrupted
+from harness.execution import descendants
+from harness.execution.pipes import Pipes, connect
+
+Ending = Literal["finished", "timeout", "stopped", "flooded"]
+_TICK = 0.05
+# What `git rev-parse --local-env-vars` lists. Git sets these for a hook, and they lead to the user's repository.
+GIT_SETTINGS = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS")
+_GIT_LOCATIONS = (
+    *("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_IMPLICIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_CONFIG"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_GRAFT_FILE", "GIT_SHALLOW_FILE"),
+    *("GIT_NO_REPLACE_OBJECTS", "GIT_REPLACE_REF_BASE", "GIT_PREFIX", "GIT_INTERNAL_SUPER_PREFIX"),
+    *("GIT_NAMESPACE", "GIT_QUARANTINE_PATH"),  # not in that list, but set for the hooks of a push
+)
+
+
+class Stopping(threading.Event):
+    """Set for the whole process. A cluster's worker serves several runs, so there a thread has its own cause."""
+
+    _own = threading.local()
+
+    def is_set(self) -> bool:
+        cause = getattr(self._own, "cause", None)
+        return super().is_set() or bool(cause and cause())
+
+    @contextlib.contextmanager
+    def also_when(self, cause: Callable[[], bool]) -> Iterator[None]:
+        self._own.cause = cause
+        try:
+            yield
+        finally:
+            self._own.cause = None
+
+
+stopping = Stopping()
+
+
+class Finished(NamedTuple):
+    code: int
+    stdout: bytes
+    stderr: bytes
+    ending: Ending  # `code` means something only when this is "finished"
+
+    def last_words(self) -> str:
+        """The end of what it printed, on one line, for an error message."""
+        text = (self.stderr.strip() or self.stdout.strip())[-2000:].decode("utf-8", "replace")
+        return " ".join(" ".join(text.splitlines()[-4:]).split())
+
+
+def inherited_environment(keep: Sequence[str] = ()) -> dict[str, str]:
+    """Our environment as other programs get it: without what would tie their git to the user's repository."""
+    dropped = {*_GIT_LOCATIONS, *GIT_SETTINGS}.difference(keep)
+    return {name: value for name, value in os.environ.items() if name not in dropped}
+
+
+def shell(command: str) -> list[str]:
+    """For a command that a definition or fixture spells out. Prompts never come this way."""
+    if os.name == "nt":
+        return [os.environ.get("COMSPEC", "cmd.exe"), "/c", command]
+    return ["/bin/sh", "-c", command]
+
+
+def stop_all() -> None:
+    """End every call in flight and refuse new ones."""
+    stopping.set()
+    descendants.kill_all()
+
+
+def run(
+    argv: Sequence[str],
+    *,
+    cwd: str | Path,
+    timeout: float,
+    env: Mapping[str, str] | None = None,
+    stdin: bytes = b"",
+    until: Callable[[bytes], bool] | None = None,
+) -> Finished:
+    """Run `argv`, closing its stdin once written. Raises OSError if it cannot start.
+
+    `until` is shown the output so far from time to time, and stops the program by returning true.
+    """
+    if stopping.is_set():
+        raise Interrupted
+    token = os.urandom(8).hex()
+    # Some agents trust PWD over their real folder, and OLDPWD would point them at the project.
+    environment = dict(inherited_environment() if env is None else env)
+    environment |= {descendants.MARKER: token, "PWD": os.fspath(cwd)}
+    environment.pop("OLDPWD", None)
+    pipe = subprocess.PIPE
+    process = descendants.start(
+        list(argv), cwd=cwd, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0
+    )
+    try:
+        pipes = connect(process, stdin)
+        ending = _wait(process, pipes, time.monotonic() + timeout, until)
+    finally:
+        descendants.end(process, token)
+    deadline = time.monotonic() + 1  # something that we could not end may still be writing
+    while pipes.open and len(pipes.stdout) <= limits.OUTPUT_BYTES and time.monotonic() < deadline:
+        if not pipes.pump(_TICK):
+            break
+    pipes.close()
+    if stopping.is_set() and not (ending == "finished" and process.returncode == 0):
+        raise Interrupted
+    if len(pipes.stdout) > limits.OUTPUT_BYTES:
+        del pipes.stdout[limits.OUTPUT_BYTES :]
+        ending = "flooded"
+    return Finished(process.returncode, bytes(pipes.stdout), bytes(pipes.stderr), ending)
+
+
+def _wait(
+    process: descendants.Process, pipes: Pipes, deadline: float, until: Callable[[bytes], bool] | None
+) -> Ending:
+    next_look, pause = 0.0, 0.0002
+    while True:
+        if pipes.open:
+            pipes.pump(_TICK)
+        elif process.poll() is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(pause := min(pause * 8, _TICK))
+        if process.poll() is not None:
+            return "finished"
+        if len(pipes.stdout) > limits.OUTPUT_BYTES:
+            return "flooded"
+        now = time.monotonic()
+        if now > deadline or stopping.is_set():
+            return "timeout"
+        if until and now >= next_look:
+            if until(bytes(pipes.stdout)):
+                return "stopped"
+            next_look = now + 10 * (time.monotonic() - now)  # looking takes a tenth of the time at most

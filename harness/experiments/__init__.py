@@ -1,0 +1,1 @@
+"""Questions that cost calls: judging again, repeated judgments, and collisions between skills."""

@@ -1,1 +1,0 @@
-"""What runs show: two compared, one verdict explained, and the judges' scores as a table."""

@@ -1,0 +1,1 @@
+"""Finding and deleting the results that nothing needs."""

@@ -1,1 +1,0 @@
-"""Freeing space, owed runs, and retiring definitions."""

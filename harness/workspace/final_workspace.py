@@ -1,0 +1,123 @@
+"""The workspace as an agent left it, read or rebuilt from what its trial stored."""
+
+import os
+import posixpath
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.files import File, Files, is_inside, place, relative_path, write_files
+from harness.store.store import Store
+from harness.store.trials import FileChange
+from harness.workspace.changes import EVERYTHING, is_byproduct
+from harness.workspace.fixtures import Fixtures
+from harness.workspace.setup import Setup, build
+
+_LINK_HOPS = 40
+
+
+class NotKept(HarnessError):
+    """The answer lies in a part of the workspace that the trial did not store."""
+
+
+class FinalWorkspace:
+    def __init__(
+        self, store: Store, fixtures: Fixtures, setup: str | None, changes: Sequence[FileChange]
+    ) -> None:
+        self._store, self._fixtures, self._setup = store, fixtures, setup
+        self.changes = {change.path: change for change in changes}
+
+    @cached_property
+    def _base(self) -> tuple[Path | None, Files]:
+        if self._setup is None:
+            raise NotKept("this trace was recorded elsewhere, without its workspace")
+        setup = Setup.load(self._store, self._setup)
+        template = self._fixtures.prepared(setup.fixture)
+        return template, setup.overlay(template)
+
+    def read(self, path: str) -> bytes | None:
+        """A file's bytes, nothing for a folder, and None where there is neither."""
+        found = self._follow(path)
+        if change := self.changes.get(found):
+            if change.omitted and not change.folder:
+                raise NotKept(f"{found} was too large to keep")
+            if change.kind != "deleted":
+                return self._store.blob(change.blob) if change.blob else b""
+        around = [self.changes[name] for name in (EVERYTHING, *_prefixes(found)) if name in self.changes]
+        if any(change.omitted and change.folder for change in around):
+            raise NotKept(f"the agent left too many files to keep {found}")
+        if any(not change.folder for change in around):
+            return None
+        below = found + "/"
+        if any(name.startswith(below) and change.kind != "deleted" for name, change in self.changes.items()):
+            return b""
+        template, overlay = self._base
+        if found in overlay:
+            return overlay[found].data
+        if any(name.startswith(below) and name not in self.changes for name in overlay):
+            return b""
+        if template and (template / found).exists():
+            return (template / found).read_bytes() if (template / found).is_file() else b""
+        return None
+
+    def exists(self, path: str) -> bool:
+        change = self.changes.get(self._follow(path))
+        return bool(change and change.omitted) or self.read(path) is not None
+
+    def _follow(self, path: str) -> str:
+        for _ in range(_LINK_HOPS):
+            hop = next(((name, link) for name in _prefixes(path) if (link := self._link(name))), None)
+            if hop is None:
+                return path
+            name, link = hop
+            target = posixpath.normpath(posixpath.join(posixpath.dirname(name), link + path[len(name) :]))
+            if (inside := relative_path(target)) is None:
+                raise NotKept(f"{name} is a link that leaves the workspace")
+            path = inside
+        raise NotKept(f"{path} is a loop of links")
+
+    def _link(self, name: str) -> str | None:
+        if name in self.changes:
+            return self.changes[name].link
+        if any(path == name or path.startswith(name + "/") for path in self.changes):
+            return None
+        template, overlay = self._base
+        return (
+            os.readlink(template / name)
+            if template and name not in overlay and (template / name).is_symlink()
+            else None
+        )
+
+    @property
+    def lacks_byproducts(self) -> bool:
+        return any(change.omitted for change in self.changes.values())
+
+    def rebuild(self, folder: Path) -> None:
+        for change in self.changes.values():
+            if change.omitted and not is_byproduct(change.path):
+                raise NotKept(f"the agent left more than could be kept ({change.path or 'too many files'})")
+        build(folder, *self._base)
+        # Links come last, so that nothing is written through one.
+        for change in sorted(
+            self.changes.values(), key=lambda change: (bool(change.link), change.kind != "deleted")
+        ):
+            if (
+                change.omitted
+                or ".." in change.path.split("/")
+                or not is_inside((folder / change.path).parent, folder)
+            ):
+                continue
+            if change.blob:
+                write_files(folder, {change.path: File(self._store.blob(change.blob), change.executable)})
+            elif change.link:
+                os.symlink(change.link, place(folder, change.path))
+            elif change.folder:
+                place(folder, change.path).mkdir()
+            elif os.path.lexists(folder / change.path):
+                place(folder, change.path)
+
+
+def _prefixes(path: str) -> list[str]:
+    parts = path.split("/")
+    return ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]

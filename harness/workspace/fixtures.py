@@ -1,0 +1,151 @@
+"""Fixtures that need work: a repository's commit is resolved, and cloning and installing happen once."""
+
+import os
+import re
+import shutil
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+from harness.errors import HarnessError
+from harness.execution import process
+from harness.execution.temp_dirs import TempDirs
+from harness.files import remove, write_files
+from harness.hashing import digest
+from harness.store.locks import Lock
+from harness.suite.model import Fixture
+from harness.workspace.relocation import note_own_paths
+
+_GIT_TIMEOUT, _INSTALL_TIMEOUT = 900, 1800
+
+
+class FixtureError(HarnessError):
+    """A fixture could not be set up, which says nothing about the agent."""
+
+
+def fixture_digest(fixture: Fixture) -> str:
+    """Of a pinned fixture. The commit stands for the repository, wherever that is kept."""
+    return digest([fixture.commit if fixture.repo else "", fixture.install, fixture.files_digest])
+
+
+def is_commit(ref: str) -> bool:
+    return bool(re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", ref))
+
+
+class Fixtures:
+    def __init__(self, project: Path, cache: Path, temp_dirs: TempDirs) -> None:
+        self._project, self._cache, self._temp_dirs = project, cache, temp_dirs
+        self._failed: dict[str, FixtureError] = {}
+        self._turns: dict[str, threading.Lock] = {}
+
+    def resolve(self, fixture: Fixture) -> str:
+        """The commit that the fixture's branch, tag or short id names now."""
+        ref, repo = fixture.commit or "HEAD", self._location(fixture)
+        listing = _git(fixture, self._project, "ls-remote", "--", repo, ref, ref + "^{}")
+        refs = {name: commit for commit, _, name in (line.partition("\t") for line in listing.splitlines())}
+        for name in (f"refs/heads/{ref}", f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", ref):
+            if name in refs:
+                return refs[name]
+        with self._temp_dirs.folder() as clone:
+            _git(fixture, clone, "clone", "--quiet", "--bare", "--", repo, ".")
+            try:
+                return _git(fixture, clone, "rev-parse", "--verify", "--end-of-options", ref + "^{commit}")
+            except FixtureError:
+                raise FixtureError(f'fixture "{fixture.name}": its repository has no "{ref}".') from None
+
+    def prepared(self, fixture: Fixture | None) -> Path | None:
+        """The tree to copy for a pinned fixture, or None where writing its files is all there is to do."""
+        if fixture is None or not (fixture.repo or fixture.install):
+            return None
+        key = fixture_digest(fixture)
+        target = self._cache / key
+        with self._turns.setdefault(key, threading.Lock()):
+            if key in self._failed:
+                raise self._failed[key]
+            if not target.is_dir():
+                try:
+                    self._prepare_once(fixture, target)
+                except (FixtureError, OSError) as error:
+                    cause = (
+                        str(error)
+                        if isinstance(error, FixtureError)
+                        else f'fixture "{fixture.name}": {error}'
+                    )
+                    self._failed[key] = FixtureError(cause)
+                    raise self._failed[key] from None
+        return target
+
+    def bundle(self, fixture: Fixture) -> bytes:
+        """The pinned commit's history, if its repository is on this disk and so out of others' reach."""
+        if not (fixture.repo.startswith("file://") or os.path.exists(self._location(fixture))):
+            return b""
+        clone = self.prepared(replace(fixture, install="", files={}))
+        assert clone
+        with self._temp_dirs.folder() as folder:
+            _git(fixture, clone / "project", "bundle", "create", "--quiet", str(folder / "bundle"), "main")
+            return (folder / "bundle").read_bytes()
+
+    def _prepare_once(self, fixture: Fixture, target: Path) -> None:
+        (lock := Lock(f"{target}.lock")).acquire(process.stopping)
+        try:
+            if not target.is_dir():
+                # Built outside the project, where an installer cannot find the project's own manifests.
+                with self._temp_dirs.folder() as folder:
+                    self._build(fixture, folder)
+                    if fixture.install:
+                        note_own_paths(folder)
+                    remove(staged := f"{target}.tmp")
+                    shutil.move(folder, staged)
+                    os.rename(staged, target)
+        finally:
+            lock.release()
+
+    def _build(self, fixture: Fixture, folder: Path) -> None:
+        if not fixture.repo:
+            write_files(folder, fixture.files)
+            _install(fixture, folder)
+            return
+        (project := folder / "project").mkdir()
+        repo = self._location(fixture)
+        _git(fixture, project, "init", "--quiet")
+        try:  # this commit's history alone: a later one may hold the fix that the task asks for
+            _git(fixture, project, "fetch", "--quiet", "--no-tags", "--", repo, fixture.commit)
+        except FixtureError:  # some servers only give out what a name leads to
+            _git(fixture, project, "fetch", "--quiet", "--no-tags", "--", repo, "refs/heads/*", "refs/tags/*")
+        _git(
+            fixture, project, "-c", "core.autocrlf=false", "checkout", "--quiet", "-B", "main", fixture.commit
+        )
+        remove(project / ".git" / "FETCH_HEAD")
+        _install(fixture, project)
+        write_files(folder, fixture.files)
+
+    def _location(self, fixture: Fixture) -> str:
+        local = self._project / os.path.expanduser(fixture.repo)
+        return str(local) if os.path.exists(local) else fixture.repo
+
+
+def _git(fixture: Fixture, folder: Path, *args: str) -> str:
+    return _step(fixture, "git", ["git", *args], folder, _GIT_TIMEOUT)
+
+
+def _install(fixture: Fixture, folder: Path) -> None:
+    if fixture.install:
+        _step(fixture, "its install command", process.shell(fixture.install), folder, _INSTALL_TIMEOUT)
+
+
+def _step(fixture: Fixture, what: str, argv: list[str], folder: Path, timeout: float) -> str:
+    env = process.inherited_environment(
+        keep=process.GIT_SETTINGS
+    )  # CI passes credentials for a clone in these
+    try:
+        finished = process.run(argv, cwd=folder, env=env | {"GIT_TERMINAL_PROMPT": "0"}, timeout=timeout)
+    except OSError as error:
+        raise FixtureError(f'fixture "{fixture.name}": {what} could not start: {error}') from None
+    if finished.ending != "finished":
+        how = f"took more than {timeout:g} s" if finished.ending == "timeout" else "printed too much"
+        raise FixtureError(f'fixture "{fixture.name}": {what} {how}.')
+    if finished.code:
+        raise FixtureError(
+            f'fixture "{fixture.name}": {what} exited with {finished.code}. {finished.last_words()}'.strip()
+        )
+    return finished.stdout.decode("utf-8", "replace").strip()
