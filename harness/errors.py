@@ -23,7 +23,8 @@ class InputError(HarnessError):
         self.file, self.line, self.cause = file, line, cause
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.cause}" if self.line else f"{self.file}: {self.cause}"
+        place = f"{self.file}:{self.line}" if self.line else self.file
+        return f"{place}: {self.cause}" if place else self.cause
 
 
 class StoreError(HarnessError):

@@ -51,7 +51,7 @@ def shares_pyproject(settings: Settings) -> bool:
 
 def settings_step(settings: Settings, laid_out: Settings, skills: Sequence[Skill]) -> Step:
     if settings.file:
-        unset = settings.adapter != load_settings(settings.root, cached=False).adapter
+        unset = settings.adapter != load_settings(settings.root).adapter
         note = f'The settings were kept. To make it the default, set adapter = "{settings.adapter}" in them.'
         return Step(settings.file, None, (note,) if unset else ())
     values, notes = _layout(settings), []

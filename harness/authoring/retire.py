@@ -9,8 +9,8 @@ from harness.authoring.editing import Lines
 from harness.errors import InputError, UsageError, suggest
 from harness.files import read_bytes, remove
 from harness.suite.definitions import YAML_SUFFIXES
-from harness.suite.model import Broken, Entry
-from harness.suite.selection import KINDS
+from harness.suite.model import Broken, DuplicateId, Entry
+from harness.suite.selection import find_entries, without_kind
 from harness.suite.settings import Settings
 from harness.suite.source import YamlSource
 
@@ -20,9 +20,8 @@ _NOT_IN_YAML = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
 
 def find_entry(entries: Sequence[Entry], word: str) -> Entry:
     """By id, or else by name. No wildcards: files are moved one at a time."""
-    kind, _, rest = word.partition(":")
-    name = rest if kind in KINDS and rest else word
-    found = [e for e in entries if e.id == name] or [e for e in entries if name in (e.name, e.path.stem)]
+    name = without_kind(word)
+    found = find_entries(entries, name)
     if not found:
         raise UsageError(f'"{word}" matches no definition.' + suggest(name, (e.id for e in entries)))
     if found[1:]:
@@ -58,7 +57,7 @@ def _meaning(data: bytes) -> str | None:
 def retire(settings: Settings, entry: Entry, date: str, why: str) -> Path:
     if entry.retired:
         raise UsageError(f"{entry.id} is already retired, in {entry.file}.")
-    if isinstance(entry, Broken) and f'duplicate id "{entry.id}"' in entry.error:
+    if isinstance(entry, Broken) and isinstance(entry.cause, DuplicateId):
         raise UsageError(entry.error)
     if not entry.path.is_relative_to(settings.definitions) or entry.path.suffix.lower() not in YAML_SUFFIXES:
         raise UsageError(f"{entry.id} comes from {entry.file}, which belongs to its skill. Edit that file.")

@@ -33,12 +33,12 @@ def run(args: Namespace) -> int:
     if args.source and not args.ci:
         raise UsageError("--source is for the workflow. Add --ci.")
     source = workflow.checked_source(args.source) if args.source else workflow.installed_source()
-    before = options.settings_of(args, cached=False)
+    before = options.settings_of(args)
     library = Library(project_files.as_laid_out(before))
     skills = [drafts.find_skill(word, library) for word in args.skills]
 
     done = _apply([project_files.settings_step(before, library.settings, skills)])
-    settings = load_settings(before.root, cached=False)
+    settings = load_settings(before.root)
     done += _apply(
         [project_files.dodo_step(settings), doit_tables.step(settings), project_files.ignore_step(settings)]
     )

@@ -8,7 +8,16 @@ from typing import Any
 from harness.errors import InputError, suggest
 from harness.files import File, encode, is_inside, read_bytes, read_text, relative_path
 from harness.suite.attachments import file_and_folder
-from harness.suite.model import Check, Condition, Definition, Fixture, Steering, Task, roles
+from harness.suite.model import (
+    Check,
+    Condition,
+    Definition,
+    Fixture,
+    MissingSkillOrSteering,
+    Steering,
+    Task,
+    roles,
+)
 from harness.suite.named_files import imported_files, named_files
 from harness.suite.settings import ALIASES, Settings
 from harness.suite.skills import PROJECT_FILES, Skill, Skills, holds_suite
@@ -49,11 +58,13 @@ class Library:
     def fixture(self, name: str) -> Fixture | None:
         if name not in self._fixtures and (path := self.fixture_file(name)):
             source = YamlSource(path, self.settings.shown(path))
-            data = source.validated("fixture", self.settings.memo)
+            data = source.validated("fixture")
             files = {path: File(encode(text)) for path, text in data.get("files", {}).items()}
             if clash := file_and_folder(files):
-                raise source.error(
-                    ("files", clash), f'"{clash}" is both a file and a folder.', self.settings.memo
+                raise InputError(
+                    source.shown,
+                    source.document.line(("files", clash)),
+                    f'"{clash}" is both a file and a folder.',
                 )
             repo, commit, install = (data.get(key, "").strip() for key in ("repo", "commit", "install"))
             self._fixtures[name] = Fixture(path.stem, repo, commit, install, files)
@@ -96,10 +107,11 @@ def read_definition(source: YamlSource, library: Library, *, retired: bool = Fal
 class _Reader:
     def __init__(self, source: YamlSource, library: Library) -> None:
         self.source, self.library, self.settings = source, library, library.settings
-        self.data = source.validated("definition", library.settings.memo)
+        self.data = source.validated("definition")
+        self.faults: list[InputError] = []
 
-    def fault(self, place: Place, cause: str) -> InputError:
-        return self.source.error(place, cause, self.settings.memo)
+    def fault(self, place: Place, cause: str, kind: type[InputError] = InputError) -> InputError:
+        return kind(self.source.shown, self.source.document.line(place), cause)
 
     def definition(self, retired: bool) -> Definition:
         data = self.data
@@ -142,8 +154,9 @@ class _Reader:
             timeout=data.get("timeout", 120.0),
             show_calls=analysis.get("include_in_judge", True),
             retired=retired,
-            warnings=tuple(
-                str(self.fault(("tasks", n), f"task {n} is still a draft. Replace each TODO in it."))
+            faults=tuple(self.faults),
+            notes=tuple(
+                self.fault(("tasks", n), f"task {n} is still a draft. Replace each TODO in it.")
                 for n, entry in enumerate(entries)
                 if entry["input"].startswith("TODO: a ") or ": TODO: what " in entry.get("criteria", "")
             ),
@@ -169,7 +182,9 @@ class _Reader:
                 folder = self.settings.steering
                 cause = f'no steering file "{file}" in {self.settings.shown(folder)}.'
                 others = (path.name for path in folder.glob("*"))
-                raise self.fault((*place, "steering", number), cause + suggest(file, others))
+                raise self.fault(
+                    (*place, "steering", number), cause + suggest(file, others), MissingSkillOrSteering
+                )
             steering.append(found)
         return Condition(name, tuple(dict.fromkeys(skills)), tuple(dict.fromkeys(steering)))
 
@@ -180,7 +195,9 @@ class _Reader:
         shown = map(self.settings.shown, [f for f in skills.folders if f.is_dir()] or skills.folders)
         folders = ", ".join("the project's folder" if folder == "." else folder for folder in shown)
         cause = f'no skill "{name}" (a folder with a SKILL.md) in {folders}.'
-        raise self.fault(place, cause + suggest(name, (skill.name for skill in skills.all())))
+        raise self.fault(
+            place, cause + suggest(name, (skill.name for skill in skills.all())), MissingSkillOrSteering
+        )
 
     def task(
         self,
@@ -212,7 +229,8 @@ class _Reader:
         )
         if not task.judged and not task.checks:
             cause = f'task {number} has nothing to grade. Give it "criteria" or "checks".'
-            return task._replace(error=str(self.fault(place, cause)))
+            self.faults.append(self.fault(place, cause))
+            return task._replace(error=str(self.faults[-1]))
         return task
 
     def fixture(self, name: str, place: Place) -> Fixture:

@@ -1,4 +1,4 @@
-"""The many shapes of evals and trigger files, brought into one. The result is JSON, for the memo to keep."""
+"""The many shapes of evals and trigger files, brought into one."""
 
 import json
 import re
@@ -37,6 +37,10 @@ _NOT_APPLIED = ("fixture", "setup", "context", "turns", "messages")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
+class NoTasks(InputError):
+    """A JSON file holds no evals or triggers."""
+
+
 def read_shapes(text: str, name: str, shown: str) -> dict[str, Any]:
     """The cases of each kind of definition, the file's `skill`, and our own `options`."""
     document = parse(text, shown)
@@ -56,7 +60,7 @@ def read_shapes(text: str, name: str, shown: str) -> dict[str, Any]:
             found["eval"].append((graded or nothing) | common)
     if not (found["eval"] or found["activation"]):
         cause = 'there are no tasks. List them under "evals", or as [{"query", "should_trigger"}].'
-        raise InputError(shown, 1, cause)
+        raise NoTasks(shown, 1, cause)
     options = validate(
         "options", top.get("eval_harness") or {}, shown, lambda at: document.line(("eval_harness", *at))
     )

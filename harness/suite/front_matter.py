@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from harness.errors import InputError
 from harness.files import decode
 from harness.suite.skills import Skill
-from harness.suite.source import Memo
+from harness.suite.yaml_text import parse
 
 
 class FrontMatter(NamedTuple):
@@ -19,13 +19,13 @@ class FrontMatter(NamedTuple):
         return str(self.fields.get("description") or "")
 
 
-def front_matter(skill: Skill, memo: Memo) -> FrontMatter:
+def front_matter(skill: Skill, memo: object = None) -> FrontMatter:  # TRANSITIONAL: memo
     content = skill.files["SKILL.md"].data if "SKILL.md" in skill.files else b""
-    return FrontMatter(*memo.get("front matter", content, lambda: _parse(content)))
+    return _parse(content)
 
 
-def warning_for(skill: Skill, memo: Memo) -> str | None:
-    found = front_matter(skill, memo)
+def warning_for(skill: Skill, memo: object = None) -> str | None:  # TRANSITIONAL: memo
+    found = front_matter(skill)
     return found.problem and (
         f"{skill.shown}/SKILL.md:{found.line}: {found.problem} Some agents will skip this skill, "
         "which makes the treatment a second baseline."
@@ -33,8 +33,6 @@ def warning_for(skill: Skill, memo: Memo) -> str | None:
 
 
 def _parse(content: bytes) -> FrontMatter:
-    from harness.suite.yaml_text import parse
-
     try:
         text = decode(content, "")
     except InputError as error:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness.errors import InputError
 from harness.files import decode, read_bytes
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
-from harness.suite.model import Agent, Broken, Entry
+from harness.suite.model import Agent, Broken, DuplicateId, Entry
 from harness.suite.settings import Settings
 from harness.suite.skill_evals import skill_entries
 from harness.suite.source import YamlSource
@@ -66,7 +66,7 @@ def _read(path: Path, library: Library) -> Entry:
             kind="activation" if "expect_activation" in text else "eval",
             file=shown,
             path=path,
-            error=str(error),
+            cause=error,
             tags=tuple(re.findall(r"\w[\w.-]*", tags[1])) if tags else (),
             retired=retired,
         )
@@ -95,13 +95,17 @@ def _unique(entries: list[Entry]) -> tuple[Entry, ...]:
 
 def _duplicate(group: list[Entry]) -> Broken:
     group = sorted(group, key=lambda entry: not entry.retired)
-    places = []
-    for entry in group:
-        places.append(f"{entry.file}:{_scalar(text_of(entry), 'id')[1]}")
-    last = group[-1]
-    error = f'{places[-1]}: duplicate id "{last.id}", also at {", ".join(places[:-1])}. Give each its own.'
+    *others, last = group
+    places = ", ".join(f"{entry.file}:{_id_line(entry)}" for entry in others)
+    error = DuplicateId(
+        last.file, _id_line(last), f'duplicate id "{last.id}", also at {places}. Give each its own.'
+    )
     tags = tuple(tag for entry in group for tag in entry.tags)
     return Broken(last.id, last.name, last.kind, last.file, last.path, error, tags, last.retired, last.owner)
+
+
+def _id_line(entry: Entry) -> int:
+    return _scalar(text_of(entry), "id")[1]
 
 
 def text_of(entry: Entry) -> str:

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from harness.errors import InputError
 from harness.files import Files
 from harness.hashing import digest, digest_bytes
 from harness.suite.skills import Skill
@@ -107,8 +108,13 @@ class Definition(NamedTuple):
     max_tool_calls: int = 0
     max_retries: int = 0
     retired: bool = False
-    warnings: tuple[str, ...] = ()
+    notes: tuple[InputError, ...] = ()  # doubts about tasks that still run
+    faults: tuple[InputError, ...] = ()  # the `error` of each task that has one, with its place
     owner: Path | None = None  # the skill whose evals or trigger file it was read from
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return tuple(map(str, self.notes))
 
     @property
     def baseline(self) -> Condition | None:
@@ -122,6 +128,14 @@ class Definition(NamedTuple):
         return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, self.show_calls)
 
 
+class MissingSkillOrSteering(InputError):
+    """A definition names a skill or a steering file that is not there."""
+
+
+class DuplicateId(InputError):
+    """Several files claim one id."""
+
+
 class Broken(NamedTuple):
     """A definition that cannot be read. It gets an ERROR row, and the rest still run."""
 
@@ -130,10 +144,15 @@ class Broken(NamedTuple):
     kind: Kind
     file: str
     path: Path
-    error: str
+    cause: InputError
     tags: tuple[str, ...] = ()
     retired: bool = False
     owner: Path | None = None
+
+    @property
+    def error(self) -> str:
+        """The cause in words."""
+        return str(self.cause)
 
 
 Entry = Definition | Broken

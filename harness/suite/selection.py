@@ -1,6 +1,6 @@
 """Which definitions a command is about. doit's own matching drops overlaps and accepts empty wildcards."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
@@ -24,6 +24,18 @@ class Selection(NamedTuple):
 def is_target(word: str) -> bool:
     kind = word.partition(":")[0]
     return kind in KINDS or ("*" in kind and any(fnmatchcase(name, kind) for name in KINDS))
+
+
+def without_kind(word: str) -> str:
+    """`word` without a leading "eval:" or "activation:"."""
+    kind, _, rest = word.partition(":")
+    return rest if kind in KINDS and rest else word
+
+
+def find_entries(entries: Iterable[Entry], name: str) -> list[Entry]:
+    """The entry whose id is `name`, or else all those with this name or file name. It takes no wildcards."""
+    found = [entry for entry in entries if name in (entry.id, entry.name, entry.path.stem)]
+    return [entry for entry in found if entry.id == name] or found
 
 
 def select(suite: Suite, selection: Selection) -> list[Entry]:
@@ -77,11 +89,9 @@ def _target(suite: Suite, target: str) -> list[Entry]:
 
 def _named(entries: Sequence[Entry], name: str, shown: str | None = None) -> list[Entry]:
     """Retired definitions answer to their exact name only."""
-    found = (
-        [entry for entry in entries if entry.id == name]
-        or [entry for entry in entries if name in (entry.name, entry.path.stem)]
-        or [e for e in entries if not e.retired and (fnmatchcase(e.id, name) or fnmatchcase(e.name, name))]
-    )
+    found = find_entries(entries, name) or [
+        e for e in entries if not e.retired and (fnmatchcase(e.id, name) or fnmatchcase(e.name, name))
+    ]
     if not found:
         raise UsageError(f'"{shown or name}" matches no definition.' + suggest(name, (e.id for e in entries)))
     return found

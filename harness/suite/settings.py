@@ -13,7 +13,8 @@ from harness.files import read_text
 from harness.suite.adapter_config import BUILT_IN, AdapterConfig
 from harness.suite.pasted import explained, unfenced
 from harness.suite.skills import shown_path
-from harness.suite.source import Memo, YamlSource
+from harness.suite.source import YamlSource
+from harness.suite.validation import validate
 
 USUAL_SKILLS = ("skills", ".claude/skills", ".agents/skills", ".")
 CACHE = ".cache"  # below the results folder; safe to delete
@@ -28,10 +29,13 @@ class JudgeConfig(NamedTuple):
     family: str | None = None
 
 
+class _NoMemo:  # TRANSITIONAL
+    def save(self) -> None: ...
+
+
 class Settings(NamedTuple):
     root: Path
     file: Path | None
-    memo: Memo
     definitions: Path
     fixtures: Path
     skills: tuple[Path, ...]
@@ -57,6 +61,10 @@ class Settings(NamedTuple):
     sandbox_network: bool = True
 
     @property
+    def memo(self) -> _NoMemo:  # TRANSITIONAL, as is `cached` below
+        return _NoMemo()
+
+    @property
     def is_bash_layout(self) -> bool:
         """A repository that the bash harness ran in, and that has no settings yet."""
         return not self.file and (self.root / "tools/evals/definitions").is_dir()
@@ -68,7 +76,7 @@ class Settings(NamedTuple):
 def load_settings(start: Path, flags: Mapping[str, Any] | None = None, *, cached: bool = True) -> Settings:
     """The settings found from `start` upwards, under `flags` (adapter, model, trials, epoch, judge, ...)."""
     try:
-        return _with_flags(_read(start, cached), flags or {}, start)
+        return _with_flags(_read(start), flags or {}, start)
     except InputError as error:
         raise UsageError(str(error)) from None
 
@@ -103,7 +111,7 @@ def _line_in_toml(text: str, place: tuple[str | int, ...]) -> int | None:
     return text.count("\n", 0, position) + 1 if found else None
 
 
-def _read(start: Path, cached: bool) -> Settings:
+def _read(start: Path) -> Settings:
     file, text, table = _find(start)
     root, shown = (file.parent, file.name) if file else (start, "settings")
 
@@ -113,17 +121,11 @@ def _read(start: Path, cached: bool) -> Settings:
     def at(value: str) -> Path:
         return Path(os.path.normpath(root / os.path.expanduser(value.replace("\\", "/"))))
 
-    def validated() -> dict[str, Any]:
-        from harness.suite.validation import validate
-
-        return validate("settings", table, shown, lambda place: _line_in_toml(text, place))
-
     if not isinstance(table, dict):
         raise fault((), "tool.eval-harness must be a table.")
     results = at(table["results"] if isinstance(table.get("results"), str) else "results")
-    memo = Memo(results / CACHE / "parsed" if cached else None)
     judges_file = table.pop("judges") if isinstance(table.get("judges"), str) else None
-    data = dict(memo.get("settings", text.encode(), validated)) if table else {}
+    data = validate("settings", table, shown, lambda place: _line_in_toml(text, place)) if table else {}
     data.pop("results", None)
     if (
         "definitions" in data
@@ -135,7 +137,7 @@ def _read(start: Path, cached: bool) -> Settings:
     adapters = _adapters(data.pop("adapters", {}), root, fault)
     judges = _judges(data.pop("judges", []), adapters, fault)
     if judges_file:
-        judges = _judges_from(at(judges_file), judges_file, adapters, memo)
+        judges = _judges_from(at(judges_file), judges_file, adapters)
         data["judges_file"] = at(judges_file)
     if template := data.pop("judge_template", None):
         data |= {"template": read_text(at(template), template), "template_file": at(template)}
@@ -146,7 +148,6 @@ def _read(start: Path, cached: bool) -> Settings:
     return Settings(
         root=root,
         file=file,
-        memo=memo,
         definitions=at(data.pop("definitions", "definitions")),
         fixtures=at(fixtures),
         skills=tuple(map(at, data.pop("skills", None) or (f"{fixtures}/skills", *USUAL_SKILLS))),
@@ -172,9 +173,7 @@ def _with_flags(settings: Settings, flags: Mapping[str, Any], start: Path) -> Se
     if "trials" in given:
         changes["forced_trials"] = given["trials"]
     if "judge" in given:
-        changes["judges"] = _judges_from(
-            start / given["judge"], given["judge"], settings.adapters, settings.memo
-        )
+        changes["judges"] = _judges_from(start / given["judge"], given["judge"], settings.adapters)
     return settings._replace(**changes)
 
 
@@ -201,10 +200,12 @@ def _adapters(tables: dict[str, dict[str, Any]], root: Path, fault: Fault) -> di
     return adapters
 
 
-def _judges_from(path: Path, shown: str, adapters: Mapping[str, Any], memo: Memo) -> tuple[JudgeConfig, ...]:
+def _judges_from(path: Path, shown: str, adapters: Mapping[str, Any]) -> tuple[JudgeConfig, ...]:
     source = YamlSource(path, shown)
-    entries = source.validated("judges", memo)["judges"]
-    return _judges(entries, adapters, lambda place, cause: source.error(place, cause, memo))
+    entries = source.validated("judges")["judges"]
+    return _judges(
+        entries, adapters, lambda place, cause: InputError(shown, source.document.line(place), cause)
+    )
 
 
 def _judges(

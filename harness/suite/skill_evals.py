@@ -11,6 +11,7 @@ from harness.files import decode, is_inside, read_bytes
 from harness.suite.attachments import Attacher, Unattachable
 from harness.suite.definitions import Library, adapter_names
 from harness.suite.eval_files import FOLDERS, MAIN, eval_files_in, holds_only_triggers, is_named_so
+from harness.suite.eval_shapes import NoTasks, read_shapes
 from harness.suite.model import Broken, Check, Condition, Definition, Entry, Fixture, Kind, Task
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill
@@ -76,19 +77,7 @@ def _labelled(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
 
 def _shapes(path: Path, content: bytes, settings: Settings) -> dict[str, Any]:
     shown = settings.shown(path)
-
-    def compute() -> dict[str, Any]:
-        from harness.suite.eval_shapes import read_shapes
-
-        try:
-            return read_shapes(decode(content, shown), path.name, shown)
-        except InputError as error:
-            return {"line": error.line, "cause": error.cause}
-
-    shapes: dict[str, Any] = settings.memo.get(f"evals:{shown}", content, compute)
-    if "cause" in shapes:
-        raise InputError(shown, shapes["line"], shapes["cause"])
-    return shapes
+    return read_shapes(decode(content, shown), path.name, shown)
 
 
 def _naming(skill: Skill, path: Path, label: str, kind: Kind) -> tuple[str, str]:
@@ -109,9 +98,9 @@ def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterat
         shapes = _shapes(path, content, settings)
     except InputError as error:
         # A file that was only guessed to hold evals, and has none, is some other tool's.
-        if is_named_so(path.name) or not error.cause.startswith("there are no tasks"):
+        if is_named_so(path.name) or not isinstance(error, NoTasks):
             kind: Kind = "activation" if holds_only_triggers(path.name) else "eval"
-            yield Broken(*_naming(skill, path, label, kind), kind, shown, path, str(error), owner=skill.path)
+            yield Broken(*_naming(skill, path, label, kind), kind, shown, path, error, owner=skill.path)
         return
     attacher, options = Attacher(skill, path.parent, settings), dict(shapes["options"])
     for key in ("tags", "adapters"):
@@ -129,7 +118,8 @@ def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterat
             conditions=conditions if kind == "eval" else conditions[:1],
             tasks=tuple(task for task, _ in tasks),
             skill=skill.name,
-            warnings=tuple(warning for _, warnings in tasks for warning in warnings),
+            notes=tuple(note for task, notes in tasks if not task.error for note in notes),
+            faults=tuple(fault for task, faults in tasks if task.error for fault in faults),
             owner=skill.path,
             **(options if kind == "eval" or not shapes["eval"] else _shared(options)),
         )
@@ -140,8 +130,11 @@ def _shared(options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if key in ("tags", "adapters", "timeout")}
 
 
-def _task(number: int, case: dict[str, Any], shown: str, attacher: Attacher) -> tuple[Task, list[str]]:
-    lead = f"{shown}:{case['line']}: task {number}"
+def _task(number: int, case: dict[str, Any], shown: str, attacher: Attacher) -> tuple[Task, list[InputError]]:
+    def placed(words: str) -> InputError:
+        return InputError(shown, case["line"], f"{lead} {words}")
+
+    lead = f"task {number}"
     if name := case["name"]:  # tasks count from 0, and most files' ids from 1
         lead += f" (id {name})" if name.isdigit() else f' ("{name}")'
     task = Task(
@@ -154,18 +147,19 @@ def _task(number: int, case: dict[str, Any], shown: str, attacher: Attacher) -> 
         line=case["line"],
     )
     if "error" in case:
-        return task._replace(error=f"{lead} {case['error']}"), []
+        return task._replace(error=str(placed(case["error"]))), [placed(case["error"])]
     try:
         files, withheld = attacher.attach(case["files"], task.prompt)
     except Unattachable as error:
-        return task._replace(error=f"{lead} {error}"), []
+        return task._replace(error=str(placed(str(error)))), [placed(str(error))]
     warnings = [
-        f'{lead} has "{key}", which is not applied. Put it in "files" or the prompt.'
-        for key in case["ignored"]
+        f'has "{key}", which is not applied. Put it in "files" or the prompt.' for key in case["ignored"]
     ]
     if withheld:
         warnings.append(
-            f"{lead} attaches the skill's own files or its evals ({', '.join(withheld)}). They are left out, "
+            f"attaches the skill's own files or its evals ({', '.join(withheld)}). They are left out, "
             "so that the baseline never sees them. Keep a task's inputs in evals/files/."
         )
-    return task._replace(fixture=Fixture("attached files", files=files) if files else None), warnings
+    return task._replace(fixture=Fixture("attached files", files=files) if files else None), list(
+        map(placed, warnings)
+    )

@@ -95,7 +95,7 @@ def test_the_bash_harness_layout_is_recognised(lab):
     root = lab.folder / "suite"
     copy_writable(shared("suites/crew-research"), root)
     lab.run("init", cwd=root)
-    settings = load_settings(root, cached=False)
+    settings = load_settings(root)
     assert [judge.tool for judge in settings.judges] == ["kiro-cli", "codex", "crush", "agy"]
     assert "{{OUTPUT}}" in settings.template
     assert "/tools/evals/results/store/\n" in (root / ".gitignore").read_text()

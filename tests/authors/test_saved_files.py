@@ -71,16 +71,6 @@ def test_an_ambiguous_value_is_read_as_meant_or_named_with_its_line(lab):
     assert "eval-harness.toml:2: not valid TOML" in lab.run(code=3).err
 
 
-def test_an_unchanged_suite_needs_no_parser(lab):
-    lab.configure(trials=1)
-    add_skill(lab, "skills/knots", CASE)
-    lab.define()
-    lab.run()
-    imports = lab.run(env={"PYTHONPROFILEIMPORTTIME": "1"}).err
-    modules = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert "harness.suite.skill_evals" in modules and modules.isdisjoint({"yaml", "pydantic"})
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps a cap on address space")
 def test_limits_hold_under_a_memory_cap(lab):
     laughs = "".join(f"a{n + 1}: &a{n + 1} [{', '.join([f'*a{n}'] * 9)}]\n" for n in range(20))

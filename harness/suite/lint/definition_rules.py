@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from harness.errors import suggest
-from harness.suite.lint.findings import Finding, placed
+from harness.suite.lint.findings import Finding, finding_for
 from harness.suite.model import Definition, Task
 from harness.suite.settings import Settings
 from harness.suite.source import YamlSource
@@ -23,14 +23,14 @@ def lint_definition(definition: Definition, settings: Settings) -> Iterator[Find
             definition.file, None if definition.owner else source.document.line(place), rule, message
         )
 
-    yield from (placed("task-note", warning, definition.file) for warning in definition.warnings)
+    yield from (finding_for("task-note", note) for note in definition.notes)
+    yield from (finding_for("broken-task", fault) for fault in definition.faults)
     baseline, treatment = definition.baseline, definition.treatment
     tested = [name for name in treatment.skill_names if not baseline or name not in baseline.skill_names]
     if definition.kind == "activation":
         tested = [definition.skill or ""]
     for number, task in enumerate(definition.tasks):
         if task.error:
-            yield placed("broken-task", task.error, definition.file)
             continue
         for rule, message in _task(task, tested if baseline or task.expect_activation else ()):
             finding = at(

@@ -1,7 +1,8 @@
 """What lint reports."""
 
-import re
 from typing import Literal, NamedTuple
+
+from harness.errors import InputError
 
 Severity = Literal["error", "warning"]
 
@@ -42,9 +43,5 @@ class Finding(NamedTuple):
         return f"{place}: {self.severity}: {self.message} [{self.rule}]"
 
 
-def placed(rule: str, message: str, file: str) -> Finding:
-    """From a message that begins with its place. That is in `file`, or in a file that it names."""
-    match = re.match(rf"({re.escape(file)}|.+?)(?::(\d+))?: (.*)", message, re.S)
-    if not match:
-        return Finding(file, None, rule, message)
-    return Finding(match[1], int(match[2]) if match[2] else None, rule, match[3])
+def finding_for(rule: str, error: InputError) -> Finding:
+    return Finding(error.file, error.line, rule, error.cause)

@@ -11,7 +11,6 @@ from harness.files import decode
 from harness.suite.front_matter import front_matter
 from harness.suite.lint.findings import Finding
 from harness.suite.skills import VALID_NAME, Skill
-from harness.suite.source import Memo
 
 _LONGEST_DESCRIPTION = 1024
 _FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})(.*)")
@@ -22,14 +21,14 @@ _QUOTED = re.compile(r"`((?:\./)?references/[^`\s]+\.\w+)`")
 _NOT_A_FILE = re.compile(r"^(\w[\w+.-]*:|[/~])|[{}<>*$\[]|\.\.\.|…")
 
 
-def lint_skill(skill: Skill, memo: Memo) -> Iterator[Finding]:
+def lint_skill(skill: Skill) -> Iterator[Finding]:
     try:
         files = skill.files
     except InputError as error:
         yield Finding(error.file, error.line, "broken-skill", error.cause)
         return
     text = _text(files["SKILL.md"].data) if "SKILL.md" in files else ""
-    yield from _front_matter(skill, text, memo)
+    yield from _front_matter(skill, text)
     yield from _links(skill, text)
 
 
@@ -44,8 +43,8 @@ def _shown(skill: Skill) -> str:
     return posixpath.normpath(f"{skill.shown}/SKILL.md")
 
 
-def _front_matter(skill: Skill, text: str, memo: Memo) -> Iterator[Finding]:
-    found, file = front_matter(skill, memo), _shown(skill)
+def _front_matter(skill: Skill, text: str) -> Iterator[Finding]:
+    found, file = front_matter(skill), _shown(skill)
 
     def line(key: str) -> int:
         match = re.search(rf"(?m)^{key}:", text)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness.errors import InputError
 from harness.suite.definitions import YAML_SUFFIXES
 from harness.suite.lint.definition_rules import lint_definition
-from harness.suite.lint.findings import Finding, placed
+from harness.suite.lint.findings import Finding, finding_for
 from harness.suite.lint.skill_rules import lint_skill
 from harness.suite.loading import Suite, text_of
 from harness.suite.model import Broken, Definition, Entry
@@ -32,13 +32,13 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> Linted:
         entries = [entry for entry in entries if any(_uses(entry, skill) for skill in skills)]
     findings = [] if folders else list(_unused_fixtures(suite))
     for skill in (skills := list(dict.fromkeys(skills or known.values()))):
-        findings += lint_skill(skill, settings.memo)
+        findings += lint_skill(skill)
         if not any(_uses(entry, skill) for entry in entries):
             message = f"no definition tests this skill. Draft one with: eval-harness init {skill.shown}"
             findings.append(Finding(settings.shown(skill.path / "SKILL.md"), None, "no-eval", message))
     for entry in entries:
         if isinstance(entry, Broken):
-            findings.append(placed("broken-definition", entry.error, entry.file))
+            findings.append(finding_for("broken-definition", entry.cause))
         else:
             findings += lint_definition(entry, settings)
     ordered = sorted(
