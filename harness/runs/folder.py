@@ -21,7 +21,7 @@ DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def to_line(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":")).encode("ascii") + b"\n"
+    return json.dumps(value, separators=(",", ":"), default=lambda one: one.to_json()).encode("ascii") + b"\n"
 
 
 def loads(text: str) -> Any:

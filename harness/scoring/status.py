@@ -1,4 +1,4 @@
-"""What rows mean for the exit code."""
+"""TRANSITIONAL: for rows that are still dicts. Use harness.scoring.row."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
