@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.adapters.local_weights import ModelError, prepare
-from harness.errors import Interrupted
-from harness.execution import process
+from harness.execution import cancellation
 from harness.files import encode
 
 CONTEXT_TOKENS = 8192
@@ -100,19 +99,18 @@ class Model:
                 _generating.release()
 
         while not _generating.acquire(timeout=_TICK):
-            if process.stopping.is_set():
-                raise Interrupted
+            cancellation.current().check()
         # Reading a prompt cannot be interrupted, so it happens in a thread that the caller can leave.
         worker, deadline = threading.Thread(target=work, daemon=False), time.monotonic() + timeout
         worker.start()
         try:
-            while worker.is_alive() and time.monotonic() < deadline and not process.stopping.is_set():
+            while worker.is_alive() and time.monotonic() < deadline and not cancellation.current().cancelled:
                 worker.join(_TICK)
             timed_out, written = worker.is_alive(), list(ids)
         finally:
             abandoned.set()
-        if timed_out and process.stopping.is_set():
-            raise Interrupted
+        if timed_out:
+            cancellation.current().check()
         if failures:
             raise failures[0]
         ended = written[-1:] == [self._tokenizer.token_to_id("<|im_end|>")]

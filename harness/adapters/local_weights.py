@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from harness.errors import HarnessError, Interrupted
-from harness.execution import process
+from harness.errors import HarnessError
+from harness.execution import cancellation
 from harness.files import remove
 
 _LAYOUT = "int8-1"  # a conversion that writes other bytes needs another name
@@ -45,8 +45,7 @@ def prepare(repository: str) -> Path:
                         os.replace(partial, folder)
                     return folder
             except Timeout:  # another process is at it
-                if process.stopping.is_set():
-                    raise Interrupted from None
+                cancellation.current().check()
     except OSError as error:
         raise ModelError(
             f"cannot write the model to {folder.parent}: {error.strerror or error}. "
@@ -105,8 +104,7 @@ def _tensor_reader(path: Path) -> Callable[[str], Any]:
         header = json.loads(file.read(min(size, path.stat().st_size)))
 
     def tensor(name: str) -> Any:
-        if process.stopping.is_set():
-            raise Interrupted
+        cancellation.current().check()
         entry = header[f"model.{name}.weight"]
         if entry["dtype"] != "BF16":
             raise ValueError(f"{name} is {entry['dtype']}, not BF16")

@@ -13,8 +13,8 @@ from urllib.parse import urlsplit, urlunsplit
 from harness import limits
 from harness.adapters.context import system_prompt
 from harness.adapters.protocol import Adapter, Reply, Request
-from harness.errors import InputError, Interrupted
-from harness.execution import process
+from harness.errors import InputError
+from harness.execution import cancellation
 from harness.files import encode
 from harness.hashing import digest
 from harness.trace.events import parse_json
@@ -146,18 +146,16 @@ async def _post(url: str, key: str, body: dict[str, Any], timeout: float) -> Res
                     break
             return Response(response.status_code, response.headers.get("Retry-After"), bytes(received))
 
-    if process.stopping.is_set():
-        raise Interrupted
+    cancellation.current().check()
     async with httpx.AsyncClient(verify=_certificates(), timeout=None) as client:
         task, deadline = asyncio.create_task(send()), time.monotonic() + timeout
-        while not task.done() and time.monotonic() < deadline and not process.stopping.is_set():
+        while not task.done() and time.monotonic() < deadline and not cancellation.current().cancelled:
             await asyncio.wait([task], timeout=_TICK)
         if task.done():
             return task.result()
         task.cancel()
         await asyncio.gather(task, return_exceptions=True)
-    if process.stopping.is_set():
-        raise Interrupted
+    cancellation.current().check()
     return None
 
 

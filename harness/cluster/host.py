@@ -30,7 +30,8 @@ from harness.cluster.messages import (
     unlisted,
 )
 from harness.errors import UsageError
-from harness.execution import process
+from harness.execution import descendants
+from harness.execution.cancellation import Cancellation
 from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
 from harness.files import write_atomic
@@ -62,20 +63,28 @@ async def aside(message: bytes) -> bytes:
 
 
 def task(message: bytes) -> bytes:
-    """The call ends when Dask drops its task: after Ctrl-C, or when the client or the scheduler has died."""
-    import distributed.worker
-
-    dask: Any = distributed.worker
-    worker = dask.get_worker()
-    state = worker.state.tasks[worker.get_current_task()]
-    with process.stopping.also_when(
-        lambda: state.state == "cancelled" or worker.status.name.startswith("clos")
-    ):
+    with _TaskCancellation().active():
         return _obey(message)
 
 
 def version() -> str:
     return harness.__version__
+
+
+class _TaskCancellation(Cancellation):
+    """Cancelled when Dask drops this thread's task: after Ctrl-C, or when the client or scheduler has died."""
+
+    def __init__(self) -> None:
+        import distributed.worker
+
+        super().__init__()
+        dask: Any = distributed.worker
+        self._worker = dask.get_worker()
+        self._task = self._worker.state.tasks[self._worker.get_current_task()]
+
+    @property
+    def cancelled(self) -> bool:
+        return bool(self._task.state == "cancelled" or self._worker.status.name.startswith("clos"))
 
 
 def _obey(message: bytes) -> bytes:
@@ -85,6 +94,7 @@ def _obey(message: bytes) -> bytes:
 
 def begin(run: str, terms: Terms) -> str | None:
     """Why this worker cannot take part, if it cannot."""
+    descendants.adopt_orphans()
     for name, other in list(_runs.items()):
         if not other.calls and time.monotonic() - other.used > _ABANDONED:
             end(name)

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from harness.cluster import host
 from harness.errors import HarnessError, Interrupted, UsageError
-from harness.execution.process import stopping
+from harness.execution import cancellation
 from harness.graph.calls import seconds_from
 
 LOCAL = "local"
@@ -130,7 +130,7 @@ class Link:
                 raise ClusterError(
                     f"the cluster {self.address} has no workers. Start one: dask worker ADDRESS"
                 )
-            if stopping.wait(_TICK):
+            if cancellation.current().wait(_TICK):
                 raise Interrupted
         return present
 
@@ -162,8 +162,7 @@ class Link:
             try:
                 future.add_done_callback(lambda _: finished.set())
                 while not finished.wait(_TICK):
-                    if stopping.is_set():
-                        raise Interrupted
+                    cancellation.current().check()
                     if worker not in self.workers():
                         raise Gone("it left the cluster")
                 answer: T = pickle.loads(self._result(future, worker))

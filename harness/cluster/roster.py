@@ -12,7 +12,7 @@ from harness.cluster import host
 from harness.cluster.link import ClusterError, Gone, Link
 from harness.cluster.messages import PIECE, Offer, PackedAdapter, Parcel, Terms
 from harness.errors import Interrupted
-from harness.execution.process import stopping
+from harness.execution import cancellation
 
 _TICK = 0.02
 _GOODBYE = 2  # seconds
@@ -82,7 +82,7 @@ class Roster:
 
         `denied` and `last` are passed over while there is any other.
         """
-        while not stopping.is_set():
+        while not cancellation.current().cancelled:
             with self._lock:
                 fit, faults = self.fit(wanted)
                 wanted.lacking_since = None if fit else wanted.lacking_since or time.monotonic()
@@ -94,7 +94,7 @@ class Roster:
                     return member
                 if wanted.lacking_since and time.monotonic() - wanted.lacking_since > self._link.patience:
                     raise ClusterError(none_can(wanted, faults))
-            stopping.wait(_TICK)
+            cancellation.current().wait(_TICK)
         raise Interrupted
 
     def release(self, member: Member) -> None:

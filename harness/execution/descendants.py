@@ -1,7 +1,8 @@
-"""Ending everything that a call started, including what left its process group.
+"""Starting a call's process, and ending all that it started, including what left its process group.
 
-On Linux this process adopts orphans, so a daemon becomes our own child and no other process is looked at.
-Elsewhere the tree is listed just before it is ended, which misses a daemon that detached earlier.
+A program that owns its process calls `adopt_orphans`. On Linux a daemon then becomes our own child, and no
+other process is looked at. Otherwise a daemon is found by the marker in its environment, among the
+processes that began during the call.
 """
 
 import atexit
@@ -12,7 +13,8 @@ import signal
 import subprocess
 import sys
 import threading
-from typing import Any
+from collections.abc import Iterator
+from pathlib import Path
 
 MARKER = "EVAL_HARNESS_CALL"
 Process = subprocess.Popen[bytes]
@@ -31,46 +33,52 @@ for group in groups:
         pass
 """
 
-_live: dict[int, Process] = {}
+_live: dict[int, Process] = {}  # the calls in flight, of every run in this process
 _lock = threading.RLock()
+_watchdog: Process | None = None
+_owns_process = False
 
 
-def start(argv: list[str], **options: Any) -> Process:
-    """Start a call as the leader of its own process group."""
-    if sys.platform == "win32":
-        options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP
-    else:
-        options["start_new_session"] = True
-    with _lock:
-        _watchdog()
-    # The main thread's children are listed among the orphans, so it registers one before anyone looks.
-    with _lock if threading.current_thread() is threading.main_thread() else contextlib.nullcontext():
-        process = subprocess.Popen(argv, **options)
-        _live[process.pid] = process
-    _tell_watchdog(process.pid)
-    return process
+def adopt_orphans() -> None:
+    """Declare that this process is ours alone, so that any orphan that it adopts may be ended.
+
+    The command and a cluster's workers do. A library call must not: the orphans could be its host's.
+    """
+    global _owns_process
+    if not _owns_process:
+        _owns_process = True
+        atexit.register(_at_exit)
 
 
-def end(process: Process, token: str) -> None:
-    """End and reap `process` and all that it started. `token` is its value of MARKER."""
-    _kill(process)
-    process.wait()
-    del _live[process.pid]
-    _tell_watchdog(-process.pid)
-    if _adopts():
-        with contextlib.suppress(ChildProcessError):
-            while True:
-                os.waitpid(-process.pid, 0)
-        _end_orphans(token)
+@contextlib.contextmanager
+def started(argv: list[str], cwd: str | Path, env: dict[str, str]) -> Iterator[Process]:
+    """A process with three pipes. When the block ends, it and all that it started are ended."""
+    token = os.urandom(8).hex()
+    earlier = set() if _adopts() else _all_pids()
+    try:
+        process = _start(argv, cwd, env | {MARKER: token})
+        try:
+            yield process
+        finally:
+            kill(process)
+            process.wait()
+            del _live[process.pid]
+            _tell_watchdog(-process.pid)
+            if _adopts():
+                with contextlib.suppress(ChildProcessError):
+                    while True:
+                        os.waitpid(-process.pid, 0)
+                _end_orphans(token)
+            else:
+                _end_marked(token, earlier)
+    finally:
+        with _lock:
+            if not _owns_process and not _live:  # a host is left with no child of ours
+                _end_watchdog()
 
 
-def kill_all() -> None:
-    """Kill every call in flight. Each caller's `end` does the rest."""
-    for process in list(_live.values()):
-        _kill(process)
-
-
-def _kill(process: Process) -> None:
+def kill(process: Process) -> None:
+    """Kill a call's process group. Leaving `started` does the rest."""
     if not _adopts() and process.poll() is None:
         import psutil
 
@@ -85,25 +93,67 @@ def _kill(process: Process) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
+def _start(argv: list[str], cwd: str | Path, env: dict[str, str]) -> Process:
+    # A call must be in `_live` before anyone looks: the main thread's children are listed among the orphans,
+    # and in a host the watchdog ends when `_live` is empty. Other calls may start side by side.
+    side_by_side = _owns_process and threading.current_thread() is not threading.main_thread()
+    with contextlib.nullcontext() if side_by_side else _lock:
+        _start_watchdog()
+        process = subprocess.Popen(
+            argv,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),  # the same on Windows
+        )
+        _live[process.pid] = process
+    _tell_watchdog(process.pid)
+    return process
+
+
+def _all_pids() -> set[int]:
+    import psutil
+
+    return set(psutil.pids())
+
+
+def _end_marked(token: str, earlier: set[int]) -> None:
+    """Kill the processes that carry the call's marker. One may start another just before it dies."""
+    import psutil
+
+    seen, found = set(earlier), True
+    while found:
+        found = False
+        for pid in _all_pids() - seen:
+            seen.add(pid)
+            with contextlib.suppress(psutil.Error, OSError):
+                if (process := psutil.Process(pid)).environ().get(MARKER) == token:
+                    process.kill()
+                    found = True
+
+
 def _end_orphans(token: str | None) -> None:
     """End the adopted children of one call, or of all. Ending one may hand us its children in turn."""
     with _lock:
         while doomed := [pid for pid in _orphans() if token is None or _belongs(pid, token)]:
             for pid in doomed:
-                with contextlib.suppress(OSError):
+                try:
                     os.kill(pid, signal.SIGKILL)
                     os.waitpid(pid, 0)
-                    continue
-                return  # one that we may not end must not hold the run up
+                except OSError:
+                    return  # one that we may not end must not hold the run up
 
 
 def _orphans() -> list[int]:
     with open(_children_file(), "rb", buffering=0) as listing:
         children = [int(pid) for pid in listing.read().split()]
-    watchdog = _watchdog()
     found = []
     for pid in children:
-        if pid not in _live and not (watchdog and pid == watchdog.pid):
+        if pid not in _live and not (_watchdog and pid == _watchdog.pid):
             with contextlib.suppress(OSError):
                 if os.getsid(pid) != os.getsid(0):  # our own session holds the children of other code
                     found.append(pid)
@@ -111,7 +161,7 @@ def _orphans() -> list[int]:
 
 
 def _belongs(pid: int, token: str) -> bool:
-    """One that dropped its marker belongs to nobody that we can name, so it goes once no call is running."""
+    """Whether an orphan is this call's. One that dropped its marker goes once no call is running."""
     with contextlib.suppress(OSError), open(f"/proc/{pid}/environ", "rb") as environment:
         if f"{MARKER}={token}\0".encode() in environment.read():
             return True
@@ -122,8 +172,12 @@ def _children_file() -> str:
     return f"/proc/self/task/{os.getpid()}/children"
 
 
-@functools.cache
 def _adopts() -> bool:
+    return _owns_process and _become_subreaper()
+
+
+@functools.cache
+def _become_subreaper() -> bool:
     if sys.platform != "linux" or not os.path.exists(_children_file()):
         return False
     import ctypes
@@ -132,33 +186,42 @@ def _adopts() -> bool:
     return bool(ctypes.CDLL(None).prctl(set_child_subreaper, 1, 0, 0, 0) == 0)
 
 
-@functools.cache
-def _watchdog() -> Process | None:
-    atexit.register(_at_exit)
-    _adopts()
-    if sys.platform == "win32":
-        return None
-    return subprocess.Popen(
-        [sys.executable, "-I", "-S", "-c", _WATCHDOG],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        bufsize=0,
-        cwd="/",
-        start_new_session=True,
-    )
+def _start_watchdog() -> None:
+    global _watchdog
+    with _lock:
+        if _watchdog is None and sys.platform != "win32":
+            _watchdog = subprocess.Popen(
+                [sys.executable, "-I", "-S", "-c", _WATCHDOG],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                cwd="/",
+                start_new_session=True,
+            )
 
 
 def _tell_watchdog(group: int) -> None:
-    if (watchdog := _watchdog()) and watchdog.stdin:
+    """Name a process group that began, or with a minus sign one that ended."""
+    if (watchdog := _watchdog) and watchdog.stdin:
         with contextlib.suppress(OSError, ValueError):
             watchdog.stdin.write(b"%d\n" % group)
 
 
+def _end_watchdog() -> None:
+    global _watchdog
+    if _watchdog:
+        with _watchdog:  # closes its pipe, and reaps it
+            _watchdog.kill()
+        _watchdog = None
+
+
 def _at_exit() -> None:
-    kill_all()
-    if _adopts():
-        _end_orphans(None)
-    if (watchdog := _watchdog()) and watchdog.stdin:
-        watchdog.stdin.close()
-        watchdog.wait()
+    if _watchdog or _live:  # otherwise no call was ever made
+        for process in list(_live.values()):
+            kill(process)
+        if _adopts():
+            _end_orphans(None)
+        if _watchdog and _watchdog.stdin:  # it ends any call that a daemon thread has just started
+            _watchdog.stdin.close()
+            _watchdog.wait()

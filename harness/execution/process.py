@@ -5,13 +5,12 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from harness import limits
-from harness.errors import Interrupted
-from harness.execution import descendants
+from harness.execution import cancellation, descendants
 from harness.execution.pipes import Pipes, connect
 
 Ending = Literal["finished", "timeout", "stopped", "flooded"]
@@ -26,25 +25,19 @@ _GIT_LOCATIONS = (
 )
 
 
-class Stopping(threading.Event):
-    """Set for the whole process. A cluster's worker serves several runs, so there a thread has its own cause."""
-
-    _own = threading.local()
-
+class _Stopping(threading.Event):  # TRANSITIONAL: use cancellation.current()
     def is_set(self) -> bool:
-        cause = getattr(self._own, "cause", None)
-        return super().is_set() or bool(cause and cause())
+        return cancellation.current().cancelled
 
-    @contextlib.contextmanager
-    def also_when(self, cause: Callable[[], bool]) -> Iterator[None]:
-        self._own.cause = cause
-        try:
-            yield
-        finally:
-            self._own.cause = None
+    def wait(self, timeout: float | None = None) -> bool:
+        return cancellation.current().wait(timeout or 0)
 
 
-stopping = Stopping()
+stopping = _Stopping()  # TRANSITIONAL
+
+
+def stop_all() -> None:  # TRANSITIONAL: use Cancellation.cancel()
+    cancellation.current().cancel()
 
 
 class Finished(NamedTuple):
@@ -72,12 +65,6 @@ def shell(command: str) -> list[str]:
     return ["/bin/sh", "-c", command]
 
 
-def stop_all() -> None:
-    """End every call in flight and refuse new ones."""
-    stopping.set()
-    descendants.kill_all()
-
-
 def run(
     argv: Sequence[str],
     *,
@@ -91,29 +78,24 @@ def run(
 
     `until` is shown the output so far from time to time, and stops the program by returning true.
     """
-    if stopping.is_set():
-        raise Interrupted
-    token = os.urandom(8).hex()
+    run = cancellation.current()
+    run.check()
     # Some agents trust PWD over their real folder, and OLDPWD would point them at the project.
-    environment = dict(inherited_environment() if env is None else env)
-    environment |= {descendants.MARKER: token, "PWD": os.fspath(cwd)}
+    environment = dict(inherited_environment() if env is None else env, PWD=os.fspath(cwd))
     environment.pop("OLDPWD", None)
-    pipe = subprocess.PIPE
-    process = descendants.start(
-        list(argv), cwd=cwd, env=environment, stdin=pipe, stdout=pipe, stderr=pipe, bufsize=0
-    )
-    try:
+    with (
+        descendants.started(list(argv), cwd, environment) as process,
+        run.on_cancel(lambda: descendants.kill(process)),
+    ):
         pipes = connect(process, stdin)
         ending = _wait(process, pipes, time.monotonic() + timeout, until)
-    finally:
-        descendants.end(process, token)
     deadline = time.monotonic() + 1  # something that we could not end may still be writing
     while pipes.open and len(pipes.stdout) <= limits.OUTPUT_BYTES and time.monotonic() < deadline:
         if not pipes.pump(_TICK):
             break
     pipes.close()
-    if stopping.is_set() and not (ending == "finished" and process.returncode == 0):
-        raise Interrupted
+    if ending != "finished" or process.returncode != 0:  # a whole answer is kept even then
+        run.check()
     if len(pipes.stdout) > limits.OUTPUT_BYTES:
         del pipes.stdout[limits.OUTPUT_BYTES :]
         ending = "flooded"
@@ -135,7 +117,7 @@ def _wait(
         if len(pipes.stdout) > limits.OUTPUT_BYTES:
             return "flooded"
         now = time.monotonic()
-        if now > deadline or stopping.is_set():
+        if now > deadline or cancellation.current().cancelled:
             return "timeout"
         if until and now >= next_look:
             if until(bytes(pipes.stdout)):

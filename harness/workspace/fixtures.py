@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.execution import process
+from harness.execution import cancellation, process
 from harness.execution.temp_dirs import TempDirs
 from harness.files import remove, write_files
 from harness.hashing import digest
@@ -86,7 +86,7 @@ class Fixtures:
             return (folder / "bundle").read_bytes()
 
     def _prepare_once(self, fixture: Fixture, target: Path) -> None:
-        (lock := Lock(f"{target}.lock")).acquire(process.stopping)
+        (lock := Lock(f"{target}.lock")).acquire(cancellation.current())  # type: ignore[arg-type]  # TRANSITIONAL
         try:
             if not target.is_dir():
                 # Built outside the project, where an installer cannot find the project's own manifests.

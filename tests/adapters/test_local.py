@@ -15,7 +15,7 @@ from harness.adapters import local, local_model, local_weights
 from harness.adapters.protocol import Request
 from harness.adapters.registry import create
 from harness.errors import Interrupted
-from harness.execution import process
+from harness.execution.cancellation import Cancellation
 from harness.suite.adapter_config import AdapterConfig
 
 np = pytest.importorskip("numpy")
@@ -151,12 +151,12 @@ def test_the_timeout_holds_while_the_prompt_is_read(stalled, tmp_path):
     assert (reply.ending, reply.events) == ("timeout", [])
 
 
-def test_stopping_ends_the_running_call_and_the_waiting_one(stalled, tmp_path, monkeypatch):
-    monkeypatch.setattr(process, "stopping", threading.Event())
+def test_stopping_ends_the_running_call_and_the_waiting_one(stalled, tmp_path):
+    run = Cancellation()
     with ThreadPoolExecutor(2) as pool:
-        calls = [pool.submit(adapter().call, request(tmp_path)) for _ in range(2)]
+        calls = [pool.submit(run.active()(adapter().call), request(tmp_path)) for _ in range(2)]
         assert stalled.wait(60)
-        process.stopping.set()
+        run.cancel()
         assert [type(call.exception()) for call in calls] == [Interrupted] * 2
 
 

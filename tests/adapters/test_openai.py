@@ -13,7 +13,7 @@ from harness.adapters.openai import Response, read_response, seconds_to_wait
 from harness.adapters.protocol import Request
 from harness.adapters.registry import create
 from harness.errors import Interrupted
-from harness.execution import process
+from harness.execution.cancellation import Cancellation
 from harness.suite.adapter_config import AdapterConfig
 
 KEY = "dummy-key-0123456789"
@@ -180,13 +180,13 @@ def test_an_endless_reply_is_cut_off(server, tmp_path, monkeypatch):
     assert (reply.ending, reply.events) == ("flooded", [])
 
 
-def test_stopping_ends_a_call_in_flight(server, tmp_path, monkeypatch):
-    monkeypatch.setattr(process, "stopping", threading.Event())
+def test_stopping_ends_a_call_in_flight(server, tmp_path):
+    run = Cancellation()
     server.endless = b" "
     with ThreadPoolExecutor(1) as pool:
-        call = pool.submit(ask, server.url, tmp_path)
+        call = pool.submit(run.active()(ask), server.url, tmp_path)
         assert server.asked.wait(60)
-        process.stopping.set()
+        run.cancel()
         assert isinstance(call.exception(), Interrupted)
 
 
