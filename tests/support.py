@@ -43,6 +43,10 @@ case $role$prompt in
   *) printf 'SCORE: 2\\nREASON: It is plain.\\n' ;;
 esac
 """
+CLOCK = """\
+skip_a_minute() { printf ...... >> "$LAB/clock"; }
+hang() { while [ -f "$LAB/clock" ]; do printf . >> "$LAB/clock"; sleep 0.02; done; }
+"""
 PANEL = {"a": "claude-x", "b": "gpt-x", "c": "gemini-x"}
 
 
@@ -101,6 +105,7 @@ class Lab:
 
     def __init__(self, folder):
         self.folder, self.root = folder, folder / "project"
+        self.scripts = SCRIPTS  # where `eval-harness` and `doit` are installed
         for name in ("project", "home", "tmp", "bin"):
             (folder / name).mkdir()
         for tool in TOOLS.split():
@@ -163,7 +168,19 @@ class Lab:
 
         It sees $prompt; the agent's also $skilled, $EVAL_TRIAL and say(), and a judge's $model.
         """
-        (self.folder / f"{role}.sh").write_text(textwrap.dedent(script) + "\n")
+        (self.folder / f"{role}.sh").write_text(CLOCK + textwrap.dedent(script) + "\n")
+
+    def use_clock(self):
+        """Let hooks move the command's clock, so that a test of a timeout can give a generous one.
+
+        `hang` runs the clock on until the call is ended, and `skip_a_minute` moves it once. That counts for
+        every call in flight, so make one at a time. Probes run beside the first calls, and get no limit.
+        """
+        (self.folder / "clock").touch()
+        self.env |= {
+            "PYTHONPATH": str(REPOSITORY / "tests/data/clock"),
+            "EVAL_PROBE_TIMEOUT": "1000000",
+        }
 
     def with_doit(self):
         """Let the stock `doit` run here, with this repository's dodo.py and doit settings."""
@@ -208,7 +225,7 @@ class Lab:
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
         } | options
-        argv = [*before, SCRIPTS / program, *map(str, args)]
+        argv = [*before, self.scripts / program, *map(str, args)]
         return subprocess.Popen(
             argv, cwd=cwd or self.root, env=self.env | (env or {}), encoding="utf-8", **options
         )

@@ -11,6 +11,23 @@ from tests.support import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 COMMAND = re.compile(r"(?:^|\| |uv run |nohup )(?:eval-harness|doit)(?= |$)(.*)")
+LIMIT_ROWS = {
+    "A definition, fixture, settings, judges, steering or evals file": ["INPUT_FILE_BYTES"],
+    "YAML nesting": ["YAML_DEPTH"],
+    "YAML values, with aliases expanded": ["YAML_NODES"],
+    "Trials of one task": ["TRIALS"],
+    "A skill, or a task's attached files": ["FOLDER_BYTES", "FOLDER_FILES"],
+    "A table of ratings or labels": ["TABLE_BYTES"],
+    "Sub-agents within sub-agents": ["TRACE_DEPTH"],
+    "Nesting of one event": ["EVENT_DEPTH"],
+    "A file given to `ingest`": ["TRACE_FILE_BYTES"],
+    "A store record, or one file of a bundle": ["RECORD_BYTES"],
+    "A bundle, unpacked": ["BUNDLE_BYTES", "BUNDLE_FILES"],
+    "One call's output": ["OUTPUT_BYTES", "STDERR_BYTES"],
+    "One changed file": ["CHANGED_FILE_BYTES"],
+    "A trial's changed files": ["CHANGED_BYTES", "CHANGED_FILES"],
+    "Workspace entries looked at": ["WORKSPACE_ENTRIES"],
+}
 
 
 def blocks(page, language):
@@ -58,14 +75,19 @@ def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_every_limit_is_documented():
-    page = (REPOSITORY / "docs/limits.md").read_text(encoding="utf-8")
-    for name, value in vars(limits).items():
-        if name.isupper() and name != "MB":
-            shown = f"{value:,}"
-            if name.endswith("BYTES"):
-                shown = f"{value // limits.MB:,} MB" if value >= limits.MB else f"{value // 1024} kB"
-            assert shown in page, name
+def test_every_limit_has_its_row_and_its_figure():
+    def shown(name):
+        value = getattr(limits, name)
+        if not name.endswith("BYTES"):
+            return f"{value:,}"
+        return f"{value / limits.MB:,g} MB" if value >= limits.MB else f"{value / 1024:g} kB"
+
+    sizes = (REPOSITORY / "docs/limits.md").read_text(encoding="utf-8").partition("## Sizes")[2]
+    rows = re.findall(r"(?m)^\| (?!What \|)(.*) \| (.*) \|$", sizes)
+    figures = {what: re.findall(r"\d+(?:[,.]\d+)*(?: [kMG]B)?", limit) for what, limit in rows}
+    assert figures == {what: list(map(shown, names)) for what, names in LIMIT_ROWS.items()}
+    documented = {name for names in LIMIT_ROWS.values() for name in names}
+    assert documented == {name for name in vars(limits) if name.isupper()} - {"MB"}
 
 
 def test_the_walk_through_runs_as_printed(lab):

@@ -5,13 +5,12 @@ import subprocess
 
 import pytest
 
-from tests import support
 from tests.support import REPOSITORY
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_runs_reports_and_sets_up_doit(lab, source, monkeypatch):
+def test_an_installed_copy_runs_reports_and_sets_up_doit(lab, source):
     if not shutil.which("uv") or not (REPOSITORY / ".git").exists():
         pytest.skip("needs uv and a git checkout")
 
@@ -24,7 +23,7 @@ def test_an_installed_copy_runs_reports_and_sets_up_doit(lab, source, monkeypatc
         [package] = (lab.folder / "dist").glob("*.whl")
     uv("venv", "venv")
     uv("pip", "install", "--python", "venv", package)
-    monkeypatch.setattr(support, "SCRIPTS", lab.folder / "venv/bin")
+    lab.scripts = lab.folder / "venv/bin"
 
     lab.define()
     assert lab.run("run").paid == (6, 18)

@@ -78,7 +78,7 @@ def test_a_signal_ends_every_descendant_and_keeps_finished_work(lab, number, wor
         wait_for(lambda: len(pids(lab)) == 2 * workers and len(lab.records("judgments")) == 6)
         listed = lab.run("list").out
         process.send_signal(number)
-        _, err = process.communicate(timeout=20)
+        _, err = process.communicate(timeout=120)
     assert "A run is in progress" in listed
     assert "0 of 8 stored" in listed
     assert process.returncode == 128 + number

@@ -77,12 +77,13 @@ def test_a_load_anywhere_counts_and_ends_the_trial(lab):
 
 
 def test_crashes_and_timeouts_are_undecided(lab):
-    lab.activation("cards", ["yes", "slow"], ["no", "crash"], timeout=1.5)
+    lab.use_clock()
+    lab.activation("cards", ["yes", "slow"], ["no", "crash"])
     lab.hook(
         "agent",
-        LOAD + "case $prompt in yes) load cards ;; slow) say thinking; sleep 60 ;; crash) exit 1 ;; esac",
+        LOAD + "case $prompt in yes) load cards ;; slow) say thinking; hang ;; crash) exit 1 ;; esac",
     )
-    lab.run("-n", 4, code=2)
+    lab.run(code=2)
     assert results(lab) == {"yes": "TP", "no": "TN"}
     assert [line["input"] for line in lab.lines("activation-unscored.jsonl")] == ["slow", "crash"]
     assert (lab.row()["status"], lab.row()["unscored"], lab.row()["false_positive_rate"]) == ("ERROR", 2, 0)

@@ -1,8 +1,20 @@
 """No data is not a failure, and is never stored as a result."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.support import alive
+
+ONE_PROBE_HANGS_AFTER_THE_OTHERS_END = """
+if [ $model = gpt-x ]; then
+  touch "$LAB/probes"
+  until [ "$(wc -l < "$LAB/probes")" -eq 3 ]; do sleep 0.02; done
+  for pid in $(cat "$LAB/probes"); do while kill -0 $pid 2>/dev/null; do sleep 0.02; done; done
+  hang
+fi
+echo $$ >> "$LAB/probes"
+"""
 
 
 def test_a_crashed_baseline_is_unscored_and_only_it_is_paid_for_again(lab):
@@ -95,7 +107,8 @@ def test_a_planted_score_never_counts(lab):
 
 
 def test_access(lab):
-    lab.define(trials=1)
+    lab.use_clock()
+    lab.define(trials=1, timeout=86400)
     lab.define("scoped", adapters=["crush"])
     lab.hook("probe", "echo 'TOKEN expired, NOTOK'; exit")
     outcome = lab.run(code=2)
@@ -106,25 +119,26 @@ def test_access(lab):
     assert rows["scoped"]["reason"] == "needs adapter: crush"
     lab.run("eval:scoped", code=2)
 
-    lab.hook("probe")
-    lab.hook("judge-probe", "[ $model = gpt-x ] && sleep 60")
+    lab.hook("judge-probe", ONE_PROBE_HANGS_AFTER_THE_OTHERS_END)
+    lab.hook("probe", 'echo $$ >> "$LAB/probes"')
     lab.configure(judges=[*lab.settings["judges"], {"tool": "agy"}])
-    assert lab.run(env={"EVAL_PROBE_TIMEOUT": "2"}).paid == (2, 4)
+    assert lab.run(env={"EVAL_PROBE_TIMEOUT": "90", "EVAL_JUDGE_TIMEOUT": "86400"}).paid == (2, 4)
     judges = lab.meta()["judges"]
     assert judges["live"] == ["a", "c"]
     assert (
-        judges["excluded"] == "b (failed its probe: timed out after 2 s with no activity), agy (not on PATH)"
+        judges["excluded"] == "b (failed its probe: timed out after 90 s with no activity), agy (not on PATH)"
     )
 
 
 def test_a_timeout_after_activity_is_kept_until_the_limit_grows(lab):
     """All that it started is dead before a judge sees its work."""
     lab.panel(a="claude-x")
-    lab.define(trials=1, timeout=1.5)
+    lab.use_clock()
+    lab.define(trials=1)
     lab.hook(
         "agent",
         """
-        [ "$skilled" ] && { say "GOOD so far"; setsid sleep 60 & echo $! > "$LAB/pid"; sleep 60; }
+        [ "$skilled" ] && { say "GOOD so far"; setsid sleep 600 & echo $! > "$LAB/pid"; hang; }
     """,
     )
     lab.hook(
@@ -140,10 +154,10 @@ def test_a_timeout_after_activity_is_kept_until_the_limit_grows(lab):
     assert not alive((lab.folder / "pid").read_text())
     assert lab.run().paid == (0, 0)
 
-    lab.hook("agent", "sleep 0.3")
-    lab.define(trials=1, timeout=30)
+    lab.hook("agent", "skip_a_minute")
+    lab.define(trials=1, timeout=600)
     assert lab.run().paid == (1, 1)
-    lab.define(trials=1, timeout=0.2)
+    lab.define(trials=1, timeout=50)
     assert lab.run().paid == (0, 0)
     assert (lab.row()["timeouts"], lab.row()["over_timeout"]) == (0, 1)
     assert len(lab.records("trials")) == 3
@@ -152,8 +166,9 @@ def test_a_timeout_after_activity_is_kept_until_the_limit_grows(lab):
 def test_a_trial_that_hangs_twice_waits(lab):
     """The scripted agent reads its stdin to the end, so it gets here only if that is closed."""
     lab.panel(a="claude-x")
-    lab.define(trials=1, timeout=1, conditions={"with-skill": {"skills": ["one"]}})
-    lab.hook("agent", "sleep 60")
+    lab.use_clock()
+    lab.define(trials=1, conditions={"with-skill": {"skills": ["one"]}})
+    lab.hook("agent", "hang")
     assert [lab.run(code=2).paid[0] for _ in range(3)] == [1, 1, 0]
     assert "--retry-errors" in lab.row()["reason"]
     lab.hook("agent")
@@ -178,7 +193,7 @@ def test_a_stream_without_data_is_no_answer(lab, script, cause):
     assert lab.records("trials") == []
 
 
-def test_a_rate_limit_backs_off_and_concurrency_is_kept(lab):
+def test_concurrency_is_kept_through_a_rate_limit(lab):
     lab.panel(a="claude-x")
     lab.adapter(concurrency=1)
     lab.define()
@@ -192,3 +207,21 @@ def test_a_rate_limit_backs_off_and_concurrency_is_kept(lab):
     )
     assert lab.run("-n", 6, env={"EVAL_RETRY_BACKOFF": "0.01"}).paid == (9, 6)
     assert not (lab.folder / "overlap").exists()
+
+
+def test_a_rate_limit_doubles_the_wait_before_each_retry(lab):
+    """Only the least waits are held to, since a busy machine can lengthen them."""
+    lab.panel(a="claude-x")
+    lab.define(trials=1)
+    lab.hook(
+        "agent",
+        """
+        attempt=$(grep -c '^agent' "$LAB/calls"); touch "$LAB/attempt$attempt"
+        [ $attempt -le 3 ] && { echo "HTTP 429 Too Many Requests" >&2; exit 1; }
+    """,
+    )
+    assert lab.run(env={"EVAL_RETRY_BACKOFF": "0.2"}).paid == (5, 2)
+    times = [(lab.folder / f"attempt{number}").stat().st_mtime for number in (1, 2, 3, 4)]
+    tick = 0.01  # of the clock that dates files
+    for (earlier, later), least in zip(pairwise(times), (0.2, 0.4, 0.8), strict=True):
+        assert later - earlier >= least - tick
