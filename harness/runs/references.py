@@ -9,7 +9,8 @@ from harness.runs.folder import Row, RunFolder
 from harness.runs.recorded import fixture_commits
 from harness.store.records import Damaged
 from harness.store.store import Record, Store, address, blob_address
-from harness.store.trials import Trial
+from harness.store.trials import Trial, TrialHead
+from harness.store.versions import PinHead
 from harness.workspace.setup import setup_blobs
 
 RECORD = r"[a-z]+/[0-9a-f]{2}/[0-9a-f]{40}(?:\.[\w.+-]{1,40})?\.json"
@@ -36,7 +37,7 @@ def stored_trial(store: Store, entry: Row) -> Trial | None:
     first = store.read(address("trials", key))
     if first and first.head["digest"] == entry.get("digest"):
         return Trial(first)
-    others = store.variants("trials", key)
+    others = store.variants(TrialHead, key)
     return next((Trial(record) for record in others if record.head["digest"] == entry.get("digest")), None)
 
 
@@ -70,5 +71,5 @@ def rests_on(run: RunFolder, store: Store) -> set[str]:
 
 def _pins(run: RunFolder, store: Store) -> Iterator[str]:
     for key, commit in fixture_commits(run).items():
-        pins = store.variants("pins", key) if re.fullmatch("[0-9a-f]{40}", key) else []
+        pins = store.variants(PinHead, key) if re.fullmatch("[0-9a-f]{40}", key) else []
         yield from [pin.address for pin in pins if pin.head["commit"] == commit][-1:]

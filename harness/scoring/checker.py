@@ -4,7 +4,7 @@ import contextlib
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Final
 
 from harness.errors import StoreError
 from harness.execution import process
@@ -13,9 +13,10 @@ from harness.execution.temp_dirs import TempDirs
 from harness.hashing import digest, digest_bytes
 from harness.scoring import python_checks
 from harness.scoring.checks import TRACE_KINDS, CheckResult, check_text, check_trace
+from harness.store.checks import CheckHead, find_check, save_check
 from harness.store.records import Damaged
 from harness.store.secrets import Redactor
-from harness.store.store import Store, address
+from harness.store.store import Store
 from harness.store.trials import Trial
 from harness.suite.model import Check
 from harness.trace.observation import Observation
@@ -26,11 +27,11 @@ _MISSING_PROGRAM = re.compile(r"(?m)(?:^|: )([^\s:]+): (?:(?:command )?not found
 
 
 class Checker:
-    """Without `execute`, a `run` check that has no stored result has no data."""
+    """Runs checks, and stores the results of `run` checks.
 
-    retry_failed = (
-        False  # a `run` check may have failed for a cause that no key holds, such as a busy machine
-    )
+    Without `execute`, a `run` check that has no stored result has no data. With `retry_failed`, one that
+    failed is run again: the cause may have been one that no key holds, such as a busy machine.
+    """
 
     def __init__(
         self,
@@ -40,17 +41,19 @@ class Checker:
         redactor: Redactor,
         *,
         execute: bool = True,
+        retry_failed: bool = False,
         sandbox: Sandbox | None = None,
     ) -> None:
         self._store, self._temp_dirs, self._fixtures = store, temp_dirs, fixtures
         self._redactor, self._execute, self._sandbox = redactor, execute, sandbox
+        self.retry_failed = retry_failed
 
     def check(
         self, checks: Sequence[Check], trial: Trial, timeout: float
     ) -> tuple[Observation, list[CheckResult]]:
         """`timeout` limits the `run` checks that name none. Raises Damaged if the trace cannot be read."""
         observation, changes = trial.load()
-        workspace = FinalWorkspace(self._store, self._fixtures, trial.head.get("setup"), changes)
+        workspace = FinalWorkspace(self._store, self._fixtures, trial.head.setup, changes)
         results = []
         for check in checks:
             try:
@@ -86,9 +89,9 @@ class Checker:
 
     def _run(self, check: Check, trial: Trial, workspace: FinalWorkspace, timeout: float) -> CheckResult:
         key = run_check_key(check, trial, timeout, self._sandbox)
-        record = self._store.read(address("checks", key))
-        if record and not (self.retry_failed and record.head["outcome"] == "failed"):
-            return CheckResult(check, record.head["outcome"], record.head["detail"])
+        record = find_check(self._store, key)
+        if record and not (self.retry_failed and record.head.outcome == "failed"):
+            return CheckResult(check, record.head.outcome, record.head.detail)
         if not self._execute:
             return CheckResult(check, "no_data", "it has not been run")
         with self._temp_dirs.folder() as folder:
@@ -110,9 +113,11 @@ class Checker:
             how = {"timeout": f"ran past its limit of {timeout:g} s", "flooded": "printed too much"}
             found = how.get(finished.ending, f"exited with {finished.code}")
             result = CheckResult(check, "failed", f"expected exit 0; it {found}" + (words and f": {words}"))
-        facts = {"key": key, "trial": trial.key, "outcome": result.outcome, "detail": result.detail}
+        outcome: Final = "passed" if result.outcome == "passed" else "failed"
         with contextlib.suppress(StoreError):  # it is free to run again
-            self._store.write(address("checks", key), facts)
+            save_check(
+                self._store, CheckHead(key=key, trial=trial.key, outcome=outcome, detail=result.detail)
+            )
         return result
 
 
@@ -125,7 +130,7 @@ def sight_for(check: Check) -> str | None:
 
 
 def run_check_key(check: Check, trial: Trial, timeout: float, sandbox: Sandbox | None) -> str:
-    parts = ["run check", trial.key, trial.digest, trial.head.get("setup"), check.spec, float(timeout)]
+    parts = ["run check", trial.key, trial.digest, trial.head.setup, check.spec, float(timeout)]
     parts += map(digest_bytes, check.reads)
     return digest([*parts, sandbox.key] if sandbox else parts)
 

@@ -1,37 +1,80 @@
-"""Judgments in the store.
+"""What each judge made of a trial: a judgment, or an absence where a verdict did without one."""
 
-A judgment's key comes from its trial's key, so its target is known before the trial runs. It counts only
-for the trial content that it read; one of another attempt under the same key is filed beside the first.
-"""
+import contextlib
+from typing import Annotated, Any
 
-from typing import Any
+from pydantic import Field
 
-from harness.hashing import digest_bytes
-from harness.store.store import Record, Store, address
-from harness.store.trials import Trial
+from harness.errors import StoreError
+from harness.hashing import digest, digest_bytes
+from harness.store.attempts import OfAttempt, address_for_attempt, find_for_attempt, save_for_attempt
+from harness.store.locks import locked
+from harness.store.store import Record, Store, Stored
+from harness.store.trials import Number, OfTrial, StoredUsage, Trial
+
+
+class Mark(Stored):
+    """A judge's finding on one expectation."""
+
+    met: bool
+    evidence: str
+
+
+class JudgmentHead(OfAttempt):
+    kind = "judgments"
+    travels = "when referred to"  # so that a bundle holds none under criteria that its run did not use
+
+    judge: str
+    adapter: str
+    model: str | None
+    score: Annotated[int, Field(ge=1, le=5)]
+    reason: str | None
+    expectations: list[Mark | None]  # None where the judge gave no mark
+    usage: StoredUsage
+    seconds: Number
+    reported_model: str | None = None
+
+
+class AbsenceHead(OfTrial):
+    """A verdict was given without this judge's score for this trial."""
+
+    kind = "absences"
+
+    judge: str
+    cause: str
 
 
 def judgment_key(trial_key: str, rubric: str, judge: str) -> str:
-    """`rubric` and `judge` are digests: of what the judge is told, and of its adapter and model."""
+    """The key of a judgment, from the digests of what the judge is told and of its adapter and model."""
     return digest_bytes(f"judgment:{trial_key}:{rubric}:{judge}".encode())
 
 
+def find_absence(store: Store, trial: Trial, judge_name: str) -> Record[AbsenceHead] | None:
+    return store.find(AbsenceHead, _absence_key(trial, judge_name))
+
+
+def save_absence(store: Store, trial: Trial, judge_name: str, cause: str) -> None:
+    """File an absence, unless it is there. A read-only store goes without, and still gives verdicts."""
+    if not find_absence(store, trial, judge_name):
+        key = _absence_key(trial, judge_name)
+        with contextlib.suppress(StoreError), locked(store, key):
+            store.write(AbsenceHead(key=key, trial=trial.key, judge=judge_name, cause=cause))
+
+
+def _absence_key(trial: Trial, judge_name: str) -> str:
+    return digest(["absence", trial.key, trial.digest, judge_name])
+
+
+# TRANSITIONAL: all below.
 def judgment_address(store: Store, key: str, trial: Trial | None) -> str:
-    first = address("judgments", key)
-    record = store.read(first) if trial else None
-    if trial is None or (record and record.head["read"] == trial.digest):
-        return first
-    second = address("judgments", key, trial.digest[:16])
-    return second if record or store.read(second) else first
+    return address_for_attempt(store, JudgmentHead, key, trial)
 
 
-def find_judgment(store: Store, key: str, trial: Trial) -> Record | None:
-    record = store.read(address("judgments", key))
-    if record and record.head["read"] == trial.digest:
-        return record
-    return store.read(address("judgments", key, trial.digest[:16]))
+def find_judgment(store: Store, key: str, trial: Trial) -> Record[JudgmentHead] | None:
+    return find_for_attempt(store, JudgmentHead, key, trial)
 
 
-def save_judgment(store: Store, key: str, trial: Trial, facts: dict[str, Any], reply: str) -> Record:
-    head = {"key": key, "trial": trial.key, "read": trial.digest, **facts}
-    return store.write(judgment_address(store, key, trial), head, None, reply)
+def save_judgment(store: Store, key: str, trial: Trial, facts: Any, reply: str) -> Record[JudgmentHead]:
+    return save_for_attempt(
+        store, JudgmentHead(key=key, trial=trial.key, read=trial.digest, **facts), raw=reply
+    )

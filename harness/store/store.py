@@ -3,10 +3,13 @@
 import contextlib
 import json
 import os
+import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from harness import limits
 from harness.errors import StoreError
@@ -18,10 +21,23 @@ from harness.store.records import FORMAT, Damaged
 _KEPT_IN_MEMORY = 32 * 1024
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
+DIGEST = "[0-9a-f]{40}"
+Digest = Annotated[str, Field(pattern=f"^{DIGEST}$")]
+Travel = Literal["never", "when referred to", "with its trial"]  # when a bundle carries a record
+
 
 def now() -> str:
     moment = time.time()
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(moment)) + f".{int(moment % 1 * 1e6):06d}Z"
+
+
+def random_variant() -> str:
+    """A variant that no other record of a key has, in this store or in one that it is merged with."""
+    return os.urandom(4).hex()
+
+
+def is_random_variant(variant: str) -> bool:
+    return bool(re.fullmatch("[0-9a-f]{8}", variant))
 
 
 def address(kind: str, key: str, variant: str = "") -> str:
@@ -33,12 +49,89 @@ def blob_address(digest: str) -> str:
     return f"blobs/{digest[:2]}/{digest}"
 
 
-class Record:
+def kind_of(address: str) -> str:
+    return address.partition("/")[0]
+
+
+def key_of(address: str) -> str:
+    return address.rpartition("/")[2].partition(".")[0]
+
+
+def fault_of(error: ValidationError) -> str:
+    """The first thing that is wrong with some stored data, in a few words."""
+    first = error.errors()[0]
+    return f'no usable "{first["loc"][0]}"' if first["loc"] else first["msg"]
+
+
+class Stored(BaseModel):
+    """JSON that the store holds. Its attributes are its fields, and no value is converted to fit."""
+
+    model_config = ConfigDict(frozen=True, strict=True, defer_build=True)
+
+    # TRANSITIONAL: these four, until no head is read as a dict.
+    def __getitem__(self, name: str) -> Any:
+        if name not in self:
+            raise KeyError(name)
+        return self.model_dump(include={name})[name] if name == "expectations" else getattr(self, name)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.model_fields_set
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
+
+    def __or__(self, fields: dict[str, Any]) -> Self:
+        return self.model_copy(update=fields)
+
+
+class Head(Stored):
+    """The small part of a record that says what it is. A subclass that sets `kind` is a kind of record.
+
+    gc, export and import know nothing of a kind but what its head declares here. Only the fields that
+    were given are written.
+    """
+
+    kind: ClassVar[str]  # the name of its folder, in lower-case letters
+    travels: ClassVar[Travel] = "never"
+
+    key: str
+    date: str = ""  # set when it is written
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    @classmethod
+    def parse(cls, fields: Any) -> "Head":
+        return cls.model_validate(fields)
+
+    def references(self, store: "Store") -> Iterable[str]:
+        """The addresses of the blobs and records that this one needs. They are kept and carried with it."""
+        return ()
+
+    def fits(self, variant: str) -> bool:
+        """Whether this record may lie at this variant of its key's address."""
+        return not variant
+
+    def vet(self, record: "Record[Any]") -> None:
+        """Raise ValueError or Damaged if this record, made elsewhere, is not fit to be read by a run."""
+
+    def counterpart(self, store: "Store", where: str) -> str:
+        """The address in `store` for this imported record. A record that is there stands in its stead."""
+        return where
+
+
+KINDS: dict[str, type[Head]] = {}
+H = TypeVar("H", bound=Head)
+H_co = TypeVar("H_co", bound=Head, covariant=True)
+
+
+class Record(Generic[H_co]):
     """A verified record. Its head is parsed; the rest is read when asked for."""
 
     __slots__ = ("_data", "address", "head", "store")
 
-    def __init__(self, store: "Store", address: str, head: dict[str, Any], data: bytes) -> None:
+    def __init__(self, store: "Store", address: str, head: H_co, data: bytes) -> None:
         self.store, self.address, self.head = store, address, head
         self._data = data if len(data) <= _KEPT_IN_MEMORY else None
 
@@ -55,7 +148,7 @@ class Store:
         self.damaged: dict[str, str] = {}  # address -> what is wrong, for each one met
         self.failure: str | None = None  # once set, no more calls may be paid for
         self._prefix, self._shown = os.path.join(root, ""), shown or str(root)
-        self._read: dict[str, Record] = {}
+        self._read: dict[str, Record[Any]] = {}
         self._blobs: set[str] = set()
         self._marked = False
         with contextlib.suppress(OSError, ValueError, AttributeError):
@@ -81,14 +174,14 @@ class Store:
             os.close(descriptor)
         return records.verify(data, self.shown(address))
 
-    def read(self, address: str) -> Record | None:
-        """The record, or None. A damaged one counts as missing and is noted in `damaged`."""
+    def read(self, address: str) -> Record[Any] | None:
+        """The record at an address, or None. A damaged one counts as missing and is noted in `damaged`."""
         if record := self._read.get(address):
             return record
         try:
             data = self.verified(address)
-            head = records.part(data, "head")
-            if not address.rpartition("/")[2].startswith(head["key"]):
+            head = KINDS.get(kind_of(address), Head).parse(records.part(data, "head"))
+            if key_of(address) != head.key:
                 raise Damaged(f"{self.shown(address)} is damaged: it holds another key's record")
         except (FileNotFoundError, NotADirectoryError):
             return None
@@ -97,27 +190,28 @@ class Store:
         except Damaged as error:
             self.damaged[address] = str(error)
             return None
+        except ValidationError as error:
+            self.damaged[address] = f"{self.shown(address)} is damaged: it has {fault_of(error)}"
+            return None
         return self._read.setdefault(address, Record(self, address, head, data))
 
+    def find(self, kind: type[H], key: str, variant: str = "") -> Record[H] | None:
+        return self.read(address(kind.kind, key, variant))
+
     def write(
-        self,
-        address: str,
-        head: dict[str, Any],
-        body: Any = None,
-        raw: str | None = None,
-        *,
-        durable: bool = False,
-    ) -> Record:
+        self, head: H, variant: str = "", *, body: Any = None, raw: str | None = None, durable: bool = False
+    ) -> Record[H]:
         """File a record where there is none. A damaged one in its place is moved to `damaged/`."""
-        head = {**head, "date": now()}
-        data = records.seal(head, body, raw)
-        if address in self.damaged:
+        where = address(head.kind, head.key, variant)
+        head = head.model_copy(update={"date": now()})
+        data = records.seal(head.model_dump(exclude_unset=True), body, raw)
+        if where in self.damaged:
             with contextlib.suppress(OSError):
                 (kept := self.root / "damaged").mkdir(exist_ok=True)
-                os.rename(self.path(address), kept / f"{os.urandom(4).hex()}-{Path(address).name}")
-        self.put(address, data, durable=durable)
-        self._read[address] = Record(self, address, head, data)
-        return self._read[address]
+                os.rename(self.path(where), kept / f"{os.urandom(4).hex()}-{Path(where).name}")
+        self.put(where, data, durable=durable)
+        self._read[where] = Record(self, where, head, data)
+        return self._read[where]
 
     def put(self, address: str, data: bytes, *, durable: bool = False) -> None:
         """If the store cannot take it, `failure` is set and the data waits elsewhere for the next run."""
@@ -135,9 +229,9 @@ class Store:
     def unwritable(self, error: OSError) -> StoreError:
         return StoreError(f"cannot write to the store {self._shown}: {error.strerror or error}.")
 
-    def variants(self, kind: str, key: str) -> list[Record]:
+    def variants(self, kind: type[H], key: str) -> list[Record[H]]:
         """The further records under one key, oldest first."""
-        folder = f"{kind}/{key[:2]}"
+        folder = f"{kind.kind}/{key[:2]}"
         try:
             names = os.listdir(self.path(folder))
         except OSError:
@@ -147,13 +241,13 @@ class Store:
             for name in names
             if name.startswith(key) and name.endswith(".json") and name != f"{key}.json"
         )
-        return sorted(filter(None, found), key=lambda record: record.head["date"])
+        return sorted(filter(None, found), key=lambda record: (record.head.date, record.address))
 
-    def addresses(self, kind: str) -> list[str]:
-        return sorted(f"{kind}/{path.parent.name}/{path.name}" for path in self.root.glob(f"{kind}/*/*.json"))
-
-    def scan(self, kind: str) -> Iterator[Record]:
-        return filter(None, map(self.read, self.addresses(kind)))
+    def scan(self, kind: type[H]) -> Iterator[Record[H]]:
+        """Every sound record of a kind."""
+        folder = kind if isinstance(kind, str) else kind.kind  # TRANSITIONAL: a kind by its name
+        paths = sorted(self.root.glob(f"{folder}/*/*.json"))
+        return filter(None, (self.read(f"{folder}/{path.parent.name}/{path.name}") for path in paths))
 
     def put_blob(self, data: bytes) -> str:
         digest = digest_bytes(data)

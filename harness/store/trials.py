@@ -2,20 +2,34 @@
 
 trials/KEY.json                 a finished trial
 trials/KEY.timeout-LIMIT.json   one that was cut short after real activity
-failures/KEY.ID.json            an attempt that gave no data; it explains, and is never a result
 ingested/DIGEST.json            a trace recorded elsewhere
+retained/DIGEST.json            a stand-in for a trial that is gone; only ever in a scratch store
 """
 
-import os
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
 
-from harness.hashing import digest
-from harness.store.store import Record, Store, address
+from pydantic import AfterValidator, Field, GetPydanticSchema
+
+from harness.hashing import digest, digest_bytes
+from harness.store.records import Damaged
+from harness.store.secrets import MASK
+from harness.store.setups import SetupManifest
+from harness.store.store import DIGEST, Digest, Head, Record, Store, Stored, Travel, blob_address
+from harness.store.versions import version_address
 from harness.trace.observation import Observation, Usage, observe
 from harness.trace.tree import Tree
 
 _WORTH_A_SYNC = 5  # seconds of a call
+
+Number = int | float  # an int stays an int, so that rows keep their bytes
+_Amounts = Annotated[tuple[Number | None, Number | None, Number | None], Field(strict=False)]
+# A list of three in the file. A tool may report its tokens as floats, which `Usage` alone would refuse.
+StoredUsage = Annotated[
+    Usage, GetPydanticSchema(lambda _, schema_of: schema_of(_Amounts)), AfterValidator(Usage._make)
+]
 
 
 class FileChange(NamedTuple):
@@ -31,61 +45,207 @@ class FileChange(NamedTuple):
     preview: str | None = None  # its text or diff, for judges
 
 
+class Origin(Stored):
+    """The definition and condition that asked for a trial first. It is no part of the key."""
+
+    definition: str
+    condition: str = ""
+    treatment: bool = False
+
+
+class TrialInputs(Head):
+    """What is known of a trial before its call. Both a trial and a failed attempt at one record it."""
+
+    family: str
+    number: int
+    prompt: str
+    skills: list[str]
+    steering: list[str]
+    stop_on: list[str]
+    adapter: str
+    tool: Digest
+    tool_version: str | None
+    model: str | None
+    epoch: str = ""
+    timeout: Number
+    origin: Origin
+    setup: Digest | None = None
+
+
+class TraceHead(Head):
+    """The head of any record whose body is a trace: a trial, an ingested trace or a stand-in."""
+
+    prompt: str
+    ending: str
+    sees: list[str]  # "calls" and "skills", where the adapter can see them
+    digest: str  # of what the agent did, not of when
+    reported_model: str | None
+    usage: StoredUsage
+    loaded: list[str]
+    calls: int
+    repeats: int
+    missing: list[str]  # sub-agent runs that the trace lacks
+    blobs: list[Digest]
+    # Only a trial that the harness ran has these.
+    number: int = 1
+    tool_version: str | None = None
+    timeout: Number = 0
+    seconds: Number | None = None
+    setup: Digest | None = None
+    offered: list[str] | None = None  # the skills that the CLI says it has, if it says
+    redacted: bool = False
+
+    def references(self, store: Store) -> Iterator[str]:
+        yield from map(blob_address, self.blobs)
+        if self.setup:
+            with contextlib.suppress(Damaged):
+                yield from (blob_address(blob) for _, blob in SetupManifest.load(store, self.setup).entries)
+            yield blob_address(self.setup)
+
+
+class TrialHead(TrialInputs, TraceHead):
+    kind = "trials"
+    travels = "when referred to"
+
+    seconds: Number
+
+    @property
+    def variant(self) -> str:
+        return f"timeout-{self.timeout:g}" if self.ending == "timeout" else ""
+
+    def references(self, store: Store) -> Iterator[str]:
+        yield from super().references(store)
+        yield version_address(self.tool, self.tool_version or "")
+
+    def fits(self, variant: str) -> bool:
+        version = self.tool_version
+        keyed = version is not None and self.key == trial_key(self.family, self.number, version)
+        return keyed and variant == self.variant
+
+    def vet(self, record: Record[Any]) -> None:
+        if digest([record.part("body"), self.ending]) != self.digest:
+            raise Damaged(f"{record.store.shown(record.address)} has a trace that does not match its digest")
+        blobs = (change.blob for change in Trial(record).load()[1])
+        if not all(blob is None or re.fullmatch(DIGEST, blob) for blob in blobs):
+            raise ValueError("a blob's name is wrong")
+
+
+class IngestedHead(TraceHead):
+    kind = "ingested"
+
+    source: str  # the format that it was read from
+
+
+class StandInHead(TraceHead):
+    kind = "retained"
+
+    blank: bool  # the run kept no answer
+
+
 class Trial:
-    """A stored trial. Its head holds what planning and verdicts need, so the trace is seldom parsed."""
+    """A stored trace. Its head holds what planning and verdicts need, so the trace is seldom parsed."""
 
     __slots__ = ("head", "record")
 
-    def __init__(self, record: Record) -> None:
+    def __init__(self, record: Record[TraceHead]) -> None:
         self.record, self.head = record, record.head
 
     @property
     def key(self) -> str:
-        return str(self.head["key"])
+        return self.head.key
 
     @property
     def digest(self) -> str:
-        """Of what the agent did, not of when: a judgment counts only while this matches."""
-        return str(self.head["digest"])
+        """The digest of what the agent did. A judgment counts only while this matches."""
+        return self.head.digest
 
     @property
     def cut_short(self) -> bool:
-        return self.head["ending"] in ("timeout", "flooded")
-
-    @property
-    def usage(self) -> Usage:
-        return Usage(*self.head["usage"])
+        return self.head.ending in ("timeout", "flooded")
 
     def sees(self, sight: str) -> bool:
-        return sight in self.head["sees"]
+        return sight in self.head.sees
 
     def load(self) -> tuple[Observation, list[FileChange]]:
         body = self.record.part("body")
         return observe(Tree(body["root"], body["runs"])), [FileChange(**change) for change in body["changes"]]
 
 
-def find_trial(store: Store, keys: Sequence[str], timeout: float) -> Trial | None:
-    """A finished trial outlives any change of timeout; one cut short counts until the limit grows."""
+class LiveTrial(Trial):
+    """A trial that the harness ran, and so neither an ingested trace nor a stand-in."""
+
+    __slots__ = ()
+    head: TrialHead
+
+
+def trial_key(family: str, number: int, version: str) -> str:
+    return digest_bytes(f"trial:{family}:{number}:{version}".encode())
+
+
+def find_trial(store: Store, keys: Sequence[str], timeout: float) -> LiveTrial | None:
+    """The trial under the first of `keys` that has one.
+
+    A finished trial outlives any change of timeout; one cut short counts until the limit grows.
+    """
     for key in keys:
-        if record := store.read(address("trials", key)):
-            return Trial(record)
+        if record := store.find(TrialHead, key):
+            return LiveTrial(record)
     for key in keys:
-        if enough := [
-            record for record in store.variants("trials", key) if record.head["timeout"] >= timeout
-        ]:
-            return Trial(max(enough, key=lambda record: record.head["timeout"]))
+        if enough := [record for record in store.variants(TrialHead, key) if record.head.timeout >= timeout]:
+            return LiveTrial(max(enough, key=lambda record: record.head.timeout))
     return None
 
 
-def save_trial(
+def save_live_trial(
     store: Store,
-    facts: dict[str, Any],
+    inputs: TrialInputs,
     observation: Observation,
-    changes: Sequence[FileChange] = (),
-    raw: str | None = None,
-    kind: str = "trials",
+    changes: Sequence[FileChange],
+    *,
+    ending: str,
+    seconds: float,
+    sees: Iterable[str],
+    offered: Sequence[str] | None,
+    raw: str,
+) -> LiveTrial:
+    """File a trial. `raw` is the tool's output, which is kept unless it is just the answer."""
+    fields: dict[str, Any] = dict(inputs, ending=ending, seconds=seconds, sees=sorted(sees))
+    fields["offered"] = None if offered is None else list(offered)
+    if MASK in raw or any(MASK in (change.preview or "") for change in changes):
+        fields["redacted"] = True
+    head, body = _assemble(TrialHead, fields, observation, changes)
+    kept = None if raw.rstrip("\n") == observation.answer else raw
+    return LiveTrial(store.write(head, head.variant, body=body, raw=kept, durable=seconds > _WORTH_A_SYNC))
+
+
+def save_ingested(
+    store: Store, key: str, prompt: str, observation: Observation, *, sees: list[str], source: str
 ) -> Trial:
-    """`facts` holds at least prompt, ending and sees. Without a key it is filed under its own digest."""
+    fields = {"key": key, "prompt": prompt, "ending": "finished", "sees": sees, "source": source}
+    head, body = _assemble(IngestedHead, fields, observation)
+    return Trial(store.write(head, body=body))
+
+
+def save_stand_in(scratch: Store, key: str, observation: Observation, ending: str) -> Trial:
+    blank = not observation.answer.strip()
+    fields: dict[str, Any] = {
+        "key": key,
+        "prompt": observation.prompt,
+        "ending": ending,
+        "sees": [],
+        "blank": blank,
+    }
+    head, body = _assemble(StandInHead, fields, observation)
+    return Trial(scratch.write(head, body=body))
+
+
+T = TypeVar("T", bound=TraceHead)
+
+
+def _assemble(
+    kind: type[T], fields: dict[str, Any], observation: Observation, changes: Sequence[FileChange] = ()
+) -> tuple[T, dict[str, Any]]:
+    """The head and the body of a trace's record. `fields` are those that the trace does not give."""
     defaults = FileChange._field_defaults
     body = {
         "root": observation.tree.root,
@@ -95,34 +255,72 @@ def save_trial(
             for change in changes
         ],
     }
-    content = digest([body, facts["ending"]])
     distinct = {digest([call.run, call.name, call.args]) for call in observation.calls}
-    head = {
-        "key": content,
+    head = kind(
+        **fields,
+        digest=digest([body, fields["ending"]]),
+        reported_model=observation.model,
+        usage=observation.usage,
+        loaded=list(dict.fromkeys(observation.skills)),
+        calls=len(observation.calls),
+        repeats=len(observation.calls) - len(distinct),
+        missing=list(observation.missing),
+        blobs=sorted({change.blob for change in changes if change.blob}),
+    )
+    return head, body
+
+
+class OfTrial(Head):
+    """The head of a record that belongs to a trial. It is kept, freed and carried with that trial."""
+
+    travels: ClassVar[Travel] = "with its trial"
+
+    trial: str  # the trial's key
+
+
+# TRANSITIONAL: all below.
+def save_trial(
+    store: Store,
+    facts: dict[str, Any],
+    observation: Observation,
+    changes: Sequence[FileChange] = (),
+    raw: str | None = None,
+    kind: str = "trials",
+) -> Any:
+    if kind == "retained":
+        return save_stand_in(store, facts["key"], observation, facts["ending"])
+    blanks = {"key": digest(observation.tree.runs), "family": "", "number": 1, "prompt": "", "adapter": ""}
+    facts = {
+        **blanks,
+        **{name: [] for name in ("skills", "steering", "stop_on", "sees")},
+        "tool": "0" * 40,
+        "tool_version": "",
+        "model": None,
+        "timeout": 0,
+        "seconds": 0,
+        "origin": {"definition": ""},
         **facts,
-        "digest": content,
-        "reported_model": observation.model,
-        "usage": list(observation.usage),
-        "loaded": list(dict.fromkeys(observation.skills)),
-        "calls": len(observation.calls),
-        "repeats": len(observation.calls) - len(distinct),
-        "missing": list(observation.missing),
-        "blobs": sorted({change.blob for change in changes if change.blob}),
+        "offered": None if facts.get("offered") is None else list(facts["offered"]),
     }
-    variant = f"timeout-{facts['timeout']:g}" if facts["ending"] == "timeout" and kind == "trials" else ""
-    durable = facts.get("seconds", 0) > _WORTH_A_SYNC
-    return Trial(store.write(address(kind, head["key"], variant), head, body, raw, durable=durable))
+    head, body = _assemble(TrialHead, facts, observation, changes)
+    return LiveTrial(
+        store.write(head, head.variant, body=body, raw=raw, durable=head.seconds > _WORTH_A_SYNC)
+    )
 
 
-def save_failure(store: Store, facts: dict[str, Any], raw: str | None) -> Record:
-    """`facts` holds the key that was tried and the cause."""
-    return store.write(address("failures", facts["key"], os.urandom(4).hex()), facts, None, raw)
+def save_failure(store: Store, facts: dict[str, Any], raw: str | None) -> Any:
+    from harness.store import failures as new
+
+    return new.save_failure(store, new.FailureHead.parse(facts), raw)
 
 
-def failures(store: Store, key: str) -> list[Record]:
-    return store.variants("failures", key)
+def failures(store: Store, key: str) -> list[Any]:
+    from harness.store.failures import find_failures
+
+    return find_failures(store, key)
 
 
 def hung_twice(store: Store, key: str, timeout: float) -> bool:
-    last = [record.head for record in failures(store, key)[-2:]]
-    return len(last) == 2 and all(head.get("hung") and head["timeout"] >= timeout for head in last)
+    from harness.store import failures as new
+
+    return new.hung_twice(store, key, timeout)

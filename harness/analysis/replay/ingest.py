@@ -8,8 +8,7 @@ from harness.analysis.replay.prompts import Prompts, plain
 from harness.errors import UsageError, suggest
 from harness.graph.project import Project
 from harness.hashing import digest
-from harness.store.store import address
-from harness.store.trials import save_trial
+from harness.store.trials import IngestedHead, save_ingested
 from harness.suite.model import Definition
 from harness.trace.observation import Observation, observe, unusable
 from harness.trace.tree import TraceError, Tree
@@ -55,9 +54,10 @@ class Ingester:
         observation = self._observe(tree, prompt)
         store, prompt = self._project.store, plain(observation.prompt or "")
         key = digest(["ingested", observation.tree.root, observation.tree.runs])
-        if new := store.read(address("ingested", key)) is None:
-            facts = {"prompt": prompt, "ending": "finished", "sees": self._sight(source, observation)}
-            save_trial(store, facts | {"key": key, "source": source}, observation, kind="ingested")
+        if new := store.find(IngestedHead, key) is None:
+            save_ingested(
+                store, key, prompt, observation, sees=self._sight(source, observation), source=source
+            )
         tasks = self._tasks.get(prompt, [])
         near = None if tasks else self._prompts.nearest(prompt)
         nearest = {"task": self._tasks[near][0], "prompt": near} if near else None

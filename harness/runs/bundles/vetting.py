@@ -80,7 +80,7 @@ def _vet_record(record: Record) -> None:
         trial = Trial(record)
         blobs = [*head["blobs"], head.get("setup"), *(change.blob for change in trial.load()[1])]
         _require(all(blob is None or _DIGEST.fullmatch(blob) for blob in blobs), "a blob's name")
-        _require(all(isinstance(part, int | float | None) for part in trial.usage), "its usage")
+        _require(all(isinstance(part, int | float | None) for part in head["usage"]), "its usage")
         _require(bool(_DIGEST.fullmatch(head["tool"])) and "definition" in head["origin"], "its origin")
     _require(
         kind != "judgments" or (1 <= head["score"] <= 5 and bool(_DIGEST.fullmatch(head["read"]))),

@@ -1,0 +1,85 @@
+"""Records' heads: whatever a run can write is read back as it was, or it would be paid for again."""
+
+from harness.store import records
+from harness.store.failures import FailureOnTrial, TrialFailure, find_failures, save_failure
+from harness.store.judgments import find_absence, save_absence
+from harness.store.store import Store
+from harness.store.trials import Origin, TrialInputs, find_trial, save_live_trial, trial_key
+from harness.trace.observation import Usage, observe
+from harness.trace.tree import build_tree
+
+ODD = "half a pair \ud83d, a stray byte \udcff and a null \0"
+
+
+def inputs(text="text", **fields):
+    return TrialInputs(
+        **{
+            "key": trial_key("f", 1, "1.0"),
+            "family": "f",
+            "number": 1,
+            "prompt": text,
+            "skills": [text],
+            "steering": [text],
+            "stop_on": [],
+            "adapter": text,
+            "tool": "0" * 40,
+            "tool_version": "1.0",
+            "model": None,
+            "epoch": text,
+            "timeout": 60,
+            "origin": Origin(definition=text, condition=text, treatment=True),
+            "setup": "1" * 40,
+            **fields,
+        }
+    )
+
+
+def saved(store, events, changes=(), given=None):
+    """A finished trial with these events, in the store."""
+    trace = observe(build_tree(events))
+    return save_live_trial(
+        store, given or inputs(), trace, changes, ending="finished", seconds=0, sees=[], offered=(), raw=""
+    )
+
+
+def test_odd_text_and_numbers_come_back_as_they_were(tmp_path):
+    events = [
+        {"type": "skill_load", "skill": ODD},
+        {"type": "usage", "input_tokens": 1.5, "output_tokens": 2**62, "cost_usd": 0, "model": ODD},
+        {"type": "usage", "output_tokens": 2**62},
+    ]
+    trial = saved(Store(tmp_path), events, given=inputs(ODD, tool_version=None))
+    head = find_trial(Store(tmp_path), [trial.key], 60).head
+    assert head == trial.head
+    assert (head.prompt, head.loaded, head.reported_model) == (ODD, [ODD], ODD)
+    assert repr((head.usage, head.timeout, head.seconds)) == repr((Usage(1.5, 2**63, 0), 60, 0))
+    assert "redacted" not in records.part((tmp_path / trial.record.address).read_bytes(), "head")
+
+
+def test_failures_come_back_as_those_of_a_trial_or_of_work_on_one(tmp_path):
+    of_trial = TrialFailure(**dict(inputs()), cause=ODD, hung=True)
+    on_trial = FailureOnTrial(key=of_trial.key, trial="t", adapter="a", model=None, cause=ODD)
+    written = [save_failure(Store(tmp_path), head, None).head for head in (of_trial, on_trial)]
+    assert [record.head for record in find_failures(Store(tmp_path), of_trial.key)] == written
+
+
+def test_a_head_of_the_wrong_shape_is_a_damaged_record(tmp_path):
+    trial = saved(Store(tmp_path), [{"type": "message", "text": "hi"}])
+    path = tmp_path / trial.record.address
+    path.write_bytes(records.seal(records.part(path.read_bytes(), "head") | {"calls": "3"}))
+    store = Store(tmp_path, "store")
+    assert find_trial(store, [trial.key], 60) is None
+    assert list(store.damaged.values()) == [
+        f'store/{trial.record.address} is damaged: it has no usable "calls"'
+    ]
+
+
+def test_an_absence_holds_for_one_judge_and_one_attempt(tmp_path):
+    store = Store(tmp_path / "one")
+    trial = saved(store, [{"type": "message", "text": "hi"}])
+    other = saved(Store(tmp_path / "other"), [{"type": "message", "text": "another attempt"}])
+    save_absence(store, trial, "a", "no key")
+    save_absence(store, trial, "a", "another cause")
+    assert find_absence(Store(store.root), trial, "a").head.cause == "no key"
+    assert not find_absence(store, trial, "b")
+    assert not find_absence(store, other, "a")
