@@ -44,7 +44,7 @@ def project(tmp_path):
 
 def doit(project, *args):
     """No agent CLI can be found, but the model's cache and what a download needs stay as they are."""
-    from harness.adapters.local_weights import cache_folder
+    from harness.adapters.agents.local_weights import cache_folder
 
     kept = ("HF_", "SSL_CERT_", "REQUESTS_CA_", "CURL_CA_", "SYSTEMROOT", "TMP", "TEMP")
     env = {k: v for k, v in os.environ.items() if k.startswith(kept) or k.lower().endswith("_proxy")}

@@ -1,22 +1,28 @@
 """Making one call on this machine: build the workspace, call the adapter, and see what changed."""
 
+import os
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from harness.adapters.credentials import redactor_for
+from harness.adapters.helpers.credentials import redactor_for
+from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Reply, Request, Role
-from harness.errors import HarnessError
-from harness.execution.sandbox import Sandbox
+from harness.errors import HarnessError, Interrupted
+from harness.execution.sandbox import Confine, Sandbox
 from harness.execution.temp_dirs import TempDirs, scratch_of
 from harness.store.secrets import Redactor
 from harness.store.trials import FileChange
+from harness.suite.adapter_config import OWN_TYPES
 from harness.workspace.changes import Watch
 from harness.workspace.fixtures import Fixtures
-from harness.workspace.setup import Setup, build
+from harness.workspace.setup import Blobs, Setup, build
 
 
 class Job(NamedTuple):
+    """A call that is to be made, on whichever machine. There it becomes a Request."""
+
     role: Role
     prompt: str
     model: str | None
@@ -40,7 +46,7 @@ class Executor(Protocol):
     """Where calls are made. The graph and the store stay here whatever this is."""
 
     def run(self, adapter: Adapter, job: Job) -> JobResult:
-        """Raises FixtureError or WorkspaceError if the call could not start, and so cost nothing."""
+        """Make one call. Raises FixtureError or WorkspaceError if it could not start, and so cost nothing."""
 
     def version(self, adapter: Adapter) -> str | None: ...
 
@@ -51,13 +57,9 @@ class WorkspaceError(HarnessError):
     """A workspace could not be built."""
 
 
-class Blobs(Protocol):
-    """Where changed files go: the store, or on a cluster's worker what it sends back."""
-
-    def put_blob(self, data: bytes) -> str: ...
-
-
 class LocalExecutor:
+    """The Executor whose calls are made on this machine."""
+
     def __init__(
         self,
         store: Blobs,
@@ -99,27 +101,43 @@ class LocalExecutor:
             index=job.number,
             skills=job.skills,
             stop_on=job.stop_on,
-            confine=self._sandbox.confine(adapter, folder) if self._sandbox else None,
+            confine=self._confinement(adapter, folder),
         )
         credentials = adapter.credentials()
         started = time.monotonic()
-        reply = adapter.probe(request) if job.probe else adapter.call(request)
+        reply = _ask(adapter, job, request)
         seconds = round(time.monotonic() - started, 3)
-        ours, its = (
-            self._redactor,
-            redactor_for(credentials + adapter.credentials()),
-        )  # a call may refresh one
+        credentials = credentials + adapter.credentials()  # a call may refresh one
+        variables = [*os.environ.items(), *adapter.config.env.items()]
+        secrets = [(name, value) for name, value in variables if name in adapter.secret_variables]
+        ours, its = self._redactor, redactor_for(credentials, secrets)
         changes = []
         if watch and not reply.error:
             changes = watch.changes(self._store.put_blob, lambda data: its.data(ours.data(data)))
         changes = [change._replace(path=its.text(ours.text(change.path))) for change in changes]
         return JobResult(redacted(redacted(reply, ours), its), changes, seconds)
 
+    def _confinement(self, adapter: Adapter, folder: Path) -> Confine | None:
+        if not self._sandbox:
+            return None
+        self._sandbox.require()
+        if isinstance(adapter, ProgramAdapter):
+            return self._sandbox.confine(adapter.command(), folder, adapter.variable)
+        if "calls" in adapter.capabilities:
+            raise WorkspaceError(f"{adapter.name} runs its tools in this process, which no sandbox can hold")
+        return None  # without tools there is nothing to confine
+
+
+def _ask(adapter: Adapter, job: Job, request: Request) -> Reply:
+    """The adapter's reply. A crash in another package's code is a failed call, and the run goes on."""
+    try:
+        return adapter.probe(request) if job.probe else adapter.call(request)
+    except Exception as error:
+        if isinstance(error, Interrupted) or adapter.config.type in OWN_TYPES:
+            raise
+        return Reply(error=f"{adapter.name} crashed: {type(error).__name__}: {error}", permanent=True)
+
 
 def redacted(reply: Reply, redact: Redactor) -> Reply:
-    clean = {
-        "events": redact.value(reply.events),
-        "raw": redact.data(reply.raw),
-        "error": reply.error and redact.message(reply.error),
-    }
-    return Reply(**(vars(reply) | clean))
+    error = reply.error and redact.message(reply.error)
+    return replace(reply, events=redact.value(reply.events), raw=redact.data(reply.raw), error=error)

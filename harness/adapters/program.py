@@ -12,8 +12,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from harness.adapters.helpers.user_state import hand_back, private_home
 from harness.adapters.protocol import Adapter, Reply, Request
-from harness.adapters.user_state import hand_back, private_home
 from harness.errors import UsageError
 from harness.execution import process
 from harness.execution.process import Finished
@@ -46,11 +46,11 @@ class Launch:
 
 
 class ProgramAdapter(Adapter):
-    """A subclass says how to start its program and how to read what it printed."""
+    """An adapter that runs a program. A subclass says how to start it and how to read what it printed."""
 
-    program = ""  # its name on PATH
     model_variables: tuple[str, ...] = ()  # inherited variables that choose the model, and so enter the key
     home_variable = ""  # moves its own folder, in which even `--version` would leave files
+    own_folders: tuple[str, ...] = ()  # with the user's skills, such as ".acme"; `private_home` omits them
     keeps_login_in_library = False  # on macOS, so its private home needs ~/Library
     _known_version: str | None = None
 
@@ -133,8 +133,9 @@ class ProgramAdapter(Adapter):
 
     def private_home(self, folder: Path) -> dict[str, str | None]:
         """Make `folder` its home for one call, and return the variables that lead there."""
-        more = ("Library",) if self.keeps_login_in_library else ()
-        return private_home(folder, self.home(), self.folder("XDG_CONFIG_HOME", ".config"), *more)
+        config = self.folder("XDG_CONFIG_HOME", ".config")
+        shared = ("Library",) if self.keeps_login_in_library else ()
+        return private_home(folder, self.home(), config, shared, hidden=self.own_folders)
 
     def user_choices(self) -> dict[str, Any]:
         """What chooses the model among the settings that are taken from the user. It enters the key."""
@@ -211,6 +212,7 @@ class ProgramAdapter(Adapter):
             "args": digest([portable(root, word) for word in config.args]) if config.args else None,
             "env": digest(variables) if variables else None,
             "user": digest(choices) if (choices := self.user_choices()) else None,
+            "settings": digest(own) if (own := config.own_settings()) else None,
             "output": config.output,
             "skills_dir": self.skills_dir,
             "files": {

@@ -2,26 +2,31 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from harness.execution.process import Ending
-from harness.files import Files
+from harness.execution.sandbox import Confine
+from harness.files import File, Files, encode, read_text
+from harness.hashing import digest
 from harness.suite.adapter_config import AdapterConfig
+from harness.suite.model import Condition, Fixture
 from harness.trace.tree import Event
+from harness.workspace.setup import Setup
 
 Role = Literal["agent", "judge"]
 Capability = Literal["calls", "skills", "cost"]
-Confine = Callable[[Sequence[str], Sequence[Path], Sequence[Path]], list[str]]
-"""Given a command, more paths that it may write and more that it must read: the command in a sandbox."""
 
+_OUTSIDE_IDENTITY = {"type", "model", "concurrency", "api_key_env", "version_command"}
 _RATE_LIMIT = re.compile(r"\b(429|529)\b|rate.?limit|too many requests|overloaded|resource.?exhausted", re.I)
 
 
 @dataclass(frozen=True)
 class Request:
+    """What one call is asked."""
+
     prompt: str
     workspace: Path  # the working folder; a judge's is empty
     scratch: Path  # for the CLI's own state, beside the workspace; create it if needed, it goes with the call
@@ -36,7 +41,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Reply:
-    """With an `error` there is no data: nothing of the reply is scored or reused."""
+    """What one call gave. With an `error` there is no data: nothing of it is scored or reused."""
 
     events: list[Event] = field(default_factory=list)  # flat; the harness adds the prompt event
     raw: bytes = b""  # the output as it came
@@ -45,7 +50,7 @@ class Reply:
     permanent: bool = False  # asking again in this run cannot help: a refused key, a missing program
     retry_after: float | None = None  # seconds, where a server said so
     offered: tuple[str, ...] | None = None  # the skills that the CLI says it has, if it says
-    blind: tuple[Capability, ...] = ()  # what this one trace cannot show, though the adapter usually sees it
+    blind: tuple[Capability, ...] = ()  # those of the adapter's capabilities that this one trace lacks
 
     @property
     def rate_limited(self) -> bool:
@@ -55,7 +60,15 @@ class Reply:
 class Adapter(ABC):
     """One kind of agent or judge. An instance is shared by threads, and making one starts no process."""
 
-    capabilities: frozenset[Capability] = frozenset()
+    config_model: type[AdapterConfig] = AdapterConfig  # a subclass of it adds keys to the adapter's table
+    capabilities: frozenset[Capability] = frozenset()  # what its traces show
+    family: str | None = None  # whose models it runs, for a model whose name does not say
+    secret_variables: tuple[str, ...] = ()  # they hold its keys, so they are redacted and CI is given them
+    npm_package: str | None = None  # with which `init --ci` installs its program
+    python_package: str | None = None  # the requirement with which `init --ci` installs this class
+    extra: str | None = None  # the extra of eval-harness that it needs
+    program = ""  # the name on PATH of the CLI that it runs, if it runs one
+    probe_on_request = False  # `doctor --probe` passes over it unless the project uses it
     can_judge = True
     concurrency: int | None = None  # the most calls at once, unless the settings say otherwise
     needs_git = False  # a repository at the top of the workspace stops a CLI from searching its parents
@@ -67,12 +80,13 @@ class Adapter(ABC):
         self.config = config
         self.name = config.name
 
-    @abstractmethod
     def identity(self) -> dict[str, Any]:
         """All of the invocation that shapes an answer, as JSON, read afresh. It enters every key.
 
         It holds no secret and nothing of this machine, and what a release returns no later one may change.
         """
+        settings = self.config.model_dump(mode="json", exclude_defaults=True, exclude=_OUTSIDE_IDENTITY)
+        return {"type": self.config.type, "settings": digest(settings)}
 
     @abstractmethod
     def version(self) -> str | None:
@@ -102,8 +116,15 @@ class Adapter(ABC):
     def skills_dir(self) -> str:
         return self.config.skills_dir or self.default_skills_dir
 
+    def setup(self, condition: Condition, fixture: Fixture | None) -> Setup:
+        """The workspace of a trial under `condition`, laid out for this agent."""
+        skills = self.skill_files({skill.name: skill.files for skill in condition.skills})
+        steering = self.steering_files(dict(condition.steering))
+        appended = {path: File(encode(text)) for path, text in steering.items()}
+        return Setup(fixture, skills, appended, self.needs_git)
+
     def skill_files(self, skills: Mapping[str, Files]) -> Files:
-        """Where this agent finds skills, relative to the workspace."""
+        """The skills' files at the paths where this agent finds them, relative to the workspace."""
         return {
             f"{self.skills_dir}/{name}/{path}": file
             for name, files in skills.items()
@@ -111,6 +132,16 @@ class Adapter(ABC):
         }
 
     def steering_files(self, steering: Mapping[str, str]) -> dict[str, str]:
-        """Where this agent finds steering. The text is added to a file that the fixture already has."""
+        """The steering at the paths where this agent finds it. It is added to any such file of the fixture."""
         texts = [text.rstrip("\n") + "\n" for text in steering.values()]
         return {self.instructions_file: "\n".join(texts)} if texts else {}
+
+    def system_prompt(self, request: Request) -> str:
+        """The steering and then each SKILL.md, for an agent without tools. Raises InputError for one unread."""
+        if request.role == "judge":
+            return ""
+        names = [f"{self.skills_dir}/{skill}/SKILL.md" for skill in sorted(request.skills)]
+        if (request.workspace / self.instructions_file).exists():
+            names.insert(0, self.instructions_file)
+        texts = [read_text(request.workspace / name, name).strip() for name in names]
+        return "\n\n".join(filter(None, texts))

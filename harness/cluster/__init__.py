@@ -1,10 +1,10 @@
 """Calls made on a Dask cluster's workers. The graph, the locks and the store stay with the client.
 
-link      the connection: who is there, and one task on one worker
-roster    which workers may answer, and what each has been sent
-executor  one call, and what a lost one counts as
-cargo     what travels
-host      the worker's side
+connection  who is there, and one task on one worker
+roster      which workers may answer, and what each has been sent
+executor    one call, and what a lost one counts as
+messages    what travels
+host        the worker's side
 """
 
 import contextlib
@@ -12,8 +12,8 @@ import os
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 
+from harness.cluster.connection import LOCAL, Connection
 from harness.cluster.executor import ClusterExecutor
-from harness.cluster.link import LOCAL, Link
 from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.suite.model import Definition
@@ -33,11 +33,11 @@ def on_cluster(
     if project.sandbox and (local or _has_run_checks(project)):
         project.sandbox.require()
     threads = workers or os.cpu_count() or 1
-    with contextlib.closing(Link(address, threads)) as link:
+    with contextlib.closing(Connection(address, threads)) as connection:
         if not local:  # a local one starts with the first call, so a run with nothing to do starts none
-            link.connect()
-            threads = workers or sum(link.wait_for_workers().values())
-        with contextlib.closing(ClusterExecutor(project, link, warn)) as executor:
+            connection.connect()
+            threads = workers or sum(connection.wait_for_workers().values())
+        with contextlib.closing(ClusterExecutor(project, connection, warn)) as executor:
             project.executor = executor
             yield threads
 

@@ -13,19 +13,20 @@ from typing import Any
 
 from harness.adapters.executor import Job, JobResult, WorkspaceError, redacted
 from harness.adapters.protocol import Adapter, Reply
+from harness.adapters.registry import secret_variables
 from harness.cluster import host
-from harness.cluster.link import ClusterError, Gone, Link
+from harness.cluster.connection import ClusterError, Connection, WorkerGone
 from harness.cluster.messages import (
-    Missed,
+    AdapterStatus,
+    BlobSet,
+    NoResult,
     NotStarted,
-    Offer,
     PackedAdapter,
     PackedSetup,
-    Parcel,
     Returned,
-    Terms,
+    WorkerSettings,
 )
-from harness.cluster.roster import Member, Roster, Wanted, none_can
+from harness.cluster.roster import Requirement, Roster, Worker, no_worker_message
 from harness.graph.project import Project
 from harness.hashing import digest_bytes
 from harness.workspace.setup import Setup
@@ -34,22 +35,23 @@ _WORKERS_TRIED = 4  # for a call that has cost nothing so far
 
 
 class ClusterExecutor:
-    def __init__(self, project: Project, link: Link, warn: Callable[[str], None]) -> None:
-        settings = project.settings
-        names = sorted({config.api_key_env or "" for config in settings.adapters.values()})
-        terms = Terms(bool(project.sandbox), settings.sandbox_network, tuple(filter(str.isidentifier, names)))
-        self._project, self._link, self._warn = project, link, warn
-        self._roster = Roster(link, terms, warn)
-        self._wanted: dict[str, Wanted] = {}
+    """One run's calls on a cluster, and the count of those that were lost."""
+
+    def __init__(self, project: Project, connection: Connection, warn: Callable[[str], None]) -> None:
+        names = tuple(filter(str.isidentifier, sorted(secret_variables(project.settings))))
+        settings = WorkerSettings(bool(project.sandbox), project.settings.sandbox_network, names)
+        self._project, self._connection, self._warn = project, connection, warn
+        self._roster = Roster(connection, settings, warn)
+        self._requirements: dict[str, Requirement] = {}
         self._absent: dict[str, str | None] = {}
-        self._setups: dict[int, tuple[Setup, PackedSetup, Parcel]] = {}
+        self._setups: dict[int, tuple[Setup, PackedSetup, BlobSet]] = {}
         self._bundles: dict[tuple[str, str], bytes] = {}
         self._lost: list[Job] = []  # and not yet repeated
-        self._denied: dict[tuple[str, str | None], set[Member]] = defaultdict(set)  # by adapter and model
-        self._failed_on: dict[int, tuple[Job, Member]] = {}  # holding the job keeps its id its own
+        self._denied: dict[tuple[str, str | None], set[Worker]] = defaultdict(set)  # by adapter and model
+        self._failed_on: dict[int, tuple[Job, Worker]] = {}  # holding the job keeps its id its own
         self._counts = project.lost_calls
         self._counts |= {"lost": 0, "repeated": 0}
-        self._told: set[str] = set()
+        self._warned: set[str] = set()
         self._lock, self._packing = threading.RLock(), threading.Lock()
 
     def close(self) -> None:
@@ -61,115 +63,117 @@ class ClusterExecutor:
             )
 
     def version(self, adapter: Adapter) -> str | None:
-        if self._link.local:
+        if self._connection.local:
             return adapter.version()
         self.absent(adapter)
-        return self._want(adapter).version
+        return self._requirement(adapter).version
 
     def absent(self, adapter: Adapter) -> str | None:
-        if self._link.local:
+        if self._connection.local:
             return adapter.absent()
         with self._lock:
             if adapter.name not in self._absent:
                 try:
-                    fit, faults = self._roster.fit(wanted := self._want(adapter))
-                    self._absent[adapter.name] = None if fit else none_can(wanted, faults)
+                    fit, faults = self._roster.fit(required := self._requirement(adapter))
+                    self._absent[adapter.name] = None if fit else no_worker_message(required, faults)
                 except (ClusterError, WorkspaceError) as error:
                     self._absent[adapter.name] = str(error)
             return self._absent[adapter.name]
 
     def run(self, adapter: Adapter, job: Job) -> JobResult:
         try:
-            wanted, (setup, parcel) = self._want(adapter), self._packed(job.setup)
+            required, (setup, blobs) = self._requirement(adapter), self._packed(job.setup)
         except OSError as error:
             raise WorkspaceError(f"the workspace could not be packed: {error}") from None
         for tried in range(1, _WORKERS_TRIED + 1):
-            member = self._take(wanted, job)
+            worker = self._take(required, job)
             try:
-                result = self._attempt(member, wanted, job, setup, parcel)
+                result = self._attempt(worker, required, job, setup, blobs)
             finally:
-                self._roster.release(member)
-            if isinstance(result, Missed):
+                self._roster.release(worker)
+            if isinstance(result, NoResult):
                 if result.paid and not job.probe:
-                    return self._lose(job, member, result.cause)
+                    return self._lose(job, worker, result.cause)
                 cause = result.cause
-            elif not self._is_at_fault(member, wanted, job, result.reply):
+            elif not self._is_at_fault(worker, required, job, result.reply):
                 return result
             elif not job.probe or tried == _WORKERS_TRIED:
                 return result._replace(reply=replace(result.reply, permanent=False))
             # Nobody else tries a probe again, and a failed one would rule its tool out for the whole run.
-        raise WorkspaceError(f"on the worker {member.address}: {cause}")
+        raise WorkspaceError(f"on the worker {worker.address}: {cause}")
 
-    def _take(self, wanted: Wanted, job: Job) -> Member:
-        """A worker that fails quickly is always the least busy, so a second attempt goes to another."""
+    def _take(self, required: Requirement, job: Job) -> Worker:
+        """A worker for the job. A second attempt goes to another: one that fails quickly is the least busy."""
         with self._lock:
-            denied = set(self._denied[wanted.name, job.model])
+            denied = set(self._denied[required.name, job.model])
             last = self._failed_on.pop(id(job), (job, None))[1]
         try:
-            return self._roster.take(wanted, denied, last)
+            return self._roster.take(required, denied, last)
         except ClusterError as error:
-            self._tell(f"{error}. Finished work is stored; run again to continue.")
+            self._warn_once(f"{error}. Finished work is stored; run again to continue.")
             raise WorkspaceError(str(error)) from None
 
-    def _is_at_fault(self, member: Member, wanted: Wanted, job: Job, reply: Reply) -> bool:
+    def _is_at_fault(self, worker: Worker, required: Requirement, job: Job, reply: Reply) -> bool:
         """Whether a worker has no access, such as for want of a login, while another still might."""
         if reply.error:
-            self._failed_on[id(job)] = job, member
+            self._failed_on[id(job)] = job, worker
         if not (reply.permanent or (job.probe and (reply.error or reply.ending != "finished"))):
             return False
         with self._lock, contextlib.suppress(ClusterError):
-            denied = self._denied[wanted.name, job.model]
-            if set(self._roster.fit(wanted)[0]) - denied - {member}:
-                if member not in denied:
+            denied = self._denied[required.name, job.model]
+            if set(self._roster.fit(required)[0]) - denied - {worker}:
+                if worker not in denied:
                     cause = reply.error or "its probe did not finish"
-                    self._warn(f"the worker {member.address} is refused for {wanted.name}: {cause}")
-                denied.add(member)
+                    self._warn(f"the worker {worker.address} is refused for {required.name}: {cause}")
+                denied.add(worker)
                 return True
         return False
 
     def _attempt(
-        self, member: Member, wanted: Wanted, job: Job, setup: PackedSetup | None, parcel: Parcel
-    ) -> JobResult | Missed:
+        self, worker: Worker, required: Requirement, job: Job, setup: PackedSetup | None, blobs: BlobSet
+    ) -> JobResult | NoResult:
         try:
-            self._roster.send(member, parcel)
-        except Gone as error:
-            self._roster.doubt(member, str(error))
-            return Missed(str(error), paid=False)
+            self._roster.send(worker, blobs)
+        except WorkerGone as error:
+            self._roster.suspend(worker, str(error))
+            return NoResult(str(error), paid=False)
         try:
             bare = job._replace(setup=None)
-            answer = self._link.task(member.address, host.call, self._roster.run, wanted.name, bare, setup)
-        except Gone as error:
-            self._roster.doubt(member, str(error))
-            return Missed(str(error), paid=True)
+            answer = self._connection.task(
+                worker.address, host.call, self._roster.run, required.name, bare, setup
+            )
+        except WorkerGone as error:
+            self._roster.suspend(worker, str(error))
+            return NoResult(str(error), paid=True)
         if isinstance(answer, NotStarted):
-            raise WorkspaceError(f"on the worker {member.address}: {answer.cause}")
-        if isinstance(answer, Missed):  # its tool is no longer the one that it offered
-            member.offers[wanted.name] = Offer(answer.cause)
+            raise WorkspaceError(f"on the worker {worker.address}: {answer.cause}")
+        if isinstance(answer, NoResult):  # its tool is no longer the one that it reported
+            worker.adapters[required.name] = AdapterStatus(answer.cause)
             return answer
-        if not is_whole(answer):
-            return Missed("a changed file came back damaged", paid=True)
+        if not _is_whole(answer):
+            return NoResult("a changed file came back damaged", paid=True)
         self._note_repeat(job)
-        return self._filed(answer)
+        return self._stored(answer)
 
-    def _filed(self, answer: Returned) -> JobResult:
-        """The worker has redacted its own secrets. Ours can be in a result too, by way of a fixture."""
+    def _stored(self, answer: Returned) -> JobResult:
+        """The result with its files in the store. The worker redacted its secrets; a fixture can hold ours."""
         redact, store = self._project.redactor, self._project.store
         changes = []
-        for change in answer.done.changes:
+        for change in answer.result.changes:
             texts: dict[str, Any] = {
-                name: redact.value(getattr(change, name)) for name in ("path", "link", "preview")
+                name: redact.value(getattr(change, name)) for name in ("path", "connection", "preview")
             }
             blob = change.blob and store.put_blob(redact.data(answer.blobs[change.blob]))
             changes.append(change._replace(blob=blob, **texts))
-        return JobResult(redacted(answer.done.reply, redact), changes, answer.done.seconds)
+        return JobResult(redacted(answer.result.reply, redact), changes, answer.result.seconds)
 
-    def _lose(self, job: Job, member: Member, cause: str) -> JobResult:
+    def _lose(self, job: Job, worker: Worker, cause: str) -> JobResult:
         self._note_repeat(job)
         with self._lock:
             self._lost.append(job)
             self._counts["lost"] += 1
-        message = f"a call was lost on the worker {member.address}: {self._project.redactor.text(cause)}"
-        self._tell(message + ".")
+        message = f"a call was lost on the worker {worker.address}: {self._project.redactor.text(cause)}"
+        self._warn_once(message + ".")
         return JobResult(Reply(error=message), [], 0)
 
     def _note_repeat(self, job: Job) -> None:
@@ -178,25 +182,25 @@ class ClusterExecutor:
                 self._lost = [lost for lost in self._lost if lost is not job]
                 self._counts["repeated"] += 1
 
-    def _tell(self, message: str) -> None:
+    def _warn_once(self, message: str) -> None:
         with self._lock:
-            if message not in self._told:
-                self._told.add(message)
+            if message not in self._warned:
+                self._warned.add(message)
                 self._warn(message)
 
-    def _want(self, adapter: Adapter) -> Wanted:
+    def _requirement(self, adapter: Adapter) -> Requirement:
         with self._lock:
-            if adapter.name not in self._wanted:
+            if adapter.name not in self._requirements:
                 try:
-                    packed = PackedAdapter.of(adapter, parcel := Parcel())
+                    packed = PackedAdapter.of(adapter, blobs := BlobSet())
                 except OSError as error:
                     raise WorkspaceError(f"{error.filename} cannot be sent: {error.strerror}") from None
-                self._wanted[adapter.name] = Wanted(packed, parcel, adapter.version())
-            return self._wanted[adapter.name]
+                self._requirements[adapter.name] = Requirement(packed, blobs, adapter.version())
+            return self._requirements[adapter.name]
 
-    def _packed(self, setup: Setup | None) -> tuple[PackedSetup | None, Parcel]:
+    def _packed(self, setup: Setup | None) -> tuple[PackedSetup | None, BlobSet]:
         if setup is None:
-            return None, Parcel()
+            return None, BlobSet()
         with self._packing:
             if id(setup) not in self._setups:  # it is kept, so its id stays its own
                 bundle = b""
@@ -204,11 +208,11 @@ class ClusterExecutor:
                     if (key := (fixture.repo, fixture.commit)) not in self._bundles:
                         self._bundles[key] = self._project.fixtures.bundle(fixture)
                     bundle = self._bundles[key]
-                self._setups[id(setup)] = setup, PackedSetup.of(setup, bundle, parcel := Parcel()), parcel
+                self._setups[id(setup)] = setup, PackedSetup.of(setup, bundle, blobs := BlobSet()), blobs
             return self._setups[id(setup)][1:]
 
 
-def is_whole(answer: Returned) -> bool:
+def _is_whole(answer: Returned) -> bool:
     """Whether each changed file is there, and is what its digest says."""
-    wanted = {change.blob for change in answer.done.changes if change.blob}
-    return all(blob in answer.blobs and digest_bytes(answer.blobs[blob]) == blob for blob in wanted)
+    digests = {change.blob for change in answer.result.changes if change.blob}
+    return all(blob in answer.blobs and digest_bytes(answer.blobs[blob]) == blob for blob in digests)

@@ -15,19 +15,17 @@ from pathlib import Path
 from typing import Any
 
 import harness
-from harness.adapters import registry
 from harness.adapters.executor import Job, LocalExecutor, WorkspaceError
 from harness.adapters.protocol import Adapter
 from harness.cluster.messages import (
-    Missed,
+    AdapterStatus,
+    BlobSet,
+    NoResult,
     NotStarted,
-    Offer,
     PackedAdapter,
     PackedSetup,
-    Parcel,
     Returned,
-    Terms,
-    unlisted,
+    WorkerSettings,
 )
 from harness.errors import UsageError
 from harness.execution import descendants
@@ -40,7 +38,7 @@ from harness.store.records import Damaged
 from harness.store.secrets import Redactor
 from harness.store.store import Store, blob_address
 from harness.workspace.fixtures import FixtureError, Fixtures
-from harness.workspace.setup import Setup
+from harness.workspace.setup import Setup, load_files
 
 _ABANDONED = 24 * 3600  # seconds without a call, after which a run's client is taken for dead
 _PARTS = {
@@ -49,7 +47,7 @@ _PARTS = {
     "files": "the adapter's project files",
 }
 
-_runs: dict[str, "_Run"] = {}
+_runs: dict[str, "_HostedRun"] = {}
 _lock = threading.Lock()
 
 
@@ -57,12 +55,14 @@ _lock = threading.Lock()
 
 
 async def aside(message: bytes) -> bytes:
+    """Answer a message that costs nothing, beside the worker's tasks."""
     import asyncio
 
     return await asyncio.to_thread(_obey, message)
 
 
 def task(message: bytes) -> bytes:
+    """Answer a message as a Dask task."""
     with _TaskCancellation().active():
         return _obey(message)
 
@@ -92,14 +92,14 @@ def _obey(message: bytes) -> bytes:
     return pickle.dumps(function(*args))
 
 
-def begin(run: str, terms: Terms) -> str | None:
-    """Why this worker cannot take part, if it cannot."""
+def begin(run: str, settings: WorkerSettings) -> str | None:
+    """Open a run on this worker. Returns why the worker cannot take part, if it cannot."""
     descendants.adopt_orphans()
     for name, other in list(_runs.items()):
         if not other.calls and time.monotonic() - other.used > _ABANDONED:
             end(name)
     end(run)
-    _runs[run] = made = _Run(terms)
+    _runs[run] = made = _HostedRun(settings)
     try:
         if made.sandbox:
             made.sandbox.require()
@@ -109,7 +109,7 @@ def begin(run: str, terms: Terms) -> str | None:
 
 
 def end(run: str) -> None:
-    """Its folder goes as soon as its last call has ended."""
+    """Close a run. Its folder goes as soon as its last call has ended."""
     with _lock:
         found = _runs.pop(run, None)
         idle = found and not found.calls
@@ -124,28 +124,28 @@ def _end_all() -> None:
 
 
 def receive(run: str, blobs: list[bytes]) -> None:
-    """They are filed under the digest of what arrived, and verified whenever they are read."""
+    """Keep blobs for a run. They are filed under the digest of what arrived, and verified when read."""
     for data in blobs:
         write_atomic(_find(run).store.path(blob_address(digest_bytes(data))), data)
 
 
-def offer(run: str, packed: PackedAdapter) -> Offer:
+def install(run: str, packed: PackedAdapter) -> AdapterStatus:
     return _find(run).install(packed)
 
 
-def call(run: str, adapter: str, job: Job, setup: PackedSetup | None) -> Returned | Missed | NotStarted:
+def call(run: str, adapter: str, job: Job, setup: PackedSetup | None) -> Returned | NoResult | NotStarted:
     with _in_use(run) as found:
         return found.call(adapter, job, setup)
 
 
-def _find(run: str) -> "_Run":
+def _find(run: str) -> "_HostedRun":
     if run not in _runs:
         raise RuntimeError("it was restarted")
     return _runs[run]
 
 
 @contextlib.contextmanager
-def _in_use(run: str) -> Iterator["_Run"]:
+def _in_use(run: str) -> Iterator["_HostedRun"]:
     with _lock:
         found = _find(run)
         found.calls += 1
@@ -160,7 +160,7 @@ def _in_use(run: str) -> Iterator["_Run"]:
 
 
 class _Installed:
-    """An adapter as this worker offered it."""
+    """An adapter as this worker reported it."""
 
     def __init__(self, adapter: Adapter, redactor: Redactor) -> None:
         self.adapter, self.redactor = adapter, redactor
@@ -172,53 +172,58 @@ class _Installed:
         return stamp != self._stamp or self.adapter.identity() != self.identity
 
 
-class _Run:
-    def __init__(self, terms: Terms) -> None:
+class _HostedRun:
+    """One client's run, as this worker holds it."""
+
+    def __init__(self, settings: WorkerSettings) -> None:
         self.calls, self.used = 0, time.monotonic()
         self.temp_dirs = TempDirs(Path(os.devnull))  # there is no project here to stay out of
         self.temp_dirs.clear_leftovers()
         self._folder = self.temp_dirs.path
-        self.store = Store(self._folder / "cargo")
-        self.sandbox = Sandbox(terms.sandbox_network, (), self.temp_dirs) if terms.sandbox else None
+        self.store = Store(self._folder / "blobs")
+        self.sandbox = Sandbox(settings.sandbox_network, (), self.temp_dirs) if settings.sandbox else None
         self._fixtures = Fixtures(self._folder, self._folder / "fixtures", self.temp_dirs)
-        self._key_variables = terms.key_variables
+        self._secret_variables = settings.secret_variables
         self._adapters: dict[str, _Installed] = {}
         self._bundling = threading.Lock()
 
-    def install(self, packed: PackedAdapter) -> Offer:
+    def install(self, packed: PackedAdapter) -> AdapterStatus:
         above = max((path.split("/").count("..") for path in packed.files), default=0)
         root = Path(self._folder, os.urandom(6).hex(), *["project"] * (above + 1))
         root.mkdir(parents=True)
-        for relative, file in unlisted(packed.files, self.store.blob).items():
+        for relative, file in load_files(packed.files, self.store).items():
             write_atomic(path := os.path.normpath(root / relative), file.data)
             os.chmod(path, 0o755 if file.executable else 0o644)
-        adapter = registry.create(replace(packed.config, root=root))
-        redactor = Redactor([*os.environ.items(), *packed.config.env.items()], self._key_variables)
+        adapter = packed.adapter_class(packed.config.named(packed.config.name, root))
+        redactor = Redactor([*os.environ.items(), *packed.config.env.items()], self._secret_variables)
         if reason := adapter.absent():
-            return Offer(redactor.text(reason.replace(str(root), "{root}")))
+            return AdapterStatus(redactor.text(reason.replace(str(root), "{root}")))
         self._adapters[adapter.name] = installed = _Installed(adapter, redactor)
         here, there = installed.identity, packed.identity
         if parts := [
             _PARTS.get(part, part) for part in sorted(here | there) if here.get(part) != there.get(part)
         ]:
-            return Offer(f"it differs from the client in {' and '.join(parts)}")
-        return Offer(None, installed.version)
+            return AdapterStatus(f"it differs from the client in {' and '.join(parts)}")
+        return AdapterStatus(None, installed.version)
 
-    def call(self, name: str, job: Job, packed: PackedSetup | None) -> Returned | Missed | NotStarted:
-        installed, parcel = self._adapters[name], Parcel()
+    def call(self, name: str, job: Job, packed: PackedSetup | None) -> Returned | NoResult | NotStarted:
+        installed, blobs = self._adapters[name], BlobSet()
         changed = f"{name} was changed there during the run"
         if installed.changed():
-            return Missed(changed, paid=False)
-        executor = LocalExecutor(parcel, self.temp_dirs, self._fixtures, installed.redactor, self.sandbox)
+            return NoResult(changed, paid=False)
+        executor = LocalExecutor(blobs, self.temp_dirs, self._fixtures, installed.redactor, self.sandbox)
         try:
             done = executor.run(installed.adapter, job._replace(setup=packed and self._setup(packed)))
         except (FixtureError, WorkspaceError, Damaged, OSError) as error:
             return NotStarted(installed.redactor.text(str(error)))
-        return Missed(changed, paid=True) if installed.changed() else Returned(done, dict(parcel))
+        return NoResult(changed, paid=True) if installed.changed() else Returned(done, dict(blobs))
 
     def _setup(self, packed: PackedSetup) -> Setup:
         bundle = self._folder / f"{digest(packed.bundle)}.bundle" if packed.bundle else None
         with self._bundling:
             if bundle and not bundle.exists():
                 write_atomic(bundle, b"".join(map(self.store.blob, packed.bundle)))
-        return packed.unpacked(self.store.blob, bundle)
+        setup = Setup.from_manifest(packed.manifest, self.store)
+        if bundle and setup.fixture:
+            return setup._replace(fixture=replace(setup.fixture, repo=str(bundle)))
+        return setup

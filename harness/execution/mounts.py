@@ -9,11 +9,11 @@ from pathlib import Path
 
 _LINK_HOPS = 40
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include")  # not `share` or `state`: ~/.local has the user's data
-_WHOLE = ("pyvenv.cfg", "conda-meta", "Cellar", "pkg/tool")  # each marks a folder that is one installation
+_INSTALLATION_MARKS = ("pyvenv.cfg", "conda-meta", "Cellar", "pkg/tool")
 
 
-def trail(path: Path) -> tuple[Path, dict[Path, str]]:
-    """Where `path` really is, and each link on the way with its text."""
+def follow_links(path: Path) -> tuple[Path, dict[Path, str]]:
+    """The real path of `path`, and each link on the way with its text."""
     real, links, rest = Path("/"), dict[Path, str](), list(path.absolute().parts[1:])
     hops = 0
     while rest:
@@ -26,39 +26,40 @@ def trail(path: Path) -> tuple[Path, dict[Path, str]]:
     return real, links
 
 
-def oversteps(path: Path, personal: Sequence[Path]) -> bool:
-    """Whether a guess at an installation has hit the user's own: a project's `lib`, or a folder above it."""
-    real = trail(path)[0]
+def is_personal(path: Path, personal: Sequence[Path]) -> bool:
+    """Whether showing `path` would show the user's files: it holds a `personal` folder, or is one's `lib`."""
+    real = follow_links(path)[0]
     beside = real.name in _BESIDE_BIN
     return any(folder.is_relative_to(real) or (beside and real.parent == folder) for folder in personal)
 
 
-def of_search_path(search_path: str, system: tuple[Path, ...]) -> Iterator[Path]:
-    """What the programs on a PATH need. The system's own folders are in sight as it is."""
+def for_search_path(search_path: str, system: tuple[Path, ...]) -> Iterator[Path]:
+    """The paths that the programs on a PATH need. The system's own folders are in sight as it is."""
     for folder in map(Path, filter(os.path.isabs, search_path.split(os.pathsep))):
         yield folder
-        real = trail(folder)[0]
+        real = follow_links(folder)[0]
         if not any(real.is_relative_to(top) for top in system):
-            yield from _around(real)
+            yield from _installation(real)
             with contextlib.suppress(OSError):
                 for entry in real.iterdir():
                     if entry.is_symlink() and entry.is_file():
                         yield entry
-                        yield from _around(trail(entry)[0].parent)
+                        yield from _installation(follow_links(entry)[0].parent)
 
 
-def of_program(program: Path, search_path: str, depth: int = 4) -> Iterator[Path]:
+def for_program(program: Path, search_path: str, depth: int = 4) -> Iterator[Path]:
+    """The paths that one program needs, through `depth` interpreters."""
     yield program
-    real, links = trail(program)
+    real, links = follow_links(program)
     for place in (*links, real):  # a virtual environment's interpreter is a link that leaves it
-        yield from _around(place.parent)
+        yield from _installation(place.parent)
     yield from (folder for folder in real.parents[:2] if os.path.isfile(folder / "package.json"))
     for name in _interpreters(real) if depth else ():
         if found := shutil.which(name, path=search_path):
-            yield from of_program(Path(found), search_path, depth - 1)
+            yield from for_program(Path(found), search_path, depth - 1)
 
 
-def _around(folder: Path) -> Iterator[Path]:
+def _installation(folder: Path) -> Iterator[Path]:
     """The installation that a folder of programs belongs to."""
     prefix = folder.parent
     if "node_modules" in folder.parts:
@@ -67,7 +68,7 @@ def _around(folder: Path) -> Iterator[Path]:
         yield prefix
     elif folder.name == "bin":
         yield folder
-        if any(os.path.exists(prefix / mark) for mark in _WHOLE):
+        if any(os.path.exists(prefix / mark) for mark in _INSTALLATION_MARKS):
             yield prefix
         else:
             yield from (prefix / name for name in _BESIDE_BIN)

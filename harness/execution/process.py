@@ -1,6 +1,7 @@
 """Running one program with a deadline, a cap on its output, and nothing left behind."""
 
 import contextlib
+import math
 import os
 import subprocess
 import threading
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from harness import limits
+from harness.errors import UsageError
 from harness.execution import cancellation, descendants
 from harness.execution.pipes import Pipes, connect
 
@@ -41,6 +43,8 @@ def stop_all() -> None:  # TRANSITIONAL: use Cancellation.cancel()
 
 
 class Finished(NamedTuple):
+    """What a program printed, and how it ended."""
+
     code: int
     stdout: bytes
     stderr: bytes
@@ -58,8 +62,19 @@ def inherited_environment(keep: Sequence[str] = ()) -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in dropped}
 
 
+def seconds_from(variable: str, default: float) -> float:
+    """The number of seconds that an environment variable holds, or `default` if it is not set."""
+    try:
+        value = float(os.environ.get(variable) or default)
+    except ValueError:
+        value = -1
+    if not 0 <= value < math.inf:
+        raise UsageError(f'{variable} must be a number of seconds, not "{os.environ[variable]}".')
+    return value
+
+
 def shell(command: str) -> list[str]:
-    """For a command that a definition or fixture spells out. Prompts never come this way."""
+    """The arguments that run a command of a definition or fixture in the shell. Prompts never come this way."""
     if os.name == "nt":
         return [os.environ.get("COMSPEC", "cmd.exe"), "/c", command]
     return ["/bin/sh", "-c", command]

@@ -8,8 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
-from harness.adapters.program import ProgramAdapter
-from harness.adapters.protocol import Adapter, Confine
 from harness.errors import UsageError
 from harness.execution import mounts, process
 from harness.execution.process import Finished
@@ -17,6 +15,8 @@ from harness.execution.temp_dirs import TempDirs, scratch_of
 
 Access = Literal["read", "write", "hidden", "private"]
 Variable = Callable[[str], str | None]
+Confine = Callable[[Sequence[str], Sequence[Path], Sequence[Path]], list[str]]
+"""Given a command, more paths that it may write and more that it must read: the command in a sandbox."""
 
 # Neither /run nor /var: a socket there, such as Docker's, would answer even through a read-only mount.
 _SYSTEM = tuple(
@@ -27,11 +27,11 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUES
 # Root would otherwise keep the capabilities that undo a mount.
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--cap-drop", "ALL")
 _STARTED = b"started\n"
-_TRIAL_RUN_TIMEOUT = 60
+_SELF_TEST_TIMEOUT = 60
 
 
 class Sandbox:
-    """`hidden` folders stay out of sight even where they lie in a folder that is shown, such as /opt."""
+    """One run's sandbox. `hidden` folders stay out of sight even inside one that is shown, such as /opt."""
 
     def __init__(self, network: bool, hidden: Iterable[Path], temp_dirs: TempDirs) -> None:
         self.network = network
@@ -56,22 +56,21 @@ class Sandbox:
             return "bwrap is not on PATH. Install the bubblewrap package"
         try:
             with self._temp_dirs.folder() as folder:
-                self._run(process.shell(":"), folder, _TRIAL_RUN_TIMEOUT)
+                self._run(process.shell(":"), folder, _SELF_TEST_TIMEOUT)
         except OSError as error:
             return f"{str(error).rstrip('.')}. Check that this user may create user namespaces"
         return None
 
-    def confine(self, adapter: Adapter, workspace: Path) -> Confine | None:
-        """For one call. An adapter that starts no program has no tools, and so nothing to confine."""
-        self.require()
-        if not isinstance(adapter, ProgramAdapter):
-            return None
-        search_path = adapter.variable("PATH") or os.defpath
-        programs = [Path(word) for word in adapter.command() if os.path.isabs(word) and os.path.isfile(word)]
-        needed = self._modest(path for each in programs for path in mounts.of_program(each, search_path))
-        return lambda command, writes, reads: [
-            *self._prefix(workspace, writes, [*reads, *needed], adapter.variable),
-            *command,
+    def confine(self, command: Sequence[str], workspace: Path, variable: Variable) -> Confine:
+        """The confinement for one call of `command`, whose environment `variable` reads."""
+        search_path = variable("PATH") or os.defpath
+        programs = [Path(word) for word in command if os.path.isabs(word) and os.path.isfile(word)]
+        needed = self._without_personal(
+            path for each in programs for path in mounts.for_program(each, search_path)
+        )
+        return lambda argv, writes, reads: [
+            *self._prefix(workspace, writes, [*reads, *needed], variable),
+            *argv,
         ]
 
     def run(self, argv: Sequence[str], *, cwd: Path, timeout: float) -> Finished:
@@ -97,7 +96,7 @@ class Sandbox:
 
         (scratch := scratch_of(workspace)).mkdir(exist_ok=True)
         on_path = self._on_path(variable("PATH") or os.defpath)
-        wishes: list[tuple[Access, Iterable[Path]]] = [  # for one path, the later wish wins
+        rules: list[tuple[Access, Iterable[Path]]] = [  # for one path, the later rule wins
             ("read", [*_SYSTEM, Path("/etc/resolv.conf"), *on_path, *reads, *named(*_CERTIFICATES)]),
             ("private", [Path("/tmp"), Path("/var/tmp"), workspace.parent.parent]),
             ("private", [Path.home(), *named("HOME", "TMPDIR")]),
@@ -107,12 +106,12 @@ class Sandbox:
         ]
         places: dict[Path, Access] = {}
         links: dict[Path, str] = {}
-        for access, paths in wishes:
+        for access, paths in rules:
             for path in filter(os.path.exists, dict.fromkeys(paths)):
-                real, passed = mounts.trail(path)
+                real, its_links = mounts.follow_links(path)
                 if real != real.parent:
                     places[real] = access
-                    links |= {} if access == "hidden" else passed
+                    links |= {} if access == "hidden" else its_links
         assert self._program
         return [
             *(self._program, *_ISOLATION, *(["--share-net"] if self.network else [])),
@@ -123,13 +122,15 @@ class Sandbox:
 
     def _on_path(self, search_path: str) -> list[Path]:
         if search_path not in self._search_paths:
-            self._search_paths[search_path] = self._modest(mounts.of_search_path(search_path, _SYSTEM))
+            self._search_paths[search_path] = self._without_personal(
+                mounts.for_search_path(search_path, _SYSTEM)
+            )
         return self._search_paths[search_path]
 
-    def _modest(self, guesses: Iterable[Path]) -> list[Path]:
+    def _without_personal(self, guesses: Iterable[Path]) -> list[Path]:
         personal = [folder.resolve() for folder in (*self._hidden, Path.home())]
         found = filter(os.path.exists, dict.fromkeys(guesses))
-        return [path for path in found if not mounts.oversteps(path, personal)]
+        return [path for path in found if not mounts.is_personal(path, personal)]
 
 
 def mount_arguments(

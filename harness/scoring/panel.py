@@ -21,30 +21,31 @@ _BY_MODEL = {
     "cohere": "command-[ar]",
     "microsoft": r"phi-?\d",
 }
-_BY_TOOL = {
-    "kiro-cli": "anthropic",
-    "claude-code": "anthropic",
-    "codex": "openai",
-    "crush": "zhipu",
-    "agy": "google",
-    "gemini": "google",
-}
 
 
-def family_of(tool: str, model: str | None) -> str:
+def family_of(tool: str, model: str | None) -> str:  # TRANSITIONAL: model_family(model, adapter.family)
+    from pkgutil import resolve_name
+
+    from harness.suite.adapter_config import OWN_TYPES
+
+    return model_family(model, resolve_name(OWN_TYPES[tool]).family if tool in OWN_TYPES else None)
+
+
+def model_family(model: str | None, default: str | None) -> str:
+    """The maker that the model's name shows, or else `default`, which is its adapter's family."""
     name = (model or "").lower().rpartition("/")[2]  # a provider's prefix says who hosts it, not who made it
     found = [
         (m.start(), family)
         for family, ids in _BY_MODEL.items()
         if (m := re.search(rf"(?<![a-z])({ids})", name))
     ]
-    return min(found)[1] if found else _BY_TOOL.get(tool, UNKNOWN)
+    return min(found)[1] if found else default or UNKNOWN
 
 
 def describe_panel(
     families: Mapping[str, str], missing: Sequence[str] = (), *, needed: bool = True
 ) -> dict[str, Any]:
-    """`families` holds the judges that scored; `missing` those that were asked and left trials unscored."""
+    """A row's `panel`. `families` holds the judges that scored, and `missing` those that left trials unscored."""
     # An unknown family may be any of the known ones, so it adds none.
     names = sorted(set(families.values()) - {UNKNOWN}) or sorted(set(families.values()))
     reasons = []

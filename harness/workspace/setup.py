@@ -1,14 +1,12 @@
 """A trial's workspace as the agent finds it."""
 
 import json
-import os
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, Self
 
-from harness.adapters.protocol import Adapter
-from harness.files import File, Files, encode, is_inside, write_files
+from harness.files import File, Files, is_inside, write_files
+from harness.store.setups import Listing, SetupManifest, StoredFixture
 from harness.store.store import Store
 from harness.suite.model import Condition, Fixture
 from harness.workspace.relocation import relocate
@@ -22,6 +20,20 @@ _GIT_FILES = {
 }
 
 
+class Blobs(Protocol):
+    """Where files' bytes go: the store, or what travels between a cluster's client and worker."""
+
+    def put_blob(self, data: bytes) -> str: ...
+
+
+def list_files(files: Files, blobs: Blobs) -> Listing:
+    return {path: (blobs.put_blob(file.data), file.executable) for path, file in files.items()}
+
+
+def load_files(listing: Listing, store: Store) -> Files:
+    return {path: File(store.blob(blob), executable) for path, (blob, executable) in listing.items()}
+
+
 class Setup(NamedTuple):
     """All that it takes to build a workspace. It is stored with the trial, for checks written later."""
 
@@ -31,31 +43,41 @@ class Setup(NamedTuple):
     git: bool = False
 
     @classmethod
-    def of(cls, adapter: Adapter, condition: Condition, fixture: Fixture | None) -> "Setup":
-        skills = adapter.skill_files({skill.name: skill.files for skill in condition.skills})
-        steering = adapter.steering_files(dict(condition.steering))
-        appended = {path: File(encode(text)) for path, text in steering.items()}
-        return cls(fixture, skills, appended, adapter.needs_git)
+    def of(cls, adapter: Any, condition: Condition, fixture: Fixture | None) -> Any:  # TRANSITIONAL
+        return adapter.setup(condition, fixture)
+
+    def manifest(self, blobs: Blobs) -> SetupManifest:
+        """This setup with a digest in the place of each file's bytes, which go into `blobs`."""
+        listed = None
+        if fixture := self.fixture:
+            listed = StoredFixture(
+                name=fixture.name,
+                repo=fixture.repo,
+                commit=fixture.commit,
+                install=fixture.install,
+                files=list_files(fixture.files, blobs),
+            )
+        files, appended = list_files(self.files, blobs), list_files(self.appended, blobs)
+        return SetupManifest(files=files, appended=appended, git=self.git, fixture=listed)
 
     def save(self, store: Store) -> str:
-        def listed(files: Files) -> dict[str, Any]:
-            return {path: [store.put_blob(file.data), file.executable] for path, file in files.items()}
-
-        manifest = {"files": listed(self.files), "appended": listed(self.appended), "git": self.git}
-        if fixture := self.fixture:
-            described = {name: getattr(fixture, name) for name in ("name", "repo", "commit", "install")}
-            manifest["fixture"] = {**described, "files": listed(fixture.files)}
+        """Store the files and the manifest, and return the manifest's digest."""
+        manifest = self.manifest(store).model_dump(exclude_none=True)
         return store.put_blob(json.dumps(manifest, sort_keys=True).encode())
 
     @classmethod
-    def load(cls, store: Store, digest: str) -> "Setup":
-        def read(listed: dict[str, Any]) -> Files:
-            return {path: File(store.blob(blob), executable) for path, (blob, executable) in listed.items()}
+    def load(cls, store: Store, digest: str) -> Self:
+        return cls.from_manifest(SetupManifest.load(store, digest), store)
 
-        manifest = json.loads(store.blob(digest))
-        described = manifest.get("fixture")
-        fixture = Fixture(**{**described, "files": read(described["files"])}) if described else None
-        return cls(fixture, read(manifest["files"]), read(manifest["appended"]), manifest["git"])
+    @classmethod
+    def from_manifest(cls, manifest: SetupManifest, store: Store) -> Self:
+        fixture = None
+        if stored := manifest.fixture:
+            files = load_files(stored.files, store)
+            fixture = Fixture(stored.name, stored.repo, stored.commit, stored.install, files)
+        return cls(
+            fixture, load_files(manifest.files, store), load_files(manifest.appended, store), manifest.git
+        )
 
     def overlay(self, template: Path | None) -> Files:
         """The files that are written over the prepared fixture, or make up the workspace without one."""
@@ -65,43 +87,25 @@ class Setup(NamedTuple):
         files |= self.files
         for path, addition in self.appended.items():
             before = files[path].data if path in files else b""
-            if (
-                not before
-                and template
-                and (template / path).is_file()
-                and is_inside(template / path, template)
-            ):
-                before = (template / path).read_bytes()
+            if not before and template and (own := template / path).is_file() and is_inside(own, template):
+                before = own.read_bytes()
             files[path] = File((before.rstrip(b"\n") + b"\n\n" if before else b"") + addition.data)
         return files
 
 
-def setup_blobs(store: Store, digest: str) -> list[str]:
-    """Every blob that a stored setup needs, itself included."""
-    manifest = json.loads(store.blob(digest))
-    groups: Iterable[dict[str, Any]] = (
-        manifest["files"],
-        manifest["appended"],
-        manifest.get("fixture", {}).get("files", {}),
-    )
-    return [digest, *(blob for group in groups for blob, _ in group.values())]
+def setup_blobs(store: Store, digest: str) -> list[str]:  # TRANSITIONAL
+    return [digest, *(blob for _, blob in SetupManifest.load(store, digest).entries)]
 
 
 def build(folder: Path, template: Path | None, overlay: Files) -> None:
+    """Fill the empty `folder` with a copy of the prepared fixture, if there is one, and the overlay."""
     if template:
         shutil.copytree(template, folder, symlinks=True, dirs_exist_ok=True)
         relocate(folder)
         write_files(folder, overlay)
         return
-    made = set()  # a new folder holds no links, so nothing needs checking
-    for relative, file in overlay.items():
-        path = os.path.join(folder, relative)
-        if (parent := os.path.dirname(path)) not in made:
-            os.makedirs(parent, exist_ok=True)
-            made.add(parent)
-        with open(path, "wb", buffering=0) as written:
-            rest = memoryview(file.data)
-            while rest:
-                rest = rest[written.write(rest) :]
+    for relative, file in overlay.items():  # a new folder holds no links, so nothing needs checking
+        (path := folder / relative).parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(file.data)
         if file.executable:
-            os.chmod(path, 0o755)
+            path.chmod(0o755)

@@ -6,10 +6,10 @@ import shutil
 import sqlite3
 from pathlib import Path
 
+from harness.adapters.helpers.transcripts import saved
 from harness.adapters.program import Launch
 from harness.adapters.protocol import Request
 from harness.adapters.registry import create
-from harness.adapters.transcripts import saved
 from harness.execution.process import Finished
 from harness.suite.adapter_config import AdapterConfig
 

@@ -4,7 +4,7 @@ import sqlite3
 
 import pytest
 
-from harness.adapters.kiro_plain import answer_in
+from harness.adapters.agents.kiro_plain import answer_in
 from harness.trace.formats import kiro
 from harness.trace.tree import TraceError
 from tests.adapters.mutations import fuzz

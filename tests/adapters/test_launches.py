@@ -6,9 +6,9 @@ import tomllib
 
 import pytest
 
+from harness.adapters.helpers.user_state import hand_back, lend, private_home, read_settings
 from harness.adapters.protocol import Request
 from harness.adapters.registry import create
-from harness.adapters.user_state import hand_back, lend, private_home, read_settings
 from harness.files import File, write_files
 from harness.suite.adapter_config import AdapterConfig
 from tests.adapters.recorded import NAMES

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.adapters import local, local_model, local_weights
+from harness.adapters.agents import local, local_model, local_weights
 from harness.adapters.protocol import Request
 from harness.adapters.registry import create
 from harness.errors import Interrupted
@@ -24,7 +24,7 @@ ROOT = Path(__file__).parents[2]
 CALL = """
 import sys
 from pathlib import Path
-from harness.adapters.local import Local, Request
+from harness.adapters.agents.local import Local, Request
 from harness.suite.adapter_config import AdapterConfig
 adapter = Local(AdapterConfig("local", "local", Path(), max_tokens=2))
 adapter.identity(), adapter.version(), adapter.absent()

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.adapters.transcripts import saved
+from harness.adapters.helpers.transcripts import saved
 from harness.trace.formats import (
     claude_session,
     claude_stream,

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness.adapters.credentials import redactor_for
+from harness.adapters.helpers.credentials import redactor_for
 from harness.adapters.registry import create
 from harness.files import File, write_files
 from harness.suite.adapter_config import AdapterConfig

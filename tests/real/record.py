@@ -12,8 +12,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from harness.adapters.databases import read_tables
-from harness.adapters.transcripts import json_lines, saved
+from harness.adapters.helpers.databases import read_tables
+from harness.adapters.helpers.transcripts import json_lines, saved
 from tests.real.clis import CLAUDE_CODE, CLIS
 from tests.real.machine import REPOSITORY, SKILL, Machine, skill_text, write
 from tests.real.model_server import Fail, ModelServer, Say

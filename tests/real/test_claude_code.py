@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness.adapters.transcripts import json_lines
+from harness.adapters.helpers.transcripts import json_lines
 from harness.trace.formats import claude_stream
 from harness.trace.observation import observe
 from harness.trace.tree import build_tree

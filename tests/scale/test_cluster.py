@@ -264,8 +264,8 @@ def test_secrets_stay_where_they_are_and_files_travel_once(lab, cluster):
 def test_a_file_that_comes_back_damaged_is_not_filed(lab, cluster):
     lab.define(trials=1)
     (cluster.folder / "sitecustomize.py").write_text(
-        "from harness.cluster.cargo import Parcel\n"
-        "Parcel.__setitem__ = lambda self, digest, data: dict.__setitem__(self, digest, data[1:])\n"
+        "from harness.cluster.messages import BlobSet\n"
+        "BlobSet.__setitem__ = lambda self, digest, data: dict.__setitem__(self, digest, data[1:])\n"
     )
     cluster.schedule()
     cluster.add(PYTHONPATH=str(cluster.folder)).hook("agent", "echo words > kept.txt")

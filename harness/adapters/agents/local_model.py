@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.adapters.local_weights import ModelError, prepare
+from harness.adapters.agents.local_weights import ModelError, prepare
 from harness.execution import cancellation
 from harness.files import encode
 

@@ -6,10 +6,10 @@ import re
 from pathlib import Path
 from typing import Any
 
+from harness.adapters.helpers.transcripts import printed, reply_from, unseen_mention
+from harness.adapters.helpers.user_state import merged, pick, read_settings, write_settings
 from harness.adapters.program import Launch, ProgramAdapter
 from harness.adapters.protocol import Reply, Request
-from harness.adapters.transcripts import printed, reply_from, unseen_mention
-from harness.adapters.user_state import merged, pick, read_settings, write_settings
 from harness.execution.process import Finished
 from harness.trace.formats import claude_stream
 from harness.trace.formats.fields import Record, decoded, table, texts
@@ -46,6 +46,9 @@ _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 
 class ClaudeCode(ProgramAdapter):
     program = "claude"
+    family = "anthropic"
+    npm_package = "@anthropic-ai/claude-code"
+    secret_variables = ("ANTHROPIC_API_KEY",)
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
     default_skills_dir = ".claude/skills"

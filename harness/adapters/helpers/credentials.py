@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from harness.store.secrets import Redactor
 
@@ -12,8 +12,9 @@ _KEY = re.compile(r"(?:Bearer |Basic )?(?![A-Z0-9]+_[A-Z0-9_]+$)(?=.*\d)([\w.~+/
 _URL_WITH_PASSWORD = re.compile(r"\w+://[^/:@\s]*:[^/@\s]+@\S+")
 
 
-def redactor_for(settings: object) -> Redactor:
-    keys = list(_keys(settings, ""))
+def redactor_for(settings: object, known: Iterable[tuple[str, str]] = ()) -> Redactor:
+    """A redactor of the keys found in `settings`, and of the `known` secrets, each given with its name."""
+    keys = [*_keys(settings, ""), *known]
     return Redactor(keys, (name for name, _ in keys))
 
 

@@ -5,10 +5,10 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from harness.adapters.helpers.transcripts import printed, reply_from, saved, unseen_mention
+from harness.adapters.helpers.user_state import lend, merged, pick, read_logins, write_private
 from harness.adapters.program import Launch, ProgramAdapter
 from harness.adapters.protocol import Reply, Request
-from harness.adapters.transcripts import printed, reply_from, saved, unseen_mention
-from harness.adapters.user_state import lend, merged, pick, read_logins, write_private
 from harness.execution.process import Finished
 from harness.trace.formats import codex_session, codex_stream
 from harness.trace.formats.fields import Record, text
@@ -38,6 +38,9 @@ _JUDGE: Record = {
 
 class Codex(ProgramAdapter):
     program = "codex"
+    family = "openai"
+    npm_package = "@openai/codex"
+    secret_variables = ("CODEX_API_KEY",)
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
     home_variable = "CODEX_HOME"

@@ -6,10 +6,10 @@ import re
 from pathlib import PurePosixPath
 from typing import Any
 
+from harness.adapters.helpers.transcripts import json_lines, reply_from, saved, unseen_mention
+from harness.adapters.helpers.user_state import lend, pick, read_settings, write_settings
 from harness.adapters.program import Launch, ProgramAdapter, plain_text
 from harness.adapters.protocol import Reply, Request
-from harness.adapters.transcripts import json_lines, reply_from, saved, unseen_mention
-from harness.adapters.user_state import lend, pick, read_settings, write_settings
 from harness.execution.process import Finished
 from harness.files import encode
 from harness.trace.formats import agy
@@ -26,6 +26,7 @@ _GRACE = 60
 
 class Agy(ProgramAdapter):
     program = "agy"
+    family = "google"
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
     keeps_login_in_library = True

@@ -16,35 +16,35 @@ from typing import Any, TypeVar
 from harness.cluster import host
 from harness.errors import HarnessError, Interrupted, UsageError
 from harness.execution import cancellation
-from harness.graph.calls import seconds_from
+from harness.execution.process import seconds_from
 
 LOCAL = "local"
 T = TypeVar("T")
-_TICK, _ROLL_CALL = 0.05, 0.5  # seconds
+_TICK, _LISTING_AGE = 0.05, 0.5  # seconds
 _TRANSFER_TIMEOUT = 600
 _LOCAL_PROCESSES = 2  # calls are processes of their own, so more would only take memory
 
 # A terminal's Ctrl-C reaches local workers too, but it is the client's to act on. Calls would inherit SIG_IGN.
-_DEAF = "import signal\nsignal.signal(signal.SIGINT, lambda *_: None)\n"
+_IGNORE_SIGINT = "import signal\nsignal.signal(signal.SIGINT, lambda *_: None)\n"
 
 
 class ClusterError(HarnessError):
     """The cluster as a whole cannot be used."""
 
 
-class Gone(HarnessError):
+class WorkerGone(HarnessError):
     """One worker did not answer."""
 
 
-class Link:
-    """`threads` is the size of a local cluster."""
+class Connection:
+    """A connection that is made at first use. `threads` is the size of a local cluster."""
 
     def __init__(self, address: str, threads: int) -> None:
         self.address, self.local, self._threads = address, address == LOCAL, threads
-        self.patience = seconds_from("EVAL_CLUSTER_TIMEOUT", 30)
+        self.timeout = seconds_from("EVAL_CLUSTER_TIMEOUT", 30)
         self._client: Any = None
         self._failure: str | None = None
-        self._roll: tuple[float, dict[str, int]] = (0, {})
+        self._listing: tuple[float, dict[str, int]] = (0, {})
         self._opened = contextlib.ExitStack()
         self._lock = threading.RLock()
 
@@ -56,12 +56,12 @@ class Link:
                 except (OSError, RuntimeError) as error:
                     verb = "start" if self.local else "reach"
                     self._failure = (
-                        f"cannot {verb} the cluster {self.address}: {_words(error.__cause__ or error)}. "
+                        f"cannot {verb} the cluster {self.address}: {_one_line(error.__cause__ or error)}. "
                         "Check that its scheduler runs, and for tls:// the certificates."
                     )
                 except (ValueError, TypeError) as error:
                     raise UsageError(
-                        f"--cluster {self.address}: {_words(error)}. Give tcp://HOST:PORT, "
+                        f"--cluster {self.address}: {_one_line(error)}. Give tcp://HOST:PORT, "
                         "tls://HOST:PORT with Dask's certificate settings, or local."
                     ) from None
             if self._failure:
@@ -93,7 +93,7 @@ class Link:
                 dashboard_address=None,
                 scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
                 memory_limit=None,
-                preload=[_DEAF],
+                preload=[_IGNORE_SIGINT],
                 silence_logs=logging.CRITICAL + 1,
             )
             self._opened.enter_context(target)
@@ -102,7 +102,7 @@ class Link:
             def __del__(self) -> None:
                 """One that never connected would wait here for its timeout, and then print a traceback."""
 
-        client = Client(target, timeout=self.patience, set_as_default=False, name="eval-harness")
+        client = Client(target, timeout=self.timeout, set_as_default=False, name="eval-harness")
         self._opened.callback(client.close, timeout=2)
         return client
 
@@ -114,17 +114,17 @@ class Link:
         """Each worker's address and threads, as of a moment ago. Raises ClusterError."""
         with self._lock:
             self.connect()
-            if time.monotonic() > self._roll[0]:
+            if time.monotonic() > self._listing[0]:
                 try:
-                    present = self._client.nthreads(callback_timeout=self.patience)
+                    present = self._client.nthreads(callback_timeout=self.timeout)
                 except Exception as error:  # Dask has a different one for each state of a dying connection
-                    self._failure = f"the scheduler {self.address} no longer answers: {_words(error)}"
+                    self._failure = f"the scheduler {self.address} no longer answers: {_one_line(error)}"
                     raise ClusterError(self._failure) from None
-                self._roll = time.monotonic() + _ROLL_CALL, present
-            return self._roll[1]
+                self._listing = time.monotonic() + _LISTING_AGE, present
+            return self._listing[1]
 
     def wait_for_workers(self) -> dict[str, int]:
-        deadline = time.monotonic() + self.patience
+        deadline = time.monotonic() + self.timeout
         while not (present := self.workers()):
             if time.monotonic() > deadline:
                 raise ClusterError(
@@ -137,18 +137,18 @@ class Link:
     def ask(
         self, worker: str, function: Callable[..., T], *args: Any, timeout: float = _TRANSFER_TIMEOUT
     ) -> T:
-        """Something that costs nothing, done beside the worker's tasks. Raises Gone."""
+        """The result of a function that costs nothing, run beside the worker's tasks. Raises WorkerGone."""
         try:
             answers = self._client.run(
                 host.aside, pickle.dumps((function, args)), workers=[worker], callback_timeout=timeout
             )
             answer: T = pickle.loads(answers[worker])
         except Exception as error:  # anything that the worker raised
-            raise Gone(_words(error)) from None
+            raise WorkerGone(_one_line(error)) from None
         return answer
 
     def task(self, worker: str, function: Callable[..., T], *args: Any) -> T:
-        """Run it on that worker at most once. Raises Gone if it may have begun and no result came."""
+        """The result of a function run at most once. Raises WorkerGone if it may have begun and none came."""
         finished = threading.Event()
         try:
             future = self._client.submit(
@@ -164,18 +164,18 @@ class Link:
                 while not finished.wait(_TICK):
                     cancellation.current().check()
                     if worker not in self.workers():
-                        raise Gone("it left the cluster")
+                        raise WorkerGone("it left the cluster")
                 answer: T = pickle.loads(self._result(future, worker))
             finally:
                 future.release()  # which also ends a call that is still running
         except Interrupted:
             raise
         except Exception as error:
-            raise Gone(_words(error)) from None
+            raise WorkerGone(_one_line(error)) from None
         return answer
 
     def _result(self, future: Any, worker: str) -> bytes:
-        """A result lies on its worker until it is fetched, and Dask would wait for ever for a dead one."""
+        """A finished task's result, fetched from its worker. Dask would wait for ever for a dead one."""
         import asyncio
         import concurrent.futures
 
@@ -185,13 +185,13 @@ class Link:
         fetching = asyncio.run_coroutine_threadsafe(fetch(), self._client.loop.asyncio_loop)
         try:
             while True:
-                if concurrent.futures.wait([fetching], _ROLL_CALL).done:
+                if concurrent.futures.wait([fetching], _LISTING_AGE).done:
                     return bytes(fetching.result())
                 if worker not in self.workers():
-                    raise Gone("it left the cluster")
+                    raise WorkerGone("it left the cluster")
         finally:
             fetching.cancel()
 
 
-def _words(error: BaseException) -> str:
+def _one_line(error: BaseException) -> str:
     return " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__

@@ -4,10 +4,16 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
+from harness.adapters.helpers.transcripts import printed, reply_from, saved
+from harness.adapters.helpers.user_state import (
+    lend,
+    read_logins,
+    read_settings,
+    write_private,
+    write_settings,
+)
 from harness.adapters.program import Launch, ProgramAdapter, plain_text
 from harness.adapters.protocol import Reply, Request
-from harness.adapters.transcripts import printed, reply_from, saved
-from harness.adapters.user_state import lend, read_logins, read_settings, write_private, write_settings
 from harness.execution.process import Finished
 from harness.trace.formats import gemini_stream
 from harness.trace.formats.fields import Record, table
@@ -35,6 +41,9 @@ _STATUS = re.compile(r"^\s+(?:status|code): (\d{3})\b", re.M)
 
 class Gemini(ProgramAdapter):
     program = "gemini"
+    family = "google"
+    npm_package = "@google/gemini-cli"
+    secret_variables = ("GEMINI_API_KEY",)
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
     home_variable = "GEMINI_CLI_HOME"

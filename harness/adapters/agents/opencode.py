@@ -6,11 +6,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from harness.adapters.databases import read_tables
+from harness.adapters.helpers.databases import read_tables
+from harness.adapters.helpers.transcripts import printed, reply_from
+from harness.adapters.helpers.user_state import merged, pick, read_settings, write_settings
 from harness.adapters.program import Launch, ProgramAdapter, plain_text
 from harness.adapters.protocol import Reply, Request
-from harness.adapters.transcripts import printed, reply_from
-from harness.adapters.user_state import merged, pick, read_settings, write_settings
 from harness.execution.process import Finished
 from harness.trace.formats import opencode_stream
 from harness.trace.formats.fields import Record, decoded, table, text, total
@@ -36,6 +36,8 @@ _RECORD_OF_PART = {
 
 class OpenCode(ProgramAdapter):
     program = "opencode"
+    npm_package = "opencode-ai"
+    secret_variables = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
 

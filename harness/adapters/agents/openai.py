@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit, urlunsplit
 
 from harness import limits
-from harness.adapters.context import system_prompt
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import InputError
 from harness.execution import cancellation
@@ -31,6 +30,9 @@ class Response(NamedTuple):
 
 
 class OpenAI(Adapter):
+    secret_variables = ("OPENAI_API_KEY",)
+    probe_on_request = True  # a probe would use whatever key is set
+
     @property
     def _base_url(self) -> str:
         return (self.config.base_url or DEFAULT_URL).rstrip("/")
@@ -109,7 +111,7 @@ class OpenAI(Adapter):
         return read_response(response, time.time())
 
     def _body(self, request: Request) -> dict[str, Any]:
-        turns = {"system": system_prompt(self, request), "user": request.prompt}
+        turns = {"system": self.system_prompt(request), "user": request.prompt}
         # OpenAI's newer models refuse the older name, which is the only one that many other servers know.
         limit = "max_completion_tokens" if self._address == DEFAULT_URL else "max_tokens"
         body = {

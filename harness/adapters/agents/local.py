@@ -3,10 +3,9 @@
 from importlib.util import find_spec
 from typing import Any
 
-from harness.adapters import local_model
-from harness.adapters.context import system_prompt
-from harness.adapters.local_model import Completion, PromptTooLong, Sampling
-from harness.adapters.local_weights import ModelError
+from harness.adapters.agents import local_model
+from harness.adapters.agents.local_model import Completion, PromptTooLong, Sampling
+from harness.adapters.agents.local_weights import ModelError
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import InputError
 from harness.trace.tree import Event
@@ -29,6 +28,8 @@ def repository(model: str | None) -> str:
 
 
 class Local(Adapter):
+    extra = "local"
+    probe_on_request = True  # a probe would download a model
     can_judge = False  # its replies rank answers no better than chance
     concurrency = 1  # it answers one prompt at a time, and waiting must not count as a trial's seconds
 
@@ -71,7 +72,7 @@ class Local(Adapter):
                 raise ModelError("the embedded model is too small to judge. Name other `judges`.")
             if reason := self.absent():
                 raise ModelError(reason)
-            name, system = repository(request.model or self.config.model), system_prompt(self, request)
+            name, system = repository(request.model or self.config.model), self.system_prompt(request)
             completion = local_model.load(name).complete(system, request.prompt, sampling, request.timeout)
         except ModelError as error:
             return Reply(error=f"{self.name}: {error}", permanent=True)

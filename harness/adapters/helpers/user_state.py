@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from harness.trace.formats.fields import Record, decoded, table
@@ -65,19 +65,22 @@ def merged(*layers: Record) -> Record:
     return result
 
 
-def private_home(folder: Path, home: Path, config: Path, *more: str) -> dict[str, str | None]:
+def private_home(
+    folder: Path, home: Path, config: Path, shared: Sequence[str] = (), hidden: Sequence[str] = ()
+) -> dict[str, str | None]:
     """Make `folder` a home without any agent's folders, and return the variables that lead to it.
 
     The user's other dot files are linked in, since version managers, git and cloud logins need them.
-    So are the entries of the home that `more` names.
+    So are the entries of the home that `shared` names. `hidden` names further agents' folders.
     """
-    linked = [(folder / ".config", config, "*"), *((folder, home, pattern) for pattern in (".*", *more))]
+    left_out = _AGENT_FOLDERS | {name.lstrip(".").lower() for name in hidden}
+    linked = [(folder / ".config", config, "*"), *((folder, home, pattern) for pattern in (".*", *shared))]
     for private, real, pattern in linked:
         private.mkdir(parents=True, exist_ok=True)
         with contextlib.suppress(OSError):  # an unreadable home, or Windows without links
             for entry in real.glob(pattern):
                 link = private / entry.name
-                if entry.name.lstrip(".").lower() not in _AGENT_FOLDERS and not os.path.lexists(link):
+                if entry.name.lstrip(".").lower() not in left_out and not os.path.lexists(link):
                     link.symlink_to(entry, entry.is_dir())
     return {"HOME": str(folder), "USERPROFILE": str(folder), "XDG_CONFIG_HOME": str(folder / ".config")}
 

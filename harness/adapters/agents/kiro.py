@@ -9,11 +9,11 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from harness.adapters import kiro_plain
+from harness.adapters.agents import kiro_plain
+from harness.adapters.helpers.transcripts import json_lines, reply_from, unseen_mention
+from harness.adapters.helpers.user_state import pick, read_settings, write_settings
 from harness.adapters.program import Launch, ProgramAdapter, plain_text
 from harness.adapters.protocol import Reply, Request
-from harness.adapters.transcripts import json_lines, reply_from, unseen_mention
-from harness.adapters.user_state import pick, read_settings, write_settings
 from harness.execution import process
 from harness.execution.process import Finished
 from harness.files import encode
@@ -28,6 +28,7 @@ _STREAM_LINE = re.compile(r'^\{.*"(?:runStarted|sessionUpdate|runFinished|runErr
 
 class Kiro(ProgramAdapter):
     program = "kiro-cli"
+    family = "anthropic"
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
     keeps_login_in_library = True

@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 from typing import Any
 
-from harness.adapters.databases import read_tables
+from harness.adapters.helpers.databases import read_tables
+from harness.adapters.helpers.transcripts import reply_from
+from harness.adapters.helpers.user_state import lend, merged, pick, read_settings, write_settings
 from harness.adapters.program import Launch, ProgramAdapter, plain_text
 from harness.adapters.protocol import Reply, Request
-from harness.adapters.transcripts import reply_from
-from harness.adapters.user_state import lend, merged, pick, read_settings, write_settings
 from harness.execution.process import Finished
 from harness.trace.formats import crush_database
 from harness.trace.formats.fields import Record, table
@@ -29,6 +29,8 @@ _RESPONSE = re.compile(rb'"msg":"HTTP (?:Response","status_code":(\d+)|request f
 
 class Crush(ProgramAdapter):
     program = "crush"
+    family = "zhipu"
+    secret_variables = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
 
