@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from harness.analysis.outcomes import Outcome
-from harness.scoring.status import is_unmeasured
+from harness.runs.details import Details
+from harness.runs.folder import RunFolder, no_rows
+from harness.scoring.row import Row
+from harness.scoring.verdict import mean
 from harness.stats import intervals
 from harness.stats.intervals import Interval
 
@@ -29,31 +31,50 @@ class FigureChange(NamedTuple):
 
     @property
     def within_noise(self) -> bool | None:
-        """None where the trials are too few, or the tasks too different, to tell."""
+        """Whether the interval holds 0. None where the trials are too few, or the tasks too different."""
         return self.interval and intervals.effect(self.interval) == "inconclusive"
 
 
+class Side(NamedTuple):
+    """A row in one of the two runs."""
+
+    run: RunFolder
+    row: Row
+    known_gap: str | None
+    details: Details | None
+
+    def figures(self) -> dict[str, float | None]:
+        """The measures to compare. They are worked out from the scores, as an old row's means count zeros."""
+        row = self.row
+        if row.kind == "activation":
+            return {name: getattr(row, name) for name in _RATES}
+        if not row.task_scores:
+            return {"score": row.score or None, "delta": row.delta if row.score else None}
+        own, base = (mean(row.scores_of(condition)) for condition in row.roles)
+        return {"score": float(own) if own else None, "delta": float(own - base) if own and base else None}
+
+
 class Pair(NamedTuple):
-    before: Outcome | None
-    after: Outcome | None
+    before: Side | None
+    after: Side | None
 
     @property
-    def either(self) -> Outcome:
-        found = self.after or self.before
-        assert found
-        return found
+    def either(self) -> Row:
+        side = self.after or self.before
+        assert side
+        return side.row
 
     @property
     def group(self) -> str:
         before, after = self
-        if after is None or not after.measured:
+        if after is None or not after.row.is_scored:
             return "not_compared"
-        if after.status == "FAIL" and after.known_gap:
+        if after.row.status == "FAIL" and after.known_gap:
             return "known_gaps"
-        was = before and before.status
-        if after.status == "FAIL":  # a gate lets a failure through only where the base shows it too
+        was = before and before.row.status
+        if after.row.status == "FAIL":  # a gate lets a failure through only where the base shows it too
             return "still_failing" if was == "FAIL" else "new_failures"
-        if before and not before.measured:
+        if before and not before.row.is_scored:
             return "not_compared"
         if was == "FAIL" and before:
             return "gaps_now_passing" if after.known_gap or before.known_gap else "fixes"
@@ -61,7 +82,7 @@ class Pair(NamedTuple):
 
     def changes(self) -> list[FigureChange]:
         before, after = self
-        if not (before and after and before.measured and after.measured):
+        if not (before and after and before.row.is_scored and after.row.is_scored):
             return []
         then, now = before.figures(), after.figures()
         return [
@@ -75,109 +96,129 @@ class Comparison(NamedTuple):
     pairs: list[Pair]
     side_by_side: bool  # the runs are of different adapters, so rows were joined on id alone
     warnings: dict[str, list[str]]  # each with the ids that it concerns
-    partial: bool = False  # the newer run may lack rows, and so failures
+    partial: bool  # the newer run may lack rows, and so failures
 
     def group(self, name: str) -> list[Pair]:
         return [pair for pair in self.pairs if pair.group == name]
-
-    @property
-    def shared(self) -> int:
-        """How many definitions have a verdict in both runs."""
-        return sum(all(side and side.measured for side in pair) for pair in self.pairs)
 
     @property
     def exit_code(self) -> int:
         if self.group("new_failures"):
             return 1
         now = [after for _, after in self.pairs if after]
-        lacking = any(is_unmeasured(after.row) for after in now) or self.partial
-        return 2 if lacking or not any(after.measured for after in now) else 0
+        lacking = any(after.row.is_unmeasured for after in now) or self.partial
+        return 2 if lacking or not any(after.row.is_scored for after in now) else 0
 
 
-def compare(base: Sequence[Outcome], run: Sequence[Outcome]) -> Comparison:
-    across = {o.adapter for o in base}.isdisjoint(o.adapter for o in run)
-    left = {(o.id, o.adapter): o for o in base}
-    partners: dict[int, Outcome] = {}
+def compare(base: RunFolder, run: RunFolder) -> Comparison:
+    """The comparison of `run` with an earlier one."""
+    then, now = (
+        [Side(one, row, one.known_gap(row), one.details(row)) for row in one.rows] for one in (base, run)
+    )
+    across = {row.adapter for row in base.rows}.isdisjoint(row.adapter for row in run.rows)
+    pairs = _pairs(then, now, across)
+    both = [(before, after) for before, after in pairs if before and after]
+    measured = [(before, after) for before, after in both if before.row.is_scored and after.row.is_scored]
+    warnings: dict[str, list[str]] = {}
+    for before, after in measured:
+        for warning in _differences(before, after):
+            warnings.setdefault(warning, []).append(after.row.id)
+    for one in (base, run):
+        if not one.rows:
+            raise no_rows(one)
+        if one.damage:
+            warnings[one.damage] = []
+        if not one.finished:
+            warnings[f"{one.name} was stopped or is still going, so it may lack rows"] = []
+    if base.path.samefile(run.path):
+        warnings["the base and the run are the same folder"] = []
+    if not measured:
+        warnings["no definition has a verdict in both runs"] = []
+    return Comparison(pairs, across, warnings, partial=bool(run.damage) or not run.finished)
+
+
+def _pairs(base: Sequence[Side], run: Sequence[Side], across: bool) -> list[Pair]:
+    """Each row of the run with its partner, then the base's other rows. `across` adapters, any may be one."""
+    left = {side.row.key: side for side in base}
+    partners: dict[int, Side] = {}
     for same in (_same_id, _same_without_id):
         for position, after in enumerate(run):
-            if position not in partners:
-                fitting = [
-                    k for k, o in left.items() if (across or o.adapter == after.adapter) and same(o, after)
-                ]
-                if fitting:
-                    partners[position] = left.pop(max(fitting, key=lambda key: left[key].measured))
+            fitting = [
+                side
+                for side in left.values()
+                if (across or side.row.adapter == after.row.adapter) and same(side.row, after.row)
+            ]
+            if fitting and position not in partners:
+                partners[position] = left.pop(max(fitting, key=lambda side: side.row.is_scored).row.key)
     pairs = [Pair(partners.get(position), after) for position, after in enumerate(run)]
-    pairs += [Pair(before, None) for before in left.values()]
-    warnings: dict[str, list[str]] = {}
-    for before, now in pairs:
-        if before and now and before.measured and now.measured:
-            for warning in _differences(before, now):
-                warnings.setdefault(warning, []).append(now.id)
-    return Comparison(pairs, across and bool(base and run), warnings)
+    return pairs + [Pair(before, None) for before in left.values()]
 
 
-def _same_id(first: Outcome, second: Outcome) -> bool:
+def _same_id(first: Row, second: Row) -> bool:
     return first.id == second.id
 
 
-def _same_without_id(first: Outcome, second: Outcome) -> bool:
-    """The bash harness gave activation trials only a skill, and its earliest rows only a name."""
-    rows = first.row, second.row
-    if any(row.get("synthesised") for row in rows):
-        return first.activation and second.activation and rows[0].get("skill") == rows[1].get("skill")
-    return any(row.get("without_id") for row in rows) and rows[0]["name"] == rows[1]["name"]
+def _same_without_id(first: Row, second: Row) -> bool:
+    """Whether two rows are of one definition, where one has only a skill or a name to go by."""
+    if first.synthesised or second.synthesised:
+        return first.kind == second.kind == "activation" and first.skill == second.skill
+    return bool(first.without_id or second.without_id) and first.name == second.name
 
 
-def _interval(measure: str, before: Outcome, after: Outcome) -> Interval | None:
-    if not _same_prompts(before, after):
+def _interval(measure: str, before: Side, after: Side) -> Interval | None:
+    if not _same_prompts(before.row, after.row):
         return None
     if measure in _RATES:
-        hit, miss = _RATES[measure]
-        (a, b), (c, d) = ((side.row.get(hit) or 0, side.row.get(miss) or 0) for side in (before, after))
-        return intervals.rate_change_interval(a, a + b, c, c + d)
-    treatments = before.cells(before.treatment), after.cells(after.treatment)
-    baselines = before.cells(before.baseline), after.cells(after.baseline)
-    reused = _baseline_trials(before) == _baseline_trials(after) != [] and baselines[0] == baselines[1]
+        return intervals.rate_change_interval(*_hits(before.row, measure), *_hits(after.row, measure))
+    own_then, base_then = map(before.row.scores_of, before.row.roles)
+    own_now, base_now = map(after.row.scores_of, after.row.roles)
+    reused = _baseline_trials(before) == _baseline_trials(after) != [] and base_then == base_now
     if measure == "score" or reused:
-        return intervals.change_interval(*treatments)
-    return intervals.delta_change_interval(treatments[0], baselines[0], treatments[1], baselines[1])
+        return intervals.change_interval(own_then, own_now)
+    return intervals.delta_change_interval(own_then, base_then, own_now, base_now)
 
 
-def _same_prompts(before: Outcome, after: Outcome) -> bool:
-    """As far as the rows tell."""
+def _hits(row: Row, rate: str) -> tuple[int, int]:
+    """The numerator and the denominator of a rate."""
+    hits, misses = (getattr(row, name) or 0 for name in _RATES[rate])
+    return hits, hits + misses
+
+
+def _same_prompts(before: Row, after: Row) -> bool:
+    """Whether the prompts are the same, as far as the rows tell."""
     prompts = [
-        {part: value for part, value in side.row["inputs"]["definition"].items() if part.endswith(" prompt")}
-        for side in (before, after)
-        if "definition" in (side.row.get("inputs") or ())
+        {part: value for part, value in row.inputs["definition"].items() if part.endswith(" prompt")}
+        for row in (before, after)
+        if "definition" in row.inputs
     ]
     return len(prompts) < 2 or prompts[0] == prompts[1]
 
 
-def _baseline_trials(outcome: Outcome) -> list[tuple[str, str]]:
-    trials = (
-        trial for trial in outcome.details.get("trials", ()) if trial.get("condition") == outcome.baseline
-    )
-    return [(trial["key"], trial.get("digest")) for trial in trials if trial.get("key")]
+def _baseline_trials(side: Side) -> list[tuple[str, str | None]]:
+    trials = side.details.trials if side.details else []
+    return [
+        (trial.key, trial.digest) for trial in trials if trial.key and trial.condition == side.row.baseline
+    ]
 
 
-def _differences(before: Outcome, after: Outcome) -> Iterator[str]:
-    for what, was, now in (
-        ("tool versions", before.version, after.version),
-        ("models", before.model, after.model),
-        ("reported models", *(", ".join(side.row.get("reported_models") or ()) for side in (before, after))),
-    ):
+def _differences(before: Side, after: Side) -> Iterator[str]:
+    old, new = before.row, after.row
+    agents = ([*side.run.agent(side.row), ", ".join(side.row.reported_models)] for side in (before, after))
+    for what, was, now in zip(("tool versions", "models", "reported models"), *agents, strict=True):
         if was and now and was != now:
             yield f"the {what} differ: {was} -> {now}"
-    if before.old == after.old:  # otherwise their hashes are of different kinds
-        for what, name in (("definitions", "def_hash"), ("judge templates", "judge_hash")):
-            if before.row.get(name) and after.row.get(name) and before.row[name] != after.row[name]:
-                yield f"the {what} differ"
-    if before.activation or after.activation:
+    if old.is_legacy == new.is_legacy:  # otherwise their hashes are of different kinds
+        if old.def_hash and new.def_hash and old.def_hash != new.def_hash:
+            yield "the definitions differ"
+        if old.judge_hash and new.judge_hash and old.judge_hash != new.judge_hash:
+            yield "the judge templates differ"
+    if "activation" in (old.kind, new.kind):
         return
-    if before.judges is None or after.judges is None:
+    first, second = before.run.judges(old), after.run.judges(new)
+    if first is None or second is None:
         yield "an old row has no recorded judges, so its scores are not comparable with a panel's"
-    elif not _same_panel(before.judges, after.judges):
-        yield f"the panels differ: {_panel(before.judges)} -> {_panel(after.judges)}"
+    elif not _same_panel(first, second):
+        yield f"the panels differ: {_panel(first)} -> {_panel(second)}"
 
 
 def _same_panel(first: dict[str, str | None], second: dict[str, str | None]) -> bool:

@@ -1,183 +1,137 @@
 """Why one definition came out as it did: its weakest task, that task's trials, and the usual suspects."""
 
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from statistics import fmean
-from typing import Any
+from typing import NamedTuple
 
-from harness.analysis.outcomes import Outcome
 from harness.errors import UsageError
+from harness.runs.details import RecordedTrial
 from harness.runs.drift.survey import survey
-from harness.runs.folder import Row, RunFolder
-from harness.runs.old_activation import activation_lines
-from harness.runs.recorded import field, recorded_trials
+from harness.runs.folder import RunFolder
+from harness.runs.legacy.wording import gates_missed
+from harness.scoring.row import Row
 from harness.suite.model import Definition
 from harness.suite.settings import Settings
 
 _DISAGREEMENT = 2  # points between two judges; one is ordinary
-_HIGH = 4  # the default threshold
+_HIGH_BASELINE = 3  # a lower mean is never high, whatever the threshold
+_DEFAULT_THRESHOLD = Definition._field_defaults["threshold"]
+
+
+class TaskOutcome(NamedTuple):
+    number: int
+    prompt: str | None
+    trials: list[RecordedTrial]
+    score: float | None  # the treatment's mean
+    baseline: float | None
+
+    @property
+    def delta(self) -> float | None:
+        return self.score - self.baseline if self.score and self.baseline else None
+
+    @property
+    def wrong(self) -> int:
+        return sum(trial.result in ("FN", "FP") for trial in self.trials)
+
+    @property
+    def unscored(self) -> int:
+        return sum(not trial.has_data for trial in self.trials)
+
+
+class Explanation(NamedTuple):
+    run: RunFolder
+    row: Row
+    tasks: list[TaskOutcome]
+    weakest_task: int | None
+    shown_task: int | None
+    findings: list[tuple[str, str]]  # each one's kind and message
 
 
 def explain(
-    run: RunFolder,
-    outcome: Outcome,
-    definition: Definition | None,
-    task: int | None,
-    shown: Callable[[Path], str],
-) -> Row:
-    """`definition` is today's, which stands in for what an old folder did not record."""
-    recorded = outcome.details.get("definition")
-    trials = _trials(run, outcome)
-    for trial in trials:
-        output = trial["output"] and run.path / trial["output"]
-        trial["output"] = shown(output) if output and output.is_file() else None
-    if recorded:
-        prompts = dict(enumerate(entry["prompt"] for entry in recorded["tasks"]))
-    elif outcome.activation:
-        prompts = {trial["task"]: trial.pop("prompt") for trial in trials}
-    else:
-        prompts = dict(enumerate(entry.prompt for entry in definition.tasks)) if definition else {}
-    numbers = sorted({trial["task"] for trial in trials})
-    tasks = [_task(outcome, n, prompts.get(n), [t for t in trials if t["task"] == n]) for n in numbers]
+    settings: Settings, run: RunFolder, row: Row, task: int | None, warn: Callable[[str], None]
+) -> Explanation:
+    """The explanation of a row. Today's definition stands in for what an old folder did not record."""
+    today, trials = run.definition(row), run.trials(row)
+    prompts = {number: recorded.prompt for number, recorded in run.tasks(row).items()}
+    if today and not prompts:
+        prompts = {number: one.prompt for number, one in enumerate(today.tasks)}
+    numbers = sorted({trial.task for trial in trials})
     if task is not None and task not in numbers:
-        raise UsageError(
-            f"{outcome.id} has no trials of task {task} in {run.name}. Tasks are numbered from 0."
-        )
-    weakest = _weakest(outcome, tasks)
-    threshold = outcome.row.get("threshold") or (definition.threshold if definition else _HIGH)
-    return {
-        "id": outcome.id,
-        "adapter": outcome.adapter,
-        "run": run.name,
-        "kind": "activation" if outcome.activation else "eval",
-        **{
-            name: getattr(outcome, name)
-            for name in ("status", "reason", "known_gap", "treatment", "baseline")
-        },
-        "recorded": bool(recorded),
-        "weakest_task": weakest,
-        "shown_task": weakest if task is None else task,
-        "tasks": tasks,
-        "findings": [{"kind": kind, "message": text} for kind, text in _findings(outcome, tasks, threshold)],
-    }
+        raise UsageError(f"{row.id} has no trials of task {task} in {run.name}. Tasks are numbered from 0.")
+    tasks = []
+    for number in numbers:
+        own = [trial for trial in trials if trial.task == number]
+        score, baseline = (_mean(own, condition) for condition in row.roles)
+        tasks.append(TaskOutcome(number, prompts.get(number), own, score, baseline))
+    weakest = _weakest(row, tasks)
+    threshold = row.threshold or (today.threshold if today else _DEFAULT_THRESHOLD)
+    findings = [*_staleness(settings, run, row, warn), *_findings(row, tasks, threshold)]
+    return Explanation(run, row, tasks, weakest, weakest if task is None else task, findings)
 
 
-def staleness_of(
-    settings: Settings, run: RunFolder, outcome: Outcome, warn: Callable[[str], None]
-) -> list[Row]:
-    """A finding if the verdict no longer describes the tree."""
-    if not outcome.measured:
-        return []
-    [finding] = survey(settings, run, {}, warn, [outcome.row])
-    details = "; ".join(change.detail for change in finding.changes[:3])
-    message = f"this verdict predates a change, so run it again: {details}"
-    return [{"kind": "stale", "message": message}] if finding.state == "drifted" else []
+def _mean(trials: Sequence[RecordedTrial], condition: str | None) -> float | None:
+    scores = [trial.score for trial in trials if trial.condition == condition and trial.score]
+    return fmean(scores) if scores else None
 
 
-def _trials(run: RunFolder, outcome: Outcome) -> list[Row]:
-    if outcome.details:
-        return [
-            _recorded_trial(trial, "result" if outcome.activation else "score")
-            for trial in outcome.details["trials"]
-        ]
-    bare: Row = {"cause": None, "ending": None, "output": None, "judges": {}, "checks": []}
-    if outcome.activation:
-        key, value = ("skill", outcome.row.get("skill")) if outcome.old else ("id", outcome.id)
-        return [
-            bare
-            | {"task": line.get("task", number), "condition": None, "trial": line.get("trial", 1)}
-            | {"result": line["result"], "prompt": line.get("input")}
-            for number, line in enumerate(x for x in activation_lines(run) if x.get(key) == value)
-        ]
-    return [
-        bare
-        | {"task": place.task, "condition": place.condition, "trial": place.number, "output": output}
-        | (facts if facts["score"] else {"score": None, "cause": "recorded as 0, which is usually a timeout"})
-        for place, output, facts in recorded_trials(run, outcome.row)
-    ]
-
-
-def _recorded_trial(trial: Row, measure: str) -> Row:
-    counted = trial.get("judges") or ()
-    judges = {
-        name: {"score": said["score"], "reason": said.get("reason"), "counted": name in counted}
-        for name, said in field(trial, "judgments").items()
-    }
-    silent = {
-        name: {"score": None, "reason": why, "counted": False} for name, why in field(trial, "silent").items()
-    }
-    return {
-        **{
-            name: trial.get(name)
-            for name in ("task", "condition", "trial", measure, "cause", "ending", "output")
-        },
-        "judges": judges | silent,
-        "checks": [check for check in trial.get("checks") or () if check["outcome"] != "passed"],
-    }
-
-
-def _task(outcome: Outcome, number: int, prompt: str | None, trials: Sequence[Row]) -> Row:
-    def mean_of(condition: str | None) -> float | None:
-        scores = [trial["score"] for trial in trials if trial["condition"] == condition and trial["score"]]
-        return fmean(scores) if scores else None
-
-    if outcome.activation:
-        figures: dict[str, Any] = {"wrong": sum(trial["result"] in ("FN", "FP") for trial in trials)}
+def _weakest(row: Row, tasks: Sequence[TaskOutcome]) -> int | None:
+    """The worst task by the measure that decided the verdict: missing scores, the delta, or else the mean."""
+    if row.score is None or row.threshold is None:
+        by_delta = "delta_threshold" in gates_missed(row)
     else:
-        score, base = mean_of(outcome.treatment), mean_of(outcome.baseline)
-        figures = {"score": score, "baseline": base, "delta": score - base if score and base else None}
-    unscored = sum(not (trial.get("score") or trial.get("result")) for trial in trials)
-    return {"task": number, "prompt": prompt, **figures, "unscored": unscored, "trials": list(trials)}
+        by_delta = row.score >= row.threshold
+
+    def strength(task: TaskOutcome) -> tuple[float, ...]:
+        gaps = -task.unscored if row.status == "ERROR" else 0
+        if row.kind == "activation":
+            return gaps, -task.wrong, -task.unscored
+        score, delta = (5.0 if value is None else value for value in (task.score, task.delta))
+        return (gaps, delta, score) if row.status == "FAIL" and by_delta else (gaps, score, delta)
+
+    return min(tasks, key=strength).number if tasks else None
 
 
-def _weakest(outcome: Outcome, tasks: Sequence[Row]) -> int | None:
-    """By the measure that decided the verdict: missing scores, the delta, or else the treatment's mean."""
-
-    def strength(task: Row) -> tuple[float, ...]:
-        gaps = -task["unscored"] if outcome.status == "ERROR" else 0
-        if outcome.activation:
-            return gaps, -task["wrong"], -task["unscored"]
-        score, delta = (5.0 if task[name] is None else task[name] for name in ("score", "delta"))
-        by_delta = outcome.status == "FAIL" and outcome.reason.startswith(("delta", "the effect"))
-        return (gaps, delta, score) if by_delta else (gaps, score, delta)
-
-    return int(min(tasks, key=strength)["task"]) if tasks else None
+def _staleness(
+    settings: Settings, run: RunFolder, row: Row, warn: Callable[[str], None]
+) -> Iterator[tuple[str, str]]:
+    for finding in survey(settings, run, {}, warn, [row]) if row.is_scored else ():
+        if finding.state == "drifted":
+            details = "; ".join(change.detail for change in finding.changes[:3])
+            yield "stale", f"this verdict predates a change, so run it again: {details}"
 
 
-def _findings(outcome: Outcome, tasks: Sequence[Row], threshold: float) -> Iterator[tuple[str, str]]:
-    row, skill = outcome.row, outcome.row.get("skill") or "the skill"
-    loads, seen = row.get("activated"), row.get("activation_total")
+def _findings(row: Row, tasks: Sequence[TaskOutcome], threshold: float) -> Iterator[tuple[str, str]]:
+    skill, loads, seen = row.skill or "the skill", row.activated, row.activation_total
     if seen and not loads:
         advice = "These scores say little about its text: look at its description first"
         yield "never_loaded", f"{skill} never loaded, in {seen} trials. {advice}"
-    elif seen and loads is not None and loads < seen:
+    elif seen and loads and loads < seen:
         yield "seldom_loaded", f"{skill} loaded in only {loads} of {seen} trials"
     for task in tasks:
-        about, trials = f"task {task['task']}", task["trials"]
-        if (task.get("baseline") or 0) >= max(threshold, _HIGH - 1):
+        about, trials = f"task {task.number}", task.trials
+        if task.baseline and task.baseline >= max(threshold, _HIGH_BASELINE):
             yield (
                 "high_baseline",
-                f"{about} has a high baseline ({task['baseline']:.2f}): it may not need the skill",
+                f"{about} has a high baseline ({task.baseline:.2f}): it may not need the skill",
             )
         advice = "It may be impossible as written, or need a longer timeout"
-        if timeouts := sum(trial["ending"] == "timeout" for trial in trials):
+        if timeouts := sum(trial.ending == "timeout" for trial in trials):
             yield "timeouts", f"{about} timed out in {timeouts} of {len(trials)} trials. {advice}"
-        if task["unscored"] and outcome.old:
-            yield "timeouts", f"{about} has {task['unscored']} unscored, usually from timeouts. {advice}"
-        elif task["unscored"]:
-            cause = next(t["cause"] for t in trials if not (t.get("score") or t.get("result")))
-            yield "unscored", f"{about} has {task['unscored']} of {len(trials)} trials unscored: {cause}"
+        if task.unscored and row.is_legacy:
+            yield "timeouts", f"{about} has {task.unscored} unscored, usually from timeouts. {advice}"
+        elif task.unscored:
+            cause = next(trial.cause for trial in trials if not trial.has_data)
+            yield "unscored", f"{about} has {task.unscored} of {len(trials)} trials unscored: {cause}"
         if split := [trial for trial in trials if _spread(trial) >= _DISAGREEMENT]:
-            widest = max(split, key=_spread)
-            scores = ", ".join(
-                f"{name} {said['score']}" for name, said in widest["judges"].items() if said["score"]
-            )
+            judgments = max(split, key=_spread).judgments
+            scores = ", ".join(f"{judge} {judgment.score}" for judge, judgment in judgments.items())
             where = f"{len(split)} of {len(trials)} trials of {about}"
             yield "judges_disagree", f"the judges disagree on {where} ({scores}): its criteria may be unclear"
-    yield from (("advice", advice) for advice in row.get("advice") or ())
-    yield from (("warning", warning) for warning in row.get("warnings") or () if "timed out" not in warning)
+    yield from (("advice", advice) for advice in row.advice)
+    said_by_task = row.doubts_by_flag().get("timeouts")
+    yield from (("warning", warning) for warning in row.warnings if warning != said_by_task)
 
 
-def _spread(trial: Row) -> int:
-    scores = [said["score"] for said in trial["judges"].values() if said["score"]]
-    return int(max(scores) - min(scores)) if scores else 0
+def _spread(trial: RecordedTrial) -> int:
+    scores = [judgment.score for judgment in trial.judgments.values()]
+    return max(scores) - min(scores) if scores else 0

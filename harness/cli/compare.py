@@ -7,13 +7,12 @@ Exit 1: a new failure. 2: none, but something in RUN could not be measured. It p
 from argparse import ArgumentParser, Namespace
 
 from harness.analysis.comparison import compare
-from harness.analysis.outcomes import outcomes_of
 from harness.cli import options
 from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.report.comparison import as_json, as_lines, as_markdown
 from harness.report.text import say, say_json
-from harness.runs.folder import find_run, no_rows
+from harness.runs.folder import find_run
 
 EXAMPLE = "compare 2026-03-01T09-30-00Z\ncompare baseline latest --markdown"
 
@@ -30,19 +29,7 @@ def run(args: Namespace) -> int:
         raise UsageError("give --json or --markdown, not both.")
     with Project(options.settings_of(args)) as project:
         runs = [find_run(project.settings.results, given) for given in (args.base, args.run)]
-        sides = [outcomes_of(found, project.suite.entries) for found in runs]
-    comparison = compare(*sides)._replace(partial=bool(runs[1].damage) or not runs[1].finished)
-    for found, outcomes in zip(runs, sides, strict=True):
-        if not outcomes:
-            raise no_rows(found)
-        if found.damage:
-            comparison.warnings[found.damage] = []
-        if not found.finished:
-            comparison.warnings[f"{found.name} was stopped or is still going, so it may lack rows"] = []
-    if runs[0].path.samefile(runs[1].path):
-        comparison.warnings["the base and the run are the same folder"] = []
-    if not comparison.shared:
-        comparison.warnings["no definition has a verdict in both runs"] = []
+        comparison = compare(*(found.with_definitions(project.suite.entries) for found in runs))
     names = runs[0].name, runs[1].name
     if args.json:
         say_json(as_json(comparison, *names))

@@ -6,17 +6,17 @@ It reads a run folder, by default the newest that has the definition, and pays n
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 
-from harness.analysis.explanation import explain, staleness_of
-from harness.analysis.outcomes import Outcome, outcomes_of
+from harness.analysis.explanation import explain
 from harness.cli import options
 from harness.cli.earlier import open_run
 from harness.errors import UsageError, suggest
 from harness.graph.project import Project
-from harness.report.explanation import explanation_lines
+from harness.report.explanation import as_json, as_lines
 from harness.report.text import say, say_json, warn
 from harness.runs.folder import RunFolder, all_runs
+from harness.scoring.row import Row
 from harness.suite.model import Definition, Entry
-from harness.suite.selection import KINDS
+from harness.suite.selection import without_kind
 
 EXAMPLE = "explain commit-format\nexplain commit-format 2026-03-01T09-30-00Z --task 2"
 
@@ -30,47 +30,42 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    kind, _, rest = args.id.partition(":")
-    name = rest if kind in KINDS and rest else args.id
+    name = without_kind(args.id)
     with Project(options.settings_of(args)) as project:
         settings, entries = project.settings, project.suite.entries
-        entry = next((e for e in entries if e.id == name), None) or next(
-            (e for e in entries if e.name == name), None
-        )
+        named = [entry for entry in entries if entry.id == name] or [e for e in entries if e.name == name]
         first = open_run(settings, args.run)
         runs = [first] if args.run else [first, *reversed(all_runs(settings.results))]
-        folder, outcome = _find(runs, name, entry, entries, args.under)
-        own = entry and (outcome.id == entry.id or outcome.row.get("synthesised"))
-        definition = entry if own and isinstance(entry, Definition) else None
-        found = explain(folder, outcome, definition, args.task, settings.shown)
-        found["findings"][:0] = staleness_of(settings, folder, outcome, warn)
+        runs = [folder.with_definitions(entries) for folder in runs]
+        folder, row = _find(runs, name, named[0] if named else None, args.under)
+        found = as_json(explain(settings, folder, row, args.task, warn), settings.shown)
     if args.json:
         say_json(found)
     else:
-        say("\n".join(explanation_lines(found)))
+        say("\n".join(as_lines(found)))
     return 0
 
 
 def _find(
-    runs: Sequence[RunFolder], name: str, entry: Entry | None, entries: Sequence[Entry], adapter: str | None
-) -> tuple[RunFolder, Outcome]:
+    runs: Sequence[RunFolder], name: str, entry: Entry | None, adapter: str | None
+) -> tuple[RunFolder, Row]:
     """The first row that is not a SKIP, or else the first."""
     skill = entry.skill if isinstance(entry, Definition) and entry.kind == "activation" else None
-    skipped, known, names = None, {entry.id for entry in entries}, set()
+    skipped, known, names = None, {entry.id for entry in runs[0].entries}, set()
     for folder in runs:
-        for outcome in reversed(outcomes_of(folder, entries)):
-            known.add(outcome.id)
-            names.add((row := outcome.row)["name"])
-            named = outcome.id == entry.id if entry else name in (outcome.id, row["name"])
-            same_skill = row.get("synthesised") and row["skill"] == skill
-            if (named or same_skill) and adapter in (None, outcome.adapter):
-                if outcome.status != "SKIP":
-                    return folder, outcome
-                skipped = skipped or (folder, outcome)
+        for row in reversed(folder.rows):
+            known.add(row.id)
+            names.add(row.name)
+            named = row.id == entry.id if entry else name in (row.id, row.name)
+            same_skill = row.synthesised and row.skill == skill
+            if (named or same_skill) and adapter in (None, row.adapter):
+                if row.status != "SKIP":
+                    return folder, row
+                skipped = skipped or (folder, row)
     if skipped:
         return skipped
     if entry and name in names:  # a new definition's id may be what an earlier one is called
-        return _find(runs, name, None, entries, adapter)
+        return _find(runs, name, None, adapter)
     if entry or name in known:
         where = f"the run {runs[0].name} has no row" if len(runs) == 1 else "no run has a row"
         under = f" under {adapter}" if adapter else ""

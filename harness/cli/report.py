@@ -9,9 +9,11 @@ from pathlib import Path
 from harness.cli import options
 from harness.errors import HarnessError, UsageError
 from harness.files import encode, write_atomic
-from harness.report import markdown, reading, text
+from harness.report import markdown, text
+from harness.report.notes import caveats
 from harness.runs.folder import find_run
-from harness.scoring.status import tally
+from harness.scoring.row import tally
+from harness.suite.loading import load_suite
 
 EXAMPLE = """
 report
@@ -33,8 +35,9 @@ def run(args: Namespace) -> int:
         raise UsageError("--markdown prints a summary and nothing else. Leave out --output and --json.")
     settings = options.settings_of(args)
     found = find_run(settings.results, args.run)
+    found = found.with_definitions(load_suite(settings).entries, lenient=True)
     if args.markdown:
-        text.say(markdown.summary(found.name, reading.rows_in(found), reading.caveats(found)))
+        text.say(encode(markdown.summary(found.name, found.rows, caveats(found))).decode())
         return 0
     from harness.report.page.render import render
 
@@ -52,7 +55,7 @@ def run(args: Namespace) -> int:
     for note in notes:
         text.warn(note)
     if args.json:
-        summary = tally(reading.rows_in(found))
+        summary = tally(found.rows)
         text.say_json({"run": str(found.path), "report": str(path), "summary": summary, "notes": notes})
     else:
         text.say(f"Wrote {settings.shown(path)}\nOpen {path.as_uri()}")

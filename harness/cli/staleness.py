@@ -50,10 +50,10 @@ def run(args: Namespace) -> int:
 def _described(finding: Finding) -> dict[str, Any]:
     row, changes = finding
     return {
-        "name": row["name"],
+        "name": row.name,
         "kinds": kinds_of(changes),
         "detail": "; ".join(change.detail for change in changes),
-        "id": row["id"],
-        "adapter": row["adapter"],
+        "id": row.id,
+        "adapter": row.adapter,
         "files": list(dict.fromkeys(change.file for change in changes if change.file)),
     }

@@ -1,12 +1,12 @@
 """A comparison of two runs, for the terminal, as Markdown and as JSON."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
-from harness.analysis.comparison import GROUPS, Comparison, FigureChange, Pair
-from harness.analysis.outcomes import Outcome
+from harness.analysis.comparison import GROUPS, Comparison, FigureChange, Pair, Side
 from harness.report import text
-from harness.report.markdown import escape
+from harness.report.markdown import escape, table
 
 _MEASURES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
 _NOISE = {True: "within the noise", False: "beyond the noise", None: "noise unknown"}
@@ -30,9 +30,11 @@ def as_json(comparison: Comparison, base: str, run: str) -> dict[str, Any]:
     }
 
 
-def _side(outcome: Outcome | None) -> dict[str, Any] | None:
-    names = ("adapter", "status", "reason", "known_gap")
-    return outcome and {name: getattr(outcome, name) for name in names} | outcome.figures()
+def _side(side: Side | None) -> dict[str, Any] | None:
+    if side is None:
+        return None
+    verdict = {"adapter": side.row.adapter, "status": side.row.status, "reason": side.row.reason}
+    return {**verdict, "known_gap": side.known_gap, **side.figures()}
 
 
 def as_lines(comparison: Comparison, base: str, run: str) -> Iterator[str]:
@@ -50,19 +52,12 @@ def as_markdown(comparison: Comparison, base: str, run: str) -> Iterator[str]:
     if warnings := list(_warnings(comparison)):
         yield from ("", *(f"- Warning: {escape(warning)}" for warning in warnings))
     for title, rows in _sections(comparison):
-        yield from ("", f"### {title}", "", *_table([("definition", "change", "detail"), *rows]))
-    yield from ("", "### All definitions", "", *_table(_overview(comparison)))
-
-
-def _table(rows: Sequence[Iterable[str]]) -> list[str]:
-    head, *body = ["| " + " | ".join(map(escape, row)) + " |" for row in rows]
-    return [head, "|---" * len(list(rows[0])) + "|", *body]
+        yield from ("", f"### {title}", "", *table([("definition", "change", "detail"), *rows]))
+    yield from ("", "### All definitions", "", *table(_overview(comparison)))
 
 
 def _sections(comparison: Comparison) -> Iterator[tuple[str, Sequence[tuple[str, ...]]]]:
-    def name(pair: Pair) -> str:
-        return _name(comparison, pair)
-
+    name = partial(_name, comparison)
     for group, title in GROUPS.items():
         if group != "still_passing" and (pairs := comparison.group(group)):
             yield title, [(name(pair), " -> ".join(map(_status, pair)), _detail(pair)) for pair in pairs]
@@ -75,17 +70,17 @@ def _name(comparison: Comparison, pair: Pair) -> str:
     return f"{pair.either.id} ({pair.either.adapter})" if twice else pair.either.id
 
 
-def _status(outcome: Outcome | None) -> str:
-    return outcome.status if outcome else "absent"
+def _status(side: Side | None) -> str:
+    return side.row.status if side else "absent"
 
 
 def _detail(pair: Pair) -> str:
     before, after = pair
     if after is None:
         return "only in the base"
-    parts = [after.reason]
-    if before and after.measured and not before.measured:
-        parts.append(f"the base has no verdict: {before.reason}")
+    parts = [after.row.reason]
+    if before and after.row.is_scored and not before.row.is_scored:
+        parts.append(f"the base has no verdict: {before.row.reason}")
     elif pair.group in ("known_gaps", "gaps_now_passing"):
         parts.append(f"known gap: {after.known_gap or (before and before.known_gap)}")
     elif pair.group in ("new_failures", "fixes") and (changes := pair.changes()):
@@ -100,13 +95,13 @@ def _change(change: FigureChange) -> tuple[str, str]:
 
 
 def _overview(comparison: Comparison) -> list[tuple[str, ...]]:
-    def cell(outcome: Outcome | None) -> str:
-        figures = outcome.figures() if outcome else {}
+    def cell(side: Side | None) -> str:
+        figures = side.figures() if side else {}
         shown = [f"{_MEASURES.get(name, name)} {v:.2f}" for name, v in figures.items() if v is not None]
-        return ", ".join([_status(outcome), *shown])
+        return ", ".join([_status(side), *shown])
 
     adapters = [
-        "+".join(sorted({side.adapter for side in sides if side}))
+        "+".join(sorted({side.row.adapter for side in sides if side}))
         for sides in zip(*comparison.pairs, strict=True)
     ]
     head = (

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from harness.report.text import Row, count
-from harness.scoring.status import is_new_failure, is_unmeasured
+from harness.report.text import count
+from harness.scoring.row import Row
 
 GROUPS = {
     "fail": "New failures",
@@ -16,20 +16,20 @@ GROUPS = {
 
 
 def group_of(row: Row) -> str:
-    if is_new_failure(row):
+    if row.is_new_failure:
         return "fail"
-    if is_unmeasured(row):
+    if row.is_unmeasured:
         return "error"
-    return {"FAIL": "gap", "PASS": "pass", "SKIP": "skip"}.get(row["status"], "error")
+    return {"FAIL": "gap", "PASS": "pass", "SKIP": "skip"}[row.status]
 
 
 def in_order(rows: Iterable[Row]) -> list[Row]:
-    """Within a group, failures go from the worst delta and passes from the best."""
+    """The rows by group. Within one, failures go from the worst delta and passes from the best."""
 
     def place(row: Row) -> tuple[int, bool, bool, float]:
-        group, delta = group_of(row), row.get("delta")
+        group, delta = group_of(row), row.delta
         size = (delta or 0) * (-1 if group == "pass" else 1)
-        return list(GROUPS).index(group), row.get("kind") == "activation", delta is None, size
+        return list(GROUPS).index(group), row.kind == "activation", delta is None, size
 
     return sorted(rows, key=place)
 

@@ -3,22 +3,34 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.errors import HarnessError
 from harness.report import text
-from harness.report.text import Row
+from harness.report.notes import effect
+from harness.scoring.row import Row, as_row
 
 # XML 1.0 has no way to write these, not even as references.
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 _COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
-_FIGURES = "score without_score delta effect pass_rate true_positive_rate false_positive_rate unscored env_id"
+_FIGURES = (
+    "score",
+    "without_score",
+    "delta",
+    "effect",
+    "pass_rate",
+    "true_positive_rate",
+    "false_positive_rate",
+    "unscored",
+    "env_id",
+)
 
 
-def write_junit(path: Path, rows: Sequence[Row]) -> None:
+def write_junit(path: Path, rows: Sequence[Any]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(junit(rows))
+        path.write_bytes(junit(list(map(as_row, rows))))
     except OSError as error:
         raise HarnessError(
             f"cannot write {path}: {error.strerror or error}. The results are stored, so running again is free."
@@ -37,21 +49,21 @@ def junit(rows: Sequence[Row]) -> bytes:
 
 
 def _case(row: Row) -> Element:
-    """Named by id, so that CI follows a definition through a change of its name."""
-    seconds = sum(cost["seconds"] or 0 for cost in row.get("cost", {}).values())
-    classname = f"{row.get('kind', 'eval')}.{row['adapter']}"
-    case = Element("testcase", classname=classname, name=row["id"], time=f"{seconds:.3f}")
-    status, reason = row["status"], row["reason"]
-    if status == "FAIL" and row.get("known_gap"):
-        SubElement(case, "skipped", message=f"known gap: {row['known_gap']} ({reason})")
+    """A row's test case. It is named by id, so that CI follows a definition through a change of its name."""
+    seconds = sum(cost.seconds or 0 for cost in row.cost.values())
+    classname = f"{row.kind}.{row.adapter}"
+    case = Element("testcase", classname=classname, name=row.id, time=f"{seconds:.3f}")
+    status, reason = row.status, row.reason
+    if status == "FAIL" and row.known_gap:
+        SubElement(case, "skipped", message=f"known gap: {row.known_gap} ({reason})")
     elif status == "SKIP":
         SubElement(case, "skipped", message=reason)
     elif status != "PASS":
         SubElement(
             case, "failure" if status == "FAIL" else "error", message=reason, type=status
         ).text = reason
-    lines = [f"{text.label(row)} {row['name']}: {reason}", text.effect(row)]
-    lines += [f"{name}: {row[name]}" for name in _FIGURES.split() if row.get(name) is not None]
-    lines += [f"warning: {warning}" for warning in row.get("warnings", ())]
+    lines = [f"{text.label(row)} {row.name}: {reason}", effect(row) and f"effect {effect(row)}"]
+    lines += [f"{name}: {value}" for name in _FIGURES if (value := getattr(row, name)) is not None]
+    lines += [f"warning: {warning}" for warning in row.warnings]
     SubElement(case, "system-out").text = "\n".join(filter(None, lines))
     return case

@@ -1,11 +1,11 @@
 """A run's summary as Markdown, for a CI job's summary page."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from harness.report import verdicts
+from harness.report import text, verdicts
 from harness.report.groups import GROUPS, conclusion, group_of, in_order
-from harness.report.text import Row
+from harness.scoring.row import Row
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|:(?=\S)|(?<=www)\.", re.I)
 _CELL_CHARS = 400
@@ -14,8 +14,13 @@ _MOST_BYTES = 900_000  # GitHub drops a summary of over 1 MiB
 
 def escape(words: str) -> str:
     """One line that shows as these words: no link, image, HTML, emoji code or further table cell."""
-    line = " ".join(words.split())
-    return _MARKUP.sub(r"\\\g<0>", line[:_CELL_CHARS] + "…" * (len(line) > _CELL_CHARS))
+    return _MARKUP.sub(r"\\\g<0>", text.cut(" ".join(words.split()), _CELL_CHARS, "…"))
+
+
+def table(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table whose first row is its head."""
+    head, *body = ["| " + " | ".join(map(escape, row)) + " |" for row in rows]
+    return [head, "|---" * len(rows[0]) + "|", *body]
 
 
 def summary(name: str, rows: Sequence[Row], notes: Sequence[str]) -> str:
@@ -33,18 +38,14 @@ def summary(name: str, rows: Sequence[Row], notes: Sequence[str]) -> str:
 def _body(rows: Sequence[Row]) -> Iterator[str]:
     for group, title in GROUPS.items():
         if members := [row for row in rows if group_of(row) == group]:
-            head = (*verdicts.TABLE_HEAD, "reason")
-            yield from (f"### {title} ({len(members)})", "", _table_line(head), "|---" * len(head) + "|")
-            yield from (_table_line((*verdicts.table_row(row), _reason(row))) for row in members)
-            yield ""
-    if warnings := [(row["name"], warning) for row in rows for warning in row.get("warnings", ())]:
-        yield from ("### Warnings", "", _table_line(("definition", "warning")), "|---|---|")
-        yield from map(_table_line, warnings)
+            cells = [
+                (*verdicts.TABLE_HEAD, "reason"),
+                *((*verdicts.table_row(r), _reason(r)) for r in members),
+            ]
+            yield from (f"### {title} ({len(members)})", "", *table(cells), "")
+    if warnings := [(row.name, warning) for row in rows for warning in row.warnings]:
+        yield from ("### Warnings", "", *table([("definition", "warning"), *warnings]))
 
 
 def _reason(row: Row) -> str:
-    return str(row["reason"]) + (f". Known gap: {row['known_gap']}" if group_of(row) == "gap" else "")
-
-
-def _table_line(cells: Iterable[str]) -> str:
-    return "| " + " | ".join(map(escape, cells)) + " |"
+    return f"{row.reason}. Known gap: {row.known_gap}" if group_of(row) == "gap" else row.reason

@@ -8,13 +8,13 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
-Row = Mapping[str, Any]
+Row = Mapping[str, Any]  # TRANSITIONAL: for others' dicts
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LEAST_ROOM = 30  # for a column of prose
 
 
 def printable(text: str) -> str:
-    """Agents' words reach the terminal in reasons, and must not be able to drive it."""
+    """The text without control characters, since agents' words must not be able to drive the terminal."""
     return _CONTROL.sub("?", text)
 
 
@@ -23,7 +23,7 @@ def say(text: str = "", stream: TextIO | None = None) -> None:
 
 
 def write(text: str, stream: TextIO) -> None:
-    """A run outlives its terminal or its reader, so a closed one is no error."""
+    """Write and flush. A run outlives its terminal or its reader, so a closed stream is no error."""
     try:
         stream.write(text)
         stream.flush()
@@ -33,7 +33,7 @@ def write(text: str, stream: TextIO) -> None:
 
 
 def width_of(stream: TextIO) -> int | None:
-    """None for a pipe or a file, whose lines stay whole for whatever reads them."""
+    """The terminal's width. None for a pipe or a file, whose lines stay whole for whatever reads them."""
     try:
         return os.get_terminal_size(stream.fileno()).columns or None
     except (AttributeError, OSError, ValueError):
@@ -41,7 +41,7 @@ def width_of(stream: TextIO) -> int | None:
 
 
 def wrapped(line: str, width: int | None, indent: int = 4) -> str:
-    """Broken between words only, so that a path can still be copied or clicked."""
+    """The line broken between words only, so that a path can still be copied or clicked."""
     if width is None or len(line) <= width:
         return line
     import textwrap
@@ -61,11 +61,16 @@ def warn(message: str) -> None:
 
 
 def say_json(value: Any) -> None:
-    say(json.dumps(value, indent=2, allow_nan=False))
+    """Print plain JSON, which may hold rows."""
+    say(json.dumps(value, indent=2, allow_nan=False, default=lambda one: one.to_json()))
 
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def cut(words: str, most: int, ellipsis: str = "...") -> str:
+    return words[:most] + ellipsis if len(words) > most else words
 
 
 def figure(value: float | None, form: str = ".2f") -> str:
@@ -96,7 +101,7 @@ def columns(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def aligned(rows: Sequence[Sequence[str]], width: int | None = None) -> list[str]:
-    """A last cell that is too long for `width` wraps in its column or, if that is narrow, below its row."""
+    """A table's lines. A last cell too long for `width` wraps in its column or, if that is narrow, below."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []
     for *cells, last in rows:
@@ -110,45 +115,19 @@ def aligned(rows: Sequence[Sequence[str]], width: int | None = None) -> list[str
     return lines
 
 
-def label(row: Row) -> str:
+def label(row: Any) -> str:  # TRANSITIONAL: Any is Row
     """A row's status, with what qualifies it."""
-    notes = ["known gap"] if row.get("known_gap") and row["status"] == "FAIL" else []
-    notes += ["INCONCLUSIVE"] if row.get("noise_floor_hit") else []
-    return str(row["status"]) + (f" ({', '.join(notes)})" if notes else "")
+    from harness.scoring.row import as_row  # TRANSITIONAL
+
+    row = as_row(row)
+    notes = ["known gap"] if row.known_gap and row.status == "FAIL" else []
+    notes += ["INCONCLUSIVE"] if row.noise_floor_hit else []
+    return str(row.status) + (f" ({', '.join(notes)})" if notes else "")
 
 
-def rates(row: Row) -> str:
-    """TPR and FPR of an activation row or summary, with their intervals."""
+def rates(figures: Mapping[str, Any]) -> str:
+    """TPR and FPR in the JSON of an activation row or summary, with their intervals."""
     return "  ".join(
-        f"{name} {figure(row.get(key))} {interval(row.get(key + '_interval'), '.2f')}".rstrip()
+        f"{name} {figure(figures.get(key))} {interval(figures.get(key + '_interval'), '.2f')}".rstrip()
         for name, key in (("TPR", "true_positive_rate"), ("FPR", "false_positive_rate"))
     )
-
-
-def effect(row: Row) -> str:
-    if not row.get("effect") or row.get("delta") is None:
-        return ""
-    if not row.get("delta_interval"):
-        return (
-            f"effect {row['effect']}: {row.get('no_interval') or 'there are too few trials for an interval'}"
-        )
-    text = (
-        f"effect {row['effect']}: delta {row['delta']:+.2f}, 95% interval {interval(row['delta_interval'])}"
-    )
-    if row["effect"] == "inconclusive":
-        more = row.get("trials_to_settle")
-        text += (
-            f"; about {more} trials would settle it" if more else "; more trials are unlikely to settle it"
-        )
-    return text
-
-
-def cost_per_trial(cost: Row) -> str:
-    trials = cost["trials"]
-    if not trials:
-        return "unknown"
-    tokens = [cost["input_tokens"], cost["output_tokens"]]
-    spent = "tokens unknown" if None in tokens else f"{sum(tokens) / trials:,.0f} tokens"
-    price = "cost unknown" if cost["cost_usd"] is None else money(cost["cost_usd"] / trials)
-    both = "tokens and cost unknown" if None in tokens and cost["cost_usd"] is None else f"{spent}, {price}"
-    return f"{duration(cost['seconds'] and cost['seconds'] / trials)}, {both}"

@@ -5,91 +5,71 @@ from typing import Any
 
 from harness.graph.results import Result
 from harness.report import text
-from harness.report.text import Row, count, figure
-from harness.scoring.status import tally
+from harness.report.notes import notes_on
+from harness.report.text import count, figure
+from harness.scoring.row import Row, as_row, tally
+from harness.scoring.samples import ScoredSample
 
 _MOST_CAUSES = 3
 TABLE_HEAD = ("definition", "verdict", "with", "without", "delta", "95% interval", "effect")
 
 
-def headline(row: Row) -> str:
-    return f"{row['name']}: {row['reason']}"
+def headline(row: Any) -> str:  # TRANSITIONAL: Any is Row
+    row = as_row(row)
+    return f"{row.name}: {row.reason}"
 
 
 def notes(result: Result) -> Iterator[str]:
-    row = result.row
-    if row["status"] == "SKIP":
+    """The lines under a verdict's headline."""
+    row = as_row(result.row)
+    if row.status == "SKIP":
         return
     for decision in result.decisions:
         prompt = " ".join(result.plan.definition.tasks[decision.sample.task].prompt.split())
         undecided = f"  (undecided: {decision.cause})" if decision.cause else ""
-        yield f"{decision.result or '??'}  {prompt[:80]}{'...' * (len(prompt) > 80)}{undecided}"
-    if result.decisions:
-        yield text.rates(row)
-        yield from row["advice"]
-    if result.scored:
-        yield from _judged(result)
-    if row["known_gap"] and row["status"] in ("PASS", "FAIL"):
-        yield f"known gap{'' if row['status'] == 'FAIL' else ', which now passes'}: {row['known_gap']}"
-    yield from (f"warning: {warning}" for warning in row["warnings"])
+        yield f"{decision.result or '??'}  {text.cut(prompt, 80)}{undecided}"
+    yield from (note.line for note in notes_on(row, adaptive=bool(result.plan.rule)) if note.line)
+    yield from _causes(row, result.scored)
+    if row.known_gap and row.is_scored:
+        yield f"known gap{'' if row.status == 'FAIL' else ', which now passes'}: {row.known_gap}"
+    yield from (f"warning: {warning}" for warning in row.warnings)
 
 
-def _judged(result: Result) -> Iterator[str]:
-    row = result.row
-    if effect := text.effect(row):
-        yield f"on partial data, {effect}" if row["status"] == "ERROR" else effect
-    if row["pass_rate_of"] == "expectations" and row["pass_rate"] is not None:
-        yield f"expectations met: {row['pass_rate']:.0%} {text.interval(row['pass_rate_interval'], '.0%')}"
-    if row["activation_total"]:
-        yield f"{row['skill']} loaded in {row['activated']} of {count(row['activation_total'], 'trial')}"
-    if result.plan.rule and row["stopped"] != "budget":  # then its last round was only planned
-        yield f"stopped after {count(row['trials'], 'trial')}: {row['stopped']}"
-    for name in row["cost"].keys() - {row["treatment"], row["baseline"]}:
-        scores = [
-            score for cell in row["task_scores"] if cell["condition"] == name for score in cell["scores"]
-        ]
-        yield f"further condition {name}: {figure(sum(scores) / len(scores) if scores else None)}"
-    if any(cost["trials"] for cost in row["cost"].values()):
-        yield "a trial takes: " + "; ".join(
-            f"{name} {text.cost_per_trial(c)}" for name, c in row["cost"].items()
-        )
-    if row["judges"] and row["panel"]["reason"]:
-        yield ("degraded panel: " if row["panel"]["degraded"] else "") + row["panel"]["reason"]
-    if row["noise_floor_hit"]:
-        yield "INCONCLUSIVE: a delta under 0.5 is within the noise of judges from one model family"
+def _causes(row: Row, scored: Sequence[ScoredSample]) -> Iterator[str]:
+    """The first few causes of trials that are unscored, or that brought a failing treatment down."""
     causes = {
         entry.cause: f"task {entry.sample.task}, {entry.sample.condition}: {'' if entry.score else 'unscored, '}"
-        for entry in reversed(result.scored)
-        if entry.cause and entry.cause not in row["reason"]
-        if entry.score is None or (row["status"] == "FAIL" and entry.sample.condition == row["treatment"])
+        for entry in reversed(scored)
+        if entry.cause and entry.cause not in row.reason
+        if entry.score is None or (row.status == "FAIL" and entry.sample.condition == row.treatment)
     }
     yield from (place + cause for cause, place in list(causes.items())[::-1][:_MOST_CAUSES])
 
 
 def table_row(row: Row) -> tuple[str, ...]:
-    if row.get("kind") == "activation" and row.get("total"):
-        measures = f"TPR {figure(row['true_positive_rate'])}", f"FPR {figure(row['false_positive_rate'])}"
-        return (row["name"], text.label(row), *measures, "", "", "")
+    if row.kind == "activation" and row.total:
+        measures = f"TPR {figure(row.true_positive_rate)}", f"FPR {figure(row.false_positive_rate)}"
+        return (row.name, text.label(row), *measures, "", "", "")
     return (
-        row["name"],
+        row.name,
         text.label(row),
-        figure(row.get("score")),
-        figure(row.get("without_score")),
-        figure(row.get("delta"), "+.2f"),
-        text.interval(row.get("delta_interval")),
+        figure(row.score),
+        figure(row.without_score),
+        figure(row.delta, "+.2f"),
+        text.interval(row.delta_interval),
         _effect(row),
     )
 
 
 def _effect(row: Row) -> str:
-    if row.get("delta") is None:
+    if row.delta is None:
         return ""
-    return "partial data" if row["status"] == "ERROR" else row.get("effect") or ""
+    return "partial data" if row.status == "ERROR" else row.effect or ""
 
 
-def table(rows: Sequence[Row], width: int | None) -> list[tuple[str, str]]:
+def table(rows: Sequence[Any], width: int | None) -> list[tuple[str, str]]:
     """The head and each row, as its name and the rest. A name that `width` has no room for gets its own line."""
-    cells = [TABLE_HEAD, *map(table_row, rows)]
+    cells = [TABLE_HEAD, *map(table_row, map(as_row, rows))]
     names, rests = [row[0] for row in cells], text.aligned([row[1:] for row in cells])
     room = max(map(len, names)) + 2
     if width is not None:
@@ -100,8 +80,8 @@ def table(rows: Sequence[Row], width: int | None) -> list[tuple[str, str]]:
     ]
 
 
-def totals(rows: Sequence[Row]) -> str:
-    counts = tally(rows)
+def totals(rows: Sequence[Any]) -> str:
+    counts = tally(list(map(as_row, rows)))
     gaps = f" ({count(counts['known_gaps'], 'known gap')})" if counts["known_gaps"] else ""
     return (
         f"Verdicts: {counts['passed']} PASS, {counts['failed']} FAIL{gaps}, "

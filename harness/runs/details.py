@@ -1,20 +1,20 @@
 """What a run folder keeps of one result beside its row: the definition as it was, and each trial."""
 
+# ruff: noqa: RUF012  (pydantic copies a field's default)
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
+
+from pydantic import ValidationInfo, field_validator
 
 from harness.graph.results import Result
 from harness.hashing import short
-from harness.runs.folder import Row
 from harness.scoring.activation import Decision
 from harness.scoring.checks import describe
-from harness.scoring.samples import Sample, ScoredSample
+from harness.scoring.row import as_row
+from harness.scoring.samples import ScoredSample
+from harness.scoring.values import Count, Number, Value, or_default
 from harness.suite.model import Definition
-
-_KEPT = """name kind file description tags skill known_gap threshold delta_threshold timeout show_calls
-max_tool_calls max_retries"""
-_KEPT_OF_A_TRIAL = ("key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats")
 
 
 class TrialPlace(NamedTuple):
@@ -25,91 +25,231 @@ class TrialPlace(NamedTuple):
     number: int
 
 
+class _Detail(Value):
+    """A part of a line of details.jsonl. Read leniently, a malformed field that has a default takes it."""
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _tolerate(cls, given: Any, validate: Callable[[Any], Any], info: ValidationInfo) -> Any:
+        lenient = given is None or (info.context and info.context["lenient"])
+        if lenient and not cls.model_fields[info.field_name or ""].is_required():
+            return or_default(given, validate)
+        return validate(given)
+
+
+class RecordedCondition(_Detail):
+    name: str
+    skills: list[str] = []
+    steering: list[str] = []
+
+
+class RecordedTask(_Detail):
+    prompt: str
+    name: str | None = None
+    criteria: str
+    ideal: str
+    expectations: list[str]
+    expect_activation: bool | None = None
+    error: str | None = None
+    line: Count | None = None
+    checks: list[str] = []
+    fixture: str | None = None
+
+    @classmethod
+    def of_prompt(cls, prompt: str, expect_activation: bool | None = None) -> "RecordedTask":
+        """A task of which the folder keeps no more than this."""
+        return cls(prompt=prompt, criteria="", ideal="", expectations=[], expect_activation=expect_activation)
+
+
+class RecordedDefinition(_Detail):
+    name: str | None = None
+    kind: str | None = None
+    file: str
+    description: str = ""
+    tags: list[str]
+    skill: str | None = None
+    known_gap: str | None = None
+    threshold: int | float
+    delta_threshold: int | float
+    timeout: int | float | None = None
+    show_calls: bool
+    max_tool_calls: int
+    max_retries: int
+    conditions: list[RecordedCondition]
+    tasks: list[RecordedTask]
+
+
+class Mark(_Detail):
+    """A judge's word on one expectation."""
+
+    met: bool | None = None
+    evidence: str = ""
+
+
+class RecordedJudgment(_Detail):
+    record: str | None = None
+    score: Count
+    reason: str | None = None
+    expectations: list[Mark | None] | None = None
+
+
+class RecordedCheck(_Detail):
+    check: str
+    outcome: str
+    detail: str
+
+
+class RecordedTrial(_Detail):
+    task: Count
+    condition: str
+    trial: Count  # its index, from 1
+    score: Number | None = None  # of a judged definition
+    result: str | None = None  # of an activation definition
+    cause: str | None = None
+    judges: list[str] = []  # those that count
+    # The rest is there only if the trial was made.
+    record: str | None = None  # its address in the store
+    output: str | None = None  # its path in the run folder
+    key: str | None = None
+    digest: str | None = None
+    ending: str | None = None
+    seconds: Number | None = None
+    loaded: list[str] = []
+    sees: list[str] | None = None
+    calls: Count | None = None
+    repeats: Count | None = None
+    judgments: dict[str, RecordedJudgment] = {}
+    silent: dict[str, str] = {}  # judges that gave no score, and why
+    checks: list[RecordedCheck] = []
+
+    @property
+    def place(self) -> TrialPlace:
+        return TrialPlace(self.task, self.condition, self.trial)
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.score or self.result)
+
+
+class Adaptive(_Detail):
+    """The fewest and the most trials that an adaptive run allowed itself."""
+
+    trials: int
+    max_trials: int
+
+
+class Details(_Detail):
+    """A line of details.jsonl."""
+
+    id: str | None = None
+    adapter: str | None = None
+    definition: RecordedDefinition
+    trials: list[RecordedTrial]
+    adaptive: Adaptive | None = None
+
+
+class ActivationLine(Value):
+    """A line of activation.jsonl or, with no result, of activation-unscored.jsonl."""
+
+    skill: str | None = None
+    input: str = ""
+    expect: bool
+    activated: bool | None = None
+    result: str | None
+    id: str | None = None
+    adapter: str | None = None
+    task: Count
+    trial: Count
+    cause: str | None = None
+
+
 def file_word(name: str) -> str:
     """A name as part of a file's, on any system."""
     word = re.sub(r'[\x00-\x1f/\\:*?"<>|]', "_", name).lstrip(".") or "_"
     return word if len(word.encode("utf-8", "replace")) <= 100 else f"{word[:20]}-{short(name)}"
 
 
-def output_name(name: str, condition: str, task: int, number: int) -> str:
-    return f"outputs/{file_word(name)}-{file_word(condition)}-task{task}-trial{number}.txt"
+def output_name(name: str, place: TrialPlace) -> str:
+    """The path of a trial's output in a run folder. `name` is usually that of its definition."""
+    return f"outputs/{file_word(name)}-{file_word(place.condition)}-task{place.task}-trial{place.number}.txt"
 
 
-def samples_of(result: Result) -> Iterator[tuple[Sample, ScoredSample | Decision]]:
-    outcomes: list[ScoredSample | Decision] = [*result.scored, *result.decisions]
-    return ((outcome.sample, outcome) for outcome in outcomes)
+def details_of(result: Result, name: str) -> dict[str, Any]:  # TRANSITIONAL: make_details
+    return make_details(result, name).to_json()
 
 
-def details_of(result: Result, name: str) -> Row:
-    """`name` begins the names of its output files."""
-    return {
-        "id": result.row["id"],
-        "adapter": result.row["adapter"],
-        "definition": _definition(result.plan.definition),
-        "trials": [_trial(sample, outcome, name) for sample, outcome in samples_of(result)],
-    }
+def make_details(result: Result, name: str) -> Details:
+    """The details of a result that has trials. `name` begins the names of its output files."""
+    details = Details(
+        id=as_row(result.row).id,
+        adapter=as_row(result.row).adapter,
+        definition=_definition(result.plan.definition),
+        trials=[_trial(outcome, name) for outcome in result.scored or result.decisions],
+    )
+    if rule := result.plan.rule:
+        return details.updated(adaptive=Adaptive(trials=rule.trials, max_trials=rule.max_trials))
+    return details
 
 
-def _definition(definition: Definition) -> Row:
-    return {
-        **{name: getattr(definition, name) for name in _KEPT.split()},
-        "conditions": [
-            {"name": c.name, "skills": c.skill_names, "steering": [file.name for file in c.steering]}
-            for c in definition.conditions
-        ],
-        "tasks": [
-            {
-                **{
-                    name: value for name, value in task._asdict().items() if name not in ("checks", "fixture")
-                },
-                "checks": [describe(check) for check in task.checks],
-                "fixture": task.fixture and task.fixture.name,
-            }
-            for task in definition.tasks
-        ],
-    }
+def _definition(definition: Definition) -> RecordedDefinition:
+    conditions = [
+        {"name": one.name, "skills": list(one.skill_names), "steering": [file.name for file in one.steering]}
+        for one in definition.conditions
+    ]
+    tasks = [
+        {name: getattr(task, name) for name in RecordedTask.model_fields}
+        | {
+            "expectations": list(task.expectations),
+            "checks": [describe(check) for check in task.checks],
+            "fixture": task.fixture and task.fixture.name,
+        }
+        for task in definition.tasks
+    ]
+    fields = {name: getattr(definition, name) for name in RecordedDefinition.model_fields}
+    lists = {"tags": list(definition.tags), "conditions": conditions, "tasks": tasks}
+    return RecordedDefinition.model_validate(fields | lists)
 
 
-def _trial(sample: Sample, outcome: ScoredSample | Decision, name: str) -> Row:
-    entry: dict[str, Any] = {"task": sample.task, "condition": sample.condition, "trial": sample.number}
+def _trial(outcome: ScoredSample | Decision, name: str) -> RecordedTrial:
+    sample = outcome.sample
+    fields: dict[str, Any] = {"task": sample.task, "condition": sample.condition, "trial": sample.number}
     if isinstance(outcome, ScoredSample):
-        entry |= {"score": outcome.score, "cause": outcome.cause, "judges": outcome.judges}
+        fields |= {"score": outcome.score, "cause": outcome.cause, "judges": list(outcome.judges)}
     else:
-        entry |= {"result": outcome.result, "cause": outcome.cause}
+        fields |= {"result": outcome.result, "cause": outcome.cause}
     if trial := sample.trial:
-        entry |= {
+        fields |= trial.head.model_dump(
+            include={"key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats"}
+        )
+        fields |= {
             "record": trial.record.address,
-            "output": output_name(name, sample.condition, sample.task, sample.number),
-            **{key: trial.head.get(key) for key in _KEPT_OF_A_TRIAL},
+            "output": output_name(name, TrialPlace(sample.task, sample.condition, sample.number)),
             "judgments": {
-                judge: {
-                    "record": record.address,
-                    **{k: record.head[k] for k in ("score", "reason", "expectations")},
-                }
+                judge: {"record": record.address}
+                | record.head.model_dump(include={"score", "reason", "expectations"})
                 for judge, record in sample.judgments.items()
             },
             "silent": dict(sample.silent),
             "checks": [
-                {"check": describe(result.check), "outcome": result.outcome, "detail": result.detail}
+                RecordedCheck(check=describe(result.check), outcome=result.outcome, detail=result.detail)
                 for result in sample.checks
             ],
         }
-    return entry
+    return RecordedTrial.model_validate(fields)
 
 
-def activation_lines(result: Result) -> Iterator[Row]:
-    """Lines of activation.jsonl, and with a null result those of activation-unscored.jsonl."""
+def activation_lines(result: Result) -> Iterator[ActivationLine]:
     for decision in result.decisions:
         definition, sample = result.plan.definition, decision.sample
-        yield {
-            "skill": definition.skill,
-            "input": definition.tasks[sample.task].prompt,
-            "expect": decision.expect,
-            "activated": decision.activated,
-            "result": decision.result,
-            "id": result.row["id"],
-            "adapter": result.row["adapter"],
-            "task": sample.task,
-            "trial": sample.number,
-            **({"cause": decision.cause} if decision.cause else {}),
-        }
+        line = ActivationLine(
+            skill=definition.skill,
+            input=definition.tasks[sample.task].prompt,
+            expect=decision.expect,
+            activated=decision.activated,
+            result=decision.result,
+            id=as_row(result.row).id,
+            adapter=as_row(result.row).adapter,
+            task=sample.task,
+            trial=sample.number,
+        )
+        yield line.updated(cause=decision.cause) if decision.cause else line

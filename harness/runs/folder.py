@@ -1,134 +1,254 @@
-"""Reading a run folder: one of ours, or one that the bash harness wrote."""
+"""The reader of run folders, ours and the bash harness's, and finding the one that a user means."""
 
 import contextlib
-import json
-import re
-import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+from pydantic import ValidationError
 
 from harness.errors import UsageError, suggest
+from harness.graph.identity import VERSION
+from harness.runs.details import (
+    ActivationLine,
+    Adaptive,
+    Details,
+    RecordedTask,
+    RecordedTrial,
+    TrialPlace,
+    output_name,
+)
+from harness.runs.files import DATE as DATE  # TRANSITIONAL
+from harness.runs.files import RunFiles
+from harness.runs.files import to_line as to_line  # TRANSITIONAL
+from harness.runs.legacy import lines as legacy_lines
+from harness.runs.legacy import rows as legacy_rows
+from harness.runs.legacy import wording
+from harness.runs.legacy.lines import loads as loads  # TRANSITIONAL
+from harness.runs.meta import FORMAT as FORMAT
+from harness.runs.meta import Meta
+from harness.scoring.row import Fields, Status
+from harness.scoring.row import Row as TypedRow
 from harness.store.records import refuse_newer
+from harness.suite.model import Definition, Entry
+from harness.suite.settings import ALIASES
+from harness.workspace.fixtures import is_commit
 
-FORMAT = 1
 LATEST = "latest"
-Row = dict[str, Any]
-_BARE_FRACTION = re.compile(r'("\s*:\s*-?)(\.\d)')  # the bash harness writes .80
-_STUMP = re.compile(r"[\w.+\\-]{0,6}\s*")  # what a cut leaves of a number, a word or an escape
-DATE = re.compile(r"\d{4}-\d\d-\d\d")
+Row = Any  # TRANSITIONAL: harness.scoring.row.Row; then TypedRow here is Row
 
 
-def to_line(value: Any) -> bytes:
-    return json.dumps(value, separators=(",", ":"), default=lambda one: one.to_json()).encode("ascii") + b"\n"
+class RunFolder(RunFiles):
+    """What a run recorded, in one shape whichever harness wrote it. Its files are checked, not trusted.
 
+    `entries` are today's definitions, which give old rows their ids and gates. A malformed row or line of
+    details is a UsageError. Read `lenient`ly, as for a report, such a row is an ERROR and such a line is done
+    without; every other row has the same verdict either way.
+    """
 
-def loads(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except ValueError:
-        return json.loads(_BARE_FRACTION.sub(r"\g<1>0\2", text), strict=False)
+    def __init__(self, path: Path, entries: Sequence[Entry] = (), *, lenient: bool = False) -> None:
+        super().__init__(path)
+        self.entries, self._lenient = entries, lenient
+        self._definitions = {entry.id: entry for entry in entries if isinstance(entry, Definition)}
+        self._details: dict[tuple[str, str], Details | None] = {}
 
-
-def _is_damaged(line: str) -> bool:
-    """It may have been a row, and is not merely the first part of one."""
-    try:
-        return "{" in line and not isinstance(loads(line), dict)
-    except json.JSONDecodeError as error:
-        return not (error.msg.startswith("Unterminated string") or _STUMP.fullmatch(error.doc, error.pos))
-    except (ValueError, RecursionError):
-        return True
-
-
-class RunFolder:
-    def __init__(self, path: Path) -> None:
-        self.path, self.name = path, path.name
-
-    def text(self, name: str) -> str:
-        try:
-            return (self.path / name).read_bytes().decode("utf-8-sig", "replace")
-        except (FileNotFoundError, NotADirectoryError):
-            return ""
-        except OSError as error:
-            raise UsageError(f"{self.path / name} cannot be read: {error.strerror}.") from None
-
-    def lines(self, name: str) -> list[Row]:
-        """A file of JSON lines. Half a line, as a killed run leaves, is passed over."""
-        found = []
-        for line in self.text(name).split("\n"):
-            try:
-                value = loads(line)
-            except (ValueError, RecursionError):
-                continue
-            if isinstance(value, dict):
-                found.append(value)
-        return found
-
-    def document(self, name: str) -> Row:
-        """A JSON object that the folder can do without: empty if it is missing or malformed."""
-        try:
-            value = loads(self.text(name))
-        except (ValueError, RecursionError):
-            return {}
-        return value if isinstance(value, dict) else {}
+    def with_definitions(self, entries: Sequence[Entry], *, lenient: bool = False) -> "RunFolder":
+        """This folder, read afresh with today's definitions."""
+        return RunFolder(self.path, entries, lenient=lenient)
 
     @cached_property
-    def meta(self) -> Row:
+    def meta(self) -> Meta:
         try:
-            meta = loads(self.text("meta.json") or "{}")
+            given = legacy_lines.loads(self.text("meta.json") or "{}")
         except (ValueError, RecursionError) as error:
             raise UsageError(f"{self.path / 'meta.json'} is not valid JSON: {error}.") from None
-        meta = meta if isinstance(meta, dict) else {}
-        refuse_newer(meta.get("format"), FORMAT, f"the run {self.name}")
-        return meta
+        given = given if isinstance(given, dict) else {}
+        refuse_newer(given.get("format"), FORMAT, f"the run {self.name}")
+        return Meta.read(given)
 
     @cached_property
-    def resumes(self) -> list[Row]:
-        """Each meta-resume-<ts>.json, oldest first."""
-        return [self.document(path.name) for path in sorted(self.path.glob("meta-resume-*.json"))]
+    def resumes(self) -> list[Meta]:
+        """Each meta-resume-TIME.json, oldest first."""
+        return [Meta.read(self.document(path.name)) for path in sorted(self.path.glob("meta-resume-*.json"))]
 
     @property
     def finished(self) -> bool:
-        """meta.json is never rewritten, so it is the resume of a killed run that tells of its end."""
-        return self.meta.get("finished") is not False or any(meta.get("finished") for meta in self.resumes)
+        """Whether the run came to its end. Of a killed run that was resumed, only the resume's file says so."""
+        return self.meta.finished is not False or any(meta.finished for meta in self.resumes)
+
+    @property
+    def fixture_commits(self) -> dict[str, str]:
+        pins = (pin for meta in (self.meta, *self.resumes) for pin in meta.fixture_commits.items())
+        return {key: commit for key, commit in pins if isinstance(commit, str) and is_commit(commit)}
 
     @cached_property
-    def moment(self) -> str:
-        """When it began, whatever it is called now. It starts with a date."""
-        with contextlib.suppress(UsageError):
-            for text in (str(self.document("meta.json").get("timestamp")), self.name):
-                if match := DATE.search(text):
-                    return text[match.start() :]
-        return time.strftime("%Y-%m-%dT%H-%M-%SZ", time.gmtime(self.path.stat().st_mtime))
+    def rows(self) -> list[TypedRow]:
+        """The rows that count: where a resume appended a second one for an id and adapter, the last."""
+        written = list({join_key(line): line for line in self.lines("scores.jsonl")}.values())
+        if trials := [line for line in self._activation if line.id is None]:
+            written += legacy_lines.activation_rows(trials, self.document("summary.json"))
+        ids = {entry.name: entry.id for entry in reversed(self.entries)}
+        return last_of_each(
+            self._row(legacy_rows.completed(given, self.meta, ids), given) for given in written
+        )
 
-    @cached_property
-    def damage(self) -> str | None:
-        """A warning, if scores.jsonl has lines that hide rows."""
-        numbers = [n for n, line in enumerate(self.text("scores.jsonl").split("\n"), 1) if _is_damaged(line)]
-        if not numbers:
+    def _row(self, fields: Fields, given: Fields) -> TypedRow:
+        try:
+            recorded = TypedRow.read(fields)
+        except ValidationError as error:
+            return self._malformed(fields, join_key(given)[0], error)
+        if not recorded.is_legacy:
+            return recorded
+        row = legacy_rows.without_zeros(recorded, self.definition(recorded))
+        return legacy_rows.annotated(row, recorded) if self._lenient else row
+
+    def _malformed(self, fields: Fields, name: str, error: ValidationError) -> TypedRow:
+        status, where = fields.get("status"), error.errors()[0]["loc"]
+        wrong = "status" if status not in get_args(Status) else where[0] if where else "field name"
+        if not self._lenient:
+            raise UsageError(
+                f'{self.path / "scores.jsonl"}: the row "{name}" has no valid "{wrong}".'
+            ) from None
+        reason = f'the row has no valid "{wrong}"'
+        if wrong == "status":
+            reason = f'the row has no known status ("{status if isinstance(status, str) else ""}")'
+        about = {
+            key: fields[key] for key in ("id", "name", "adapter", "kind") if isinstance(fields[key], str)
+        }
+        unknown = {"id": "unnamed", "name": "unnamed", "adapter": "unknown"}
+        return TypedRow.bare(**unknown | about, status="ERROR", reason=reason)
+
+    def definition(self, row: TypedRow) -> Definition | None:
+        """Today's definition for a row, if there is one and it is not broken."""
+        if not row.synthesised:
+            return self._definitions.get(row.id)
+        today = self._definitions.values()
+        return next((one for one in today if one.kind == "activation" and one.skill == row.skill), None)
+
+    def known_gap(self, row: TypedRow) -> str | None:
+        """The row's known gap. The bash harness recorded none, so for its rows it is today's."""
+        today = None if row.has("known_gap") else self.definition(row)
+        return today.known_gap if today else row.known_gap
+
+    def meta_of(self, row: TypedRow) -> Meta:
+        """The meta of the run, or of the resume that measured this row."""
+        return next((meta for meta in reversed(self.resumes) if list(row.key) in meta.rows), self.meta)
+
+    def agent(self, row: TypedRow) -> tuple[str | None, str | None]:
+        """The tool's version and the model that made a row's trials, where they are known."""
+        if env := row.inputs.get("env"):
+            return env.get(VERSION) or None, env.get("model")
+        if row.env_id:
+            return wording.agent(row)
+        return (Meta.read(self.document("summary.json")) if row.synthesised else self.meta).tool_version, None
+
+    def judges(self, row: TypedRow) -> dict[str, str | None] | None:
+        """The judges that scored a row, each with its model. None if the panel went unrecorded."""
+        if not row.judges and (row.is_legacy or not row.has("judges")):
             return None
-        more = f", nor are {len(numbers) - 1} more" * (len(numbers) > 1)
-        where = f"{self.name}/scores.jsonl:{numbers[0]}"
-        return f"{where}: this line is not one JSON object{more}, so the run may lack rows"
+        models = self.meta_of(row).judges.models
+        if not models.keys() >= set(row.judges):
+            models = wording.judge_models(row) | models
+        return {ALIASES.get(name, name): models.get(name) for name in sorted(row.judges)}
+
+    def needed_adapters(self, row: TypedRow) -> list[str]:
+        """The adapters that could run a definition, if its row was skipped for want of one. Otherwise none."""
+        if row.status != "SKIP" or row.skipped_for not in (None, "adapter"):
+            return []
+        return self.meta_of(row).needed_adapters.get(row.id) or wording.needed_adapters(row)
+
+    def adaptive(self, row: TypedRow) -> Adaptive | None:
+        """The bounds on a row's trials, if its run was adaptive."""
+        details = self.details(row)
+        return (details and details.adaptive) or wording.adaptive(row)
 
     @cached_property
-    def rows(self) -> list[Row]:
-        return last_of_each(self.lines("scores.jsonl"))
-
-    @cached_property
-    def details(self) -> dict[tuple[str, str], Row]:
-        """For our rows, by id and adapter: the definition as it was, and each trial. See docs/results.md."""
+    def _lines_of_details(self) -> dict[tuple[str, str], Fields]:
         return {join_key(line): line for line in self.lines("details.jsonl")}
 
+    def details(self, row: TypedRow) -> Details | None:
+        """The row's line of details.jsonl. A row of the bash harness, or one without trials, has none."""
+        if row.key not in self._details:
+            line = self._lines_of_details.get(row.key)
+            is_ours = line is not None and row.hash_algorithm != legacy_rows.OLD_ALGORITHM
+            self._details[row.key] = self._checked(line or {}) if is_ours else None
+        return self._details[row.key]
 
-def join_key(row: Row) -> tuple[str, str]:
-    return str(row.get("id") or row.get("name")), str(row.get("adapter"))
+    def _checked(self, line: Fields) -> Details | None:
+        with contextlib.suppress(ValidationError):
+            details = Details.read(line, lenient=self._lenient)
+            if all(0 <= trial.task < len(details.definition.tasks) for trial in details.trials):
+                return details
+        if self._lenient:
+            return None
+        raise UsageError(f'{self.path / "details.jsonl"} is damaged in the line of "{join_key(line)[0]}".')
+
+    def tasks(self, row: TypedRow) -> dict[int, RecordedTask]:
+        """The tasks by number, as far as the folder keeps them."""
+        if details := self.details(row):
+            return dict(enumerate(details.definition.tasks))
+        return {line.task: RecordedTask.of_prompt(line.input, line.expect) for line in self.activation(row)}
+
+    def trials(self, row: TypedRow) -> list[RecordedTrial]:
+        """The trials in the row's details, or else as much of them as the folder's other files give."""
+        if details := self.details(row):
+            return details.trials
+        if row.kind != "activation":
+            return list(_trials_in(row))
+        return [
+            RecordedTrial(
+                task=line.task, condition="", trial=line.trial, result=line.result, cause=line.cause
+            )
+            for line in self.activation(row)
+        ]
+
+    @cached_property
+    def _activation(self) -> list[ActivationLine]:
+        found = list(legacy_lines.activation_lines(self.text("activation.jsonl")))
+        for line in (*self.lines("activation-unscored.jsonl"), *self.lines("activation.jsonl")):
+            if line.get("id"):
+                with contextlib.suppress(ValidationError):
+                    found.append(ActivationLine.read(line))
+        return found
+
+    def activation(self, row: TypedRow) -> list[ActivationLine]:
+        """An activation row's lines, undecided ones included, without those of an attempt that it replaced."""
+        if row.kind != "activation":
+            return []
+        if row.synthesised:
+            return [line for line in self._activation if line.id is None and line.skill == row.skill]
+        lines = [line for line in self._activation if (line.id, line.adapter) == row.key]
+        if details := self.details(row):
+            own = {(line.task, line.trial, line.result): line for line in lines}
+            wanted = [(trial.task, trial.trial, trial.result) for trial in details.trials]
+            return [own[key] for key in wanted if key in own]
+        latest = {(line.task, line.trial): line for line in lines}
+        return [latest[key] for key in sorted(latest)]
 
 
-def last_of_each(rows: list[Row]) -> list[Row]:
-    """Where a resume appended a second row for an id and adapter, the last one counts."""
-    return list({join_key(row): row for row in rows}.values())
+def _trials_in(row: TypedRow) -> Iterator[RecordedTrial]:
+    """The trials that a row lists. One that the bash harness scored 0 has neither a score nor a cause."""
+    for cell in row.task_scores:
+        causes, scores = {one.trial: one.cause for one in cell.causes}, iter(cell.scores)
+        for number in range(1, len(cell.scores) + len(causes) + 1):
+            yield RecordedTrial(
+                task=cell.task,
+                condition=cell.condition,
+                trial=number,
+                score=None if number in causes else next(scores, None) or None,
+                cause=causes.get(number),
+                output=output_name(row.name, TrialPlace(cell.task, cell.condition, number)),
+            )
+
+
+def join_key(line: Fields) -> tuple[str, str]:
+    """The id and adapter of a line that has not been checked yet."""
+    return str(line.get("id") or line.get("name")), str(line.get("adapter"))
+
+
+def last_of_each(rows: Iterable[TypedRow]) -> list[TypedRow]:
+    return list({row.key: row for row in rows}.values())
 
 
 def is_run(path: Path) -> bool:
@@ -158,7 +278,7 @@ def latest_run(results: Path) -> RunFolder | None:
         )
     if latest.is_symlink():
         return RunFolder(latest.resolve())
-    original = results / str(RunFolder(latest).meta.get("run"))
+    original = results / str(RunFolder(latest).meta.run)
     return RunFolder(original if is_run(original) else latest)
 
 
@@ -176,10 +296,11 @@ def find_run(results: Path, given: str | None) -> RunFolder:
         if not is_run(path):
             raise UsageError(f'"{given}" is not a run folder: it has no scores.jsonl or activation.jsonl.')
         run = RunFolder(path.resolve())
-    if not run.meta and not run.rows and not run.text("activation.jsonl").strip():
+    if not (run.meta.to_json() or run.lines("scores.jsonl") or run.text("activation.jsonl").strip()):
         raise no_rows(run)
     return run
 
 
 def no_rows(run: RunFolder) -> UsageError:
-    return UsageError(f"the run {run.name} is empty: it has no rows." + f" {run.damage}." * bool(run.damage))
+    damage = f" {run.damage}." if run.damage else ""
+    return UsageError(f"the run {run.name} is empty: it has no rows.{damage}")

@@ -1,6 +1,6 @@
 """Whether a skill loads when it should, and only then. An undecided trial is outside both rates."""
 
-import math
+import contextlib
 import os
 import re
 from collections import Counter
@@ -9,8 +9,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from harness.errors import UsageError
-from harness.scoring.figures import Row, loaded, rate
+from harness.scoring.figures import loaded, rate
 from harness.scoring.python_checks import unseen
+from harness.scoring.row import Fields, Gates
 from harness.scoring.samples import Sample
 from harness.scoring.verdict import Verdict, exact
 from harness.suite.model import Definition
@@ -18,11 +19,6 @@ from harness.suite.model import Definition
 _PLAIN_WORDS = """about after all and any are before but can could does for from had has have help her here
 his how into its just like make need not now off our out please should some than that the their them then
 there these they this too use using want was were what when where which who why will with would you your"""
-
-
-class Gates(NamedTuple):
-    tpr_min: float = 0.5
-    fpr_max: float = 0.2
 
 
 class Decision(NamedTuple):
@@ -39,15 +35,16 @@ class Decision(NamedTuple):
 
 
 def gates_from_environment() -> Gates:
-    values = []
-    for name, default in zip(("ACTIVATION_TPR_GATE", "ACTIVATION_FPR_GATE"), Gates(), strict=True):
-        try:
-            values.append(float(os.environ.get(name) or default))
-        except ValueError:
-            values.append(math.nan)
-        if not 0 <= values[-1] <= 1:
-            raise UsageError(f'{name} must be a number from 0 to 1, not "{os.environ[name]}".')
-    return Gates(*values)
+    """The gates that ACTIVATION_TPR_GATE and ACTIVATION_FPR_GATE set, or else the defaults."""
+    variables = {"tpr_min": "ACTIVATION_TPR_GATE", "fpr_max": "ACTIVATION_FPR_GATE"}
+    return Gates(**{gate: _rate_in(name) for gate, name in variables.items() if os.environ.get(name)})
+
+
+def _rate_in(variable: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= (value := float(os.environ[variable])) <= 1:
+            return value
+    raise UsageError(f'{variable} must be a number from 0 to 1, not "{os.environ[variable]}".')
 
 
 def decide_trial(definition: Definition, sample: Sample) -> Decision:
@@ -59,15 +56,15 @@ def decide_trial(definition: Definition, sample: Sample) -> Decision:
     if not trial.sees("skills"):
         cause = unseen("skills")
     elif trial.cut_short:
-        cause = f"cut short ({trial.head['ending']}) with no load; a longer timeout would try it again"
-    elif trial.head["missing"]:
-        cause = f"the trace lacks the sub-agent run {trial.head['missing'][0]}"
+        cause = f"cut short ({trial.head.ending}) with no load; a longer timeout would try it again"
+    elif trial.head.missing:
+        cause = f"the trace lacks the sub-agent run {trial.head.missing[0]}"
     else:
         cause = f"the agent reports that it does not have {definition.skill}"
     return Decision(sample, expect, None, cause)
 
 
-def summarise(results: Iterable[tuple[bool, str | None]], gates: Gates) -> tuple[Verdict, Row]:
+def summarise(results: Iterable[tuple[bool, str | None]], gates: Gates) -> tuple[Verdict, Fields]:
     """The verdict and figures for each trial's expectation and result."""
     counts = Counter(result or expect for expect, result in results)
     tp, fn, tn, fp = (counts[name] for name in ("TP", "FN", "TN", "FP"))
@@ -82,7 +79,7 @@ def summarise(results: Iterable[tuple[bool, str | None]], gates: Gates) -> tuple
         **rate("true_positive_rate", tp, tp + fn),
         **rate("false_positive_rate", fp, fp + tn),
         "accuracy": (tp + tn) / total if total else None,
-        "gates": gates._asdict(),
+        "gates": gates.to_json(),
     }
 
     def shortfalls(more_tp: int, more_fp: int) -> list[str]:

@@ -5,7 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from harness.scoring.panel import describe_panel
+from harness.scoring.row import Fields
+from harness.scoring.row import Row as _Row
 from harness.scoring.samples import Sample, ScoredSample, cells
+from harness.scoring.values import LARGEST
 from harness.scoring.verdict import exact, mean
 from harness.stats import intervals, stopping
 from harness.stats.intervals import Cells
@@ -13,7 +16,6 @@ from harness.store.trials import Trial
 from harness.suite.model import Definition
 from harness.trace.observation import Usage
 
-Row = dict[str, Any]
 _NOISE_FLOOR = 0.5
 
 
@@ -22,8 +24,8 @@ def judged_figures(
     scored: Sequence[ScoredSample],
     families: Mapping[str, str],
     rule: stopping.Rule | None,
-) -> Row:
-    """`families` holds every judge that was asked."""
+) -> Fields:
+    """The scores, intervals, panel and rates of a judged row. `families` holds every judge that was asked."""
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
     with_skill = cells(definition, scored, treatment)
     without = cells(definition, scored, baseline) if baseline else []
@@ -54,7 +56,7 @@ def judged_figures(
     }
 
 
-def _spread(table: Cells, prefix: str) -> Row:
+def _spread(table: Cells, prefix: str) -> Fields:
     scores = [score for cell in table for score in cell]
     if not scores:
         return dict.fromkeys(prefix + name for name in ("score", "stddev", "min", "max"))
@@ -68,7 +70,7 @@ def _spread(table: Cells, prefix: str) -> Row:
     }
 
 
-def _effect(treatment: Cells, baseline: Cells, rule: stopping.Rule | None) -> Row:
+def _effect(treatment: Cells, baseline: Cells, rule: stopping.Rule | None) -> Fields:
     interval = stopping.reported_interval(treatment, baseline, rule)
     effect = intervals.effect(interval)
     return {
@@ -81,20 +83,20 @@ def _effect(treatment: Cells, baseline: Cells, rule: stopping.Rule | None) -> Ro
     }
 
 
-def rate(name: str, successes: int, total: int) -> Row:
+def rate(name: str, successes: int, total: int) -> Fields:
     interval = intervals.wilson(successes, total)
     return {name: successes / total if total else None, f"{name}_interval": interval and list(interval)}
 
 
 def expectation_marks(entry: ScoredSample, count: int) -> list[bool | None]:
-    """Met needs more than half of the judges that marked it, as the lower median would have it."""
-    marks = [entry.sample.judgments[name].head.get("expectations") or [None] * count for name in entry.judges]
-    votes = [[mark[number]["met"] for mark in marks if mark[number]] for number in range(count)]
+    """Whether a trial met each expectation. Met needs more than half of the judges that marked it."""
+    marks = [entry.sample.judgments[name].head.expectations or [None] * count for name in entry.judges]
+    votes = [[mark.met for own in marks if (mark := own[number])] for number in range(count)]
     return [2 * sum(cast) > len(cast) if cast else None for cast in votes]
 
 
-def _pass_rate(definition: Definition, treatment: Sequence[ScoredSample]) -> Row:
-    """Of the expectations where tasks have them, and otherwise of the trials that reach the threshold."""
+def _pass_rate(definition: Definition, treatment: Sequence[ScoredSample]) -> Fields:
+    """The share of expectations met or, where tasks have none, of trials that reach the threshold."""
     marks: list[bool | None] = []
     if any(task.expectations for task in definition.tasks):
         unit = "expectations"
@@ -109,13 +111,13 @@ def _pass_rate(definition: Definition, treatment: Sequence[ScoredSample]) -> Row
 def loaded(trial: Trial, skill: str) -> bool | None:
     """Whether the skill loaded, or None where this trial cannot tell."""
     head = trial.head
-    if skill in head["loaded"]:
+    if skill in head.loaded:
         return True
-    lacks = head.get("offered") is not None and skill not in head["offered"]
-    return None if lacks or head["missing"] or trial.cut_short or not trial.sees("skills") else False
+    lacks = head.offered is not None and skill not in head.offered
+    return None if lacks or head.missing or trial.cut_short or not trial.sees("skills") else False
 
 
-def _activation(skill: str | None, treatment: Sequence[ScoredSample]) -> Row:
+def _activation(skill: str | None, treatment: Sequence[ScoredSample]) -> Fields:
     seen = [loaded(entry.sample.trial, skill) for entry in treatment if entry.sample.trial and skill]
     activated, total = seen.count(True), len(seen) - seen.count(None)
     return {
@@ -125,7 +127,7 @@ def _activation(skill: str | None, treatment: Sequence[ScoredSample]) -> Row:
     }
 
 
-def _task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> list[Row]:
+def _task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> list[Fields]:
     groups: dict[tuple[str, int], list[ScoredSample]] = {
         (condition.name, task): []
         for condition in definition.conditions
@@ -145,7 +147,7 @@ def _task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> list
                 "scores": scores,
                 "judges": [sorted(entry.judges) for entry in kept],
                 "judge_scores": [
-                    {name: record.head["score"] for name, record in entry.sample.judgments.items()}
+                    {name: record.head.score for name, record in entry.sample.judgments.items()}
                     for entry in kept
                 ],
                 "unscored": len(entries) - len(kept),
@@ -155,7 +157,7 @@ def _task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> list
     return table
 
 
-def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Row:
+def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Fields:
     """What the trials cost and what casts doubt on them, for either kind of definition."""
     trials: dict[str, list[Trial]] = {condition.name: [] for condition in definition.conditions}
     for sample in samples:
@@ -165,16 +167,16 @@ def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Row:
     treatment, baseline = definition.treatment, definition.baseline
     own, others = trials[treatment.name], trials[baseline.name] if baseline else []
     tested = set(treatment.skill_names) - set(baseline.skill_names if baseline else ())
-    models = sorted({trial.head["reported_model"] for trial in (*own, *others)} - {None})
-    offers = [trial.head["offered"] for trial in own if trial.head.get("offered") is not None]
+    models = sorted({model for trial in (*own, *others) if (model := trial.head.reported_model) is not None})
+    offers = [trial.head.offered for trial in own if trial.head.offered is not None]
     return {
-        "timeouts": sum(trial.head["ending"] == "timeout" for trial in everyone),
-        "redacted": sum("redacted" in trial.head for trial in everyone),
-        "floods": sum(trial.head["ending"] == "flooded" for trial in everyone),
+        "timeouts": sum(trial.head.ending == "timeout" for trial in everyone),
+        "redacted": sum(trial.head.redacted for trial in everyone),
+        "floods": sum(trial.head.ending == "flooded" for trial in everyone),
         "over_timeout": sum(
-            trial.head["timeout"] > definition.timeout < trial.head["seconds"] for trial in everyone
+            trial.head.timeout > definition.timeout < (trial.head.seconds or 0) for trial in everyone
         ),
-        "contaminated": any(tested.intersection(trial.head["loaded"]) for trial in others),
+        "contaminated": any(tested.intersection(trial.head.loaded) for trial in others),
         "not_offered": sorted(
             {name for name in treatment.skill_names for offer in offers if name not in offer}
         ),
@@ -184,29 +186,20 @@ def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Row:
     }
 
 
-def _cost(trials: Sequence[Trial]) -> Row:
-    """Totals. One unknown part makes a total unknown."""
-    columns = {name: [trial.head["usage"][n] for trial in trials] for n, name in enumerate(Usage._fields)}
-    columns["seconds"] = [trial.head.get("seconds") for trial in trials]
-    totals = {
-        name: None if None in column or not column else round(sum(column), 6)
-        for name, column in columns.items()
-    }
-    return {"trials": len(trials), **totals}
+def _cost(trials: Sequence[Trial]) -> Fields:
+    columns = {name: [getattr(trial.head.usage, name) for trial in trials] for name in Usage._fields}
+    columns["seconds"] = [trial.head.seconds for trial in trials]
+    return {"trials": len(trials)} | {name: _total(column) for name, column in columns.items()}
 
 
-def doubts(row: Mapping[str, Any]) -> list[str]:
-    """A row's flags as sentences."""
-    flags = {
-        "timeouts": "{} trial(s) timed out and count as cut short",
-        "floods": "{} trial(s) printed too much and count as cut short",
-        "redacted": "{} trial(s) held a secret from the environment, which checks and judges see masked",
-        "over_timeout": "{} stored trial(s) took longer than today's timeout",
-        "contaminated": "contaminated: a baseline trial loaded the skill under test",
-    }
-    found = [text.format(row[name]) for name, text in flags.items() if row.get(name)]
-    if row.get("not_offered"):
-        found.append(f"the agent reports that it does not have {', '.join(row['not_offered'])}")
-    if row.get("comparable") is False:
-        found.append(f"not comparable: the trials were answered by {' and '.join(row['reported_models'])}")
-    return found
+def _total(parts: Sequence[float | None]) -> float | None:
+    """The sum, or None if a part is unknown or an agent reported a number that no row can hold."""
+    total = sum(part for part in parts if part is not None)
+    return round(total, 6) if parts and None not in parts and abs(total) < LARGEST else None
+
+
+Row = dict[str, Any]  # TRANSITIONAL
+
+
+def doubts(row: Any) -> list[str]:  # TRANSITIONAL: Row.doubts
+    return _Row.model_validate(row).doubts

@@ -1,90 +1,26 @@
 """A row: one definition's verdict and figures, as a line of scores.jsonl holds them. See docs/results.md."""
 
-from collections.abc import Callable, Sequence
-from copy import deepcopy
+# ruff: noqa: RUF012  (pydantic copies a field's default)
+from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+from pydantic import Field
 
 from harness.hashing import ALGORITHM
+from harness.scoring.values import Count, Number, Tolerated, Value, Verbatim
+from harness.suite.model import roles
 
 Status = Literal["PASS", "FAIL", "SKIP", "ERROR"]
-Number = int | float  # as it was written: 4 stays 4, and 4.0 stays 4.0
 Interval = Annotated[list[Number], Field(min_length=2, max_length=2)]
+Aside = Tolerated[Number | None]  # a figure that no verdict is read from
 Fields = dict[str, Any]  # some of a row's fields, by name, in the order that they are written
-
-
-class Value(BaseModel):
-    """A JSON object in a run folder. Nothing is coerced, and fields that this release does not know are kept."""
-
-    model_config = ConfigDict(frozen=True, strict=True, extra="allow", defer_build=True)
-
-    def to_json(self) -> dict[str, Any]:
-        """The fields that were given, in the order of the class."""
-        return self.model_dump(exclude_unset=True)
-
-
-class Verbatim(Value):
-    """A value that is written as it was given, because its lines are compared as bytes.
-
-    Its JSON keeps the order of its keys, and tells an absent field from a null one. Its attributes do not:
-    both are None, or empty. Change one with `updated`, never with `model_copy`.
-    """
-
-    _given: dict[str, Any] = PrivateAttr()
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _remember(cls, given: Any, validate: Callable[[Any], Self]) -> Self:
-        if not isinstance(given, dict):
-            return validate(given)
-        plain = _plain(given)
-        value = validate({name: field for name, field in plain.items() if field is not None})
-        value._given = plain
-        return value
-
-    def to_json(self) -> dict[str, Any]:
-        """The object to write."""
-        return deepcopy(self._given)
-
-    def updated(self, **fields: Any) -> Self:
-        """A copy with these fields. One that it has keeps its place, and new ones go last."""
-        return self.model_validate(self._given | fields)
-
-    def has(self, name: str) -> bool:
-        """Whether the field is written at all, if only as null."""
-        return name in self._given
-
-    # TRANSITIONAL: a row read as a dict
-    def __getitem__(self, name: str) -> Any:
-        return _plain(self._given[name])
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return _plain(self._given.get(name, default))
-
-    def keys(self) -> Any:
-        return self._given.keys()
-
-    def __contains__(self, name: str) -> bool:
-        return name in self._given
-
-    def __or__(self, fields: dict[str, Any]) -> Self:
-        return self.updated(**fields)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Value):
-        return value.to_json()
-    if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
-    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 class Panel(Value):
     """The judges that scored a row, and whether they are too few or too alike."""
 
-    n: int | None = None
-    families: int | None = None
+    n: Count | None = None
+    families: Count | None = None
     family_list: str | None = None
     degraded: bool | None = None
     reduced: bool | None = None
@@ -92,27 +28,27 @@ class Panel(Value):
 
 
 class UnscoredTrial(Value):
-    trial: int
+    trial: Count
     cause: str | None = None
 
 
 class TaskScores(Value):
     """The scores of one task in one condition. `judges` and `judge_scores` run parallel to `scores`."""
 
-    task: int
+    task: Count
     condition: str
-    avg: Number | None = None
+    avg: Aside = None
     scores: list[Number | None]
-    judges: list[list[str]] = []
+    judges: Tolerated[list[list[str]]] = []
     judge_scores: list[dict[str, Number]] = []
-    unscored: int | None = None
+    unscored: Count | None = None
     causes: list[UnscoredTrial] = []
 
 
 class Cost(Value):
     """The totals of one condition's trials. One unknown part makes a total unknown."""
 
-    trials: int
+    trials: Count
     input_tokens: Number | None = None
     output_tokens: Number | None = None
     cost_usd: Number | None = None
@@ -128,9 +64,14 @@ class Gates(Value):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump()
 
+    def __iter__(self) -> Any:  # TRANSITIONAL: for `*gates`
+        return iter((self.tpr_min, self.fpr_max))
+
 
 class _BareRow(Verbatim):
     """The fields that every row of ours is written with, in their order, so that scripts can rely on them."""
+
+    never_null = ("cost", "warnings")
 
     id: str
     name: str
@@ -140,23 +81,23 @@ class _BareRow(Verbatim):
     reason: str = ""
     known_gap: str | None = None
     score: Number | None = None
-    with_score: Number | None = None
+    with_score: Aside = None
     without_score: Number | None = None
     delta: Number | None = None
     delta_interval: Interval | None = None
     effect: str | None = None
     pass_rate: Number | None = None
-    stddev: Number | None = None
-    min: Number | None = None
-    max: Number | None = None
-    with_stddev: Number | None = None
-    with_min: Number | None = None
-    with_max: Number | None = None
-    without_stddev: Number | None = None
-    without_min: Number | None = None
-    without_max: Number | None = None
-    activation_rate: Number | None = None
-    panel: Panel | None = None
+    stddev: Aside = None
+    min: Aside = None
+    max: Aside = None
+    with_stddev: Aside = None
+    with_min: Aside = None
+    with_max: Aside = None
+    without_stddev: Aside = None
+    without_min: Aside = None
+    without_max: Aside = None
+    activation_rate: Aside = None
+    panel: Tolerated[Panel | None] = None
     skill_hash: str | None = None
     def_hash: str | None = None
     judge_hash: str | None = None
@@ -164,11 +105,11 @@ class _BareRow(Verbatim):
     hash_algorithm: str | None = None
     judges: list[str] = []
     task_scores: list[TaskScores] = []
-    activated: int | None = None
-    activation_total: int | None = None
-    noise_floor_hit: bool | None = None
-    unscored: int | None = None
-    timeouts: int | None = None
+    activated: Count | None = None
+    activation_total: Count | None = None
+    noise_floor_hit: Tolerated[bool | None] = None
+    unscored: Count | None = None
+    timeouts: Count | None = None
     warnings: list[str] = []
 
 
@@ -181,11 +122,11 @@ class Row(_BareRow):
     skill: str | None = None
     treatment: str | None = None
     baseline: str | None = None
-    trials: int | None = None
+    trials: Count | None = None
     stopped: str | None = None
-    redacted: int | None = None
-    floods: int | None = None
-    over_timeout: int | None = None
+    redacted: Count | None = None
+    floods: Count | None = None
+    over_timeout: Count | None = None
     contaminated: bool | None = None
     not_offered: list[str] = []
     reported_models: list[str] = []
@@ -196,18 +137,18 @@ class Row(_BareRow):
 
     # Of a judged definition.
     no_interval: str | None = None
-    trials_to_settle: int | None = None
+    trials_to_settle: Count | None = None
     pass_rate_interval: Interval | None = None
     pass_rate_of: str | None = None
-    threshold: Number | None = None
-    delta_threshold: Number | None = None
+    threshold: Count | float | None = None
+    delta_threshold: Aside = None
 
     # Of an activation definition.
-    total: int | None = None
-    tp: int | None = None
-    fp: int | None = None
-    tn: int | None = None
-    fn: int | None = None
+    total: Count | None = None
+    tp: Count | None = None
+    fp: Count | None = None
+    tn: Count | None = None
+    fn: Count | None = None
     true_positive_rate: Number | None = None
     true_positive_rate_interval: Interval | None = None
     false_positive_rate: Number | None = None
@@ -262,25 +203,46 @@ class Row(_BareRow):
         return self.status == "ERROR" or self.skipped_for == "access"
 
     @property
+    def is_legacy(self) -> bool:
+        """Whether the bash harness measured it, or anything else whose hashes are not ours."""
+        return self.hash_algorithm != ALGORITHM
+
+    @property
+    def roles(self) -> tuple[str | None, str | None]:
+        """The treatment and the baseline, also of a row that does not name them."""
+        names = list(dict.fromkeys(cell.condition for cell in self.task_scores))
+        return roles(names) if names and not self.treatment else (self.treatment, self.baseline)
+
+    def scores_of(self, condition: str | None) -> list[list[int]]:
+        """For each task, the scores of a condition in trial order. Unscored trials are left out."""
+        cells = {cell.task: cell.scores for cell in self.task_scores if cell.condition == condition}
+        return [[int(score) for score in cells[task] if score] for task in sorted(cells)]
+
+    @property
     def doubts(self) -> list[str]:
         """The flags that cast doubt on this row, as sentences for its warnings."""
-        counts = (
-            (self.timeouts, "trial(s) timed out and count as cut short"),
-            (self.floods, "trial(s) printed too much and count as cut short"),
-            (
-                self.redacted,
-                "trial(s) held a secret from the environment, which checks and judges see masked",
-            ),
-            (self.over_timeout, "stored trial(s) took longer than today's timeout"),
-        )
-        found = [f"{count} {what}" for count, what in counts if count]
+        return list(self.doubts_by_flag().values())
+
+    def doubts_by_flag(self) -> dict[str, str]:
+        counted = {
+            "timeouts": "trial(s) timed out and count as cut short",
+            "floods": "trial(s) printed too much and count as cut short",
+            "redacted": "trial(s) held a secret from the environment, which checks and judges see masked",
+            "over_timeout": "stored trial(s) took longer than today's timeout",
+        }
+        found = {flag: f"{count} {what}" for flag, what in counted.items() if (count := getattr(self, flag))}
         if self.contaminated:
-            found.append("contaminated: a baseline trial loaded the skill under test")
+            found["contaminated"] = "contaminated: a baseline trial loaded the skill under test"
         if self.not_offered:
-            found.append(f"the agent reports that it does not have {', '.join(self.not_offered)}")
+            found["not_offered"] = f"the agent reports that it does not have {', '.join(self.not_offered)}"
         if self.comparable is False:
-            found.append(f"not comparable: the trials were answered by {' and '.join(self.reported_models)}")
+            models = " and ".join(self.reported_models)
+            found["comparable"] = f"not comparable: the trials were answered by {models}"
         return found
+
+
+def as_row(row: Any) -> Row:  # TRANSITIONAL: while a Result's row may be a dict; as_row(x) is then x
+    return Row.model_validate(row)
 
 
 def exit_code(rows: Sequence[Row]) -> int:

@@ -1,11 +1,12 @@
 """From what is known of each trial to its score."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from harness.scoring.checks import CheckResult
+from harness.store.judgments import JudgmentHead
 from harness.store.store import Record
-from harness.store.trials import Trial
+from harness.store.trials import TraceHead, Trial
 from harness.suite.model import Definition
 
 
@@ -17,7 +18,7 @@ class Sample(NamedTuple):
     number: int  # the trial's index, from 1
     trial: Trial | None
     cause: str | None = None  # why there is no trial
-    judgments: Mapping[str, Record] = {}
+    judgments: Mapping[str, Record[JudgmentHead]] = {}
     silent: Mapping[str, str] = {}  # judges that gave no score, and why
     checks: Sequence[CheckResult] = ()
 
@@ -30,7 +31,7 @@ class ScoredSample(NamedTuple):
 
 
 def score_samples(definition: Definition, samples: Sequence[Sample]) -> list[ScoredSample]:
-    """Where both trials of a task and index are scored, only the judges that scored both count."""
+    """Each sample with its score. Where both trials of a pair are scored, only judges that scored both count."""
     alone = {sample[:3]: _score(definition, sample, tuple(sample.judgments)) for sample in samples}
     if (baseline := definition.baseline) is None:
         return list(alone.values())
@@ -64,15 +65,15 @@ def _score(definition: Definition, sample: Sample, judges: tuple[str, ...]) -> S
             silent = "; ".join(f"{name}: {cause}" for name, cause in sample.silent.items())
             whom = "both conditions" if sample.judgments else "it"
             return ScoredSample(sample, None, cause=f"no judge scored {whom}" + (silent and f" ({silent})"))
-        score = sorted(sample.judgments[name].head["score"] for name in judges)[(len(judges) - 1) // 2]
+        score = sorted(sample.judgments[name].head.score for name in judges)[(len(judges) - 1) // 2]
     exceeded = _exceeded(definition, sample.trial.head)
     return ScoredSample(sample, max(1, score - len(exceeded)), judges, "; ".join(exceeded) or None)
 
 
-def _exceeded(definition: Definition, head: Mapping[str, Any]) -> list[str]:
+def _exceeded(definition: Definition, head: TraceHead) -> list[str]:
     counts = (
-        (head["calls"], definition.max_tool_calls, "tool calls"),
-        (head["repeats"], definition.max_retries, "repeated calls"),
+        (head.calls, definition.max_tool_calls, "tool calls"),
+        (head.repeats, definition.max_retries, "repeated calls"),
     )
     return [
         f"a point off for {count} {what}, over {most}" for count, most, what in counts if 0 < most < count

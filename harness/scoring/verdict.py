@@ -15,7 +15,7 @@ _MOST_COMPLETIONS = 3125  # five unscored trials at the least
 
 
 class Verdict(NamedTuple):
-    status: str  # PASS, FAIL, SKIP or ERROR
+    status: str  # one of row.Status
     reason: str
 
 
@@ -106,15 +106,14 @@ def _shortfall(
 
 
 def _below(value: Fraction, gate: float) -> str:
-    """With enough digits that it does not look equal to the gate that it missed."""
+    """The value with enough digits that it does not look equal to the gate that it missed."""
     return next(
         (text for n in range(2, 8) if float(text := f"{float(value):.{n}f}") < gate), f"{float(value):g}"
     )
 
 
 def main_cause(unscored: Sequence[ScoredSample]) -> str:
-    """The first cause is the fault itself; later ones are often only that the run then stopped calling."""
+    """The first cause, which is the fault itself. Later ones are often only that the run stopped calling."""
     causes = list(dict.fromkeys(entry.cause or "not run" for entry in unscored))
-    return causes[0] + (
-        f" (and {len(causes) - 1} other cause{'s' * (len(causes) > 2)})" if causes[1:] else ""
-    )
+    first, *others = causes
+    return f"{first} (and {len(others)} other {'causes' if others[1:] else 'cause'})" if others else first

@@ -9,12 +9,13 @@ from markdown_it import MarkdownIt
 from harness.report.groups import conclusion
 from harness.report.junit import junit
 from harness.report.markdown import summary
+from harness.scoring.row import Row
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
 
 def row(status="FAIL", **more):
-    return {"id": "one", "name": "one", "adapter": "mine", "status": status, "reason": "why"} | more
+    return Row(id="one", name="one", adapter="mine", status=status, reason="why").updated(**more)
 
 
 def test_each_kind_of_verdict_reaches_ci_as_its_own(lab):

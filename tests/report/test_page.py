@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from harness.report.markdown import summary
 from harness.report.page.contents import contents, fair_share
 from harness.report.page.render import render
-from harness.report.reading import rows_in
+from harness.runs.details import RecordedTrial
 from harness.runs.folder import RunFolder, all_runs
 from harness.store.store import Store
 from harness.store.trials import FileChange, save_trial
@@ -30,7 +30,7 @@ def copy(played, tmp_path):
 
 
 def page_of(folder):
-    return render(RunFolder(folder), folder.parent)[0]
+    return render(RunFolder(folder, lenient=True), folder.parent)[0]
 
 
 def read_lines(path):
@@ -108,7 +108,7 @@ def test_what_the_store_lacks_is_said_and_no_path_leads_outside(copy, tmp_path):
     write_lines(copy / "details.jsonl", lines)
     (copy.parent / "collisions.json").write_text("{")
 
-    page, notes = render(RunFolder(copy), tmp_path / "elsewhere")
+    page, notes = render(RunFolder(copy, lenient=True), tmp_path / "elsewhere")
     assert "top secret" not in page
     assert "of 6 trials could not be read" in notes[0] and "collisions.json" in notes[1]
     assert all(note in page for note in notes)
@@ -173,9 +173,9 @@ def test_a_huge_trial_is_cut_with_notes(tmp_path):
     events += [{"type": "message", "text": "first " + "y" * 500_000 + " last"}]
     changes = [FileChange(f"{number}.txt", "added", preview="z" * 2000) for number in range(100)]
     trial = save_trial(Store(tmp_path), {"ending": "finished"}, observe(build_tree(events)), changes)
-    entry = {"record": trial.record.address, "digest": trial.digest, "output": ""}
+    entry = RecordedTrial(task=0, condition="", trial=1, record=trial.record.address, digest=trial.digest)
 
-    shown = contents(entry, tmp_path, tmp_path, 20_000)
+    shown = contents(entry, RunFolder(tmp_path), tmp_path, 20_000)
     assert len(json.dumps(shown)) < 2 * 20_000
     assert re.fullmatch(r"first y+\n\[... \d+ characters cut from the middle ...\]\ny+ last", shown["answer"])
     assert len(shown["trace"]) + shown["more_events"] == 1001
@@ -211,4 +211,4 @@ def test_a_folder_with_wrong_values_still_gives_a_safe_page(copy, rounds):
             write_lines(path, [{k: spoiled(v, chance) for k, v in line.items()} | kept for line in lines])
         page = page_of(copy)
         assert 'class="definition"' in page and "<img" not in page
-        assert "<img" not in summary("run", rows_in(RunFolder(copy)), []).replace("\\<", "")
+        assert "<img" not in summary("run", RunFolder(copy, lenient=True).rows, []).replace("\\<", "")

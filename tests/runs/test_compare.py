@@ -3,9 +3,7 @@ import json
 import pytest
 
 from harness.analysis.comparison import GROUPS, compare
-from harness.analysis.outcomes import outcomes_of
 from harness.runs.folder import RunFolder
-from harness.runs.old_activation import activation_lines, rows_of
 from tests.runs.free import free
 
 OLD, OLD_ACTIVATION = "2026-12-25T06-15-13Z", "activation-2026-12-25T06-15-34Z"
@@ -26,9 +24,7 @@ def write(folder, *rows):
 
 def compared(tmp_path, before, after):
     steady = row("PASS", id="steady")
-    return compare(
-        *(outcomes_of(write(tmp_path / n, r, steady), []) for n, r in (("a", before), ("b", after)))
-    )
+    return compare(write(tmp_path / "a", before, steady), write(tmp_path / "b", after, steady))
 
 
 def groups(outcome):
@@ -155,6 +151,7 @@ def test_old_activation_lines_that_are_not_json(tmp_path):
     line = '{"skill":"s","input":"%s","expect":true,"activated":false,"result":"FN"}\n'
     (tmp_path / "activation.jsonl").write_text('{"skill":"torn\n' + "".join(line % p for p in prompts))
     (tmp_path / "summary.json").write_text('{"tool": "t", "accuracy": .80, "gates": {"tpr_min": 0}}')
-    assert [line["input"] for line in activation_lines(RunFolder(tmp_path))] == prompts
-    [found] = rows_of(RunFolder(tmp_path))
-    assert [found[key] for key in ("skill", "adapter", "fn", "status")] == ["s", "t", 4, "PASS"]
+    run = RunFolder(tmp_path)
+    [found] = run.rows
+    assert [line.input for line in run.activation(found)] == prompts
+    assert (found.skill, found.adapter, found.fn, found.status) == ("s", "t", 4, "PASS")

@@ -12,7 +12,8 @@ def kinds(outcome):
 @pytest.mark.slow
 def test_it_starts_at_the_weakest_task_and_names_the_suspects(lab):
     lab.events()
-    lab.define(tasks=3, trials=1, timeout=1)
+    lab.use_clock()
+    lab.define(tasks=3, trials=1)
     lab.define("other", trials=1)
     lab.hook(
         "agent",
@@ -20,7 +21,7 @@ def test_it_starts_at_the_weakest_task_and_names_the_suspects(lab):
         case $prompt$skilled in
           *"one 0"*) skilled=yes ;;
           *"one 1"*) skilled= ;;
-          *"one 2.") say started; sleep 30 ;;
+          *"one 2.") say started; hang ;;
         esac
         """,
     )
@@ -28,7 +29,7 @@ def test_it_starts_at_the_weakest_task_and_names_the_suspects(lab):
         "judge", """case $model$prompt in gpt*"one 1"*) printf 'SCORE: 4\\nREASON: Fine.\\n'; exit ;; esac"""
     )
     lab.configure(require_effect=True)
-    lab.run("eval:one", code=1)
+    lab.run("eval:one", "-n", "1", code=1)
     lab.run("eval:other", code=None)
     found = free(lab, "explain", "one", "--json")
     assert found.json["weakest_task"] == 1

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from harness.report.reading import caveats, rows_in
+from harness.report.notes import caveats
 from harness.runs.folder import RunFolder, all_runs
-from harness.runs.recorded import recorded_rows
 from tests.runs.earlier_runs import OLD, old_suite, small, write_lines
 from tests.runs.free import free
 
@@ -26,8 +25,8 @@ def folder(lab, name, *rows, **meta):
 def test_an_old_fail_that_rests_on_timeouts_is_no_verdict_anywhere(lab):
     small(lab, "open", "settled")
     old = folder(lab, "old", old_row("open", [5, 0, 5]), old_row("settled", [1, 0, 1]))
-    for rows in (rows_in(RunFolder(old)), recorded_rows(RunFolder(old), ())):
-        assert [row["status"] for row in rows] == ["ERROR", "FAIL"]
+    for rows in (RunFolder(old, lenient=True).rows, RunFolder(old).rows):
+        assert [row.status for row in rows] == ["ERROR", "FAIL"]
     assert free(lab, "explain", "open", "--json").json["status"] == "ERROR"
     assert lab.run("--skip-completed", "old", code=1).paid == (2, 2)
     assert {name: row["status"] for name, row in lab.rows(old).items()} == {"open": "PASS", "settled": "FAIL"}

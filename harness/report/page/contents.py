@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness import limits
-from harness.errors import HarnessError
-from harness.files import is_inside, read_bytes, relative_path
-from harness.runs.folder import Row
+from harness.errors import HarnessError, InputError
+from harness.files import is_inside
+from harness.runs.details import RecordedTrial
+from harness.runs.files import RunFiles
+from harness.scoring.row import Fields
 from harness.store.store import Store
 from harness.store.trials import FileChange, Trial
 from harness.trace.observation import Observation
@@ -27,45 +28,33 @@ class Unavailable(Exception):
 
 
 def room_for_each(trials: int) -> int:
-    """Characters. A large run shows less of each trial, so that its page still opens at once."""
+    """The characters for each trial. A large run shows less of each, so that its page still opens at once."""
     return max(_LEAST, min(_MOST, _PAGE_CHARS // max(1, trials)))
 
 
-def contents(entry: Row, folder: Path, store: Path, room: int) -> Row:
-    """`entry` is one of the trials in details.jsonl."""
-    shown: Row = {"answer": None, "files": None, "trace": None, "notes": []}
-    if entry["record"]:
+def contents(entry: RecordedTrial, run: RunFiles, store: Path, room: int) -> Fields:
+    """A trial's answer, changed files and trace, within `room` characters."""
+    shown: Fields = {"answer": None, "files": None, "trace": None, "notes": []}
+    if entry.record:
         try:
-            observation, changes = _stored(entry, store)
+            observation, changes = _stored(entry.record, entry.digest, store)
             shown |= {"answer": observation.answer, "lost": False}
             shown["files"], shown["more_files"] = _first(_files(changes), room // 4)
             shown["trace"], shown["more_events"] = _first(trace_nodes(observation), room // 2)
         except Unavailable as why:
             shown["notes"].append(f"No trace or changed files: {why}.")
             shown["lost"] = True
-    if entry["output"]:
+    if entry.output:
         try:
-            shown["answer"] = _output(folder, entry["output"])
-        except Unavailable as why:
+            shown["answer"] = run.output(entry.output).decode("utf-8", "replace").removesuffix("\n")
+        except InputError as why:
             if shown["answer"] is None:
-                shown["notes"].append(f"No answer: {why}.")
+                shown["notes"].append(f"No answer: {str(why).rstrip('.')}.")
     _fit(shown, room)
     return shown
 
 
-def _output(folder: Path, given: str) -> str:
-    relative = relative_path(given)
-    if not relative or not relative.startswith("outputs/") or not is_inside(folder / relative, folder):
-        raise Unavailable("its path leads out of the run's outputs")
-    try:
-        data = read_bytes(folder / relative, relative, 4 * limits.OUTPUT_BYTES)
-    except HarnessError as error:
-        raise Unavailable(str(error).rstrip(".")) from None
-    return data.decode("utf-8", "replace").removesuffix("\n")
-
-
-def _stored(entry: Row, root: Path) -> tuple[Observation, list[FileChange]]:
-    address = entry["record"]
+def _stored(address: str, digest: str | None, root: Path) -> tuple[Observation, list[FileChange]]:
     if not _ADDRESS.fullmatch(address) or not is_inside(root / address, root):
         raise Unavailable("the record's path leads out of the store")
     try:
@@ -73,7 +62,7 @@ def _stored(entry: Row, root: Path) -> tuple[Observation, list[FileChange]]:
         record = store.read(address) if (root / address).is_file() else None
         if record is None:
             raise Unavailable(f"the record is {'damaged' if store.damaged else 'not in the store'}")
-        if (trial := Trial(record)).digest != entry["digest"]:
+        if (trial := Trial(record)).digest != digest:
             raise Unavailable("the store now holds another attempt at this trial")
         return trial.load()
     except (HarnessError, OSError) as error:
@@ -82,12 +71,12 @@ def _stored(entry: Row, root: Path) -> tuple[Observation, list[FileChange]]:
         raise Unavailable("the record is damaged") from None
 
 
-def _first(nodes: list[Row], room: int) -> tuple[list[Row], int]:
+def _first(nodes: list[Fields], room: int) -> tuple[list[Fields], int]:
     most = max(5, room // _NODE_CHARS)
     return nodes[:most], max(0, len(nodes) - most)
 
 
-def _fit(shown: Row, room: int) -> None:
+def _fit(shown: Fields, room: int) -> None:
     """Cut the longest texts first. The answer is what a reader came for, so it may take half."""
     parts = [part for node in (*(shown["files"] or ()), *(shown["trace"] or ())) for part in node["parts"]]
     if shown["answer"]:
@@ -106,8 +95,8 @@ def fair_share(sizes: Sequence[int], room: int) -> int:
     return max(sizes, default=0)
 
 
-def _files(changes: Sequence[FileChange]) -> list[Row]:
-    nodes: list[Row] = []
+def _files(changes: Sequence[FileChange]) -> list[Fields]:
+    nodes: list[Fields] = []
     for change in sorted(changes, key=lambda change: is_byproduct(change.path)):
         if change.path == EVERYTHING:
             nodes.insert(0, _node("more", "The agent changed more files than were kept."))
@@ -120,10 +109,10 @@ def _files(changes: Sequence[FileChange]) -> list[Row]:
     return nodes
 
 
-def trace_nodes(observation: Observation) -> list[Row]:
+def trace_nodes(observation: Observation) -> list[Fields]:
     """Events in order, each with its depth. A call and its result are one node."""
     nodes, depths = [], {observation.tree.root: 0}
-    waiting: dict[tuple[str, str], Row] = {}
+    waiting: dict[tuple[str, str], Fields] = {}
     for run, event in observation.tree.walk():
         if event["type"] == "tool_result" and (call := waiting.pop((run, str(event.get("call"))), None)):
             call["status"] = _line(event.get("status", "ok"))
@@ -139,7 +128,7 @@ def trace_nodes(observation: Observation) -> list[Row]:
     return nodes
 
 
-def _event_node(event: Event) -> Row:
+def _event_node(event: Event) -> Fields:
     kind = event["type"]
     if kind == "tool_call":
         args = event.get("args") or {}
@@ -158,7 +147,7 @@ def _event_node(event: Event) -> Row:
     )
 
 
-def _node(kind: str, title: Any, status: str = "", parts: Sequence[list[str]] = ()) -> Row:
+def _node(kind: str, title: Any, status: str = "", parts: Sequence[list[str]] = ()) -> Fields:
     return {"kind": _line(kind), "title": _line(title), "status": status, "parts": list(parts)}
 
 
@@ -171,4 +160,5 @@ def _text(value: Any) -> str:
 def _line(value: Any) -> str:
     words = _text(value)
     line = " ".join(words[: 2 * _TITLE_CHARS].split())
-    return line[:_TITLE_CHARS] + "…" * (len(line) > _TITLE_CHARS or len(words) > 2 * _TITLE_CHARS)
+    is_cut = len(line) > _TITLE_CHARS or len(words) > 2 * _TITLE_CHARS
+    return line[:_TITLE_CHARS] + "…" if is_cut else line

@@ -1,13 +1,18 @@
 """One definition as the page shows it: its facts, its grid of trials, and the data behind the grid."""
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from harness.report import shapes, text
+from harness.report import text
 from harness.report.groups import group_of
+from harness.report.notes import DOUBT, notes_on
 from harness.report.page.history import Step
-from harness.runs.folder import Row
+from harness.runs.details import Mark, RecordedDefinition, RecordedTask, RecordedTrial
+from harness.runs.folder import RunFolder
+from harness.scoring.row import Cost, Fields, Row
+from harness.workspace.changes import cut_middle
 
+_TEXT_CHARS = 20_000
 RESULTS = {"TP": "loaded", "TN": "stayed out", "FN": "missed", "FP": "loaded wrongly"}
 
 
@@ -22,122 +27,146 @@ class Line(NamedTuple):
     """A task's line in the grid."""
 
     number: int
-    task: Row
+    task: RecordedTask
     cells: list[list[Cell]]  # for each condition
     means: list[float | None]
 
 
-class Entry(NamedTuple):
+class PageEntry(NamedTuple):
     anchor: str
     row: Row
     group: str
-    definition: Row
+    definition: RecordedDefinition | None
     conditions: list[str]
     grid: list[Line]
     facts: list[tuple[str, str]]
     doubts: list[str]
     history: list[Step]
-    data: Row  # for the script, which shows one task and trial at a time
+    data: Fields  # for the script, which shows one task and trial at a time
+
+    @property
+    def costs(self) -> dict[str, Cost]:
+        """The cost of each condition that has trials."""
+        return {name: cost for name, cost in self.row.cost.items() if cost.trials}
 
 
 def entry_of(
-    anchor: str, row: Row, details: Row, history: list[Step], contents: Callable[[Row], Row]
-) -> Entry:
-    definition, trials = details["definition"], details["trials"]
-    names = dict.fromkeys(trial["condition"] for trial in trials)
-    conditions = sorted(names, key=lambda name: (name != row["treatment"], name != row["baseline"]))
-    by_task: dict[int, list[Row]] = {}
-    for trial in sorted(trials, key=lambda trial: (trial["task"], trial["trial"])):
-        by_task.setdefault(trial["task"], []).append(trial)
-    tasks, unknown = dict(enumerate(definition["tasks"])), shapes.conform({}, shapes.TASK)
+    anchor: str, run: RunFolder, row: Row, history: list[Step], contents: Callable[[RecordedTrial], Fields]
+) -> PageEntry:
+    details, tasks, (treatment, baseline) = run.details(row), run.tasks(row), row.roles
+    definition = details.definition if details else None
+    trials = [
+        trial if trial.condition else trial.updated(condition=treatment or "with-skill")
+        for trial in run.trials(row)
+    ]
+    names = dict.fromkeys(trial.condition for trial in trials)
+    conditions = sorted(names, key=lambda name: (name != treatment, name != baseline))
+    by_task: dict[int, list[RecordedTrial]] = {}
+    for trial in sorted(trials, key=lambda trial: (trial.task, trial.trial)):
+        by_task.setdefault(trial.task, []).append(trial)
+    unknown = RecordedTask.of_prompt("")
     grid = [_line(number, tasks.get(number, unknown), own, conditions) for number, own in by_task.items()]
-    data = {
-        "conditions": conditions,
-        "tasks": {line.number: line.task for line in grid},
-        "trials": [_shown(trial) | contents(trial) for trial in trials],
-        "first": _most_telling(row, trials),
-    }
-    facts, doubts = list(_facts(row, definition)), list(_doubts(row))
-    return Entry(anchor, row, group_of(row), definition, conditions, grid, facts, doubts, history, data)
+    doubts = [*row.warnings, *(note.words for note in notes_on(row) if note.title == DOUBT)]
+    return PageEntry(
+        anchor=anchor,
+        row=row,
+        group=group_of(row),
+        definition=definition,
+        conditions=conditions,
+        grid=grid,
+        facts=list(_facts(row, definition)),
+        doubts=doubts,
+        history=history,
+        data={
+            "conditions": conditions,
+            "tasks": {line.number: clipped(_task_data(line.task)) for line in grid},
+            "trials": [clipped(_trial_data(row, trial)) | contents(trial) for trial in trials],
+            "first": _most_telling(row, trials),
+        },
+    )
 
 
-def _line(number: int, task: Row, trials: list[Row], conditions: list[str]) -> Line:
-    columns = [[trial for trial in trials if trial["condition"] == name] for name in conditions]
-    scores = [[trial["score"] for trial in column if trial["score"]] for column in columns]
+def clipped(value: Any) -> Any:
+    """The value with each very long text in it cut in the middle. Markup is left whole."""
+    if isinstance(value, dict):
+        return {name: clipped(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [clipped(item) for item in value]
+    return cut_middle(value, _TEXT_CHARS) if type(value) is str else value
+
+
+def _line(number: int, task: RecordedTask, trials: list[RecordedTrial], conditions: list[str]) -> Line:
+    columns = [[trial for trial in trials if trial.condition == name] for name in conditions]
+    scores = [[trial.score for trial in column if trial.score] for column in columns]
     means = [sum(column) / len(column) if column else None for column in scores]
     return Line(number, task, [[_cell(trial) for trial in column] for column in columns], means)
 
 
-def _cell(trial: Row) -> Cell:
-    number, result, score = trial["trial"], trial["result"], trial["score"]
-    if result in RESULTS:
+def _cell(trial: RecordedTrial) -> Cell:
+    number, result, score = trial.trial, trial.result, trial.score
+    if result and result in RESULTS:
         return Cell(number, result, "s5" if result[0] == "T" else "s1", RESULTS[result])
     if not score:
         return Cell(number, "–", "nodata", "no data")
     tone, says = f"s{min(5, max(1, round(score)))}", f"score {score:g} of 5"
-    if trial["ending"] in ("timeout", "flooded"):
-        return Cell(number, f"{score:g}", f"{tone} cut", f"{says}, cut short ({trial['ending']})")
+    if trial.ending in ("timeout", "flooded"):
+        return Cell(number, f"{score:g}", f"{tone} cut", f"{says}, cut short ({trial.ending})")
     return Cell(number, f"{score:g}", tone, says)
 
 
-def _shown(trial: Row) -> Row:
+def _task_data(task: RecordedTask) -> Fields:
+    words = {
+        name: getattr(task, name) or ""
+        for name in ("prompt", "name", "criteria", "ideal", "fixture", "error")
+    }
+    return words | task.model_dump(include={"expectations", "checks", "expect_activation"})
+
+
+def _trial_data(row: Row, trial: RecordedTrial) -> Fields:
+    is_zero = row.is_legacy and not trial.has_data
     return {
-        **{name: trial[name] for name in ("task", "condition", "cause", "checks", "loaded")},
+        **trial.model_dump(include={"task", "condition", "checks", "loaded"}),
         **_cell(trial)._asdict(),
-        "time": trial["seconds"] and text.duration(trial["seconds"]),
+        "cause": "recorded as 0, usually after a timeout" if is_zero else trial.cause or "",
+        "time": trial.seconds and text.duration(trial.seconds),
         "judgments": [
-            {"judge": name, "counts": name in trial["judges"], **judgment}
-            for name, judgment in trial["judgments"].items()
+            {
+                "judge": judge,
+                "counts": judge in trial.judges,
+                "score": judgment.score,
+                "reason": judgment.reason or "",
+                "expectations": [(mark or Mark()).model_dump() for mark in judgment.expectations or ()],
+            }
+            for judge, judgment in trial.judgments.items()
         ],
-        "silent": list(trial["silent"].items()),
+        "silent": [list(pair) for pair in trial.silent.items()],
     }
 
 
-def _most_telling(row: Row, trials: list[Row]) -> list[int]:
+def _most_telling(row: Row, trials: list[RecordedTrial]) -> list[int]:
     """The task and trial to show first: the one that best explains the verdict."""
+    treatment, _ = row.roles
 
-    def rank(trial: Row) -> tuple[bool, bool, float]:
-        has_data = bool(trial["score"] or trial["result"])
-        worth = (trial["score"] or 0) if row["kind"] == "eval" else trial["result"][:1] == "T"
-        wanted = has_data != (row["status"] == "ERROR")
-        return not wanted, trial["condition"] != row["treatment"], worth * (row["status"] != "PASS")
+    def rank(trial: RecordedTrial) -> tuple[bool, bool, float]:
+        worth = (trial.score or 0) if row.kind == "eval" else trial.result in ("TP", "TN")
+        wanted = trial.has_data != (row.status == "ERROR")
+        return not wanted, trial.condition != treatment, 0 if row.status == "PASS" else worth
 
     first = min(trials, key=rank, default=None)
-    return [first["task"], first["trial"]] if first else []
+    return [first.task, first.trial] if first else []
 
 
-def _facts(row: Row, definition: Row) -> Iterator[tuple[str, str]]:
-    yield "Verdict", f"{text.label(row)}: {row['reason']}"
-    if row["known_gap"]:
-        yield "Known gap" + " (now passes)" * (row["status"] == "PASS"), row["known_gap"]
-    if effect := text.effect(row):
-        yield "Effect", effect.removeprefix("effect ")
-    elif row["delta"] is not None and row["no_interval"]:
-        yield "Effect", row["no_interval"]
-    if row["threshold"] is not None:
-        gate = row["delta_threshold"] if row["baseline"] else None
-        yield "To pass", f"score ≥ {row['threshold']:g}" + ("" if gate is None else f" and delta ≥ {gate:g}")
-    if row["pass_rate_of"] == "expectations" and row["pass_rate"] is not None:
-        yield "Expectations", f"{row['pass_rate']:.0%} met {text.interval(row['pass_rate_interval'], '.0%')}"
-    if row["activation_total"]:
-        yield "Skill loaded", f"in {row['activated']} of {text.count(row['activation_total'], 'trial')}"
-    if row["stopped"] not in ("", "trials"):
-        yield "Stopped", f"after {text.count(row['trials'] or 0, 'trial')}: {row['stopped']}"
-    if row["reported_models"]:
-        yield "Model", ", ".join(row["reported_models"])
-    if row["judges"]:
-        yield "Judges", ", ".join(row["judges"])
-    if conditions := definition["conditions"]:
-        held = ((c["name"], ", ".join(c["skills"] + c["steering"]) or "nothing added") for c in conditions)
-        yield "Conditions", "; ".join(f"{name}: {what}" for name, what in held)
-    yield from (("Advice", advice) for advice in row["advice"])
-
-
-def _doubts(row: Row) -> Iterator[str]:
-    yield from row["warnings"]
-    if row["judges"] and row["panel"]["reason"]:
-        yield "degraded panel: " * bool(row["panel"]["degraded"]) + row["panel"]["reason"]
-    if row["noise_floor_hit"]:
-        yield "INCONCLUSIVE: a delta under 0.5 is within the noise of judges from one model family"
-    if row["unscored"] and row["hash_algorithm"]:
-        yield f"{text.count(row['unscored'], 'trial')} gave no data, and the figures leave that out"
+def _facts(row: Row, definition: RecordedDefinition | None) -> Iterator[tuple[str, str]]:
+    notes = [(note.title, note.words) for note in notes_on(row) if note.title and note.title != DOUBT]
+    yield "Verdict", f"{text.label(row)}: {row.reason}"
+    if row.known_gap:
+        yield "Known gap (now passes)" if row.status == "PASS" else "Known gap", row.known_gap
+    yield from (note for note in notes if note[0] != "Advice")
+    if row.reported_models:
+        yield "Model", ", ".join(row.reported_models)
+    if row.judges:
+        yield "Judges", ", ".join(row.judges)
+    if definition and definition.conditions:
+        held = {one.name: ", ".join(one.skills + one.steering) for one in definition.conditions}
+        yield "Conditions", "; ".join(f"{name}: {what or 'nothing added'}" for name, what in held.items())
+    yield from (note for note in notes if note[0] == "Advice")

@@ -1,12 +1,10 @@
 """Each definition's verdicts across the runs of a results folder."""
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.errors import UsageError
-from harness.report.reading import readable
-from harness.runs.folder import Row, RunFolder, all_runs, join_key
-from harness.runs.old_activation import rows_of
+from harness.runs.folder import RunFolder, all_runs
+from harness.scoring.row import Row
 
 MOST_RUNS, MOST_STEPS = 100, 12
 _INPUTS = {
@@ -15,8 +13,6 @@ _INPUTS = {
     "judge_hash": "judge template",
     "env_id": "environment",
 }
-
-Sighting = tuple[str, Row]  # a run's name, and a row as it was written there
 
 
 class Step(NamedTuple):
@@ -28,63 +24,53 @@ class Step(NamedTuple):
 
 
 class History:
+    """The rows of the newest runs beside one, and of that one."""
+
     def __init__(self, run: RunFolder) -> None:
         self._own = run.name
         self.unreadable: list[str] = []
-        self._rows: list[tuple[str, dict[tuple[str, str], Row], list[Row]]] = []
+        self._rows: dict[str, dict[tuple[str, str], Row]] = {}
         runs = all_runs(run.path.parent)
         runs = [other for other in runs[:-MOST_RUNS] if other.name == run.name] + runs[-MOST_RUNS:]
         for other in runs if any(other.name == run.name for other in runs) else [*runs, run]:
             try:
-                rows = rows_of(other)
+                rows = other.with_definitions(run.entries, lenient=True).rows
+                self._rows[other.name] = {row.key: row for row in rows}
             except UsageError:
                 self.unreadable.append(other.name)
-                continue
-            activation = [row for row in rows if row.get("kind") == "activation"]
-            self._rows.append((other.name, {join_key(row): row for row in rows}, activation))
 
     def of(self, row: Row) -> list[Step]:
-        """Oldest first: the newest steps, and always the one of the run that is reported."""
-        sightings = []
-        for name, by_key, activation in self._rows:
-            found = by_key.get(join_key(row)) or next((o for o in activation if _same_skill(row, o)), None)
-            if found and found.get("status") != "SKIP":
-                sightings.append((name, found))
-        found_steps = steps(sightings)
-        return [step for step in found_steps[:-MOST_STEPS] if self._own in step.runs] + found_steps[
-            -MOST_STEPS:
-        ]
+        """A row's newest steps, oldest first, and always the one of the run that is reported."""
+        steps: list[Step] = []
+        for name, rows in self._rows.items():
+            found = rows.get(row.key) or next(
+                (other for other in rows.values() if _same_skill(row, other)), None
+            )
+            if found is None or found.status == "SKIP":
+                continue
+            may_be_reused = found.carried_from or not found.is_legacy
+            if steps and may_be_reused and found == steps[-1].row:
+                steps[-1].runs.append(name)
+            else:
+                steps.append(Step([name], found, _changed(steps[-1].row, found) if steps else []))
+        return [step for step in steps[:-MOST_STEPS] if self._own in step.runs] + steps[-MOST_STEPS:]
 
 
 def _same_skill(row: Row, other: Row) -> bool:
-    """The bash harness's activation runs have no ids."""
-    without_id = row["synthesised"] or other.get("synthesised")
-    same = all(row[name] == other.get(name) for name in ("kind", "skill", "adapter"))
-    return bool(without_id and same)
-
-
-def steps(sightings: Sequence[Sighting]) -> list[Step]:
-    found: list[Step] = []
-    last = None
-    for name, given in sightings:
-        if given == last and given.get("hash_algorithm"):  # the bash harness reuses nothing
-            found[-1].runs.append(name)
-        else:
-            row = readable(given)
-            found.append(Step([name], row, _changed(found[-1].row, row) if found else []))
-        last = given
-    return found
+    """Whether two activation rows are of one skill, where one of them has no id of its own."""
+    if not (row.synthesised or other.synthesised):
+        return False
+    return (row.kind, row.skill, row.adapter) == (other.kind, other.skill, other.adapter)
 
 
 def _changed(before: Row, after: Row) -> list[str]:
-    if before["hash_algorithm"] != after["hash_algorithm"]:
+    if before.hash_algorithm != after.hash_algorithm:
         return ["harness"]
-    if before["inputs"] and after["inputs"]:
+    if before.inputs and after.inputs:
         was, now = (
-            {(group, *part) for group, parts in row["inputs"].items() for part in parts.items()}
+            {(group, *part) for group, parts in row.inputs.items() for part in parts.items()}
             for row in (before, after)
         )
         return sorted({name for _, name, _ in was ^ now})
-    return [
-        word for name, word in _INPUTS.items() if before[name] and after[name] and before[name] != after[name]
-    ]
+    hashes = ((word, getattr(before, name), getattr(after, name)) for name, word in _INPUTS.items())
+    return [word for word, old, new in hashes if old and new and old != new]

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from harness.report.text import Row
+from harness.scoring.row import Row
 
 _LARGEST_DELTA = 4  # scores run from 1 to 5
 _MARGIN = 4
@@ -32,6 +32,6 @@ def delta_axis(rows: Iterable[Row]) -> Axis:
     """Whole points that hold every delta, interval and gate, with room on both sides of zero."""
     values = [-1.0, 1.0]
     for row in rows:
-        if row["delta"] is not None:
-            values += [row["delta"], row["delta_threshold"] or 0, *(row["delta_interval"] or ())]
+        if row.delta is not None:
+            values += [row.delta, row.delta_threshold or 0, *(row.delta_interval or ())]
     return Axis(max(-_LARGEST_DELTA, math.floor(min(values))), min(_LARGEST_DELTA, math.ceil(max(values))))

@@ -1,5 +1,6 @@
 """From a run folder and the store to the page."""
 
+# ruff: noqa: RUF012  (pydantic copies a field's default)
 import base64
 import contextlib
 import hashlib
@@ -14,25 +15,60 @@ import jinja2
 
 from harness import __version__
 from harness.errors import UsageError
-from harness.report import reading, shapes, text
+from harness.report import text
 from harness.report.groups import GROUPS, conclusion, group_of, in_order
+from harness.report.notes import caveats
 from harness.report.page import plots
 from harness.report.page.contents import contents, room_for_each
-from harness.report.page.entries import RESULTS, Entry, entry_of
+from harness.report.page.entries import RESULTS, PageEntry, clipped, entry_of
 from harness.report.page.history import History
-from harness.runs.folder import Row, RunFolder
-from harness.runs.old_activation import summary_of
+from harness.runs.folder import RunFolder
+from harness.runs.meta import Description, Meta
+from harness.scoring.row import Row
+from harness.scoring.values import Count
 
 _STAMP = re.compile(r"(?:activation-)?(\d{4}-\d\d-\d\d)T(\d\d)[-:](\d\d)[-:](\d\d)[\d.]*Z(?:-\d+)?")
+
+
+class _SkillPrompts(Description):
+    skill: str = ""
+    prompts: Count | None = None
+    taken_by: dict[str, Count] = {}
+    none: Count | None = None
+    undecided: Count | None = None
+
+
+class _TakenPrompt(Description):
+    skill: str = ""
+    taken_by: str = ""
+    input: str = ""
+
+
+class _Collisions(Description):
+    """What the page shows of collisions.json."""
+
+    adapter: str = ""
+    date: str = ""
+    skills: list[str] = []
+    causes: list[str] = []
+    rows: list[_SkillPrompts] = []
+    collisions: list[_TakenPrompt] = []
+
+    @property
+    def takers(self) -> list[str]:
+        """The skills that took another's prompt. A column for every skill would not fit a large suite."""
+        return sorted(
+            {name for row in self.rows for name, n in row.taken_by.items() if n and name != row.skill}
+        )
 
 
 def render(run: RunFolder, results: Path) -> tuple[str, list[str]]:
     """The page, and the notes at its top. `results` holds the store, unless the run lies beside another."""
     if (run.path.parent / "store").is_dir():
         results = run.path.parent
-    rows, history = [dict(row) for row in in_order(reading.rows_in(run))], History(run)
+    rows, history = in_order(run.rows), History(run)
     entries = _entries(run, rows, history, results / "store")
-    notes = reading.caveats(run)
+    notes = caveats(run)
     if lost := sum(bool(trial.get("lost")) for entry in entries for trial in entry.data["trials"]):
         notes.append(
             f"The traces and changed files of {text.count(lost, 'trial')} could not be read from the store. "
@@ -45,11 +81,9 @@ def render(run: RunFolder, results: Path) -> tuple[str, list[str]]:
     page = _environment().get_template("page.html")
     return page.render(
         run=run.name,
-        meta=shapes.conform(summary_of(run) | run.meta, shapes.META),
+        meta=Meta.read(run.document("summary.json") | run.meta.to_json()),
         conclusion=conclusion(rows),
-        effects=Counter(
-            row["effect"] for row in rows if row["status"] != "ERROR" and row["delta"] is not None
-        ),
+        effects=Counter(row.effect for row in rows if row.status != "ERROR" and row.delta is not None),
         notes=notes,
         entries=entries,
         axis=plots.delta_axis(rows),
@@ -60,37 +94,29 @@ def render(run: RunFolder, results: Path) -> tuple[str, list[str]]:
     ), notes
 
 
-def _entries(run: RunFolder, rows: Sequence[Row], history: History, store: Path) -> list[Entry]:
-    details = [reading.details_in(run, row) for row in rows]
-    room = room_for_each(sum(len(one["trials"]) for one in details))
+def _entries(run: RunFolder, rows: Sequence[Row], history: History, store: Path) -> list[PageEntry]:
+    room = room_for_each(sum(len(run.trials(row)) for row in rows))
     entries = []
     taken: Counter[str] = Counter()
-    for row, own in zip(rows, details, strict=True):
-        anchor = "d-" + re.sub(r"[^A-Za-z0-9_.-]", "_", row["id"])
+    for row in rows:
+        anchor = "d-" + re.sub(r"[^A-Za-z0-9_.-]", "_", row.id)
         taken[anchor] += 1
-        anchor += f"~{taken[anchor]}" * (taken[anchor] > 1)
-        entries.append(
-            entry_of(anchor, row, own, history.of(row), lambda t: contents(t, run.path, store, room))
-        )
+        if taken[anchor] > 1:
+            anchor += f"~{taken[anchor]}"
+        entries.append(entry_of(anchor, run, row, history.of(row), lambda t: contents(t, run, store, room)))
     return entries
 
 
-def _collisions(results: Path, notes: list[str]) -> Row | None:
+def _collisions(results: Path, notes: list[str]) -> _Collisions | None:
     if not (results / "collisions.json").is_file():
         return None
-    found: Row = {}
     with contextlib.suppress(UsageError):
-        found = shapes.conform(RunFolder(results).document("collisions.json"), shapes.COLLISIONS)
-    if not found.get("rows"):
-        notes.append(
-            "collisions.json holds no result that can be read. Write it again with: eval-harness collisions"
-        )
-        return None
-    # A column for each skill that took another's prompt: one for every skill would not fit a large suite.
-    takers = {
-        name for row in found["rows"] for name, n in row["taken_by"].items() if n and name != row["skill"]
-    }
-    return found | {"takers": sorted(takers)}
+        if (found := _Collisions.read(RunFolder(results).document("collisions.json"))).rows:
+            return found
+    notes.append(
+        "collisions.json holds no result that can be read. Write it again with: eval-harness collisions"
+    )
+    return None
 
 
 def _asset(name: str) -> str:
@@ -119,6 +145,7 @@ def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.FunctionLoader(_asset),
         autoescape=True,
+        finalize=clipped,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

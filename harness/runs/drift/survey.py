@@ -8,8 +8,9 @@ from harness.errors import UsageError
 from harness.graph.identity import KINDS
 from harness.graph.project import Project
 from harness.runs.drift.staleness import UNHASHED, Difference, changes, is_hashed, kinds_of, lacks_trials
-from harness.runs.folder import Row, RunFolder
-from harness.runs.recorded import OLD_ALGORITHM, config_of, field, fixture_commits, is_scored, recorded_rows
+from harness.runs.folder import RunFolder, no_rows
+from harness.runs.meta import Config
+from harness.scoring.row import Row
 from harness.suite.model import Definition
 from harness.suite.settings import Settings, load_settings
 
@@ -22,14 +23,15 @@ class Finding(NamedTuple):
 
     @property
     def state(self) -> str:
-        """A row without a verdict is never current: there is nothing in it to rely on."""
+        """The row's state. One without a verdict is never current: there is nothing in it to rely on."""
         if self.changes:
             return "unhashed" if kinds_of(self.changes) == [UNHASHED] else "drifted"
-        return "current" if is_scored(self.row) else "skipped"
+        return "current" if self.row.is_scored else "skipped"
 
 
-def recorded_flags(config: Row) -> dict[str, Any]:
-    flags = field(config, "flags")
+def recorded_flags(config: Config | dict[str, Any]) -> dict[str, Any]:  # TRANSITIONAL: a dict
+    """The flags of a run that change what is measured."""
+    flags = Config.model_validate(config).flags
     return {name: flags[name] for name, kind in _FLAG_TYPES.items() if isinstance(flags.get(name), kind)}
 
 
@@ -40,26 +42,31 @@ def survey(
     warn: Callable[[str], None],
     rows: Sequence[Row] | None = None,
 ) -> list[Finding]:
-    """Each flag in `given` replaces the recorded one, and a judges file is named from the project's folder."""
-    metas, commits = [run.meta, *run.resumes], fixture_commits(run)
-    named = [field(meta, "config").get("skill_folders") for meta in metas]
-    folders = [settings.root / str(name) for names in named if isinstance(names, list) for name in names]
+    """A finding for each of `rows`, by default all the run's.
+
+    Each flag in `given` replaces the recorded one, and a judges file is named from the project's folder.
+    """
+    folders = [
+        settings.root / name for meta in (run.meta, *run.resumes) for name in meta.config.skill_folders
+    ]
     projects: dict[str, Project] = {}
     with contextlib.ExitStack() as stack:
 
         def opened(flags: dict[str, Any]) -> Project:
             if (key := repr(sorted(flags.items()))) not in projects:
                 project = Project(_under(settings, flags, warn), [f for f in folders if f.is_dir()])
-                project.known_commits |= commits
+                project.known_commits |= run.fixture_commits
                 projects[key] = stack.enter_context(project)
             return projects[key]
 
+        if rows is None and not (rows := run.with_definitions(opened({}).suite.entries).rows):
+            raise no_rows(run)
         findings = []
-        for row in recorded_rows(run, opened({}).suite.entries) if rows is None else rows:
-            flags = recorded_flags(config_of(run, row))
-            if row["adapter"] in settings.adapters:
-                flags["adapter"] = row["adapter"]
-            found = [] if row["status"] == "SKIP" else _changes(opened(flags | dict(given)), run, row, given)
+        for row in rows:
+            flags = recorded_flags(run.meta_of(row).config)
+            if row.adapter in settings.adapters:
+                flags["adapter"] = row.adapter
+            found = [] if row.status == "SKIP" else _changes(opened(flags | dict(given)), run, row, given)
             findings.append(Finding(row, found))
         return findings
 
@@ -75,10 +82,14 @@ def _under(settings: Settings, flags: dict[str, Any], warn: Callable[[str], None
 
 
 def _changes(project: Project, run: RunFolder, row: Row, given: Mapping[str, Any]) -> list[Difference]:
-    entry = next((entry for entry in project.suite.entries if entry.id == row["id"]), None)
+    entry = next((entry for entry in project.suite.entries if entry.id == row.id), None)
     found = changes(project, run, row, entry)
     # An old run does not record whether its number of trials came from a flag, so it is held only to a given one.
-    counted = row["hash_algorithm"] == OLD_ALGORITHM and is_hashed(row) and "trials" in given
-    if counted and isinstance(entry, Definition) and (short := lacks_trials(project.settings, row, entry)):
+    counted = row.is_legacy and is_hashed(row) and "trials" in given
+    if (
+        counted
+        and isinstance(entry, Definition)
+        and (short := lacks_trials(project.settings, run, row, entry))
+    ):
         found.append(Difference(KINDS["sample"], short))
     return found

@@ -8,8 +8,18 @@ from typing import NamedTuple
 
 from harness.files import encode, write_atomic
 from harness.graph.results import Result
-from harness.runs.details import TrialPlace, activation_lines, details_of, file_word, output_name, samples_of
-from harness.runs.folder import Row, to_line
+from harness.runs.details import (
+    ActivationLine,
+    Details,
+    TrialPlace,
+    activation_lines,
+    file_word,
+    make_details,
+    output_name,
+)
+from harness.runs.files import to_line
+from harness.scoring.row import Row, as_row
+from harness.scoring.values import Value
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import Settings
 
@@ -21,24 +31,25 @@ class Item(NamedTuple):
 
     entry: Entry
     row: Row
-    details: Row | None
+    details: Details | None
     outputs: Mapping[TrialPlace, bytes]
-    activation: Sequence[Row]
+    activation: Sequence[ActivationLine]
 
 
 def item_of(result: Result) -> Item:
     entry = result.plan.entry
+    samples = [outcome.sample for outcome in result.scored or result.decisions]
     outputs = {
-        TrialPlace(*sample[:3]): encode(sample.trial.load()[0].answer + "\n")
-        for sample, _ in samples_of(result)
+        TrialPlace(sample.task, sample.condition, sample.number): encode(sample.trial.load()[0].answer + "\n")
+        for sample in samples
         if sample.trial
     }
-    details = details_of(result, entry.name) if result.scored or result.decisions else None
-    return Item(entry, result.row, details, outputs, list(activation_lines(result)))
+    details = make_details(result, entry.name) if samples else None
+    return Item(entry, as_row(result.row), details, outputs, list(activation_lines(result)))
 
 
-def append(path: Path, lines: Iterable[Row]) -> None:
-    """A torn last line is ended first, so that it spoils only itself."""
+def append(path: Path, lines: Iterable[Value]) -> None:
+    """Add lines to a file. A torn last line is ended first, so that it spoils only itself."""
     data = b"".join(map(to_line, lines))
     with open(path, "a+b") as file:
         if data and file.seek(0, os.SEEK_END):
@@ -48,7 +59,7 @@ def append(path: Path, lines: Iterable[Row]) -> None:
 
 
 class Contents:
-    """`taken` are the names of rows in the folder, whose outputs a new row must not seem to own."""
+    """Adds items to a folder. `taken` are the names of its rows, whose outputs no new row may seem to own."""
 
     def __init__(self, path: Path, settings: Settings, taken: Iterable[str] = ()) -> None:
         self._path, self._settings = path, settings
@@ -60,14 +71,12 @@ class Contents:
         name = self._add_outputs(item) if item.outputs else item.entry.name
         if item.details:
             trials = [
-                trial | {"output": output_name(name, trial["condition"], trial["task"], trial["trial"])}
-                if "output" in trial
-                else trial
-                for trial in item.details["trials"]
+                trial.model_copy(update={"output": output_name(name, trial.place)}) if trial.output else trial
+                for trial in item.details.trials
             ]
-            append(self._path / "details.jsonl", [item.details | {"trials": trials}])
+            append(self._path / "details.jsonl", [item.details.model_copy(update={"trials": trials})])
         for file, decided in ACTIVATION_FILES.items() if item.entry.kind == "activation" else ():
-            append(self._path / file, [line for line in item.activation if bool(line["result"]) == decided])
+            append(self._path / file, [line for line in item.activation if bool(line.result) == decided])
         append(self._path / "scores.jsonl", [item.row])  # last, so that a row's files are there if it is
 
     def _add_source(self, definition: Definition) -> None:
@@ -81,16 +90,11 @@ class Contents:
             write_atomic(path, definition.source)
 
     def _add_outputs(self, item: Item) -> str:
-        """Under the first name that leaves every earlier output as it is."""
+        """Write the outputs under the first name that leaves every earlier one as it is, and give that name."""
         entry = item.entry
-        later = (f"{entry.name}.{n}" for n in itertools.count(2))
-        for name in itertools.chain(
-            [entry.name], [f"{entry.name}.{entry.id}"] * (entry.id != entry.name), later
-        ):
-            files = {
-                self._path / output_name(name, place.condition, place.task, place.number): data
-                for place, data in item.outputs.items()
-            }
+        names = [entry.name] if entry.id == entry.name else [entry.name, f"{entry.name}.{entry.id}"]
+        for name in itertools.chain(names, (f"{entry.name}.{n}" for n in itertools.count(2))):
+            files = {self._path / output_name(name, place): data for place, data in item.outputs.items()}
             if file_word(name).lower() not in self._names and all(map(_can_hold, files, files.values())):
                 break
         self._names.add(file_word(name).lower())

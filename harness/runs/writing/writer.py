@@ -15,18 +15,22 @@ from harness.files import encode, remove, write_atomic
 from harness.graph.results import Result
 from harness.graph.session import Listener
 from harness.runs.details import activation_lines
-from harness.runs.folder import LATEST, Row, RunFolder, latest_run, to_line
+from harness.runs.files import to_line
+from harness.runs.folder import LATEST, RunFolder, latest_run
+from harness.runs.meta import Meta
 from harness.runs.writing.contents import ACTIVATION_FILES, Contents, item_of
 from harness.runs.writing.meta import activation_summary, current_commit
+from harness.scoring.row import Fields, Row, as_row
 from harness.store.locks import Lock
 from harness.store.records import Damaged
-from harness.suite.model import Entry
+from harness.suite.model import Definition, Entry
 from harness.suite.settings import CACHE, Settings
 
 if TYPE_CHECKING:  # a plain run has no use for all that decides what is carried
     from harness.runs.drift.carry import Carried
 
-Describe = Callable[[Sequence[Row] | None], Row]  # a run's meta.json from its rows, None while it goes on
+# The fields of a run's meta.json, from its rows, or from None while it goes on.
+Describe = Callable[[Sequence[Any] | None], Fields]  # TRANSITIONAL: Any is Row
 
 
 def timestamp(seconds: float | None = None) -> str:
@@ -35,6 +39,14 @@ def timestamp(seconds: float | None = None) -> str:
 
 def write_json(path: Path, value: Any) -> None:
     write_atomic(path, encode(json.dumps(value, indent=2, ensure_ascii=False) + "\n"))
+
+
+def write_meta(path: Path, fields: Fields, entries: Sequence[Entry]) -> None:
+    """Write the meta of a run of `entries`, with what the reader needs to know of their SKIP rows."""
+    meta = Meta(**fields)
+    if needed := {one.id: one.adapters for one in entries if isinstance(one, Definition) and one.adapters}:
+        meta = meta.updated(needed_adapters=needed)
+    write_json(path, meta.to_json())
 
 
 def claim_timestamp(folder: Path, kind: str) -> str:
@@ -48,7 +60,7 @@ def claim_timestamp(folder: Path, kind: str) -> str:
 
 
 def folder_lock(settings: Settings, folder: Path) -> Lock:
-    """Held by whatever adds rows to the folder."""
+    """The lock that is held by whatever adds rows to the folder."""
     return Lock(settings.results / CACHE / "writing" / folder.name)
 
 
@@ -72,7 +84,7 @@ class Writer(Listener):
 
 
 class RunWriter(Writer):
-    """The folder is made only once the run is known to differ from the latest, or is about to pay."""
+    """Writes a new folder, but only once the run is known to differ from the latest, or is about to pay."""
 
     def __init__(
         self,
@@ -84,12 +96,12 @@ class RunWriter(Writer):
         self._settings, self._entries, self._describe = settings, entries, describe
         self._carried = {one.entry.id: one for one in carried}
         self._results: dict[str, Result] = {}
-        self._opened: Row = {}
+        self._opened: Fields = {}
         self._previous: RunFolder | None = None
         self._previous_lines: set[bytes] = set()
         with contextlib.suppress(UsageError):
             self._previous = latest_run(settings.results)
-            if self._previous and self._previous.meta.get("finished"):
+            if self._previous and self._previous.meta.finished:
                 self._previous_lines = set(
                     encode(self._previous.text("scores.jsonl")).splitlines(keepends=True)
                 )
@@ -101,7 +113,7 @@ class RunWriter(Writer):
         self._results[result.plan.entry.id] = result
         if self.path:
             self._guarded(lambda: self._contents.add(item_of(result)))
-        elif self._differs(result.row):
+        elif self._differs(as_row(result.row)):
             self._guarded(self._open)
 
     def finish(self) -> Path | None:
@@ -121,7 +133,8 @@ class RunWriter(Writer):
             return
         results, moment = self._settings.results, timestamp()
         results.mkdir(parents=True, exist_ok=True)
-        for path in (results / (moment + f"-{n}" * (n > 1)) for n in itertools.count(self.first_number)):
+        for number in itertools.count(self.first_number):
+            path = results / (f"{moment}-{number}" if number > 1 else moment)
             with contextlib.suppress(FileExistsError):
                 path.mkdir()
                 break
@@ -130,7 +143,7 @@ class RunWriter(Writer):
         self._lock.acquire()
         self._opened = {"run": path.name, "timestamp": moment, "commit": current_commit(self._settings.root)}
         (path / "outputs").mkdir()
-        write_json(path / "meta.json", self._opened | self._describe(None))
+        write_meta(path / "meta.json", self._opened | self._describe(None), self._entries)
         (path / "scores.jsonl").touch()
         point_latest(path)
         for one in self._carried.values():
@@ -141,7 +154,7 @@ class RunWriter(Writer):
     def _close(self) -> None:
         assert self.path
         parts = [self._carried.get(entry.id) or self._results[entry.id] for entry in self._entries]
-        rows = [part.row for part in parts]
+        rows = [as_row(part.row) for part in parts]
         if self._previous and set(map(to_line, rows)) == self._previous_lines:
             point_latest(self._previous.path)
             remove(self.path)
@@ -151,7 +164,7 @@ class RunWriter(Writer):
             write_atomic(self.path / "scores.jsonl", b"".join(map(to_line, rows)))
             if any(entry.kind == "activation" for entry in self._entries):
                 self._close_activation(self.path, parts)
-            write_json(self.path / "meta.json", self._opened | self._describe(rows))
+            write_meta(self.path / "meta.json", self._opened | self._describe(rows), self._entries)
             point_latest(self.path)
         self._lock.release()
 
@@ -162,13 +175,13 @@ class RunWriter(Writer):
             for line in (activation_lines(part) if isinstance(part, Result) else part.activation)
         ]
         for name, decided in ACTIVATION_FILES.items():
-            write_atomic(path / name, b"".join(to_line(x) for x in lines if bool(x["result"]) == decided))
+            write_atomic(path / name, b"".join(to_line(x) for x in lines if bool(x.result) == decided))
         about = {"timestamp": self._opened["timestamp"], "tool": self._settings.adapter}
         write_json(path / "summary.json", about | activation_summary(lines))
 
 
 def point_latest(run: Path) -> None:
-    """Where links cannot be made, `latest` is a copy, whose meta.json names the run."""
+    """Make `latest` lead to this run. Where links cannot be made it is a copy, whose meta.json names the run."""
     latest, staged = run.with_name(LATEST), run.with_name(f".{LATEST}-{os.urandom(4).hex()}")
     if run == latest:
         return
@@ -182,7 +195,7 @@ def point_latest(run: Path) -> None:
 
 
 def refresh_latest(run: Path) -> None:
-    """After a run has grown: a `latest` that is a copy of it must grow too."""
+    """Renew a `latest` that is a copy of this run, after the run has grown."""
     latest = run.with_name(LATEST)
-    if latest.is_dir() and not latest.is_symlink() and RunFolder(latest).meta.get("run") == run.name:
+    if latest.is_dir() and not latest.is_symlink() and RunFolder(latest).meta.run == run.name:
         point_latest(run)

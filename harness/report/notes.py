@@ -1,0 +1,117 @@
+"""What is worth saying of a verdict beside its reason: one list, which the terminal and the page both show."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from harness.report import text
+from harness.report.text import count, figure
+from harness.runs.folder import RunFolder
+from harness.scoring.row import Cost, Row
+
+DOUBT = "Doubt"  # the title of the notes that the page marks as warnings
+
+
+class Note(NamedTuple):
+    title: str | None  # on the page; None if the page shows the fact in another way
+    words: str  # under that title
+    line: str | None  # in the terminal; None if it is not worth a line there
+
+
+def notes_on(row: Row, *, adaptive: bool = False) -> Iterator[Note]:
+    """The notes in the terminal's order. Only of an `adaptive` run does the terminal say why it stopped."""
+    if row.kind == "activation" and row.total is not None:
+        yield Note(None, "", text.rates(row.to_json()))
+    yield from (Note("Advice", advice, advice) for advice in row.advice)
+    yield from _measurements(row, adaptive)
+    if row.judges and row.panel and row.panel.reason:
+        words = f"degraded panel: {row.panel.reason}" if row.panel.degraded else row.panel.reason
+        yield Note(DOUBT, words, words)
+    if row.noise_floor_hit:
+        words = "INCONCLUSIVE: a delta under 0.5 is within the noise of judges from one model family"
+        yield Note(DOUBT, words, words)
+    if row.unscored and (row.carried_from or not row.is_legacy):  # otherwise a warning says it
+        yield Note(
+            DOUBT, f"{count(row.unscored, 'trial')} gave no data, and the figures leave that out", None
+        )
+
+
+def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
+    if words := effect(row):
+        partial = "on partial data, " if row.status == "ERROR" else ""
+        yield Note("Effect", words, f"{partial}effect {words}")
+    elif row.delta is not None and row.no_interval:
+        yield Note("Effect", row.no_interval, None)
+    if row.threshold is not None:
+        gate = (
+            f" and delta ≥ {row.delta_threshold:g}"
+            if row.baseline and row.delta_threshold is not None
+            else ""
+        )
+        yield Note("To pass", f"score ≥ {row.threshold:g}{gate}", None)
+    if row.pass_rate_of == "expectations" and row.pass_rate is not None:
+        rate, bounds = f"{row.pass_rate:.0%}", text.interval(row.pass_rate_interval, ".0%")
+        yield Note("Expectations", f"{rate} met {bounds}", f"expectations met: {rate} {bounds}")
+    if row.activation_total:
+        words = f"in {row.activated} of {count(row.activation_total, 'trial')}"
+        yield Note("Skill loaded", words, f"{row.skill} loaded {words}")
+    if row.stopped:
+        words = f"after {count(row.trials or 0, 'trial')}: {row.stopped}"
+        was_made = adaptive and row.stopped != "budget"  # otherwise its last round was only planned
+        yield Note(
+            None if row.stopped == "trials" else "Stopped", words, f"stopped {words}" if was_made else None
+        )
+    if row.kind == "activation":
+        return
+    for name in row.cost:
+        if name not in row.roles:
+            scores = [score for cell in row.scores_of(name) for score in cell]
+            yield Note(
+                None, "", f"further condition {name}: {figure(sum(scores) / len(scores) if scores else None)}"
+            )
+    if any(cost.trials for cost in row.cost.values()):
+        each = "; ".join(f"{name} {_cost_per_trial(cost)}" for name, cost in row.cost.items())
+        yield Note(None, "", f"a trial takes: {each}")
+
+
+def effect(row: Row) -> str:
+    """The effect with its interval, or with why it has none. Empty if the row has no delta."""
+    if not row.effect or row.delta is None:
+        return ""
+    if not row.delta_interval:
+        return f"{row.effect}: {row.no_interval or 'there are too few trials for an interval'}"
+    words = f"{row.effect}: delta {row.delta:+.2f}, 95% interval {text.interval(row.delta_interval)}"
+    if row.effect != "inconclusive":
+        return words
+    if row.trials_to_settle:
+        return f"{words}; about {row.trials_to_settle} trials would settle it"
+    return f"{words}; more trials are unlikely to settle it"
+
+
+def _cost_per_trial(cost: Cost) -> str:
+    trials = cost.trials
+    if not trials:
+        return "unknown"
+    tokens = (
+        None
+        if cost.input_tokens is None or cost.output_tokens is None
+        else cost.input_tokens + cost.output_tokens
+    )
+    spent = "tokens unknown" if tokens is None else f"{tokens / trials:,.0f} tokens"
+    price = "cost unknown" if cost.cost_usd is None else text.money(cost.cost_usd / trials)
+    both = "tokens and cost unknown" if tokens is None and cost.cost_usd is None else f"{spent}, {price}"
+    return f"{text.duration(cost.seconds and cost.seconds / trials)}, {both}"
+
+
+def caveats(run: RunFolder) -> list[str]:
+    """What a reader must know before trusting a run's totals."""
+    found = []
+    if not run.finished:
+        found.append("This run did not finish. Definitions that had no verdict yet are missing here.")
+    if run.damage:
+        found.append(f"{run.damage}.")
+    failures = [
+        row for row in run.rows if "FAIL" in (row.status, row.recorded_status) and not row.synthesised
+    ]
+    if not all(row.has("known_gap") for row in failures):
+        found.append("This run does not record known gaps, so every FAIL counts as a new failure.")
+    return found
