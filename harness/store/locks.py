@@ -2,82 +2,62 @@
 
 import contextlib
 import os
-import sys
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from threading import Event
+from typing import Protocol
 
-from harness.errors import Interrupted
+from harness.errors import Interrupted, StoreError
 from harness.store.store import Store
+
+_POLL = 0.02  # seconds
+
+
+class Cancellable(Protocol):
+    def check(self) -> None:
+        """Raise if the wait should end."""
 
 
 class Lock:
-    """A lock on a path. Its file is removed on release.
-
-    One is taken for every paid call and by every run, and filelock's import alone would cost a no-op run a
-    fifth of its time, so filelock serves only where there is no flock.
-    """
+    """A lock on a path, against other threads and processes. Its file is removed on release."""
 
     def __init__(self, path: str | Path) -> None:
-        self.path = os.fspath(path)
+        from filelock import FileLock  # here, so that commands which lock nothing do not load it
 
-    if sys.platform == "win32":
+        self._file = FileLock(path, thread_local=False)
 
-        def try_acquire(self) -> bool:
-            import filelock
+    def try_acquire(self) -> bool:
+        from filelock import Timeout
 
-            self._held = filelock.FileLock(self.path, thread_local=False)
-            try:
-                self._held.acquire(blocking=False)
-            except filelock.Timeout:
-                return False
-            return True
+        try:
+            self._file.acquire(blocking=False)
+        except Timeout:
+            return False
+        return True
 
-        def release(self) -> None:
-            self._held.release()
-
-    else:
-
-        def try_acquire(self) -> bool:
-            import fcntl
-
-            while True:
-                try:
-                    descriptor = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o666)
-                except FileNotFoundError:
-                    os.makedirs(os.path.dirname(self.path), exist_ok=True)
-                    continue
-                try:
-                    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    if os.fstat(descriptor).st_nlink:  # otherwise the last holder removed it under us
-                        self._descriptor = descriptor
-                        return True
-                except OSError as error:
-                    os.close(descriptor)
-                    if isinstance(error, BlockingIOError):
-                        return False
-                    raise
-                os.close(descriptor)
-
-        def release(self) -> None:
-            with contextlib.suppress(OSError):
-                os.unlink(self.path)
-            os.close(self._descriptor)
-
-    def acquire(self, stopping: Event | None = None) -> None:
+    def acquire(self, cancellation: Cancellable | None = None) -> None:
         while not self.try_acquire():
-            if stopping and stopping.is_set():
-                raise Interrupted
-            time.sleep(0.02)
+            if isinstance(cancellation, threading.Event):  # TRANSITIONAL: process.stopping
+                if cancellation.is_set():
+                    raise Interrupted
+            elif cancellation:
+                cancellation.check()
+            time.sleep(_POLL)
+
+    def release(self) -> None:
+        # Removed while it is held. A waiter that has opened it already finds it unlinked, and starts again.
+        with contextlib.suppress(OSError):
+            os.unlink(self._file.lock_file)
+        self._file.release()
 
 
 @contextlib.contextmanager
-def locked(store: Store, name: str, stopping: Event | None = None) -> Iterator[None]:
+def locked(store: Store, name: str, cancellation: Cancellable | None = None) -> Iterator[None]:
     """Hold `name` against other threads and runs. This also finds an unwritable store before a call does."""
     lock = Lock(store.path(f"locks/{name}"))
     try:
-        lock.acquire(stopping)
+        lock.acquire(cancellation)
     except OSError as error:
         raise store.unwritable(error) from None
     try:
@@ -89,21 +69,10 @@ def locked(store: Store, name: str, stopping: Event | None = None) -> Iterator[N
 @contextlib.contextmanager
 def in_use(store: Store) -> Iterator[None]:
     """Tell `gc` and `list` that a run is going on. A read-only store needs no telling."""
-    lock = Lock(store.path(f"locks/run-{os.getpid()}-{os.urandom(4).hex()}"))
-    gate = Lock(store.path("locks/gate"))
-    held = False
-    with contextlib.suppress(OSError):
-        gate.acquire()
-        try:
-            lock.acquire()
-            held = True
-        finally:
-            gate.release()
-    try:
+    with contextlib.ExitStack() as held:
+        with contextlib.suppress(StoreError), locked(store, "gate"):
+            held.enter_context(locked(store, f"run-{os.getpid()}-{os.urandom(4).hex()}"))
         yield
-    finally:
-        if held:
-            lock.release()
 
 
 def running(store: Store) -> list[int]:
