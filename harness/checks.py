@@ -1,4 +1,4 @@
-"""The public surface for checks written in Python. Nothing else in the package is promised to stay."""
+"""The public names for checks written in Python."""
 
 from harness.scoring.python_checks import NoData, Observation
 from harness.trace.observation import Call, Usage

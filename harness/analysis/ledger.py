@@ -16,7 +16,7 @@ _BLANK = re.compile(r"[\W_]*(|no|not yet|pending|open|owed|todo|tbd)[\W_]*", re.
 
 class Ledger:
     def __init__(self, text: Lines, ids: Collection[str]) -> None:
-        """`ids` are the known ones, to tell an id from the other words in its cell."""
+        """`ids` are the known definitions', to tell an id from the other words in its cell."""
         self._text = text
         self._header = self._find_header()
         self.rows: dict[int, Debt] = {}  # by line

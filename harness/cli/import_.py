@@ -25,7 +25,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if not args.file.is_file():
         raise UsageError(f"there is no file {args.file}.")
-    with Project(options.settings_of(args, cached=False)) as project:
+    with Project(options.settings_of(args)) as project:
         try:
             imported = import_bundle(project, args.file, args.name)
         except BundleError as error:
@@ -38,11 +38,8 @@ def run(args: Namespace) -> int:
     else:
         trials, judgments = (count(imported.added[f"{kind}s"], kind) for kind in ("trial", "judgment"))
         present = imported.present["trials"] + imported.present["judgments"]
-        say(
-            f"Imported {shown}, with {trials} and {judgments}"
-            + f"; {present} more were here" * bool(present)
-            + "."
-        )
+        more = f"; {present} more were here" if present else ""
+        say(f"Imported {shown}, with {trials} and {judgments}{more}.")
     return 0
 
 

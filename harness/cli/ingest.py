@@ -82,7 +82,7 @@ def run(args: Namespace) -> int:
 
 
 def _recordings(names: list[str]) -> Iterator[Recording]:
-    """A wildcard also names sub-agents' files, which are parts of another's trace and not traces."""
+    """The recordings in these files, less sub-agents' files, which a wildcard names too."""
     read = {name: _read(name) for name in dict.fromkeys(names)}
     parts = {path.resolve() for recording in read.values() for path in recording.companions}
     return (recording for name, recording in read.items() if Path(name).resolve() not in parts)

@@ -1,12 +1,14 @@
 """What `gc` found or freed, as the terminal shows it."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from harness.report.text import Row, columns
+from harness.report.text import columns
 
 _WORDS = {
     "runs": "run folders",
     "failures": "failed attempts",
+    "absences": "judges' absences",
     "checks": "results of run checks",
     "blobs": "workspace files",
     "fixtures": "prepared fixtures",
@@ -15,7 +17,7 @@ _WORDS = {
 }
 
 
-def garbage_lines(report: Row) -> Iterator[str]:
+def garbage_lines(report: dict[str, Any]) -> Iterator[str]:
     table = [
         (_WORDS.get(kind, kind), str(found["count"]), _size(found["bytes"]))
         for kind, found in report["kinds"].items()

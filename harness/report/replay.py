@@ -34,7 +34,7 @@ def as_lines(replay: Replay) -> Iterator[str]:
         yield from (f"BROKEN  {message}." for message in _unmentioned(replay))
         if replay.damaged:
             yield "A run or an ingest replaces a damaged record that it needs; delete any other."
-        yield "\n" * bool(replay.cases) + _score(replay)
+        yield f"\n{_score(replay)}" if replay.cases else _score(replay)
     if replay.unchecked:
         yield f"{count(replay.unchecked, 'task')} without checks, not counted."
     yield f"Spent: {count(replay.tokens, 'token')} in {count(replay.calls, 'call')}."

@@ -1,12 +1,10 @@
 """Running a task's checks on a stored trial. Live runs and replays both come through here."""
 
-import contextlib
 import os
 import re
 from collections.abc import Sequence
-from typing import Any, Final
+from typing import Any
 
-from harness.errors import StoreError
 from harness.execution import process
 from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
@@ -46,7 +44,8 @@ class Checker:
     ) -> None:
         self._store, self._temp_dirs, self._fixtures = store, temp_dirs, fixtures
         self._redactor, self._execute, self._sandbox = redactor, execute, sandbox
-        self.retry_failed = retry_failed
+        self.retry_failed = retry_failed  # TRANSITIONAL: public only for graph/session.py
+        self._python = python_checks.PythonChecks()
 
     def check(
         self, checks: Sequence[Check], trial: Trial, timeout: float
@@ -77,7 +76,7 @@ class Checker:
             return check_trace(check, observation)
         if check.kind == "python":
             own = trial.load()[0]  # whatever users' code does to it, no other check sees
-            result = python_checks.check_python(check, python_checks.Observation(own, trial, workspace))
+            result = self._python.check(check, python_checks.Observation(own, trial, workspace))
             return result._replace(detail=self._redactor.text(result.detail))
         if check.kind == "run":
             return self._run(check, trial, workspace, timeout)
@@ -103,7 +102,7 @@ class Checker:
             missing = [name for name in named if "/" not in name or os.path.isfile(folder / name)]
         words = self._redactor.message(finished.last_words().replace(str(folder), "."))
         if finished.ending == "finished" and finished.code == 0:
-            result = CheckResult(check, "passed")
+            head = CheckHead(key=key, trial=trial.key, outcome="passed", detail="")
         elif finished.code in (126, 127) and missing:  # not the agent's doing
             why = "cannot start in a rebuilt workspace" if "/" in missing[0] else "is not installed here"
             return CheckResult(check, "error", f"{missing[0]} {why}")
@@ -112,13 +111,10 @@ class Checker:
         else:
             how = {"timeout": f"ran past its limit of {timeout:g} s", "flooded": "printed too much"}
             found = how.get(finished.ending, f"exited with {finished.code}")
-            result = CheckResult(check, "failed", f"expected exit 0; it {found}" + (words and f": {words}"))
-        outcome: Final = "passed" if result.outcome == "passed" else "failed"
-        with contextlib.suppress(StoreError):  # it is free to run again
-            save_check(
-                self._store, CheckHead(key=key, trial=trial.key, outcome=outcome, detail=result.detail)
-            )
-        return result
+            detail = f"expected exit 0; it {found}" + (f": {words}" if words else "")
+            head = CheckHead(key=key, trial=trial.key, outcome="failed", detail=detail)
+        save_check(self._store, head)
+        return CheckResult(check, head.outcome, head.detail)
 
 
 def sight_for(check: Check) -> str | None:

@@ -38,14 +38,14 @@ def describe(check: Check) -> str:
 
 
 def applies(check: Check, condition: Condition) -> bool:
-    """Failing the baseline for not loading a skill that it lacks would invent a delta."""
+    """Whether a check holds in a condition. Failing a baseline for a skill that it lacks would invent a delta."""
     if check.kind == "skill_loaded" and check.spec not in condition.skill_names:
         return False
     return not check.conditions or condition.name in check.conditions
 
 
 def check_trace(check: Check, observation: Observation) -> CheckResult:
-    """In an incomplete trace, only what the missing events could not change is a result."""
+    """The result of a check on a trace. In an incomplete one, only what more events could not change counts."""
     miss, has_ceiling = _TRACE_CHECKS[check.kind](check.spec, observation)
     if observation.missing and (not miss.final if miss else has_ceiling):
         return CheckResult(check, "no_data", lacking(observation))
@@ -78,9 +78,8 @@ def _called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | N
         return None, high is not None
     alike = found or [call for call in observation.calls if _glob(call.name, spec.get("tool"))]
     held = _calls(alike or observation.calls)
-    return Miss(
-        f"expected {_count(low, high, 'call')}, found {len(found)}; the trace held {held}", len(found) >= low
-    ), False
+    detail = f"expected {_count(low, high, 'call')}, found {len(found)}; the trace held {held}"
+    return Miss(detail, final=len(found) >= low), False
 
 
 def _not_called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
@@ -93,9 +92,8 @@ def _order(steps: Sequence[Mapping[str, Any]], observation: Observation) -> tupl
     for number, step in enumerate(steps):
         if next(_matching(step, rest), None) is None:
             after = f" after {_json(steps[number - 1])}" if number else ""
-            return Miss(
-                f"expected {_json(step)}{after}; the trace held {_calls(observation.calls)}", False
-            ), False
+            detail = f"expected {_json(step)}{after}; the trace held {_calls(observation.calls)}"
+            return Miss(detail, final=False), False
     return None, False
 
 
@@ -114,18 +112,16 @@ def _event(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | No
         return None, high is not None
     kinds = Counter(event["type"] for _, event in observation.tree.walk())
     held = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
-    return Miss(
-        f"expected {_count(low, high, 'event')}, found {found}; the trace held {held}", found >= low
-    ), False
+    detail = f"expected {_count(low, high, 'event')}, found {found}; the trace held {held}"
+    return Miss(detail, final=found >= low), False
 
 
 def _skill_loaded(skill: str, observation: Observation) -> tuple[Miss | None, bool]:
-    loaded = ", ".join(observation.skills) or "no skill"
-    return None if skill in observation.skills else Miss(
-        f"expected a load; the trace loaded {loaded}", False
-    ), False
+    miss = Miss(f"expected a load; the trace loaded {', '.join(observation.skills) or 'no skill'}", False)
+    return None if skill in observation.skills else miss, False
 
 
+# Each returns its miss, if any, and whether more events could turn a pass into a miss.
 _TRACE_CHECKS: dict[str, Any] = {
     "called": _called,
     "not_called": _not_called,
@@ -137,7 +133,7 @@ TRACE_KINDS = frozenset(_TRACE_CHECKS)
 
 
 def _bounds(spec: Mapping[str, Any]) -> tuple[float, float | None]:
-    """At least once unless min says otherwise; a max of 0 can only mean never."""
+    """The least and most matches: at least one unless min says otherwise, or max is 0."""
     times = spec.get("times", {})
     return times.get("min", 0 if times.get("max") == 0 else 1), times.get("max")
 
@@ -189,7 +185,7 @@ def _matches(value: Any, matcher: Any) -> bool:
 
 
 def _composed(value: Any) -> Any:
-    """A path that an agent read from a macOS disk may have its accents as separate characters."""
+    """A value with its text in composed form. A path from a macOS disk may have its accents apart."""
     return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
 
 
@@ -210,7 +206,7 @@ def _calls(calls: Sequence[Call]) -> str:
 
 def _excerpt(text: str, around: int = 0) -> str:
     start = max(0, around - 40)
-    return "..." * bool(start) + repr(text[start : start + 160]) + "..." * (len(text) > start + 160)
+    return f"{'...' if start else ''}{text[start : start + 160]!r}{'...' if len(text) > start + 160 else ''}"
 
 
 def _json(value: Any) -> str:

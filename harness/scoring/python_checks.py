@@ -1,14 +1,15 @@
-"""Checks written in Python, and what they are given."""
+"""Checks written in Python: what they are given, and how they are run."""
 
 import contextlib
+import importlib
+import os
 import sys
 import threading
 import traceback
 import types
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 from harness.files import relative_path
 from harness.hashing import digest_bytes
@@ -65,7 +66,7 @@ class Observation:
     @property
     def changed(self) -> dict[str, str]:
         """Each path that the agent changed: "added", "modified" or "deleted"."""
-        if "setup" not in self._trial.head:
+        if self._trial.head.setup is None:
             raise NoData("this trace was recorded elsewhere, without its workspace")
         return {path: change.kind for path, change in self._workspace.changes.items() if path}
 
@@ -88,37 +89,80 @@ def unseen(sight: str) -> str:
     return f"the adapter cannot see {'tool calls' if sight == 'calls' else 'skill loads'}"
 
 
-@cache
-def _module(path: str, code: bytes) -> types.ModuleType:
-    """Run from the bytes that were hashed. Files beside it can be imported."""
-    module = types.ModuleType(f"eval_checks_{digest_bytes(code)[:12]}")
-    module.__file__ = path
-    vars(module)["print"] = partial(print, file=sys.stderr)  # stdout may be carrying --json
-    sys.modules[module.__name__] = module
-    if (folder := str(Path(path).parent)) not in sys.path:
-        sys.path.append(folder)
-    exec(compile(code, path, "exec"), vars(module))
-    return module
+class _Folder:
+    """The check files of one folder and the neighbours that they import, as one run has loaded them.
+
+    Python sees them only while a check runs, so another folder, project or run gets none of them.
+    """
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._search_path = [*sys.path, path]
+        self._modules: dict[str, types.ModuleType] = {}
+        importlib.invalidate_caches()
+
+    @contextlib.contextmanager
+    def entered(self) -> Iterator[None]:
+        host_path, host_bytecode = sys.path, sys.dont_write_bytecode
+        shadowed = {name: sys.modules.pop(name) for name in self._modules if name in sys.modules}
+        host_modules = set(sys.modules)
+        sys.modules.update(self._modules)
+        # A cached neighbour would outlive an edit of the same size within a second, and litter the project.
+        sys.path, sys.dont_write_bytecode = self._search_path, True
+        try:
+            yield
+        finally:
+            folders = {os.path.abspath(entry) for entry in (self._path, *(set(sys.path) - set(host_path)))}
+            new = set(sys.modules) - host_modules
+            own = {name for name in new if "." not in name and _lies_in(sys.modules.get(name), folders)}
+            self._modules = {name: sys.modules.pop(name) for name in new if name.partition(".")[0] in own}
+            self._search_path, sys.path, sys.dont_write_bytecode = sys.path, host_path, host_bytecode
+            sys.modules.update(shadowed)
+
+    def load(self, path: str, code: bytes) -> types.ModuleType:
+        """A check file's module, run once, from the bytes that were hashed."""
+        name = f"eval_checks_{digest_bytes(os.fsencode(path) + code)[:12]}"
+        if name not in sys.modules:
+            module = sys.modules[name] = types.ModuleType(name)
+            module.__file__ = path
+            vars(module)["print"] = partial(print, file=sys.stderr)  # stdout may be carrying --json
+            try:
+                exec(compile(code, path, "exec"), vars(module))
+            except BaseException:
+                del sys.modules[name]
+                raise
+        return sys.modules[name]
 
 
-@contextlib.contextmanager
-def _without_bytecode() -> Iterator[None]:
-    """A cached neighbour would outlive an edit of the same size within a second, and litter the project."""
-    before, sys.dont_write_bytecode = sys.dont_write_bytecode, True
-    try:
-        yield
-    finally:
-        sys.dont_write_bytecode = before
+def _lies_in(module: object, folders: set[str]) -> bool:
+    """Whether a top-level module or package was found directly in one of these folders."""
+    places = getattr(module, "__path__", None) or [getattr(module, "__file__", None)]
+    return any(place and os.path.dirname(os.path.abspath(place)) in folders for place in places)
 
 
-def check_python(check: Check, observation: Observation) -> CheckResult:
+class PythonChecks:
+    """Runs the Python checks of one run or replay."""
+
+    def __init__(self) -> None:
+        self._folders: dict[str, _Folder] = {}
+
+    def check(self, check: Check, observation: Observation) -> CheckResult:
+        assert check.source
+        with _one_at_a_time:
+            path = os.path.dirname(check.source[0])
+            if path not in self._folders:
+                self._folders[path] = _Folder(path)
+            with self._folders[path].entered():
+                return _call(check, self._folders[path], observation)
+
+
+def _call(check: Check, folder: _Folder, observation: Observation) -> CheckResult:
     assert check.source
     try:
-        with _one_at_a_time, _without_bytecode():
-            file, _, name = check.spec.rpartition(":")
-            if not callable(function := getattr(_module(*check.source), name, None)):
-                return CheckResult(check, "error", f'{file} has no function "{name}"')
-            found = function(observation)
+        file, _, name = check.spec.rpartition(":")
+        if not callable(function := getattr(folder.load(*check.source), name, None)):
+            return CheckResult(check, "error", f'{file} has no function "{name}"')
+        found = function(observation)
     except (NoData, NotKept) as error:
         return CheckResult(check, "no_data", str(error))
     except (Exception, SystemExit) as error:

@@ -36,7 +36,7 @@ class Grade(NamedTuple):
 
 
 def _normal(text: str) -> str:
-    """As a judge's adapter might pass it on: without escape codes, and with look-alikes folded."""
+    """`text` as a judge's adapter might pass it on: without escape codes, and with look-alikes folded."""
     text = re.sub(_CONTROLS, "", plain_text(encode(text)) if "\x1b" in text else text)
     return text if text.isascii() else re.sub(_INVISIBLE, "", unicodedata.normalize("NFKC", text))
 
@@ -48,7 +48,7 @@ def neutralise(text: str) -> str:
 
 
 def parse_reply(reply: str, expectations: int = 0) -> Grade | None:
-    """The last score marker decides. An invalid one voids the reply: an earlier one may have been planted."""
+    """The grade at the last score marker. If that is invalid there is none: an earlier one may be planted."""
     text = _normal(reply).replace("\r\n", "\n")
     markers = list(re.finditer(_SCORE, text))
     if not markers or not (value := re.match(_VALUE, rest := text[markers[-1].end() :])):

@@ -4,8 +4,11 @@ checks/KEY.json      the first try
 checks/KEY.ID.json   a further one
 """
 
+import contextlib
 from typing import Literal
 
+from harness.errors import StoreError
+from harness.store.locks import locked
 from harness.store.store import Record, Store, address, is_random_variant, random_variant
 from harness.store.trials import OfTrial
 
@@ -20,7 +23,7 @@ class CheckHead(OfTrial):
         return not variant or is_random_variant(variant)
 
     def counterpart(self, store: Store, where: str) -> str:
-        """A pass from elsewhere goes beside the store's own failure, as a further try does."""
+        """A pass from elsewhere goes beside the store's own failure, as a further try would."""
         own = find_check(store, self.key)
         if own is None or self.outcome == "failed":
             return where
@@ -39,4 +42,6 @@ def find_check(store: Store, key: str) -> Record[CheckHead] | None:
 
 
 def save_check(store: Store, head: CheckHead) -> None:
-    store.write(head, random_variant() if store.find(CheckHead, head.key) else "")
+    """File a try beside any earlier ones. A read-only store goes without, as a check is free to run again."""
+    with contextlib.suppress(StoreError), locked(store, head.key):
+        store.write(head, random_variant() if store.find(CheckHead, head.key) else "")

@@ -41,7 +41,7 @@ class Redactor:
         return text
 
     def message(self, text: str) -> str:
-        """An error quotes output in part, so it may hold a secret that is cut at either end."""
+        """An error's text, redacted. It quotes output in part, so a secret may be cut at either end."""
         text = self.text(text)
         for secret, mask in self._secrets:
             if secret[:_FRAGMENT] in text or secret[-_FRAGMENT:] in text:
@@ -66,6 +66,6 @@ class Redactor:
 
 
 def _is_setting(name: str, value: str) -> bool:
-    """MAX_TOKENS=1000000 and KEY_FILE=/a/path hold no secret, and masking them would damage answers."""
+    """Whether it is like MAX_TOKENS=1000000 or KEY_FILE=/a/path, whose masking would damage answers."""
     counts = value.isdigit() and "TOKENS" in name.upper()
     return counts or name.startswith("GIT_CONFIG_KEY") or (os.path.isabs(value) and os.path.exists(value))

@@ -2,13 +2,14 @@
 
 import json
 import re
-from typing import Annotated, Self
+from functools import cached_property
+from typing import Annotated, cast
 
 from pydantic import ConfigDict, Field
 
 from harness.files import relative_path
 from harness.store.records import Damaged
-from harness.store.store import Digest, Store, Stored
+from harness.store.store import Digest, Store, Stored, blob_address
 from harness.store.versions import COMMIT
 
 # For each path, its blob and whether it is executable.
@@ -31,21 +32,29 @@ class SetupManifest(Stored):
     git: bool
     fixture: StoredFixture | None = None
 
-    @classmethod
-    def load(cls, store: Store, digest: str) -> Self:
+    @staticmethod
+    def load(store: Store, digest: str) -> "SetupManifest":
         """The manifest in this blob. Raises Damaged, or ValueError if it holds something else."""
-        return cls.model_validate(json.loads(store.blob(digest)))
+        if digest not in store.parsed_blobs:
+            store.parsed_blobs[digest] = SetupManifest.model_validate(json.loads(store.blob(digest)))
+        return cast(SetupManifest, store.parsed_blobs[digest])
 
     @property
-    def entries(self) -> list[tuple[str, str]]:
-        """Each file's path and blob."""
-        listings = (self.files, self.appended, self.fixture.files if self.fixture else {})
-        return [(path, blob) for listing in listings for path, (blob, _) in listing.items()]
+    def _listings(self) -> list[Listing]:
+        return [self.files, self.appended, self.fixture.files if self.fixture else {}]
+
+    @cached_property
+    def blob_addresses(self) -> list[str]:
+        return [blob_address(blob) for listing in self._listings for blob, _ in listing.values()]
+
+    @cached_property
+    def unsafe_paths(self) -> list[str]:
+        """The paths that would lead out of a workspace."""
+        return [path for listing in self._listings for path in listing if relative_path(path) is None]
 
     def vet(self) -> None:
-        """Raise ValueError or Damaged if a check could not safely write these paths and give git this commit."""
+        """Raise ValueError or Damaged unless a check can safely write these paths, and give git this commit."""
         if self.fixture and self.fixture.repo and not re.fullmatch(COMMIT, self.fixture.commit):
             raise ValueError("its fixture's commit is wrong")
-        for path, _ in self.entries:
-            if relative_path(path) is None:
-                raise Damaged(f'a trial\'s workspace has the path "{path}", which leaves the folder')
+        if unsafe := self.unsafe_paths:
+            raise Damaged(f'a trial\'s workspace has the path "{unsafe[0]}", which leaves the folder')

@@ -49,6 +49,10 @@ def blob_address(digest: str) -> str:
     return f"blobs/{digest[:2]}/{digest}"
 
 
+def is_blob(address: str) -> bool:
+    return kind_of(address) == "blobs"
+
+
 def kind_of(address: str) -> str:
     return address.partition("/")[0]
 
@@ -147,6 +151,7 @@ class Store:
         self.root = root
         self.damaged: dict[str, str] = {}  # address -> what is wrong, for each one met
         self.failure: str | None = None  # once set, no more calls may be paid for
+        self.parsed_blobs: dict[str, Any] = {}  # by digest, for those that many records refer to
         self._prefix, self._shown = os.path.join(root, ""), shown or str(root)
         self._read: dict[str, Record[Any]] = {}
         self._blobs: set[str] = set()
@@ -201,20 +206,28 @@ class Store:
     def write(
         self, head: H, variant: str = "", *, body: Any = None, raw: str | None = None, durable: bool = False
     ) -> Record[H]:
-        """File a record where there is none. A damaged one in its place is moved to `damaged/`."""
+        """File a record, and return the one at its address: a sound one that was there stays.
+
+        Hold the key's lock, unless the variant is a random one.
+        """
         where = address(head.kind, head.key, variant)
+        if first := self.read(where):
+            return first
         head = head.model_copy(update={"date": now()})
         data = records.seal(head.model_dump(exclude_unset=True), body, raw)
-        if where in self.damaged:
-            with contextlib.suppress(OSError):
-                (kept := self.root / "damaged").mkdir(exist_ok=True)
-                os.rename(self.path(where), kept / f"{os.urandom(4).hex()}-{Path(where).name}")
         self.put(where, data, durable=durable)
         self._read[where] = Record(self, where, head, data)
         return self._read[where]
 
     def put(self, address: str, data: bytes, *, durable: bool = False) -> None:
-        """If the store cannot take it, `failure` is set and the data waits elsewhere for the next run."""
+        """Write a file where `read` or `blob` found none. A damaged record there is moved to `damaged/`.
+
+        If the store cannot take it, `failure` is set and the data waits elsewhere for the next run.
+        """
+        if address in self.damaged:
+            with contextlib.suppress(OSError):
+                (kept := self.root / "damaged").mkdir(exist_ok=True)
+                os.rename(self.path(address), kept / f"{os.urandom(4).hex()}-{Path(address).name}")
         try:
             if not self._marked:
                 write_atomic(self.path("format.json"), b'{"format": %d}\n' % FORMAT)
@@ -230,7 +243,7 @@ class Store:
         return StoreError(f"cannot write to the store {self._shown}: {error.strerror or error}.")
 
     def variants(self, kind: type[H], key: str) -> list[Record[H]]:
-        """The further records under one key, oldest first."""
+        """The records beside the first under one key, oldest first."""
         folder = f"{kind.kind}/{key[:2]}"
         try:
             names = os.listdir(self.path(folder))
@@ -244,7 +257,7 @@ class Store:
         return sorted(filter(None, found), key=lambda record: (record.head.date, record.address))
 
     def scan(self, kind: type[H]) -> Iterator[Record[H]]:
-        """Every sound record of a kind."""
+        """Every sound record of a kind, by address."""
         folder = kind if isinstance(kind, str) else kind.kind  # TRANSITIONAL: a kind by its name
         paths = sorted(self.root.glob(f"{folder}/*/*.json"))
         return filter(None, (self.read(f"{folder}/{path.parent.name}/{path.name}") for path in paths))

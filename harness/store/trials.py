@@ -7,6 +7,7 @@ retained/DIGEST.json            a stand-in for a trial that is gone; only ever i
 """
 
 import contextlib
+import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
@@ -99,7 +100,7 @@ class TraceHead(Head):
         yield from map(blob_address, self.blobs)
         if self.setup:
             with contextlib.suppress(Damaged):
-                yield from (blob_address(blob) for _, blob in SetupManifest.load(store, self.setup).entries)
+                yield from SetupManifest.load(store, self.setup).blob_addresses
             yield blob_address(self.setup)
 
 
@@ -128,6 +129,8 @@ class TrialHead(TrialInputs, TraceHead):
         blobs = (change.blob for change in Trial(record).load()[1])
         if not all(blob is None or re.fullmatch(DIGEST, blob) for blob in blobs):
             raise ValueError("a blob's name is wrong")
+        if self.setup and os.path.exists(record.store.path(blob_address(self.setup))):
+            SetupManifest.load(record.store, self.setup).vet()
 
 
 class IngestedHead(TraceHead):

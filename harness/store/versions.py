@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from harness.hashing import digest
+from harness.store.locks import locked
 from harness.store.store import Head, Record, Store, address, is_random_variant, random_variant
 
 COMMIT = "[0-9a-f]{40}|[0-9a-f]{64}"
@@ -57,7 +58,8 @@ def tool_versions(store: Store, adapter: str) -> list[Record[ToolVersionHead]]:
 
 def save_tool_version(store: Store, adapter: str, version: str) -> None:
     if not store.read(version_address(adapter, version)):
-        store.write(ToolVersionHead(key=adapter, version=version), _variant(version))
+        with locked(store, adapter):
+            store.write(ToolVersionHead(key=adapter, version=version), _variant(version))
 
 
 def pin_key(repo: str, ref: str) -> str:

@@ -1,6 +1,12 @@
 """Every kind of check, through the real commands. Each is written after its trial was paid for."""
 
+import sys
+
+import pytest
+
 from tests.checks.traces import acts, call, checked, delegate, message, outcomes
+from tests.runs.free import free
+from tests.support import Lab
 
 CREW = [
     {"type": "skill_load", "skill": "one"},
@@ -203,3 +209,30 @@ def test_a_python_checks_neighbour_is_read_afresh_and_leaves_no_cache(lab):
     lab.write("definitions/neighbour.py", "def holds(observation): return 'no'\n")
     lab.run("replay", code=1)
     assert not (lab.root / "definitions/__pycache__").exists()
+
+
+@pytest.mark.parametrize("helper", ["words.py", "words/__init__.py", "../lib/words.py"])
+def test_python_checks_of_two_calls_in_one_process_share_no_neighbour(lab, helper):
+    check = """
+        import os, sys
+        sys.path.append(os.path.join(os.path.dirname(__file__), "../lib"))
+        import words
+
+        def says(observation):
+            import words as again
+            return None if again is words and words.WANTED in observation.answer else "it does not"
+    """
+    (folder := lab.folder / "other").mkdir()
+    other = Lab(folder)
+    for one, wanted in ((lab, "GOOD"), (other, "NONE")):
+        one.write("checks.py", check)
+        one.write(helper, f"WANTED = {wanted!r}\n")
+        one.define(trials=2, checks=[{"python": "checks.py:says"}])
+        one.run(code=None)
+    path, entries = sys.path, list(sys.path)
+    free(lab, "replay")
+    free(other, "replay", code=1)
+    lab.write(helper, "WANTED = 'NONE'\n")
+    free(lab, "replay", code=1)
+    assert sys.path is path and path == entries
+    assert not [name for name in sys.modules if name == "words" or name.startswith("eval_checks_")]

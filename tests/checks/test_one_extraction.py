@@ -8,7 +8,7 @@ from harness.adapters.executor import Job, JobResult
 from harness.adapters.outcome import interpret
 from harness.adapters.protocol import Reply
 from harness.store.store import Store
-from harness.store.trials import Trial, save_trial
+from harness.store.trials import Trial, save_ingested
 from harness.trace.events import parse_events
 from harness.trace.observation import observe
 from harness.trace.recordings import read_recording
@@ -33,7 +33,7 @@ def test_a_flat_stream_a_shuffled_one_and_the_stored_tree_agree(tmp_path):
         tree = random_tree(random, random.choice(["", "main"]))
         stream = list(flat(tree))
         seen = live([{key: value for key, value in event.items() if key != "seq"} for event in stream])
-        saved = save_trial(Store(tmp_path), {"prompt": "", "ending": "finished", "sees": []}, seen)
+        saved = save_ingested(Store(tmp_path), f"{seed:040}", "", seen, sees=[], source="events")
         stored, _ = Trial(Store(tmp_path).read(saved.record.address)).load()
         shuffled = random.sample(stream, len(stream))
         walked = [{"run": run, **event} if run else event for run, event in tree.walk()]

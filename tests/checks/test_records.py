@@ -83,3 +83,14 @@ def test_an_absence_holds_for_one_judge_and_one_attempt(tmp_path):
     assert find_absence(Store(store.root), trial, "a").head.cause == "no key"
     assert not find_absence(store, trial, "b")
     assert not find_absence(store, other, "a")
+
+
+def test_the_first_sound_record_stays_and_a_damaged_one_is_put_aside(tmp_path):
+    first = saved(Store(tmp_path), [{"type": "message", "text": "first"}])
+    path = tmp_path / first.record.address
+    written = path.read_bytes()
+    assert saved(Store(tmp_path), [{"type": "message", "text": "second"}]).load()[0].answer == "first"
+    assert path.read_bytes() == written
+    path.write_bytes(written[:-9])
+    assert saved(Store(tmp_path), [{"type": "message", "text": "third"}]).load()[0].answer == "third"
+    assert [kept.read_bytes() for kept in tmp_path.glob("damaged/*")] == [written[:-9]]

@@ -10,12 +10,19 @@ import tarfile
 import pytest
 
 from harness import limits
-from harness.hashing import digest, digest_bytes
+from harness.hashing import digest_bytes
 from harness.store import records
+from harness.store.attempts import OfAttempt, find_for_attempt, save_for_attempt
+from harness.store.failures import FailureOnTrial, save_failure
+from harness.store.judgments import find_absence
+from harness.store.store import KINDS, Digest, Store, blob_address
+from harness.store.trials import Trial, TrialHead
 from tests.runs.free import free
-from tests.support import Lab
+from tests.runs.test_gc import counts, forget_runs
+from tests.support import PANEL, Lab
 
 OLD, OLD_ACTIVATION = "2026-12-25T06-15-13Z", "activation-2026-12-25T06-15-34Z"
+ZEROS = "0" * 40
 ROW = b'{"id":"x","name":"x","adapter":"kiro-cli","status":"PASS","score":4}\n'
 
 
@@ -180,8 +187,8 @@ def resealed(files, kind, head=None, body=None):
     return files | {name: records.seal(*parts)}
 
 
-def with_setup(files, path):
-    setup = json.dumps({"files": {path: [digest("x"), False]}, "appended": {}, "git": False}).encode()
+def with_setup(files, path="a", blob=ZEROS, **more):
+    setup = json.dumps({"files": {path: [blob, False]}, "appended": {}, "git": False, **more}).encode()
     key = digest_bytes(setup)
     return resealed(files, "trials", {"setup": key}) | {f"run/store/blobs/{key[:2]}/{key}": setup}
 
@@ -219,6 +226,20 @@ FAULTS = {
     "bad field": (lambda f: resealed(f, "trials", {"sees": None}), "well-formed"),
     "bad blob name": (lambda f: resealed(f, "trials", {"blobs": ["../../x"]}), "well-formed"),
     "bad workspace": (lambda f: with_setup(f, "../evil"), "leaves the folder"),
+    "bad workspace blob": (lambda f: with_setup(f, blob="../x"), "well-formed"),
+    "bad fixture": (lambda f: with_setup(f, fixture={"name": "a", "files": {}, "more": 1}), "well-formed"),
+    "bad commit": (
+        lambda f: with_setup(f, fixture={"name": "a", "files": {}, "repo": "r", "commit": "--x"}),
+        "well-formed",
+    ),
+    "bad usage": (lambda f: resealed(f, "trials", {"usage": ["1", None, None]}), "well-formed"),
+    "bad origin": (lambda f: resealed(f, "trials", {"origin": {}}), "well-formed"),
+    "bad tool": (lambda f: resealed(f, "trials", {"tool": "../x"}), "well-formed"),
+    "bad attempt": (lambda f: resealed(f, "judgments", {"read": "../x"}), "well-formed"),
+    "text for a score": (lambda f: resealed(f, "judgments", {"score": "5"}), "well-formed"),
+    "no date": (lambda f: resealed(f, "judgments", {"date": ""}), "well-formed"),
+    "no format": (lambda f: f | {"run/bundle.json": b'{"format": "1"}'}, "does not give a format"),
+    "a failure": (lambda f: f | {f"run/store/failures/00/{ZEROS}.json": b""}, "nothing that a store takes"),
     "any file": (lambda f: f | {"run/store/locks/gate": b""}, "nothing that a store takes"),
 }
 
@@ -278,3 +299,106 @@ def test_export_needs_a_run_with_join_keys(lab):
         assert message in free(lab, "export", run, code=3).err
     assert free(lab, "export", "skips").err == ""
     assert [path.name for path in lab.root.glob("*.gz")] == ["skips.tar.gz"]
+
+
+def test_a_bundle_without_absences_gets_them_from_its_details(lab):
+    lab.hook("judge-probe", '[ "$model" = gemini-x ] && exit 1')
+    lab.define(trials=1)
+    lab.run()
+    free(lab, "export", "latest", "out.tar.gz")
+    files = {
+        name: data for name, data in members(lab.root / "out.tar.gz").items() if "/absences/" not in name
+    }
+    other = copy_of(lab)
+    free(other, "import", pack(lab.folder / "b.tgz", files))
+    store = Store(other.results / "store")
+    trials = [Trial(record) for record in store.scan(TrialHead)]
+    assert len(trials) == len(other.records("absences")) == 2
+    [dead] = [name for name, model in PANEL.items() if model == "gemini-x"]
+    assert all("probe" in find_absence(store, trial, dead).head.cause for trial in trials)
+
+
+@pytest.fixture
+def critique(monkeypatch):
+    """A kind of record that the harness does not know, defined as a new kind of paid node would."""
+    monkeypatch.setitem(KINDS, "critiques", None)  # so that it is taken out again
+
+    class CritiqueHead(OfAttempt):
+        kind = "critiques"
+        notes: Digest
+
+        def references(self, store):
+            return [blob_address(self.notes)]
+
+    return CritiqueHead
+
+
+def test_a_new_kind_of_record_is_carried_vetted_kept_and_freed_with_its_trial(lab, critique):
+    lab.define(trials=1)
+    lab.run()
+    store = Store(lab.results / "store")
+    trial = Trial(next(store.scan(TrialHead)))
+    done, owed, notes = "1" * 40, "2" * 40, store.put_blob(b"too long")
+    save_for_attempt(store, critique(key=done, trial=trial.key, read=trial.digest, notes=notes))
+    for key in (done, owed, owed, owed):
+        save_failure(store, FailureOnTrial(key=key, trial=trial.key, adapter="a", model=None, cause=""), None)
+
+    assert free(lab, "export", "latest", "out.tar.gz", "--json").json["records"]["critiques"] == 1
+    other, files = copy_of(lab), members(lab.root / "out.tar.gz")
+    spoilt = pack(lab.folder / "b.tgz", resealed(files, "critiques", {"notes": "../x"}))
+    assert 'no usable "notes"' in free(other, "import", spoilt, code=3).err
+    free(other, "import", lab.root / "out.tar.gz")
+    there = Store(other.results / "store")
+    assert there.blob(find_for_attempt(there, critique, done, trial).head.notes) == b"too long"
+
+    assert counts(free(lab, "gc", "--yes", "--json")) == {"failures": 2}
+    assert [path.name[:40] for path in lab.records("failures")] == [owed, owed]
+    forget_runs(lab)
+    lab.configure(epoch="later")
+    free(lab, "gc", "--yes")
+    assert not [*lab.records("critiques"), *lab.records("failures"), *lab.results.glob("store/blobs/*/*")]
+
+
+def test_a_check_that_is_tried_again_is_filed_beside_its_failure_and_a_pass_counts_everywhere(lab):
+    lab.define(trials=1, checks=[{"run": 'echo check >> "$LAB/calls"; test -f "$LAB/idle"'}])
+    lab.run(code=1)
+    failed, unlucky = tree(lab.results / "store/checks"), copy_of(lab, "unlucky")
+    shutil.copytree(lab.results / "store", unlucky.results / "store")
+    (lab.folder / "idle").touch()
+    lab.run("--retry-errors", code=None)
+    assert failed.items() < tree(lab.results / "store/checks").items()
+    assert (len(lab.records("checks")), lab.row()["with_score"]) == (4, 5)
+    unlucky.run("--retry-errors", code=1)  # newer than the passes, and failed again
+
+    for name, order in (("ab", (lab, unlucky)), ("ba", (unlucky, lab))):
+        merged = copy_of(lab, name)
+        for source in order:
+            shutil.copytree(source.results / "store", merged.results / "store", dirs_exist_ok=True)
+        merged.run("--retry-errors", code=None)
+        assert (merged.row(), merged.calls()) == (lab.row(), {})
+        assert counts(free(merged, "gc", "--json")) == {}
+
+    free(lab, "export", "latest", "out.tar.gz")
+    free(unlucky, "import", lab.root / "out.tar.gz", "--name", "lucky")
+    unlucky.run(code=None)
+    assert unlucky.row() == lab.row()
+    forget_runs(lab)
+    lab.configure(epoch="later")
+    assert counts(free(lab, "gc", "--json"))["checks"] == 4
+
+
+def test_an_imported_pass_counts_beside_a_failure_at_the_same_address(lab):
+    lab.define(trials=1)
+    lab.run()
+    other = copy_of(lab)
+    shutil.copytree(lab.results / "store", other.results / "store")
+    for one in (lab, other):
+        one.define(trials=1, checks=[{"run": 'test -f "$LAB/idle"'}])
+    (lab.folder / "idle").touch()
+    lab.run()
+    other.run(code=1)
+    free(lab, "export", "latest", "out.tar.gz")
+    for name, added in (("first", 2), ("again", 0)):
+        imported = free(other, "import", lab.root / "out.tar.gz", "--name", name, "--json")
+        assert imported.json["added"].get("checks", 0) == added
+    assert other.run().paid == (0, 0)

@@ -2,11 +2,13 @@
 
 import os
 import random
+from pkgutil import resolve_name
 
 import pytest
 
-from harness.scoring.panel import describe_panel, family_of
+from harness.scoring.panel import describe_panel, model_family
 from harness.scoring.replies import neutralise, parse_reply
+from harness.suite.adapter_config import OWN_TYPES
 
 
 @pytest.mark.parametrize(
@@ -100,7 +102,7 @@ def test_nothing_that_an_answer_holds_can_be_quoted_into_a_score():
     ],
 )
 def test_families(tool, model, family):
-    assert family_of(tool, model) == family
+    assert model_family(model, resolve_name(OWN_TYPES[tool]).family) == family
 
 
 def test_an_unknown_family_adds_no_diversity():

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 from harness.adapters.executor import Executor, Job, JobResult
 from harness.adapters.protocol import Adapter
@@ -11,51 +11,50 @@ from harness.graph.project import Project
 from harness.scoring.checker import Checker
 from harness.scoring.checks import applies
 from harness.store.records import Damaged
-from harness.store.trials import Trial
+from harness.store.trials import Trial, TrialHead
 from harness.suite.model import Broken, Check, Definition, Entry
 from harness.trace.observation import unusable
 
 CaseOutcome = Literal["failed", "broken", "no_data", "passed"]
-OUTCOMES: tuple[CaseOutcome, ...] = (
-    "failed",
-    "broken",
-    "no_data",
-    "passed",
-)  # a case takes the first that it has
+OUTCOMES = get_args(CaseOutcome)  # a case takes the first that it has
 _OF_CHECK: dict[str, CaseOutcome] = {"failed": "failed", "error": "broken", "no_data": "no_data"}
 
 
 class Case(NamedTuple):
-    """One task, or a whole definition that cannot be read."""
+    """What today's checks make of one task's stored traces, or a whole definition that cannot be read."""
 
-    id: str
-    task: int | None
+    id: str  # the definition's
+    task: int | None  # from 0; None for a definition that cannot be read
     outcome: CaseOutcome
-    details: Sequence[str] = ()
-    name: str | None = None
+    details: Sequence[str] = ()  # what kept it from passing, the worst first, and then any note
+    name: str | None = None  # the task's
     prompt: str | None = None
-    shape: str | None = None  # "single" or "crew"
+    shape: str | None = None  # "single", or "crew" where sub-agents took part
     traces: Sequence[str] = ()  # their addresses in the store
-    stale: str | None = None
+    stale: str | None = None  # why the traces are not what a run would make today
     known_gap: str | None = None
-    nearest: str | None = None
+    nearest: str | None = None  # the stored prompt most like the task's, where none equals it
 
     @property
     def scored(self) -> bool:
+        """Whether it passed or failed. No data is neither."""
         return self.outcome in ("passed", "failed")
 
 
 class Replay(NamedTuple):
+    """The result of a replay: a `Case` for each task that has a check on its treatment."""
+
     cases: list[Case]
     unchecked: int  # tasks with no check on their treatment
     stored: int  # traces in the store, of any task
     empty: bool  # the store shows no sign of any recording, sound or not
-    damaged: list[str]
-    calls: int
+    damaged: list[str]  # what is wrong with each damaged record
+    calls: int  # paid calls and their tokens, as measured; a replay makes none
     tokens: int
 
     @property
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, int]:
+        """The counts that `replay --json` gives as `summary`."""
         counts = Counter(case.outcome for case in self.cases)
         return {
             **{outcome: counts[outcome] for outcome in ("passed", "failed", "no_data", "broken")},
@@ -69,14 +68,15 @@ class Replay(NamedTuple):
 
     @property
     def exit_code(self) -> int:
+        """1 if a case failed outside the known gaps, else 2 if anything is broken or damaged, else 0."""
         summary = self.summary
-        return (
-            1 if summary["failed"] > summary["known_gaps"] else 2 if summary["broken"] or self.damaged else 0
-        )
+        if summary["failed"] > summary["known_gaps"]:
+            return 1
+        return 2 if summary["broken"] or self.damaged else 0
 
 
 class Meter:
-    """Every call of an agent, judge or probe passes the project's executor. This one counts them."""
+    """An executor that counts the calls of agents, judges and probes, which all pass through it."""
 
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
@@ -98,6 +98,7 @@ class Meter:
 
 
 def replay(project: Project, entries: Sequence[Entry]) -> Replay:
+    """Run these definitions' checks on their stored traces, without a paid call."""
     project.executor = meter = Meter(project.executor)
     archive, checker = Archive(project), project.checker()
     cases, unchecked = [], 0
@@ -116,30 +117,31 @@ def replay(project: Project, entries: Sequence[Entry]) -> Replay:
 
 
 def _case(checker: Checker, definition: Definition, number: int, checks: list[Check], choice: Choice) -> Case:
-    findings: dict[tuple[CaseOutcome, str], list[int]] = (
-        {("broken", choice.broken): []} if choice.broken else {}
-    )
+    findings: dict[tuple[CaseOutcome, str], list[int]] = {}  # each with the numbers of its trials
+    if choice.broken:
+        findings["broken", choice.broken] = []
     shapes = set()
     for trial in choice.trials:
         shape, found = _findings(checker, checks, trial, definition.timeout)
         shapes.add(shape)
         for finding in found:
-            findings.setdefault(finding, []).append(trial.head.get("number", 1))
+            findings.setdefault(finding, []).append(trial.head.number)
     ranked = sorted(findings, key=lambda finding: OUTCOMES.index(finding[0]))
     details = [_which(findings[finding], len(choice.trials)) + finding[1] for finding in ranked]
     task = definition.tasks[number]
+    otherwise: CaseOutcome = "passed" if choice.trials else "no_data"
     return Case(
-        definition.id,
-        number,
-        ranked[0][0] if ranked else "passed" if choice.trials else "no_data",
-        details + ([choice.note] if choice.note else []),
-        task.name,
-        task.prompt,
-        next((shape for shape in ("crew", "single") if shape in shapes), None),
-        [trial.record.address for trial in choice.trials],
-        choice.stale,
-        definition.known_gap,
-        choice.nearest,
+        id=definition.id,
+        task=number,
+        outcome=ranked[0][0] if ranked else otherwise,
+        details=details + ([choice.note] if choice.note else []),
+        name=task.name,
+        prompt=task.prompt,
+        shape=next((shape for shape in ("crew", "single") if shape in shapes), None),
+        traces=[trial.record.address for trial in choice.trials],
+        stale=choice.stale,
+        known_gap=definition.known_gap,
+        nearest=choice.nearest,
     )
 
 
@@ -153,7 +155,7 @@ def _findings(
         return None, [("broken", str(error))]
     found = [(_OF_CHECK[result.outcome], str(result)) for result in results if result.outcome != "passed"]
     # A live run has already turned away the trials that are no data, so a stored one can only be incomplete.
-    if (observation.missing or "family" not in trial.head) and (fault := unusable(observation)):
+    if (observation.missing or not isinstance(trial.head, TrialHead)) and (fault := unusable(observation)):
         certain = (
             [] if observation.error or not observation.missing else [f for f in found if f[0] != "no_data"]
         )
@@ -166,4 +168,4 @@ def _findings(
 def _which(numbers: list[int], trials: int) -> str:
     if trials < 2 or not numbers:
         return ""
-    return f"trial{'s' * (len(numbers) > 1)} {', '.join(map(str, numbers))}: "
+    return f"{'trials' if len(numbers) > 1 else 'trial'} {', '.join(map(str, numbers))}: "

@@ -8,6 +8,7 @@ from harness.analysis.replay.prompts import Prompts, plain
 from harness.errors import UsageError, suggest
 from harness.graph.project import Project
 from harness.hashing import digest
+from harness.store.locks import locked
 from harness.store.trials import IngestedHead, save_ingested
 from harness.suite.model import Definition
 from harness.trace.observation import Observation, observe, unusable
@@ -18,6 +19,8 @@ _MENTIONS = {"codex-stream": r"\$([\w-]+)", "claude-code-stream": r"\A/([\w-]+)"
 
 
 class Filed(NamedTuple):
+    """An ingested trace, and the tasks that it matches."""
+
     key: str
     prompt: str
     new: bool
@@ -37,7 +40,7 @@ class Ingester:
         self._prompts = Prompts(self._tasks)
 
     def prompt_of(self, reference: str) -> str:
-        """Of the task ID:N, where N is its number from 0 or its name."""
+        """The prompt of the task ID:N, where N is its number from 0 or its name."""
         name, _, which = reference.rpartition(":")
         name = name if name in self._definitions else name.removeprefix("eval:")
         if name not in self._definitions:
@@ -50,14 +53,14 @@ class Ingester:
         raise UsageError(f'--task: {name} has no task "{which}"; its tasks are 0 to {len(tasks) - 1}.')
 
     def file(self, tree: Tree, source: str, prompt: str | None) -> Filed:
-        """`source` names its format. `prompt` serves a trace that has none."""
+        """Store a trace and match it to tasks. `source` names its format; `prompt` serves one that has none."""
         observation = self._observe(tree, prompt)
         store, prompt = self._project.store, plain(observation.prompt or "")
         key = digest(["ingested", observation.tree.root, observation.tree.runs])
-        if new := store.find(IngestedHead, key) is None:
-            save_ingested(
-                store, key, prompt, observation, sees=self._sight(source, observation), source=source
-            )
+        with locked(store, key):
+            if new := store.find(IngestedHead, key) is None:
+                sees = self._sight(source, observation)
+                save_ingested(store, key, prompt, observation, sees=sees, source=source)
         tasks = self._tasks.get(prompt, [])
         near = None if tasks else self._prompts.nearest(prompt)
         nearest = {"task": self._tasks[near][0], "prompt": near} if near else None

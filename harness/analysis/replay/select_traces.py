@@ -5,27 +5,30 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from harness.analysis.replay.prompts import Prompts, plain
 from harness.graph.plan import skip_reason, trials_for
 from harness.graph.project import Project
-from harness.graph.specs import trial_family, trial_key
+from harness.graph.specs import trial_family
 from harness.graph.tools import Endpoint
-from harness.store import facts
+from harness.runs.gc.tree_needs import pinned_offline
+from harness.store.failures import TrialFailure
 from harness.store.records import Damaged
-from harness.store.store import Record
-from harness.store.trials import Trial, find_trial
+from harness.store.setups import SetupManifest
+from harness.store.store import Record, key_of
+from harness.store.trials import IngestedHead, Trial, TrialHead, TrialInputs, find_trial, trial_key
 from harness.suite.model import Condition, Definition, Task
-from harness.workspace.fixtures import is_commit
-from harness.workspace.setup import Setup
 
 _PROMPT = re.compile(rb'"prompt":("(?:[^"\\]|\\.)*")')
 _INGESTED = "ingested"
-Head = Mapping[str, Any]
+Tried = TypeVar("Tried", bound=TrialInputs)
+Prompted = TypeVar("Prompted", TrialHead, IngestedHead, TrialFailure)
 
 
 class Choice(NamedTuple):
+    """The traces that stand for a task, or why there are none."""
+
     trials: Sequence[Trial] = ()
     stale: str | None = None  # why they are not what a run would make today
     broken: str | None = None
@@ -38,15 +41,16 @@ class Archive:
 
     def __init__(self, project: Project) -> None:
         self._project, store = project, project.store
-        self._trials, self._ingested = _by_prompt(store.scan("trials")), _by_prompt(store.scan("ingested"))
-        self._failures = _by_prompt(record for record in store.scan("failures") if "prompt" in record.head)
+        self._trials, self._ingested = _by_prompt(store.scan(TrialHead)), _by_prompt(store.scan(IngestedHead))
+        failures = store.scan(TrialFailure)  # the folder holds other kinds of failure too
+        self._failures = _by_prompt(record for record in failures if isinstance(record.head, TrialFailure))
         self._damaged = {where: self._legible_prompt(where) for where in store.damaged}
         self._prompts = Prompts([*self._trials, *self._ingested])
         self._fixtures: dict[str, set[str]] = defaultdict(set)  # the names that each prompt is used with
         for entry in project.suite.entries:
             for task in entry.tasks if isinstance(entry, Definition) else ():
                 self._fixtures[task.prompt].add(task.fixture.name if task.fixture else "")
-        self.traces = sum(len(found) for kind in (self._trials, self._ingested) for found in kind.values())
+        self.traces = sum(map(len, self._trials.values())) + sum(map(len, self._ingested.values()))
         self.damaged = list(store.damaged.values())
         self.empty = not (self.traces or self._failures or self._damaged)
 
@@ -56,10 +60,10 @@ class Archive:
         tried = self._failures.get(prompt, [])
         families = self._families(definition, task) if stored or tried or self._damaged else {}
         current = self._current(definition, families, stored)
-        failed = [record for record in tried if record.head["family"] in families]
+        failed = [record for record in tried if record.head.family in families]
         damage = self._damage(definition, families, prompt, anything=not current)
         if current:
-            numbers = {record.head["number"] for record in failed} - {t.head["number"] for t in current}
+            numbers = {record.head.number for record in failed} - {t.head.number for t in current}
             notes = [f"trial {', '.join(map(str, sorted(numbers)))} left no trace"] if numbers else []
             if prompt in self._ingested:
                 notes.append("it has current trials, so no ingested trace was scored")
@@ -67,13 +71,11 @@ class Archive:
         older, why = self._older(definition, task, prompt)
         if damage:
             return Choice(broken=damage)
-        since = max((trial.head["date"] for trial in older), default="")
-        failed = failed or [r for r in self._treated(definition, task, tried) if r.head["date"] > since]
+        since = max((trial.head.date for trial in older), default="")
+        failed = failed or [r for r in self._treated(definition, task, tried) if r.head.date > since]
         if failed:
             rest = "only stale traces remain, and they were not scored" if older else "there is no other"
-            return Choice(
-                broken=f"its trials left no usable trace ({failed[-1].head['cause'][:300]}); {rest}"
-            )
+            return Choice(broken=f"its trials left no usable trace ({failed[-1].head.cause[:300]}); {rest}")
         if older:
             rivals = len(self._ingested[prompt]) if why == _INGESTED else 0
             note = f"only the newest of {rivals} ingested traces was scored" if rivals > 1 else None
@@ -85,12 +87,10 @@ class Archive:
         return Choice(note="no trace has this prompt", nearest=self._prompts.nearest(prompt))
 
     def _families(self, definition: Definition, task: Task) -> dict[str, Endpoint]:
-        """Those that a run would fill: with today's agent, or with the ones that the definition asks for."""
+        """The families of the task's treatment, each with its agent: today's, or those that it asks for."""
         project, settings, fixture = self._project, self._project.settings, task.fixture
-        if fixture and fixture.repo and not is_commit(fixture.commit):
-            if not facts.find_pin(project.store, facts.pin_key(fixture.repo, fixture.commit)):
-                return {}
-            fixture = project.pinned(fixture)
+        if fixture and not (fixture := pinned_offline(project, fixture)):
+            return {}
         names = [settings.adapter]
         if skip_reason(definition, settings):
             names = [
@@ -107,11 +107,9 @@ class Archive:
         return [trial_key(family, number, version) for version in versions]
 
     def _current(
-        self, definition: Definition, families: Mapping[str, Endpoint], stored: Sequence[Record]
+        self, definition: Definition, families: Mapping[str, Endpoint], stored: Sequence[Record[TrialHead]]
     ) -> list[Trial]:
-        places = sorted(
-            {(r.head["family"], r.head["number"]) for r in stored if r.head["family"] in families}
-        )
+        places = sorted({(r.head.family, r.head.number) for r in stored if r.head.family in families})
         found = (
             find_trial(self._project.store, self._keys(family, families[family], number), definition.timeout)
             for family, number in places
@@ -122,14 +120,16 @@ class Archive:
         """The newest ingested trace, or every index of the newest family, whichever came last."""
         treated = self._treated(definition, task, self._trials.get(prompt, []))
         ingested = self._ingested.get(prompt, [])
-        if ingested and not (treated and treated[-1].head["date"] > ingested[-1].head["date"]):
+        if ingested and not (treated and treated[-1].head.date > ingested[-1].head.date):
             return [Trial(ingested[-1])], _INGESTED
-        family = [record for record in treated if record.head["family"] == treated[-1].head["family"]]
-        newest = {record.head["number"]: record for record in family}
+        family = [record for record in treated if record.head.family == treated[-1].head.family]
+        newest = {record.head.number: record for record in family}
         return [Trial(newest[number]) for number in sorted(newest)], "predates the skill, fixture or agent"
 
-    def _treated(self, definition: Definition, task: Task, records: Sequence[Record]) -> list[Record]:
-        """Those of an earlier form of this task's treatment."""
+    def _treated(
+        self, definition: Definition, task: Task, records: Sequence[Record[Tried]]
+    ) -> list[Record[Tried]]:
+        """The records of an earlier form of this task's treatment."""
         others = self._fixtures[task.prompt] - {task.fixture.name if task.fixture else ""}
         return [
             record
@@ -138,9 +138,9 @@ class Archive:
             if not (others and self._fixture_of(record.head) in others)
         ]
 
-    def _fixture_of(self, head: Head) -> str | None:
+    def _fixture_of(self, head: TrialInputs) -> str | None:
         with contextlib.suppress(Damaged):
-            fixture = Setup.load(self._project.store, head["setup"]).fixture
+            fixture = SetupManifest.load(self._project.store, head.setup or "").fixture
             return fixture.name if fixture else ""
         return None
 
@@ -156,7 +156,7 @@ class Archive:
             key for family in families for n in numbers for key in self._keys(family, families[family], n)
         }
         for where, legible in self._damaged.items():
-            if where.rpartition("/")[2].partition(".")[0] in keys or (anything and legible == prompt):
+            if key_of(where) in keys or (anything and legible == prompt):
                 return self._project.store.damaged[where]
         return None
 
@@ -167,25 +167,25 @@ class Archive:
         return None
 
 
-def _is_treatment(head: Head, definition: Definition) -> bool:
-    """An activation trial was stopped early, and a baseline fails by design."""
-    if head["stop_on"]:
+def _is_treatment(head: TrialInputs, definition: Definition) -> bool:
+    """Whether a trial can stand for the treatment. An activation trial was stopped early, so it cannot."""
+    if head.stop_on:
         return False
     if _holds(head, definition.treatment):
         return True
     if any(_holds(head, condition) for condition in definition.conditions):
         return False
-    return bool(head["origin"]["treatment"] and head["origin"]["definition"] == definition.id)
+    return head.origin.treatment and head.origin.definition == definition.id
 
 
-def _holds(head: Head, condition: Condition) -> bool:
+def _holds(head: TrialInputs, condition: Condition) -> bool:
     steering = [file.name for file in condition.steering]
-    return bool(head["skills"] == sorted(condition.skill_names) and head["steering"] == steering)
+    return head.skills == sorted(condition.skill_names) and head.steering == steering
 
 
-def _by_prompt(records: Iterable[Record]) -> dict[str, list[Record]]:
-    """Oldest first."""
-    grouped: dict[str, list[Record]] = {}
-    for record in sorted(records, key=lambda record: record.head["date"]):
-        grouped.setdefault(plain(record.head["prompt"]), []).append(record)
+def _by_prompt(records: Iterable[Record[Prompted]]) -> dict[str, list[Record[Prompted]]]:
+    """The records of each prompt, oldest first."""
+    grouped: dict[str, list[Record[Prompted]]] = {}
+    for record in sorted(records, key=lambda record: record.head.date):
+        grouped.setdefault(plain(record.head.prompt), []).append(record)
     return grouped

@@ -10,12 +10,17 @@ import tarfile
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
 
 from harness import limits
 from harness.errors import UsageError
 from harness.files import relative_path
 from harness.runs.folder import RunFolder
 from harness.runs.old_activation import rows_of
+from harness.store.records import refuse_newer
+from harness.store.store import Stored
 
 FORMAT = 1
 MANIFEST, STORE = "bundle.json", "store"
@@ -26,8 +31,27 @@ class BundleError(UsageError):
     """Why a run cannot be bundled, or a bundle cannot be taken in."""
 
 
+class Manifest(Stored):
+    format: int
+    harness_version: Any = None  # these three are only passed on
+    run: Any = None
+    exported: Any = None
+
+
+def manifest_of(run: RunFolder) -> Manifest | None:
+    """An unpacked bundle's manifest, or None for a bundle of the bash harness."""
+    if not (run.path / MANIFEST).exists():
+        return None
+    try:
+        manifest = Manifest.model_validate(run.document(MANIFEST))
+    except ValidationError:
+        raise BundleError(f"its {MANIFEST} does not give a format") from None
+    refuse_newer(manifest.format, FORMAT, "the bundle")
+    return manifest
+
+
 def check_rows(run: RunFolder) -> None:
-    """Runs from several machines are joined on id and adapter, so a row without them must not travel."""
+    """Refuse a run with a row that lacks an id or an adapter, on which runs are joined."""
     for number, row in enumerate(run.lines("scores.jsonl"), 1):
         lacking = [key for key in ("id", "adapter") if not (isinstance(row.get(key), str) and row[key])]
         if lacking and row.get("status") != "SKIP":
@@ -48,7 +72,7 @@ def check_size(files: int, size: int) -> None:
 
 class _Unzipped(gzip.GzipFile):
     def read(self, size: int | None = -1) -> bytes:
-        """tarfile reads an extended header whole, however long that claims to be."""
+        """Refuse a large read: tarfile reads an extended header whole, however long that claims to be."""
         if size is None or not 0 <= size <= _LARGEST_READ:
             raise BundleError("it has a header larger than any name needs")
         return super().read(size)
@@ -121,7 +145,7 @@ def _extract(archive: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> N
 
 
 def _drain(stream: _Unzipped) -> None:
-    """gzip's checksum comes last, and tarfile takes a damaged header for the archive's end."""
+    """Read to the end. gzip's checksum comes last, and tarfile takes a damaged header for the archive's end."""
     for _ in range(16):
         if not (rest := stream.read(_LARGEST_READ)):
             return

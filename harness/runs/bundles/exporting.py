@@ -16,13 +16,15 @@ from harness.files import remove
 from harness.runs.bundles import bundle
 from harness.runs.bundles.scrubbing import Scrubber
 from harness.runs.folder import RunFolder
-from harness.runs.references import key_of, kind_of, rests_on
+from harness.runs.references import rests_on
 from harness.store.records import Damaged
-from harness.store.store import Store, now
+from harness.store.store import Store, is_blob, key_of, kind_of, now
 
 
 @dataclass
 class Packed:
+    """What went into a bundle, and what could not."""
+
     records: Counter[str] = field(default_factory=Counter)  # by kind
     missing: list[str] = field(default_factory=list)  # addresses that the store lacks, or has damaged
     withheld: list[str] = field(default_factory=list)  # addresses that hold a secret
@@ -31,7 +33,7 @@ class Packed:
 
 
 def export_run(run: RunFolder, store: Store, scrubber: Scrubber, file: Path) -> Packed:
-    """`file` appears whole or not at all."""
+    """Write the run's bundle. `file` appears whole or not at all."""
     bundle.check_rows(run)
     packed, size, moment = Packed(), 0, int(time.time())
     entries = _entries(run, store, scrubber, packed)
@@ -61,8 +63,10 @@ def export_run(run: RunFolder, store: Store, scrubber: Scrubber, file: Path) -> 
 
 
 def _entries(run: RunFolder, store: Store, scrubber: Scrubber, packed: Packed) -> Iterator[tuple[str, bytes]]:
-    manifest = {"format": bundle.FORMAT, "harness_version": __version__, "run": run.name, "exported": now()}
-    yield bundle.MANIFEST, json.dumps(manifest, indent=2).encode() + b"\n"
+    manifest = bundle.Manifest(
+        format=bundle.FORMAT, harness_version=__version__, run=run.name, exported=now()
+    )
+    yield bundle.MANIFEST, json.dumps(manifest.model_dump(), indent=2).encode() + b"\n"
     for path in sorted(run.path.rglob("*")):
         relative = path.relative_to(run.path).as_posix()
         if kind_of(relative) in (bundle.MANIFEST, bundle.STORE) or relative.endswith((".tmp", ".tar.gz")):
@@ -73,8 +77,7 @@ def _entries(run: RunFolder, store: Store, scrubber: Scrubber, packed: Packed) -
             yield relative, scrubber.run_file(relative, path.read_bytes())
     for where in sorted(rests_on(run, store)):
         try:
-            blob = kind_of(where) == "blobs"
-            data = store.blob(key_of(where)) if blob else scrubber.record(store.verified(where))
+            data = store.blob(key_of(where)) if is_blob(where) else scrubber.record(store.verified(where))
         except (Damaged, FileNotFoundError):
             packed.missing.append(where)
             continue

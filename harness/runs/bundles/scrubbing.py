@@ -39,7 +39,7 @@ class Scrubber:
         return present and bool(self._path.search(data.decode("utf-8", "replace")))
 
     def run_file(self, relative: str, data: bytes) -> bytes:
-        """Outputs and definitions lose only secrets. A file with nothing to lose keeps every byte."""
+        """A file of the run folder, cleaned. Outputs and definitions lose only secrets; a clean file, no byte."""
         data = self._redactor.data(data)
         if relative.endswith(".jsonl") and "/" not in relative:
             return b"".join(self._document(line, paths=False) for line in data.splitlines(keepends=True))
@@ -50,7 +50,7 @@ class Scrubber:
         return data
 
     def record(self, data: bytes) -> bytes:
-        """The tool's raw output is outside every key and digest but the seal, so it alone can be cleaned."""
+        """A record with its raw output cleaned: that alone is outside every key and digest but the seal."""
         if not (self.holds_path(data) or self.holds_secret(data)):
             return data
         raw = records.part(data, "raw")
@@ -66,7 +66,7 @@ class Scrubber:
         return data if clean == value else to_line(clean)
 
     def _value(self, value: Any, paths: bool) -> Any:
-        """With `paths`, a string that is nothing but a path, such as a flag's, keeps only its last part."""
+        """A JSON value, cleaned. With `paths`, a string that is just a path keeps only its last part."""
         if isinstance(value, dict):
             return {k: item if k in _USERS_TEXT else self._value(item, paths) for k, item in value.items()}
         if isinstance(value, list):

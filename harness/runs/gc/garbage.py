@@ -1,4 +1,4 @@
-"""What in the results folder nothing needs: neither the current tree nor a run folder that is kept."""
+"""Finding and deleting what neither the current tree nor a run folder that is kept needs."""
 
 import contextlib
 import os
@@ -13,14 +13,15 @@ from harness.graph.project import Project
 from harness.runs.bundles.importing import STAGED
 from harness.runs.folder import FORMAT, LATEST, RunFolder, all_runs, is_run, latest_run
 from harness.runs.gc.tree_needs import TreeNeeds
-from harness.runs.references import blobs_of, key_of, kind_of, named_records
+from harness.runs.references import kinds_of_trials, named_records, walk
+from harness.store.failures import FailureHead, FailureOnTrial, TrialFailure
 from harness.store.records import Damaged, refuse_newer
-from harness.store.store import Record, Store, address
+from harness.store.store import DIGEST, KINDS, Head, Record, Store, blob_address, key_of, kind_of
+from harness.store.trials import TrialHead
 from harness.suite.settings import CACHE
 from harness.workspace.fixtures import fixture_digest
 from harness.workspace.setup import Setup
 
-_DIGEST = re.compile("[0-9a-f]{40}")
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\dZ(-\d+)?")
 
 
@@ -30,7 +31,7 @@ class Garbage(NamedTuple):
 
 
 def find_garbage(project: Project, keep: int | None) -> Garbage:
-    """`keep` is how many of the newest run folders stay; None for all."""
+    """All that can be deleted. `keep` is how many of the newest run folders stay; None for all."""
     store, results = project.store, project.settings.results
     runs = all_runs(results)
     dropped = _old_runs(results, runs, keep)
@@ -40,32 +41,24 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
         refuse_newer(run.meta.get("format"), FORMAT, f"the run {run.name}")  # its needs are not known
     named = {key_of(where) for run in kept_runs for where in named_records(run)}
 
-    trials, failures = list(store.scan("trials")), list(store.scan("failures"))
-    tree = TreeNeeds(project, [record.head for record in (*trials, *failures) if "family" in record.head])
-    kept = [trial for trial in trials if trial.head["key"] in named or tree.wants(trial.head)]
-    kept += store.scan("ingested")
-    # A damaged trial may yet be restored from a copy, so what was paid for on top of it stays.
-    keys = {trial.head["key"] for trial in kept} | {
-        key_of(w) for w in store.damaged if kind_of(w) == "trials"
-    }
-
-    def orphans(kind: str) -> list[Path]:
-        records = (r for r in store.scan(kind) if r.head["trial"] not in keys and r.head["key"] not in named)
-        return [store.root / record.address for record in records]
-
-    blobs = {key_of(where) for where in blobs_of(store, kept)}
-    fixtures = tree.fixtures | set(_fixtures_of(store, kept))
+    trials, failures = list(store.scan(TrialHead)), list(store.scan(FailureHead))
+    failed_trials = [record.head for record in failures if isinstance(record.head, TrialFailure)]
+    tree = TreeNeeds(project, [*(trial.head for trial in trials), *failed_trials])
+    needed = _needed(store, named | {trial.head.key for trial in trials if tree.wants(trial.head)})
+    fixtures = tree.fixtures | set(_fixtures_of(store, [one.head for one in trials if one.address in needed]))
+    blobs = (path for path in store.root.glob("blobs/*/*") if re.fullmatch(DIGEST, path.name))
     prepared = results / CACHE / "fixtures"
     paths = {
         "runs": [run.path for run in dropped],
-        "failures": [store.root / record.address for record in _spent(store, failures, tree, keys)],
-        "checks": orphans("checks"),
-        "judgments": orphans("judgments"),
-        "trials": [store.root / trial.address for trial in trials if trial.head["key"] not in keys],
-        "blobs": [
-            p for p in store.root.glob("blobs/*/*") if _DIGEST.fullmatch(p.name) and p.name not in blobs
+        "failures": [store.root / record.address for record in _spent(store, failures, tree, needed)],
+        **{
+            kind.kind: [store.root / one.address for one in store.scan(kind) if one.address not in needed]
+            for kind in _freed_kinds()
+        },
+        "blobs": [path for path in blobs if blob_address(path.name) not in needed],
+        "fixtures": [
+            p for p in prepared.glob("*") if re.fullmatch(DIGEST, p.name) and p.name not in fixtures
         ],
-        "fixtures": [p for p in prepared.glob("*") if _DIGEST.fullmatch(p.name) and p.name not in fixtures],
         "damaged": list(store.root.glob("damaged/*")),
         "temporary": [
             *(path for depth in ("", "*/", "*/*/") for path in store.root.glob(f"{depth}*.tmp")),
@@ -79,9 +72,29 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
     return Garbage({kind: sorted(found) for kind, found in paths.items()}, unknown)
 
 
+def _freed_kinds() -> list[type[Head]]:
+    """Trials and what belongs to them. Of the other kinds, only failures are ever freed."""
+    return [*kinds_of_trials(), TrialHead]
+
+
+def _needed(store: Store, keys: set[str]) -> set[str]:
+    """The addresses that stay, given the keys that the tree and the kept runs ask for."""
+    freed = _freed_kinds()
+    roots = [
+        record.address
+        for kind in KINDS.values()
+        for record in store.scan(kind)
+        if kind not in freed or record.head.key in keys
+    ]
+    return set(walk(store, [*roots, *store.damaged], kinds_of_trials()))
+
+
 def _old_runs(results: Path, runs: Sequence[RunFolder], keep: int | None) -> list[RunFolder]:
-    """A folder that was given a name, or that a link leads to, stays. So does one that holds what exists
-    nowhere else: the bash harness's results, or a sheet that a person may have scored."""
+    """The run folders that go: all but the newest `keep`.
+
+    A folder that was given a name, or that a link leads to, stays. So does one that holds what exists
+    nowhere else: the bash harness's results, or a sheet that a person may have scored.
+    """
     if keep is None:
         return []
     ours = [
@@ -94,25 +107,28 @@ def _old_runs(results: Path, runs: Sequence[RunFolder], keep: int | None) -> lis
     return [run for run in ours[:-keep] if run.path.resolve() not in held]
 
 
-def _spent(store: Store, failures: Sequence[Record], tree: TreeNeeds, keys: set[str]) -> Iterator[Record]:
-    """Of work that is still owed the last two failures stay, which say why, and whether it hung twice."""
-    by_key: dict[str, list[Record]] = {}
-    for record in sorted(failures, key=lambda record: record.head["date"]):
-        by_key.setdefault(record.head["key"], []).append(record)
+def _spent(
+    store: Store, failures: Sequence[Record[FailureHead]], tree: TreeNeeds, needed: set[str]
+) -> Iterator[Record[FailureHead]]:
+    """The failures that go. Work that is still owed keeps its last two, which show whether it hung twice."""
+    trial_keys = {key_of(where) for where in needed if kind_of(where) == TrialHead.kind}
+    by_key: dict[str, list[Record[FailureHead]]] = {}
+    for record in sorted(failures, key=lambda record: record.head.date):
+        by_key.setdefault(record.head.key, []).append(record)
     for key, records in by_key.items():
         head = records[-1].head
-        if "family" in head:
-            owed = tree.wants(head) and not store.read(address("trials", key))
-        else:
-            owed = head.get("trial") in keys and not store.read(address("judgments", key))
-        yield from records[:-2] if owed else records
+        wanted = (isinstance(head, TrialFailure) and tree.wants(head)) or (
+            isinstance(head, FailureOnTrial) and head.trial in trial_keys
+        )
+        done = any(store.find(kind, key) for kind in _freed_kinds())
+        yield from records[:-2] if wanted and not done else records
 
 
-def _fixtures_of(store: Store, trials: Sequence[Record]) -> Iterator[str]:
-    """A check on a kept trial starts from its prepared fixture, whose repository may be gone by now."""
-    for setup in {trial.head.get("setup") for trial in trials} - {None}:
+def _fixtures_of(store: Store, trials: Sequence[TrialHead]) -> Iterator[str]:
+    """The digests of these trials' fixtures. A check starts from one, and its repository may be gone."""
+    for setup in {trial.setup for trial in trials if trial.setup}:
         with contextlib.suppress(Damaged):
-            if fixture := Setup.load(store, str(setup)).fixture:
+            if fixture := Setup.load(store, setup).fixture:
                 yield fixture_digest(fixture)
 
 
@@ -128,7 +144,7 @@ def size_of(path: Path) -> int:
 
 
 def delete(garbage: Garbage) -> None:
-    """It stops at the first thing that stays, because that may refer to what would go next."""
+    """Delete in order, and stop at the first thing that stays: that may refer to what would go next."""
     for kind, paths in garbage.paths.items():
         for path in paths:
             if kind == "fixtures":  # half of one would pass for a prepared fixture

@@ -1,26 +1,30 @@
-"""Which stored trials some run of the current tree could use. In doubt, one could."""
+"""Which stored trials a run of the current tree could use. A trial that is in doubt is kept."""
 
+import contextlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
+from harness.adapters.registry import AdapterError
 from harness.errors import InputError
 from harness.files import read_text
 from harness.graph.project import Project
 from harness.graph.specs import trial_family
 from harness.graph.tools import Endpoint, Tool
-from harness.store import facts
+from harness.store.trials import TrialInputs
+from harness.store.versions import find_pin, pin_key
+from harness.suite.adapter_config import use_adapter
 from harness.suite.model import Definition, Entry, Fixture
 from harness.suite.together import crowded
 from harness.workspace.fixtures import fixture_digest, is_commit
 
-Head = Mapping[str, Any]
-
 
 class TreeNeeds:
-    """`heads` are those of the stored trials and of failed attempts at one. It fetches and calls nothing."""
+    """The trials and fixtures that the current tree needs. Finding out fetches and calls nothing.
 
-    def __init__(self, project: Project, heads: Sequence[Head]) -> None:
+    `heads` are those of the stored trials and of failed attempts at one.
+    """
+
+    def __init__(self, project: Project, heads: Sequence[TrialInputs]) -> None:
         self._project = project
         self._families: dict[str, Tool] = {}
         self.fixtures: set[str] = set()  # the digests of those in use
@@ -34,30 +38,34 @@ class TreeNeeds:
                 self.unknown.append(entry)
         self._texts = [_letters(_text_of(entry)) for entry in self.unknown]
 
-    def _agents(self, heads: Sequence[Head]) -> Iterator[Endpoint]:
+    def _agents(self, heads: Sequence[TrialInputs]) -> Iterator[Endpoint]:
         """Each adapter with each model that it has been run with, as flags can ask for any of them."""
         project = self._project
-        last = {head["adapter"]: head["tool"] for head in sorted(heads, key=lambda head: head["date"])}
-        tools = {}
+        last = {head.adapter: head.tool for head in sorted(heads, key=lambda head: head.date)}
+        for name in last:  # an installed adapter needs no table
+            use_adapter(name, project.settings.adapters, project.settings.root)
+        tools: dict[str, Tool] = {}
         for name, config in project.settings.adapters.items():
-            if name in last or name == project.settings.adapter or name != config.type:
-                for model in {None, *(head["model"] for head in heads if head["adapter"] == name)}:
-                    tool = project.tool(name, model)
-                    tools[tool.digest] = tool
-                if name in last and last[name] not in tools:
+            if name in last:
+                models = {None, *(head.model for head in heads if head.adapter == name)}
+                tools |= {tool.digest: tool for tool in (project.tool(name, model) for model in models)}
+                if last[name] not in tools:
                     # An adapter's identity can rest on variables that this shell lacks.
-                    tools[last[name]] = as_last_run = Tool(tool.adapter, project.store, project.executor)
-                    as_last_run.digest = last[name]
-        for digest, model in {(head["tool"], head["model"]) for head in heads}:
+                    tools[last[name]] = Tool(project.tool(name).adapter, project.store, project.executor)
+                    tools[last[name]].digest = last[name]
+            elif name == project.settings.adapter or name != config.type:  # it may have been renamed
+                with contextlib.suppress(AdapterError):
+                    tools[project.tool(name).digest] = project.tool(name)
+        for digest, model in {(head.tool, head.model) for head in heads}:
             if digest in tools:
                 yield Endpoint(tools[digest], model)
 
     def _add(self, definition: Definition, agents: Sequence[Endpoint]) -> bool:
-        """False if some of its keys are not known."""
+        """Note a definition's families and fixtures, and return whether all of them are known."""
         settings, whole = self._project.settings, True
         stop_on = (definition.skill or "",) if definition.kind == "activation" else ()
         for task in definition.tasks:
-            fixture = task.fixture and self._pinned(task.fixture)
+            fixture = task.fixture and pinned_offline(self._project, task.fixture)
             if task.error or (task.fixture and not fixture):
                 whole = False
                 continue
@@ -72,28 +80,33 @@ class TreeNeeds:
                 return False
         return whole
 
-    def _pinned(self, fixture: Fixture) -> Fixture | None:
-        unpinned = fixture.repo and not is_commit(fixture.commit)
-        if unpinned and not facts.find_pin(self._project.store, facts.pin_key(fixture.repo, fixture.commit)):
-            return None
-        return self._project.pinned(fixture)
-
-    def wants(self, head: Head) -> bool:
-        if tool := self._families.get(head["family"]):
+    def wants(self, head: TrialInputs) -> bool:
+        if tool := self._families.get(head.family):
             # The newest recorded version stands in wherever the tool is not installed.
             versions = (*tool.accepted(self._project.settings.tool_version), *tool.recorded[:1])
-            if head["tool_version"] in versions:
+            if head.tool_version in versions:
                 return True
         return self._may_be_unknown(head)
 
-    def _may_be_unknown(self, head: Head) -> bool:
-        """A trial names only the first definition that asked for it, and a broken file may hide its id."""
-        origin = str(head["origin"]["definition"]).removeprefix("collisions.")
+    def _may_be_unknown(self, head: TrialInputs) -> bool:
+        """Whether this trial may belong to a definition whose keys cannot be worked out.
+
+        A trial names only the first definition that asked for it, and a broken file may hide its id.
+        """
+        origin = head.origin.definition.removeprefix("collisions.")
         if any(origin == entry.id for entry in self.unknown):
             return True
         hidden = any(not (isinstance(entry, Definition) or entry.retired) for entry in self.unknown)
-        prompt = _letters(head["prompt"]) if self._texts else ""
+        prompt = _letters(head.prompt) if self._texts else ""
         return (hidden and origin not in self._known) or any(prompt in text for text in self._texts)
+
+
+def pinned_offline(project: Project, fixture: Fixture) -> Fixture | None:
+    """The fixture at its pinned commit, or None if only its repository could say which that is."""
+    unpinned = fixture.repo and not is_commit(fixture.commit)
+    if unpinned and not find_pin(project.store, pin_key(fixture.repo, fixture.commit)):
+        return None
+    return project.pinned(fixture)
 
 
 def _text_of(entry: Entry) -> str:
@@ -106,5 +119,5 @@ def _text_of(entry: Entry) -> str:
 
 
 def _letters(text: str) -> str:
-    """What is the same in a prompt and in its YAML or JSON, however that is quoted and folded."""
+    """The letters and digits, which are the same in a prompt and in its YAML or JSON, however that is quoted."""
     return re.sub(r"\\+(?:[nrt]|u[0-9a-fA-F]{4}|x[0-9a-fA-F]{2})|[^0-9A-Za-z]", "", text)
