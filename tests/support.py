@@ -275,8 +275,12 @@ class Lab:
         return sorted(self.results.glob(f"store/{kind}/*/*.json"))
 
     def use_shared_suite(self):
-        """Fill the project with the bash harness's suite, under the scripted agent and judges."""
-        copy_writable(shared("suites/crew-research"), self.root)
+        """Fill the project with the bash harness's own suite, from the reference folder."""
+        self.use_bash_suite(shared("suites/crew-research"))
+
+    def use_bash_suite(self, folder):
+        """Fill the project with a suite in the bash harness's layout, under the scripted agent and judges."""
+        copy_writable(folder, self.root)
         folders = {name: f"tools/evals/{name}" for name in ("definitions", "fixtures", "steering", "results")}
         self.configure(
             **folders, skills="atomics/skills", judge_template="tools/evals/harness/judge-template.txt"

@@ -4,13 +4,8 @@ import json
 import shutil
 import subprocess
 
+# TRANSITIONAL, with old_suite: tests/legacy replaces the tests that use them
 OLD, OLD_ACTIVATION = "2026-12-25T06-15-13Z", "activation-2026-12-25T06-15-34Z"
-OLD_SCORED = (
-    "code-review-security-vulnerability-detection",
-    "feedback-loop-effectiveness",
-    "small-model-code-edit",
-    "steering-pointer-effectiveness",
-)
 LOADS_ON_YES = """case $prompt in yes*) echo '{"type":"skill_load","skill":"one"}' ;; esac"""
 
 

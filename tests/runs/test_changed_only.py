@@ -4,12 +4,9 @@ import pytest
 
 from tests.runs.earlier_runs import (
     LOADS_ON_YES,
-    OLD,
-    OLD_SCORED,
     commit,
     edit,
     empty_store,
-    old_suite,
     small,
     snapshot,
 )
@@ -109,19 +106,3 @@ def test_a_fixtures_branch_stays_at_the_folders_commit_until_it_is_refreshed(lab
     empty_store(lab)
     assert lab.run("staleness").json["summary"]["current"] == 1
     assert lab.run("--changed-only", first, "--refresh-fixtures").paid == (2, 2)
-
-
-@pytest.mark.slow
-def test_old_rows_are_carried_with_their_hashes_and_stay_a_baseline(lab):
-    old = old_suite(lab)
-    named = [word for name in OLD_SCORED for word in ("--definition", name)]
-    for baseline in (OLD, "latest"):
-        assert lab.run("--changed-only", baseline, *named, "--junit", "junit.xml", code=1).paid == (0, 0)
-    marks = {(row["carried_from"], row["hash_algorithm"]) for row in lab.rows().values()}
-    assert (len(lab.rows()), marks) == (4, {(OLD, "v1-sha256-12")})
-    assert snapshot(lab.latest / "outputs") == snapshot(old / "outputs")
-    lab.write("atomics/skills/code-review/references/new.md", "new\n")
-    assert lab.run("staleness", code=1).json["summary"]["current"] == 3
-
-    other = lab.run("--changed-only", OLD, "--model", "m", "--dry-run", "--json", *named)
-    assert len(other.json["definitions"]) == 4

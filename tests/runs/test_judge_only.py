@@ -1,16 +1,12 @@
 import json
-import shutil
 
 import pytest
 
 from tests.runs.earlier_runs import (
-    OLD,
-    OLD_ACTIVATION,
     commit,
     edit,
     empty_store,
     grown,
-    old_suite,
     small,
     snapshot,
     write_lines,
@@ -89,41 +85,6 @@ def test_without_the_store_outputs_are_judged_once_and_never_pass_for_trials(lab
 
     source.rename(lab.root / "definitions/one.yaml")
     assert lab.run("run", code=1).paid == (4, 4)
-
-
-@pytest.mark.slow
-def test_the_old_run_is_judged_again_without_its_agent(lab):
-    old = old_suite(lab)
-    rows = lab.lines("scores.jsonl", old)
-    rows[3]["task_scores"][0]["scores"][0] = 0
-    write_lines(old / "scores.jsonl", rows)
-    (old / "outputs/small-model-code-edit-baseline-task0-trial2.txt").write_text("\n")
-    before = snapshot(old)
-    assert lab.run("--judge-only", OLD, "--dry-run", "--json").json["judge_calls"] == 70
-
-    lab.hook("judge", 'case $prompt in *USED_SKILL*) echo "SCORE: 5"; exit ;; esac')
-    outcome = lab.run("--judge-only", OLD, "-n", 2, code=1)
-    assert outcome.paid == (0, 69)
-    assert "criteria from the current definitions" in outcome.out
-    rows = rejudged(lab, old)
-    assert [(row["status"], row["score"], row["delta"], row["unscored"]) for row in rows] == [
-        ("PASS", 5, 3, 0),
-        ("PASS", 5, 3, 0),
-        ("FAIL", 2, None, 2),
-        ("FAIL", 5, 0, 0),
-    ]
-    assert {(row["adapter"], row["criteria_source"], row["judge_hash"]) for row in rows} == {
-        ("kiro-cli", "current", "ddc059df8c50")
-    }
-    assert lab.run("--judge-only", OLD, code=1).paid == (0, 0)
-    assert grown(before, old) == set()
-    assert "nothing to judge" in lab.run("--judge-only", OLD_ACTIVATION, code=3).err
-
-    lab.run("export", OLD, lab.folder / "old.tar.gz")
-    shutil.rmtree(lab.results)
-    lab.run("import", lab.folder / "old.tar.gz")
-    assert lab.run("--judge-only", OLD, code=1).paid == (0, 0)
-    assert "small-model-code-edit" in lab.run("compare", OLD, OLD, "--json").out
 
 
 @pytest.mark.slow

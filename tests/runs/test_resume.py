@@ -5,13 +5,9 @@ import pytest
 
 from tests.runs.earlier_runs import (
     LOADS_ON_YES,
-    OLD,
-    OLD_ACTIVATION,
-    OLD_SCORED,
     edit,
     empty_store,
     grown,
-    old_suite,
     small,
     snapshot,
 )
@@ -104,23 +100,6 @@ def test_the_exit_code_covers_the_folder_and_each_row_keeps_its_own_flags(lab):
     owed = lab.run("--skip-completed", "latest", "--adapter", "other", "eval:owed", "--json")
     assert (owed.json["summary"]["passed"], owed.json["summary"]["skipped"]) == (2, 0)
     assert "two is completed, but shows SKILL-DRIFT" in owed.err
-
-
-@pytest.mark.slow
-def test_the_old_run_is_resumed(lab):
-    old = old_suite(lab)
-    lab.adapter("crush", type="command", **lab.settings["adapters"]["mine"])
-    lab.configure(adapter="crush", trials=1)
-    before = snapshot(old)
-    named = [word for name in (*OLD_SCORED, "image-no-vision-honesty") for word in ("--definition", name)]
-    resumed = lab.run("--skip-completed", OLD, "--trials", 1, *named, code=1)
-    assert "4 completed, 1 left" in resumed.out
-    assert grown(before, old) == {"scores.jsonl"}
-    [row] = lab.lines("scores.jsonl", old)[5:]
-    assert (row["id"], row["adapter"], row["status"]) == ("image-no-vision-honesty", "crush", "PASS")
-    assert resumed.paid[0] == len(row["task_scores"])
-    assert lab.run("staleness", OLD).json["summary"]["current"] == 5
-    assert "activation folder" in lab.run("--skip-completed", OLD_ACTIVATION, code=3).err
 
 
 @pytest.mark.slow

@@ -1,0 +1,5 @@
+id: orphan
+name: orphan
+skill: origami
+input: Fold a crane.
+criteria: Numbers the folds.
