@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 
-from harness.analysis.deferred import Debt, adapter_names
+from harness.analysis.deferred import Debt
 from harness.authoring.editing import Lines
-from harness.runs.folder import DATE
+from harness.runs.files import DATE
+from harness.suite.settings import ALIASES
 
 _HEADINGS = ("Def (id)", "Required adapter", "Reason", "Owed since", "Filled")
 _WORDS = ("def", "adapter", "reason", "since", "filled")  # by which each column is known
@@ -31,9 +32,13 @@ class Ledger:
             )
             if name := _id(name, ids):
                 date = DATE.search(since)
-                paid = None if _BLANK.fullmatch(filled) else filled
                 self.rows[self._end] = Debt(
-                    name, adapter_names(adapters), reason, date[0] if date else "", paid
+                    name,
+                    _adapter_names(adapters),
+                    reason,
+                    since=date[0] if date else "",
+                    scoped=reason.startswith("needs adapter:"),
+                    filled=None if _BLANK.fullmatch(filled) else filled,
                 )
             self._end += 1
 
@@ -84,6 +89,11 @@ def _columns(line: str) -> list[int] | None:
     headings = [cell.lower() for cell in _cells(line)]
     found = [next((n for n, heading in enumerate(headings) if word in heading), -1) for word in _WORDS]
     return None if -1 in found or len(set(found)) < len(found) else found
+
+
+def _adapter_names(cell: str) -> tuple[str, ...]:
+    words = (word.strip("`*[]\"'") for word in re.split(r"[\s,/]+", cell))
+    return tuple(ALIASES.get(word, word) for word in words if word and word != "or")
 
 
 def _id(cell: str, ids: Collection[str]) -> str:

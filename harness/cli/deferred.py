@@ -14,7 +14,7 @@ from harness.cli import options
 from harness.files import read_bytes, write_atomic
 from harness.graph.project import Project
 from harness.report.text import columns, count, say, say_json
-from harness.runs.folder import all_runs, find_run, join_key
+from harness.runs.folder import all_runs, find_run
 
 EXAMPLE = "deferred\ndeferred --update"
 
@@ -42,7 +42,7 @@ def run(args: Namespace) -> int:
     path = (args.ledger or settings.ledger).absolute()
     shown = settings.shown(path)
     text = Lines.of(read_bytes(path, shown) if path.exists() else b"", shown)
-    ledger = Ledger(text, {*(entry.id for entry in entries), *(join_key(entry.row)[0] for entry in seen)})
+    ledger = Ledger(text, {*(entry.id for entry in entries), *(entry.row.id for entry in seen)})
     names = {found.name for found in chosen}
     debts = unpaid(seen, types, lambda debt, name: (not names or name in names) and not ledger.settles(debt))
     waiting = {line: debt for line, debt in ledger.rows.items() if debt.filled is None}
@@ -60,10 +60,10 @@ def run(args: Namespace) -> int:
     if args.update and (added or filled):
         _save(path, ledger.updated(filled, added))
     if args.json:
-        settled = [waiting[line]._replace(filled=paid)._asdict() for line, paid in filled.items()]
-        changes = {"added": [debt._asdict() for debt in added], "filled": settled}
+        settled = [waiting[line]._replace(filled=paid).to_json() for line, paid in filled.items()]
+        changes = {"added": [debt.to_json() for debt in added], "filled": settled}
         say_json(
-            {"owed": [debt._asdict() for debt in owed], "ledger": shown, "updated": args.update, **changes}
+            {"owed": [debt.to_json() for debt in owed], "ledger": shown, "updated": args.update, **changes}
         )
         return 0
     _show(owed)

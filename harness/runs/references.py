@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator
 import harness.graph.plan
 import harness.store.checks
 import harness.store.judgments  # noqa: F401
-from harness.runs.folder import Row, RunFolder
-from harness.runs.recorded import fixture_commits
+from harness.runs.details import RecordedTrial
+from harness.runs.folder import RunFolder
 from harness.store.store import DIGEST, KINDS, Store, is_blob, key_of, kind_of
 from harness.store.trials import LiveTrial, OfTrial, TrialHead
 from harness.store.versions import PinHead
@@ -64,17 +64,19 @@ def rests_on(run: RunFolder, store: Store) -> list[str]:
 
 
 def _pins(run: RunFolder, store: Store) -> Iterator[str]:
-    for key, commit in fixture_commits(run).items():
+    for key, commit in run.fixture_commits.items():
         pins = store.variants(PinHead, key) if re.fullmatch(DIGEST, key) else []
         yield from [pin.address for pin in pins if pin.head.commit == commit][-1:]
 
 
-def stored_trial(store: Store, entry: Row) -> LiveTrial | None:
+def stored_trial(store: Store, recorded: RecordedTrial) -> LiveTrial | None:
     """The very attempt that a trial's entry in details.jsonl describes."""
-    if not re.fullmatch(DIGEST, key := str(entry.get("key"))):
+    if isinstance(recorded, dict):  # TRANSITIONAL: for retained.py
+        recorded = RecordedTrial.model_construct(**recorded)
+    if not re.fullmatch(DIGEST, key := recorded.key or ""):
         return None
     first = store.find(TrialHead, key)
-    if first and first.head.digest == entry.get("digest"):
+    if first and first.head.digest == recorded.digest:
         return LiveTrial(first)
     others = store.variants(TrialHead, key)
-    return next((LiveTrial(record) for record in others if record.head.digest == entry.get("digest")), None)
+    return next((LiveTrial(record) for record in others if record.head.digest == recorded.digest), None)

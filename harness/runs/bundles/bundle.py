@@ -18,7 +18,6 @@ from harness import limits
 from harness.errors import UsageError
 from harness.files import relative_path
 from harness.runs.folder import RunFolder
-from harness.runs.old_activation import rows_of
 from harness.store.records import refuse_newer
 from harness.store.store import Stored
 
@@ -59,7 +58,7 @@ def check_rows(run: RunFolder) -> None:
                 f"row {number} of scores.jsonl ({row.get('name') or 'unnamed'}) has no {' or '.join(lacking)}, "
                 "so it could not be joined with other runs"
             )
-    if not rows_of(run):
+    if not RunFolder(run.path, lenient=True).rows:
         raise BundleError("the run is empty: it has no rows")
 
 

@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from blake3 import blake3
 
@@ -16,8 +17,7 @@ from harness.graph.project import Project
 from harness.runs.bundles import bundle
 from harness.runs.bundles.bundle import BundleError
 from harness.runs.bundles.vetting import vet_store
-from harness.runs.folder import LATEST, Row, RunFolder, is_run, join_key, latest_run
-from harness.runs.recorded import is_scored, recorded_rows, recorded_trials
+from harness.runs.folder import LATEST, RunFolder, is_run, latest_run
 from harness.runs.references import rests_on, stored_trial
 from harness.runs.writing.writer import point_latest, write_json
 from harness.store.judgments import save_absence
@@ -61,7 +61,7 @@ def import_bundle(project: Project, file: Path, name: str | None = None) -> Impo
                 if project.store.failure:
                     raise StoreError(project.store.failure)
             _place(run, imported.path, provenance)
-            with contextlib.suppress(UsageError, ValueError):  # a malformed row is no verdict
+            with contextlib.suppress(UsageError):  # a malformed row is no verdict
                 _note_verdicts(project.store, RunFolder(imported.path))
     newest = None if os.path.lexists(results / LATEST) else latest_run(results)
     if newest and newest.path == imported.path:
@@ -69,13 +69,13 @@ def import_bundle(project: Project, file: Path, name: str | None = None) -> Impo
     return imported
 
 
-def _provenance(file: Path, run: RunFolder, manifest: bundle.Manifest | None) -> Row:
+def _provenance(file: Path, run: RunFolder, manifest: bundle.Manifest | None) -> dict[str, Any]:
     return {
         "bundle": file.name,
         "blake3": blake3().update_mmap(file).hexdigest(),
         "imported": now(),
         "run": run.name,
-        **{key: run.meta.get(key) for key in ("tool", "tool_version", "commit")},
+        **{key: getattr(run.meta, key) for key in ("tool", "tool_version", "commit")},
         **{key: getattr(manifest, key, None) for key in ("format", "harness_version", "exported")},
         "earlier": run.document(PROVENANCE) or None,
     }
@@ -112,7 +112,7 @@ def _file(where: str, carried: Store, store: Store, imported: Imported) -> None:
         imported.other_pins += 1
 
 
-def _place(run: RunFolder, target: Path, provenance: Row) -> None:
+def _place(run: RunFolder, target: Path, provenance: dict[str, Any]) -> None:
     for name in (bundle.STORE, bundle.MANIFEST, PROVENANCE):
         remove(run.path / name)
     write_json(run.path / PROVENANCE, provenance)
@@ -126,13 +126,13 @@ def _place(run: RunFolder, target: Path, provenance: Row) -> None:
 
 def _note_verdicts(store: Store, run: RunFolder) -> None:
     """Leave what the run's verdicts would have left here: their absences, which a bundle may lack, and notes."""
-    for row in filter(is_scored, recorded_rows(run, ())):
-        silent = set()
-        for recorded in recorded_trials(run, row):
-            for judge, cause in (recorded.facts.get("silent") or {}).items():
-                silent.add(judge)
-                if trial := stored_trial(store, recorded.facts):
-                    save_absence(store, trial, judge, cause)
-        if row.get("inputs") and find_last_verdict(store, *join_key(row)) is None:
-            note = LastVerdict(inputs=row["inputs"], status=row["status"], silent=sorted(silent))
-            save_last_verdict(store, *join_key(row), note)
+    for row in (row for row in run.rows if row.is_scored):
+        silent = [(trial, judge) for trial in run.trials(row) for judge in trial.silent]
+        for recorded, judge in silent:
+            if trial := stored_trial(store, recorded):
+                save_absence(store, trial, judge, recorded.silent[judge])
+        if row.inputs and find_last_verdict(store, *row.key) is None:
+            judges = sorted({judge for _, judge in silent})
+            save_last_verdict(
+                store, *row.key, LastVerdict(inputs=row.inputs, status=row.status, silent=judges)
+            )

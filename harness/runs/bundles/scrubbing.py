@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from harness.files import encode
-from harness.runs.folder import loads, to_line
+from harness.runs.files import to_line
+from harness.runs.legacy.lines import loads
 from harness.store import records
 from harness.store.secrets import Redactor
 

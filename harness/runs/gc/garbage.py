@@ -11,11 +11,11 @@ from harness.errors import HarnessError
 from harness.files import remove
 from harness.graph.project import Project
 from harness.runs.bundles.importing import STAGED
-from harness.runs.folder import FORMAT, LATEST, RunFolder, all_runs, is_run, latest_run
+from harness.runs.folder import LATEST, RunFolder, all_runs, is_run, latest_run
 from harness.runs.gc.tree_needs import TreeNeeds
 from harness.runs.references import kinds_of_trials, named_records, walk
 from harness.store.failures import FailureHead, FailureOnTrial, TrialFailure
-from harness.store.records import Damaged, refuse_newer
+from harness.store.records import Damaged
 from harness.store.store import DIGEST, KINDS, Head, Record, Store, blob_address, key_of, kind_of
 from harness.store.trials import TrialHead
 from harness.suite.settings import CACHE
@@ -38,7 +38,7 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
     archived = [RunFolder(path) for path in results.glob("*/*") if path.is_dir() and is_run(path)]
     kept_runs = [run for run in (*runs, *archived) if run not in dropped]
     for run in kept_runs:
-        refuse_newer(run.meta.get("format"), FORMAT, f"the run {run.name}")  # its needs are not known
+        _ = run.meta  # this refuses a run of a newer format, whose needs are not known
     named = {key_of(where) for run in kept_runs for where in named_records(run)}
 
     trials, failures = list(store.scan(TrialHead)), list(store.scan(FailureHead))
@@ -98,7 +98,9 @@ def _old_runs(results: Path, runs: Sequence[RunFolder], keep: int | None) -> lis
     if keep is None:
         return []
     ours = [
-        r for r in runs if _TIMESTAMP.fullmatch(r.name) and "format" in r.meta and not r.path.is_symlink()
+        r
+        for r in runs
+        if _TIMESTAMP.fullmatch(r.name) and "format" in r.meta.to_json() and not r.path.is_symlink()
     ]
     latest = latest_run(results)
     held = {path.resolve() for path in results.glob("*") if path.is_symlink()}
