@@ -1,7 +1,7 @@
 """Files: reading text as people save it, writing atomically, and staying inside a folder."""
 
-import codecs
 import contextlib
+import json
 import os
 import stat
 from pathlib import Path
@@ -10,25 +10,17 @@ from typing import NamedTuple
 from harness import limits
 from harness.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
 
 class File(NamedTuple):
     data: bytes
     executable: bool = False
 
 
-Files = dict[str, File]
-"""Relative paths with forward slashes, and what they hold."""
+Files = dict[str, File]  # by relative path, with forward slashes
 
 
 def read_bytes(path: Path, shown: str, limit: int = limits.INPUT_FILE_BYTES) -> bytes:
-    """A user's file, which messages call `shown`."""
+    """The content of a user's file, which messages call `shown`."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
@@ -40,13 +32,18 @@ def read_bytes(path: Path, shown: str, limit: int = limits.INPUT_FILE_BYTES) -> 
         raise InputError(shown, None, f"cannot be read: {error.strerror}.") from None
 
 
-def decode(data: bytes, shown: str) -> str:
-    """UTF-8 or UTF-16, with or without a byte-order mark, as text whose lines end in LF."""
-    encoding = next((name for mark, name in _MARKS if data.startswith(mark)), "utf-8-sig")
-    if encoding == "utf-8-sig" and b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
+def content_or_nothing(path: Path) -> bytes:
+    """The content of a user's file, or no bytes if it cannot be read."""
     try:
-        text = data.decode(encoding)
+        return read_bytes(path, path.name)
+    except InputError:
+        return b""
+
+
+def decode(data: bytes, shown: str, errors: str = "strict") -> str:
+    """UTF-8, -16 or -32, with or without a byte-order mark, as text whose lines end in LF."""
+    try:
+        text = data.decode(json.detect_encoding(data), errors)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         cause = f"byte 0x{error.object[error.start]:02x} is not UTF-8 text. Save the file as UTF-8."
@@ -59,28 +56,21 @@ def read_text(path: Path, shown: str, limit: int = limits.INPUT_FILE_BYTES) -> s
 
 
 def encode(text: str) -> bytes:
-    """UTF-8, even for the lone surrogates that JSON can carry."""
+    """`text` as UTF-8, even if it has the lone surrogates that JSON can carry."""
     return text.encode("utf-8", "replace")
 
 
 def write_atomic(path: str | Path, data: bytes, *, durable: bool = False) -> None:
-    """Readers see all of `data` or none of it. `durable` also waits for the disk."""
+    """Write a file so that readers see all of `data` or none of it. `durable` also waits for the disk."""
     temporary = f"{path}.{os.urandom(6).hex()}.tmp"
-    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+    if not os.path.isdir(folder := os.path.dirname(temporary) or "."):
+        os.makedirs(folder, exist_ok=True)
     try:
-        descriptor = os.open(temporary, flags, 0o666)
-    except FileNotFoundError:
-        os.makedirs(os.path.dirname(temporary), exist_ok=True)
-        descriptor = os.open(temporary, flags, 0o666)
-    try:
-        try:
-            rest = memoryview(data)
-            while rest:
-                rest = rest[os.write(descriptor, rest) :]
+        with open(temporary, "xb") as file:
+            file.write(data)
             if durable:
-                os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+                file.flush()
+                os.fsync(file.fileno())
         os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):

@@ -2,21 +2,17 @@
 
 import configparser
 import re
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
-from harness.authoring.project_files import parsed, shares_pyproject
-from harness.authoring.steps import Step, appended, existing, in_style
-from harness.cli.main import COMMANDS, GUARDED
+import tomlkit
+
+from harness.authoring.editing import FileEdit, appended, existing, with_line_ends_of
 from harness.errors import UsageError
-from harness.suite.settings import Settings
 
 Tables = dict[str, dict[str, Any]]  # by their names in doit.cfg
-
-TABLES: Tables = {
-    "GLOBAL": {"loader": "eval-harness"},
-    "LOADER": {"eval-harness": "harness.plugins:Loader"},
-    "COMMAND": {name: f"harness.plugins:{name.replace('-', '_')}" for name in (*COMMANDS, *GUARDED)},
-}
 _IN_TOML = {
     "GLOBAL": "tool.doit",
     "LOADER": "tool.doit.plugins.loader",
@@ -24,32 +20,44 @@ _IN_TOML = {
 }
 
 
-def step(settings: Settings) -> Step:
-    """Adds the entries that neither file has. One that the user has set stays theirs."""
-    toml, ini = settings.root / "pyproject.toml", settings.root / "doit.cfg"
+def tables_for(commands: Iterable[str]) -> Tables:
+    return {
+        "GLOBAL": {"loader": "eval-harness"},
+        "LOADER": {"eval-harness": "harness.plugins:Loader"},
+        "COMMAND": {name: f"harness.plugins:{name.replace('-', '_')}" for name in commands},
+    }
+
+
+def tables_edit(root: Path, wanted: Tables, *, prefer_toml: bool) -> FileEdit:
+    """The edit that adds the entries which neither file has. One that the user has set stays theirs."""
+    toml, ini = root / "pyproject.toml", root / "doit.cfg"
     toml_text, ini_text = existing(toml), existing(ini)
     in_toml, in_ini = toml_tables(toml_text), _ini_tables(ini_text)
-    present = {name: in_toml[name] | in_ini[name] for name in TABLES}
-    missing = {
-        name: {k: v for k, v in table.items() if k not in present[name]} for name, table in TABLES.items()
-    }
+    present = {name: in_toml[name] | in_ini[name] for name in wanted}
+    missing = {name: {k: v for k, v in wanted[name].items() if k not in present[name]} for name in wanted}
+    missing = {name: entries for name, entries in missing.items() if entries}
     notes = [
         f"Your own doit command {name} was kept. Ours is `eval-harness {name}`."
-        for name, plugin in TABLES["COMMAND"].items()
+        for name, plugin in wanted["COMMAND"].items()
         if present["COMMAND"].get(name, plugin) != plugin
     ]
-    if parsed(toml_text) is None:
+    if not (is_valid := parsed(toml_text) is not None):
         notes.append(
             "doit stops at pyproject.toml, which is not valid TOML in UTF-8 without a byte-order mark."
         )
-    if not any(missing.values()):
-        return Step(ini if in_ini["COMMAND"] else toml, None, tuple(notes))
-    if shares_pyproject(settings) and not in_ini["COMMAND"]:
-        text = _added(toml_text, {_IN_TOML[name]: table for name, table in missing.items()}, '{} = "{}"\n')
-        # Inline tables and dotted keys cannot be extended by adding lines.
-        if toml_tables(text) == {name: in_toml[name] | missing[name] for name in TABLES}:
-            return Step(toml, text, tuple(notes))
-    return Step(ini, _added(ini_text, missing, "{} = {}\n"), tuple(notes))
+    if not missing:
+        return FileEdit(ini if in_ini["COMMAND"] else toml, None, notes)
+    if prefer_toml and is_valid and not in_ini["COMMAND"] and (text := _added_to_toml(toml_text, missing)):
+        return FileEdit(toml, text, notes)
+    return FileEdit(ini, _added_to_ini(ini_text, missing), notes)
+
+
+def parsed(toml: str) -> dict[str, Any] | None:
+    """The data as doit will read it, or None if it cannot."""
+    try:
+        return tomllib.loads(toml)
+    except tomllib.TOMLDecodeError:
+        return None
 
 
 def toml_tables(text: str) -> Tables:
@@ -68,17 +76,34 @@ def _ini_tables(text: str) -> Tables:
         parser.read_string(text, "doit.cfg")
     except configparser.Error as error:
         raise UsageError(f"doit.cfg cannot be read: {error}") from None
-    return {name: dict(parser[name]) if name in parser else {} for name in TABLES}
+    return {name: dict(parser[name]) if name in parser else {} for name in _IN_TOML}
 
 
-def _added(text: str, tables: Tables, form: str) -> str:
-    for header, table in tables.items():
-        if not (lines := "".join(form.format(*entry) for entry in table.items())):
-            continue
-        if match := re.search(rf"(?m)^[ \t]*\[{re.escape(header)}\].*\n", text):
-            text = text[: match.end()] + in_style(lines, text) + text[match.end() :]
-        elif re.search(rf"(?m)^\[{re.escape(header)}\].*\Z", text):
-            text = appended(text, lines)
+def _added_to_toml(text: str, tables: Tables) -> str | None:
+    """`text` with these entries, or None if a line of the user's would change, as an inline table's would."""
+    document = tomlkit.parse(text)
+    try:
+        for name, entries in tables.items():
+            table: Any = document
+            for key in _IN_TOML[name].split("."):
+                table = table.setdefault(key, {})
+            table.update(entries)
+    except (AttributeError, ValueError, tomlkit.exceptions.TOMLKitError):  # a value stands where a table must
+        return None
+    edited = tomlkit.dumps(document)
+    if text.count("\r\n") == text.count("\n"):
+        edited = with_line_ends_of(text, edited.replace("\r\n", "\n"))
+    lines = iter(edited.splitlines())
+    return edited if parsed(edited) == document and all(line in lines for line in text.splitlines()) else None
+
+
+def _added_to_ini(text: str, tables: Tables) -> str:
+    """`text` with these entries. configparser would drop the user's comments."""
+    for name, entries in tables.items():
+        lines = "".join(f"{key} = {value}\n" for key, value in entries.items())
+        header = re.search(rf"(?m)^[ \t]*\[{name}\].*(\n?)", text)
+        if header and header[1]:
+            text = text[: header.end()] + with_line_ends_of(text, lines) + text[header.end() :]
         else:
-            text = appended(text, f"[{header}]\n{lines}")
+            text = appended(text, lines if header else f"[{name}]\n{lines}")
     return text

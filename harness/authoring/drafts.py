@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterator
 
-from harness.authoring.steps import Step
+from harness.authoring.editing import FileEdit
 from harness.errors import UsageError
 from harness.suite.definitions import Library
 from harness.suite.json_schema import definition_schema
 from harness.suite.loading import load_suite
+from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill
 
@@ -22,7 +23,7 @@ conditions:
   with-skill: {{skills: [{skill}]}}
   baseline: {{skills: []}}
 
-threshold: 4  # the least mean score with the skill, from 1 to 5
+threshold: {threshold}  # the least mean score with the skill, from 1 to 5
 delta_threshold: 0.5  # the least gain over the baseline
 
 # Both conditions get the input, so keep the skill's name and its method out of it.
@@ -50,34 +51,33 @@ tasks:
 
 
 def find_skill(word: str, library: Library) -> Skill:
-    """By its folder or its name. It must be one that a definition can name."""
+    """The skill with this folder or name. It must be one that a definition can name."""
     skills, settings = library.skills, library.settings
     skill = skills.named(word)
     found = skills.find(skill.name)
     if found and found.path.resolve() != skill.path.resolve():
-        raise UsageError(
-            f'a definition that names "{skill.name}" would get {found.shown}. Rename one of the two.'
-        )
+        clash = f'a definition that names "{skill.name}" would get {found.shown}.'
+        raise UsageError(f"{clash} Rename one of the two.")
     if not found and settings.file:
-        folder = settings.shown(skill.path.parent)
-        raise UsageError(
-            f'{skill.shown} is outside the skills folders. Add "{folder}" to skills in {settings.file.name}.'
-        )
+        cure = f'Add "{settings.shown(skill.path.parent)}" to skills in {settings.file.name}.'
+        raise UsageError(f"{skill.shown} is outside the skills folders. {cure}")
     return skill
 
 
-def steps(skill: Skill, settings: Settings) -> Iterator[Step]:
+def draft_edits(skill: Skill, settings: Settings) -> Iterator[FileEdit]:
+    """The two drafts, where their ids are free, and the schema that they point editors to."""
     taken = {entry.id: entry.path for entry in load_suite(settings).entries}
     word, drafted = re.sub(r"[^\w.-]+", "-", skill.name), False
+    slots = {"schema": _SCHEMA, "skill": _scalar(skill.name), "threshold": DEFAULT_THRESHOLD}
     for name, text in ((word, _JUDGED), (f"activation-{word}", _ACTIVATION)):
         path = taken.get(name, settings.definitions / f"{name}.yaml")
         if path.exists():
-            yield Step(path)
+            yield FileEdit(path)
             continue
         drafted, note = True, f"Replace each TODO in {settings.shown(path)}."
-        yield Step(path, text.format(schema=_SCHEMA, id=_scalar(name), skill=_scalar(skill.name)), (note,))
+        yield FileEdit(path, text.format(id=_scalar(name), **slots), (note,))
     if drafted and not (path := settings.definitions / _SCHEMA).exists():
-        yield Step(path, definition_schema())
+        yield FileEdit(path, definition_schema())
 
 
 def _scalar(text: str) -> str:

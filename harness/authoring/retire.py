@@ -18,21 +18,20 @@ _ID = re.compile(r"""(["']?)id\1[ \t]*:""")
 _NOT_IN_YAML = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufeff\ufffe\uffff]")
 
 
-def find_entry(entries: Sequence[Entry], word: str) -> Entry:
-    """By id, or else by name. No wildcards: files are moved one at a time."""
+def only_entry(entries: Sequence[Entry], word: str) -> Entry:
+    """The one entry with this id or name. It takes no wildcards: files are moved one at a time."""
     name = without_kind(word)
     found = find_entries(entries, name)
     if not found:
         raise UsageError(f'"{word}" matches no definition.' + suggest(name, (e.id for e in entries)))
     if found[1:]:
-        raise UsageError(
-            f'"{word}" is the name of several definitions. Give an id: {", ".join(e.id for e in found)}.'
-        )
+        ids = ", ".join(entry.id for entry in found)
+        raise UsageError(f'"{word}" is the name of several definitions. Give an id: {ids}.')
     return found[0]
 
 
 def with_comment(data: bytes, shown: str, date: str, why: str) -> bytes:
-    """The comment follows the `id:` line, or opens a file that has none."""
+    """A definition file with the RETIRED comment after its `id:` line, or at the top if it has none."""
     first, *rest = [_NOT_IN_YAML.sub(" ", line).rstrip() for line in why.strip().splitlines()]
     comment = [f"# RETIRED {date}: {first}", *(f"# {line}".rstrip() for line in rest)]
     text, meaning = Lines.of(data, shown), _meaning(data)
@@ -55,6 +54,7 @@ def _meaning(data: bytes) -> str | None:
 
 
 def retire(settings: Settings, entry: Entry, date: str, why: str) -> Path:
+    """Move an entry's file to retired/, and return its new path."""
     if entry.retired:
         raise UsageError(f"{entry.id} is already retired, in {entry.file}.")
     if isinstance(entry, Broken) and isinstance(entry.cause, DuplicateId):

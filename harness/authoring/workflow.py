@@ -4,29 +4,26 @@ import json
 import posixpath
 import re
 import shlex
+from collections.abc import Sequence
 from importlib import metadata
+from typing import NamedTuple
 
-from harness.authoring.steps import Step, template
+from harness.adapters.protocol import Adapter
+from harness.authoring.editing import FileEdit, template
 from harness.errors import UsageError
 from harness.graph.project import Project
-from harness.suite.adapter_config import CLIS
+from harness.graph.tools import Tool
 from harness.suite.settings import Settings
 from harness.suite.skills import shown_path
 
-_NPM = {
-    "claude-code": "@anthropic-ai/claude-code",
-    "codex": "@openai/codex",
-    "opencode": "opencode-ai",
-    "gemini": "@google/gemini-cli",
-}
-_SECRETS = {
-    "claude-code": ("ANTHROPIC_API_KEY",),
-    "codex": ("CODEX_API_KEY",),
-    "opencode": ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"),
-    "crush": ("ANTHROPIC_API_KEY", "OPENAI_API_KEY"),
-    "gemini": ("GEMINI_API_KEY",),
-    "openai": ("OPENAI_API_KEY",),
-}
+_STEP = "      - name: {name}\n        run: {run}\n\n"
+
+
+class Request(NamedTuple):
+    """What the user asked of the workflow."""
+
+    source: str | None  # where CI installs eval-harness from
+    adapter: str | None  # the agent, which settings that were kept may not name
 
 
 def installed_source() -> str | None:
@@ -41,48 +38,40 @@ def source_from(direct_url: str | None) -> str | None:
     origin = json.loads(direct_url or "{}")
     if not (vcs := origin.get("vcs_info")):
         return None
-    url = re.sub(
-        r"(?<=^https://)[^/]*@|(?<=^http://)[^/]*@", "", origin["url"]
-    )  # the workflow gets committed
+    url = re.sub(r"^(https?://)[^/]*@", r"\1", origin["url"])  # no login, since the workflow gets committed
     folder = f"#subdirectory={origin['subdirectory']}" if origin.get("subdirectory") else ""
     return f"{vcs['vcs']}+{url}@{vcs['commit_id']}{folder}"
 
 
 def checked_source(source: str) -> str:
-    """pip would look a bare name up in an index, where it may be anyone's package."""
+    """--source as pip takes it. A bare name is refused: in an index it may be anyone's package."""
     if not re.fullmatch(r"([a-z+]+://|\.{0,2}/)[^\n\r{}]+|\.", source):
-        raise UsageError(
-            f'--source must be a URL such as git+https://HOST/PATH, or a path from ./, not "{source}".'
-        )
+        wanted = "a URL such as git+https://HOST/PATH, or a path from ./"
+        raise UsageError(f'--source must be {wanted}, not "{source}".')
     if re.match(r"[a-z+]*https?://[^/]*@", source):
         raise UsageError("--source holds a login, and the workflow gets committed. Give the URL without it.")
-    is_repository = re.fullmatch(r"(https?|ssh)://.*", source) and not source.endswith(
-        (".whl", ".tar.gz", ".zip")
-    )
-    return f"git+{source}" if is_repository else source
+    is_archive = source.endswith((".whl", ".tar.gz", ".zip"))
+    return f"git+{source}" if re.match(r"(https?|ssh)://", source) and not is_archive else source
 
 
-def step(settings: Settings, source: str | None, adapter: str | None = None) -> Step:
-    """`adapter` is the agent that the user asked for, which settings that were kept may not name."""
-    root = settings.root
+def workflow_edit(settings: Settings, request: Request) -> FileEdit:
+    root, (source, asked) = settings.root, request
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     path = top / ".github/workflows/evals.yml"
     if path.exists():
-        return Step(
-            path, None, ("The workflow was kept. To fit it to new settings or flags, delete it first.",)
+        return FileEdit(
+            path, None, ["The workflow was kept. To fit it to new settings or flags, delete it first."]
         )
-    flag = f" --adapter {shlex.quote(adapter)}" if adapter and adapter != settings.adapter else ""
-    chosen = adapter or settings.adapter_chosen
-    settings = settings._replace(adapter=adapter or settings.adapter)
-    names = list(dict.fromkeys([settings.adapter, *(judge.tool for judge in settings.judges)]))
-    configs = [settings.adapters[name] for name in names]
-    secrets = sorted(
-        {name for c in configs for name in ((c.api_key_env,) if c.api_key_env else _SECRETS.get(c.type, ()))}
-    )
-    install, notes = _agents(settings, names)
-    if not chosen:
+    project, agent = Project(settings), asked or settings.adapter
+    tools = [
+        project.tool(name) for name in dict.fromkeys([agent, *(judge.tool for judge in settings.judges)])
+    ]
+    secrets = sorted({name for tool in tools for name in _secrets(tool.adapter)})
+    extras = sorted({tool.adapter.extra for tool in tools if tool.adapter.extra})
+    install, notes = _install_steps(tools)
+    if not (asked or settings.adapter_chosen):
         notes.append(
-            f"The workflow is for {settings.adapter}, the default agent. For another, delete it and run: "
+            f"The workflow is for {agent}, the default agent. For another, delete it and run: "
             "eval-harness init --ci --adapter NAME"
         )
     if not source:
@@ -93,42 +82,48 @@ def step(settings: Settings, source: str | None, adapter: str | None = None) -> 
         notes.append(f"Add the repository secrets that you use: {', '.join(secrets)}.")
     results, from_top = settings.shown(settings.results), shown_path(settings.results, top)
     fallback = " || '{}'".format(source.replace("'", "''")) if source else ""
+    variables = "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in secrets)
     slots = {
         "SOURCE": json.dumps("${{ vars.EVAL_HARNESS_SOURCE" + fallback + " }}"),
-        "EXTRAS": "[local]" if any(config.type == "local" for config in configs) else "",
+        "EXTRAS": f"[{','.join(extras)}]" if extras else "",
         "FOLDER": json.dumps(shown_path(root, top)),
         "AGENTS": install,
-        "ADAPTER": flag,
-        "SECRETS": "".join(["        env:\n", *(f"          {n}: ${{{{ secrets.{n} }}}}\n" for n in secrets)])
-        if secrets
-        else "",
+        "ADAPTER": f" --adapter {shlex.quote(agent)}" if agent != settings.adapter else "",
+        "SECRETS": f"        env:\n{variables}" if secrets else "",
         "STORE": json.dumps(posixpath.join(from_top, "store")),
         "RESULTS": from_top,
         "JUNIT": shlex.quote(f"{results}/junit.xml"),
         "LATEST": shlex.quote(f"{results}/latest"),
     }
-    return Step(
-        path, re.sub(r"%([A-Z]+)%", lambda slot: slots[slot[1]], template("evals.yml.txt")), tuple(notes)
+    return FileEdit(
+        path, re.sub(r"%([A-Z]+)%", lambda slot: slots[slot[1]], template("evals.yml.txt")), notes
     )
 
 
-def _agents(settings: Settings, names: list[str]) -> tuple[str, list[str]]:
-    """The step that installs them, each at the version that is installed here, and what is left to the user."""
-    project, packages, notes = Project(settings), {}, []
-    for name in names:
-        kind = settings.adapters[name].type
-        if kind in _NPM:
-            version = re.search(r"\d+\.\d+\.\d+", project.tool(name).installed or "")
-            packages[kind] = f"{_NPM[kind]}@{version[0] if version else 'latest'}"
+def _secrets(adapter: Adapter) -> Sequence[str]:
+    return [adapter.config.api_key_env] if adapter.config.api_key_env else adapter.secret_variables
+
+
+def _install_steps(tools: list[Tool]) -> tuple[str, list[str]]:
+    """The steps that install these agents, each at the version that is here, and what is left to the user."""
+    steps, packages, notes = "", {}, []
+    for tool in tools:
+        kind, package = tool.adapter.config.type, tool.adapter.npm_package
+        if package:
+            version = re.search(r"\d+\.\d+\.\d+", tool.installed or "")
+            packages[kind] = f"{package}@{version[0] if version else 'latest'}"
             if not version:
-                notes.append(
-                    f"Pin the version of {kind} in the workflow, or each of its releases buys every trial again."
-                )
-        elif kind in CLIS:
+                risk = "each of its releases buys every trial again"
+                notes.append(f"Pin the version of {kind} in the workflow, or {risk}.")
+        elif tool.adapter.program:
             notes.append(f"Add a step to the workflow that installs {kind} and logs it in.")
-    if not packages:
-        return "", notes
-    return (
-        "      # A trial's key holds the agent's version, so a new version buys every trial again.\n"
-        f"      - name: Install the agents\n        run: npm install --global {' '.join(packages.values())}\n\n"
-    ), notes
+    if requirements := sorted({tool.adapter.python_package for tool in tools if tool.adapter.python_package}):
+        steps += _STEP.format(
+            name="Install the adapters", run=f"python -m pip install {shlex.join(requirements)}"
+        )
+    if packages:
+        steps += "      # A trial's key holds the agent's version, so a new version buys every trial again.\n"
+        steps += _STEP.format(
+            name="Install the agents", run=f"npm install --global {' '.join(packages.values())}"
+        )
+    return steps, notes

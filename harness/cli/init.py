@@ -6,16 +6,14 @@ With a skill, also draft a judged and an activation definition. With --ci, also 
 import shutil
 import sysconfig
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
 from pathlib import Path
 
-from harness.authoring import doit_tables, drafts, project_files, workflow
-from harness.authoring.steps import Step, carry_out
+from harness.authoring import workflow
+from harness.authoring.init import initialize
 from harness.cli import options
+from harness.cli.main import COMMANDS, GUARDED
 from harness.errors import UsageError
 from harness.report.text import columns, say, say_json, say_wrapped
-from harness.suite.definitions import Library
-from harness.suite.settings import Settings, load_settings
 
 EXAMPLE = "init\ninit skills/my-skill --adapter claude-code\ninit --ci --source ./vendor/eval-harness"
 
@@ -33,42 +31,19 @@ def run(args: Namespace) -> int:
     if args.source and not args.ci:
         raise UsageError("--source is for the workflow. Add --ci.")
     source = workflow.checked_source(args.source) if args.source else workflow.installed_source()
-    before = options.settings_of(args)
-    library = Library(project_files.as_laid_out(before))
-    skills = [drafts.find_skill(word, library) for word in args.skills]
-
-    done = _apply([project_files.settings_step(before, library.settings, skills)])
-    settings = load_settings(before.root)
-    done += _apply(
-        [project_files.dodo_step(settings), doit_tables.step(settings), project_files.ignore_step(settings)]
-    )
-    for skill in skills:
-        done += _apply(drafts.steps(skill, settings))
-    if args.ci:
-        done += _apply([workflow.step(settings, source, args.adapter and before.adapter)])
-    _tell(args, settings, done)
+    settings = options.settings_of(args)
+    ci = workflow.Request(source, args.adapter and settings.adapter) if args.ci else None
+    files, notes = initialize(settings, args.skills, (*COMMANDS, *GUARDED), ci)
+    if args.json:
+        say_json({"root": str(settings.root), "files": files, "notes": notes})
+    else:
+        say("\n".join(columns([(action, shown) for shown, action in files.items()])))
+        say_wrapped("\n".join(["", *notes, _next_step()]))
     return 0
 
 
-def _apply(steps: Iterable[Step]) -> list[tuple[Step, str]]:
-    return [(step, carry_out(step)) for step in steps]
-
-
-def _tell(args: Namespace, settings: Settings, done: list[tuple[Step, str]]) -> None:
-    files: dict[str, str] = {}
-    for step, action in done:
-        if files.get(shown := settings.shown(step.path), "kept") == "kept":
-            files[shown] = action
-    notes = [note for step, _ in done for note in step.notes]
-    if args.json:
-        say_json({"root": str(settings.root), "files": files, "notes": notes})
-        return
-    say("\n".join(columns([(action, shown) for shown, action in files.items()])))
-    say_wrapped("\n".join(["", *notes, _next_step()]))
-
-
 def _next_step() -> str:
-    """`uv tool` and pipx leave doit off PATH, and one from elsewhere cannot import the graph."""
+    """What to run next. `uv tool` and pipx leave doit off PATH, and another doit cannot import the graph."""
     doit = shutil.which("doit")
     ours = doit and Path(doit).resolve().parent == Path(sysconfig.get_path("scripts")).resolve()
     run = "doit" if ours else "eval-harness run"

@@ -36,25 +36,21 @@ def run(args: Namespace) -> int:
     settings = options.settings_of(args)
     skills = Library(settings).skills
     folders = [skills.named(word).path for word in args.skills]
-    linted = lint(load_suite(settings, folders), folders)
-    if not (linted.skills or linted.definitions):
+    result = lint(load_suite(settings, folders), folders)
+    if not (result.skills or result.definitions):
         raise UsageError(f"there is no skill and no definition in {settings.root}. Name a skill's folder.")
-    findings = [finding for finding in linted.findings if finding.rule not in args.ignore]
+    findings = [finding for finding in result.findings if finding.rule not in args.ignore]
     errors = sum(finding.severity == "error" for finding in findings)
     warnings = len(findings) - errors
     if args.json:
-        summary = {
-            "errors": errors,
-            "warnings": warnings,
-            "skills": linted.skills,
-            "definitions": linted.definitions,
-        }
+        summary = {"errors": errors, "warnings": warnings}
+        summary |= {"skills": result.skills, "definitions": result.definitions}
         say_json({"summary": summary, "findings": [f._asdict() | {"severity": f.severity} for f in findings]})
     else:
         for finding in findings:
             say_wrapped(str(finding))
         say(
             f"{count(errors, 'error')} and {count(warnings, 'warning')} in "
-            f"{count(linted.skills, 'skill')} and {count(linted.definitions, 'definition')}."
+            f"{count(result.skills, 'skill')} and {count(result.definitions, 'definition')}."
         )
     return int(bool(errors or (warnings and args.strict)))

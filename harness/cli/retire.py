@@ -6,11 +6,11 @@ It keeps its id and its results, and runs only when it is named.
 import time
 from argparse import ArgumentParser, Namespace
 
-from harness.authoring.retire import find_entry, retire
+from harness.authoring.retire import only_entry, retire
 from harness.cli import options
 from harness.errors import UsageError
-from harness.graph.project import Project
 from harness.report.text import say, say_json
+from harness.suite.loading import load_suite
 
 EXAMPLE = 'retire commit-format --why "the baseline now does this too"'
 
@@ -24,10 +24,9 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if not args.why.strip():
         raise UsageError("--why needs a reason.")
-    with Project(options.settings_of(args)) as project:
-        entry = find_entry(project.suite.entries, args.id)
-        target = retire(project.settings, entry, time.strftime("%Y-%m-%d", time.gmtime()), args.why)
-    shown = project.settings.shown(target)
+    settings = options.settings_of(args)
+    entry = only_entry(load_suite(settings).entries, args.id)
+    shown = settings.shown(retire(settings, entry, time.strftime("%Y-%m-%d", time.gmtime()), args.why))
     if args.json:
         say_json({"id": entry.id, "from": entry.file, "to": shown})
     else:

@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import takewhile
+from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,59 +14,59 @@ from harness.suite.eval_files import is_eval_file
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill, read_folder
 
-Parts = tuple[str, ...]
+Parts = tuple[str, ...]  # of a path
 
 
-class Unattachable(Exception):
-    """Its text completes "task N ..."."""
+class Unrunnable(Exception):
+    """A task cannot be run. The text completes "task N ..."."""
 
 
-class Attached(NamedTuple):
-    files: Files
-    withheld: list[str]  # as written: those that would hand the baseline the skill, or an agent the criteria
+class Attachment(NamedTuple):
+    path: str  # as written
+    content: str | None  # if it is given in the evals file itself
 
 
 class Attacher:
-    """For one evals file. Tasks often attach the same files, and each is read once."""
+    """Finds the files that one evals file attaches. Tasks often attach the same files, and each is read once."""
 
     def __init__(self, skill: Skill, folder: Path, settings: Settings) -> None:
         project = settings.root
-        self._private = [path for path in skill.private if path != settings.fixtures]
+        self._private = [path for path in skill.private if path != os.path.realpath(settings.fixtures)]
         self._skill, self._within = skill, (project, skill.path)
         self._bases = (folder, skill.path, folder / "files", folder / "fixtures", project)
-        self._read: dict[Path, tuple[Files, bool]] = {}
+        self._read = cache(self._contents)
 
-    def attach(self, entries: Sequence[Mapping[str, str]], prompt: str) -> Attached:
+    def attach(self, attachments: Sequence[Attachment], prompt: str) -> tuple[Files, list[str]]:
+        """A task's files, and the paths left out because they would show the skill or the criteria."""
         files: Files = {}
         found: dict[Parts, Files] = {}
         withheld = []
-        for entry in entries:
-            written = entry["path"]
-            if "content" in entry:
+        for written, content in attachments:
+            if content is not None:
                 if (path := relative_path(written)) is None:
-                    raise Unattachable(
+                    raise Unrunnable(
                         f'writes "{written}", which must be a relative path inside the workspace.'
                     )
-                files[path] = File(encode(entry["content"]))
+                files[path] = File(encode(content))
                 continue
             source, parts = self._locate(written)
-            if source not in self._read:
-                self._read[source] = self._contents(source, written)
-            contents, held_back = self._read[source]
-            withheld += [written] * held_back
+            contents, held_back = self._read(source, written)
+            if held_back:
+                withheld.append(written)
             if contents:
                 found[parts] = contents
         for parts, place in places(list(found), prompt).items():
             for below, file in found[parts].items():
                 if files.setdefault(path := "/".join(filter(None, (*place, below))), file) != file:
-                    raise Unattachable(f'attaches two different files as "{path}".')
+                    raise Unrunnable(f'attaches two different files as "{path}".')
         if clash := file_and_folder(files):
-            raise Unattachable(f'attaches "{clash}" as both a file and a folder.')
+            raise Unrunnable(f'attaches "{clash}" as both a file and a folder.')
         if sum(len(file.data) for file in files.values()) > limits.FOLDER_BYTES:
-            raise Unattachable(f"attaches more than the limit of {limits.FOLDER_BYTES // limits.MB} MB.")
-        return Attached(dict(sorted(files.items())), withheld)
+            raise Unrunnable(f"attaches more than the limit of {limits.FOLDER_BYTES // limits.MB} MB.")
+        return dict(sorted(files.items())), withheld
 
     def _locate(self, written: str) -> tuple[Path, Parts]:
+        """The real path of an attachment, and the parts of its written path that may name it in the workspace."""
         plain = written.replace("\\", "/").replace("\0", "?")
         parts = tuple(part for part in plain.split("/") if part not in ("", ".", ".."))
         absolute = bool(re.match(r"[/~]|\w:/", plain))
@@ -81,8 +81,8 @@ class Attacher:
             if self._allowed(path):
                 return Path(os.path.realpath(path)), kept
         if existing:
-            raise Unattachable(f'attaches "{written}", which lies outside the project.')
-        raise Unattachable(
+            raise Unrunnable(f'attaches "{written}", which lies outside the project.')
+        raise Unrunnable(
             f'attaches "{written}", which is not in the project. Put it in {self._skill.shown}/evals/ '
             "and give its path from the skill's folder."
         )
@@ -94,23 +94,22 @@ class Attacher:
         """What may be shown, by its path below `source`, and whether anything was held back."""
         skill = self._skill
         try:
-            own = [Path(os.path.realpath(skill.path / name)) for name in skill.files]
-            private = [Path(os.path.realpath(path)) for path in self._private]
-            if source in own or ".git" in source.parts or any(map(source.is_relative_to, private)):
+            own = {os.path.realpath(skill.path / name) for name in skill.files}
+            if str(source) in own or ".git" in source.parts or any(map(source.is_relative_to, self._private)):
                 return {}, True
             if source.is_dir():
-                contents = read_folder(source, written, self._within, [*own, *private])
-                return contents, any(path.is_relative_to(source) for path in own)
+                contents = read_folder(source, written, self._within, {*own, *self._private})
+                return contents, any(Path(path).is_relative_to(source) for path in own)
             data = read_bytes(source, written, limits.FOLDER_BYTES)
         except InputError as error:
-            raise Unattachable(f'attaches "{error.file}", which {error.cause}') from None
+            raise Unrunnable(f'attaches "{error.file}", which {error.cause}') from None
         if is_eval_file(source.name, data):
             return {}, True
         return {"": File(data, os.name != "nt" and bool(source.stat().st_mode & 0o100))}, False
 
 
 def places(paths: Sequence[Parts], prompt: str) -> dict[Parts, Parts]:
-    """Each path as the prompt names it, else without the folders that they all share."""
+    """Where each path goes: as the prompt names it, or else without the folders that they all share."""
     prompt = prompt.replace("\\", "/")
     dropped = [
         next((path[:n] for n in range(len(path) - 1) if "/".join(path[n:]) in prompt), None) for path in paths
@@ -122,8 +121,7 @@ def places(paths: Sequence[Parts], prompt: str) -> dict[Parts, Parts]:
         if prefix is not None:
             placed[path] = path[len(prefix) :]
     rest = [path for path in paths if path not in placed]
-    levels = zip(*(path[:-1] for path in rest), strict=False)
-    shared = len(list(takewhile(lambda names: len(set(names)) == 1, levels)))
+    shared = len(os.path.commonprefix([path[:-1] for path in rest]))  # noqa: RUF071
     return placed | {path: path[shared:] for path in rest}
 
 

@@ -2,8 +2,8 @@
 
 import os
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
-from typing import Any
 
 from harness.errors import InputError, suggest
 from harness.files import File, encode, is_inside, read_bytes, read_text, relative_path
@@ -19,11 +19,12 @@ from harness.suite.model import (
     roles,
 )
 from harness.suite.named_files import imported_files, named_files
+from harness.suite.parsing import KeyPath
+from harness.suite.schema import CHECK_KINDS, CheckFile, ConditionFile, DefinitionFile, FixtureFile, TaskFile
 from harness.suite.settings import ALIASES, Settings
 from harness.suite.skills import PROJECT_FILES, Skill, Skills, holds_suite
-from harness.suite.source import YamlSource
+from harness.suite.source import YamlSource, validate
 
-Place = tuple[str | int, ...]
 YAML_SUFFIXES = (".yaml", ".yml")
 
 
@@ -45,7 +46,8 @@ class Library:
         self.skills = Skills(settings.skills, settings.root, hidden)
         self._steering: dict[str, Steering] = {}
         self._fixtures: dict[str, Fixture] = {}
-        self._code: dict[Path, bytes] = {}
+        self.content = cache(lambda path: read_bytes(path, settings.shown(path)))
+        self.imported_files = cache(imported_files)
 
     def steering(self, name: str) -> Steering | None:
         if name not in self._steering and (path := self._file(self.settings.steering, name, ("", ".md"))):
@@ -57,30 +59,22 @@ class Library:
 
     def fixture(self, name: str) -> Fixture | None:
         if name not in self._fixtures and (path := self.fixture_file(name)):
-            source = YamlSource(path, self.settings.shown(path))
-            data = source.validated("fixture")
-            files = {path: File(encode(text)) for path, text in data.get("files", {}).items()}
-            if clash := file_and_folder(files):
-                raise InputError(
-                    source.shown,
-                    source.document.line(("files", clash)),
-                    f'"{clash}" is both a file and a folder.',
-                )
-            repo, commit, install = (data.get(key, "").strip() for key in ("repo", "commit", "install"))
+            document = YamlSource(path, self.settings.shown(path)).document
+            written = validate(FixtureFile, document)
+            if clash := file_and_folder(written.files):
+                raise document.error(("files", clash), f'"{clash}" is both a file and a folder.')
+            files = {name: File(encode(text)) for name, text in written.files.items()}
+            repo, commit, install = written.repo.strip(), written.commit.strip(), written.install.strip()
             self._fixtures[name] = Fixture(path.stem, repo, commit, install, files)
         return self._fixtures.get(name)
 
     def code(self, name: str, beside: Path) -> tuple[str, bytes] | None:
+        """The path and content of a `python` check's file, for the definition at `beside`."""
         for folder in (beside.parent, self.settings.definitions, self.settings.root):
             if os.path.isfile(path := folder / name):
                 self._confine(path, self.settings.definitions)
                 return str(path), self.content(path)
         return None
-
-    def content(self, path: Path) -> bytes:
-        if path not in self._code:
-            self._code[path] = read_bytes(path, self.settings.shown(path))
-        return self._code[path]
 
     def _file(self, folder: Path, name: str, suffixes: Iterable[str]) -> Path | None:
         relative = relative_path(name)
@@ -100,163 +94,146 @@ def adapter_names(written: Iterable[str], settings: Settings) -> tuple[str, ...]
 
 
 def read_definition(source: YamlSource, library: Library, *, retired: bool = False) -> Definition:
-    """Raises InputError, with the line, if it cannot be run."""
-    return _Reader(source, library).definition(retired)
+    """The Definition in a YAML file. Raises InputError, with the line, if it cannot be run."""
+    return _Resolver(source, library).definition(retired)
 
 
-class _Reader:
+class _Resolver:
+    """Looks up what one definition file names. Each `at` says where in the file the name stands."""
+
     def __init__(self, source: YamlSource, library: Library) -> None:
         self.source, self.library, self.settings = source, library, library.settings
-        self.data = source.validated("definition")
+        self.file, self.error = validate(DefinitionFile, source.document), source.document.error
         self.faults: list[InputError] = []
 
-    def fault(self, place: Place, cause: str, kind: type[InputError] = InputError) -> InputError:
-        return kind(self.source.shown, self.source.document.line(place), cause)
-
     def definition(self, retired: bool) -> Definition:
-        data = self.data
-        if ("tasks" in data) == ("input" in data):
-            cause = 'give "tasks" or a lone "input", not both.' if "input" in data else "there are no tasks."
-            raise self.fault(("input",) if "input" in data else ("tasks",), cause)
-        entries = data.get("tasks") or [{"input": data["input"]}]
-        activation = any("expect_activation" in entry for entry in entries)
-        conditions = self.conditions()
-        treatment = next(c for c in conditions if c.name == roles([c.name for c in conditions])[0])
+        file, source = self.file, self.source
+        if file.tasks and file.input:
+            raise self.error(("input",), 'give "tasks" or a lone "input", not both.')
+        if not (written := [TaskFile.model_construct(input=file.input)] if file.input else file.tasks):
+            raise self.error(("tasks",), "there are no tasks.")
+        activation = any(task.expect_activation is not None for task in written)
+        by_name = {condition.name: condition for condition in self.conditions()}
+        treatment = by_name[roles(list(by_name))[0]]
         skill = next(iter(treatment.skill_names), None)
         if activation:
-            if "skill" in data and (named := self.skill(data["skill"], ("skill",))).name != skill:
+            if file.skill is not None and (named := self.skill(file.skill, ("skill",))).name != skill:
                 skill = named.name
                 treatment = treatment._replace(skills=tuple(dict.fromkeys((named, *treatment.skills))))
             if skill is None:
-                raise self.fault(("skill",), 'an activation definition needs a "skill".')
-            conditions = (treatment,)
-        shared = self.checks(data, (), conditions)
-        analysis, gap = data.get("log_analysis", {}), data.get("known_gap", "").strip()
+                raise self.error(("skill",), 'an activation definition needs a "skill".')
+        self.in_use = (treatment,) if activation else tuple(by_name.values())
+        shared = self.checks(file.checks, ())
+        tasks = tuple(self.task(number, task, shared, activation) for number, task in enumerate(written))
+        gap, delta = (file.known_gap or "").strip(), file.delta_threshold
+        if "delta_threshold" not in file.model_fields_set and file.acceptance.min_delta is not None:
+            delta = file.acceptance.min_delta
         return Definition(
-            id=data.get("id") or self.source.path.stem,
-            name=data.get("name") or data.get("id") or self.source.path.stem,
+            id=file.id or source.path.stem,
+            name=file.name or file.id or source.path.stem,
             kind="activation" if activation else "eval",
-            file=self.source.shown,
-            path=self.source.path,
-            source=self.source.content,
-            conditions=conditions,
-            tasks=tuple(
-                self.task(n, entry, shared, conditions, activation) for n, entry in enumerate(entries)
-            ),
+            file=source.shown,
+            path=source.path,
+            source=source.content,
+            conditions=self.in_use,
+            tasks=tasks,
             skill=skill,
-            description=data.get("description", ""),
-            tags=tuple(data.get("tags", ())),
-            adapters=adapter_names(data.get("adapters", ()), self.settings),
+            description=file.description,
+            tags=file.tags,
+            adapters=adapter_names(file.adapters, self.settings),
             known_gap=None if gap.lower() in ("", "false", "no") else gap,
-            trials=data.get("trials"),
-            threshold=data.get("threshold", 4.0),
-            delta_threshold=data.get("delta_threshold", data.get("acceptance", {}).get("min_delta", 0.0)),
-            timeout=data.get("timeout", 120.0),
-            show_calls=analysis.get("include_in_judge", True),
+            trials=file.trials,
+            threshold=float(file.threshold),  # rows and record names spell these three as floats
+            delta_threshold=float(delta),
+            timeout=float(file.timeout),
+            show_calls=file.log_analysis.include_in_judge,
+            max_tool_calls=file.log_analysis.penalties.max_tool_calls,
+            max_retries=file.log_analysis.penalties.max_retries,
             retired=retired,
             faults=tuple(self.faults),
             notes=tuple(
-                self.fault(("tasks", n), f"task {n} is still a draft. Replace each TODO in it.")
-                for n, entry in enumerate(entries)
-                if entry["input"].startswith("TODO: a ") or ": TODO: what " in entry.get("criteria", "")
+                self.error(("tasks", number), f"task {number} is still a draft. Replace each TODO in it.")
+                for number, task in enumerate(written)
+                if task.input.startswith("TODO: a ") or ": TODO: what " in task.criteria
             ),
-            **analysis.get("penalties", {}),
         )
 
-    def conditions(self) -> tuple[Condition, ...]:
-        if written := self.data.get("conditions"):
-            return tuple(self.condition(name, entry, ("conditions", name)) for name, entry in written.items())
-        runs = self.data.get("runs", {})
-        skills = (self.skill(self.data["skill"], ("skill",)),) if self.data.get("skill") else ()
-        conditions = [Condition("with-skill", skills)] if runs.get("with_skill", True) else []
-        conditions += [Condition("baseline")] if runs.get("without_skill") else []
+    def conditions(self) -> list[Condition]:
+        file = self.file
+        if file.conditions:
+            return [self.condition(name, written) for name, written in file.conditions.items()]
+        skills = (self.skill(file.skill, ("skill",)),) if file.skill else ()
+        conditions = [Condition("with-skill", skills)] if file.runs.with_skill else []
+        conditions += [Condition("baseline")] if file.runs.without_skill else []
         if not conditions:
-            raise self.fault(("runs",), "with_skill and without_skill are both false, so nothing would run.")
-        return tuple(conditions)
+            raise self.error(("runs",), "with_skill and without_skill are both false, so nothing would run.")
+        return conditions
 
-    def condition(self, name: str, entry: dict[str, Any], place: Place) -> Condition:
-        skills = [self.skill(skill, (*place, "skills", n)) for n, skill in enumerate(entry.get("skills", ()))]
-        steering = []
-        for number, file in enumerate(entry.get("steering", ())):
-            if (found := self.library.steering(file)) is None:
-                folder = self.settings.steering
-                cause = f'no steering file "{file}" in {self.settings.shown(folder)}.'
-                others = (path.name for path in folder.glob("*"))
-                raise self.fault(
-                    (*place, "steering", number), cause + suggest(file, others), MissingSkillOrSteering
-                )
-            steering.append(found)
+    def condition(self, name: str, written: ConditionFile) -> Condition:
+        at = ("conditions", name)
+        skills = [self.skill(skill, (*at, "skills", n)) for n, skill in enumerate(written.skills)]
+        steering = [self.steering(file, (*at, "steering", n)) for n, file in enumerate(written.steering)]
         return Condition(name, tuple(dict.fromkeys(skills)), tuple(dict.fromkeys(steering)))
 
-    def skill(self, name: str, place: Place) -> Skill:
+    def skill(self, name: str, at: KeyPath) -> Skill:
         skills = self.library.skills
         if skill := skills.find(name):
             return skill
         shown = map(self.settings.shown, [f for f in skills.folders if f.is_dir()] or skills.folders)
         folders = ", ".join("the project's folder" if folder == "." else folder for folder in shown)
-        cause = f'no skill "{name}" (a folder with a SKILL.md) in {folders}.'
-        raise self.fault(
-            place, cause + suggest(name, (skill.name for skill in skills.all())), MissingSkillOrSteering
-        )
+        hint = suggest(name, (skill.name for skill in skills.all()))
+        cause = f'no skill "{name}" (a folder with a SKILL.md) in {folders}.{hint}'
+        raise self.error(at, cause, MissingSkillOrSteering)
 
-    def task(
-        self,
-        number: int,
-        entry: dict[str, Any],
-        shared: tuple[Check, ...],
-        conditions: tuple[Condition, ...],
-        activation: bool,
-    ) -> Task:
-        place = ("tasks", number) if "tasks" in self.data else ("input",)
-        if activation and "expect_activation" not in entry:
-            raise self.fault(place, f'task {number} needs "expect_activation", as the other tasks have.')
-        fixture = None
-        if name := entry.get("fixture", self.data.get("fixture")):
-            fixture = self.fixture(name, (*place, "fixture") if "fixture" in entry else ("fixture",))
-        task = Task(
-            prompt=entry["input"],
-            name=entry.get("name"),
-            fixture=fixture,
-            expect_activation=entry.get("expect_activation"),
-        )
+    def steering(self, name: str, at: KeyPath) -> Steering:
+        if steering := self.library.steering(name):
+            return steering
+        hint = suggest(name, (path.name for path in self.settings.steering.glob("*")))
+        cause = f'no steering file "{name}" in {self.settings.shown(self.settings.steering)}.{hint}'
+        raise self.error(at, cause, MissingSkillOrSteering)
+
+    def fixture(self, name: str | None, at: KeyPath) -> Fixture | None:
+        fixture, folder = self.library.fixture(name) if name else None, self.settings.fixtures
+        if name and not fixture:
+            hint = suggest(name, (path.stem for path in folder.glob("*") if path.suffix in YAML_SUFFIXES))
+            raise self.error(at, f'no fixture "{name}" in {self.settings.shown(folder)}.{hint}')
+        return fixture
+
+    def task(self, number: int, written: TaskFile, shared: tuple[Check, ...], activation: bool) -> Task:
+        at = ("tasks", number) if self.file.tasks else ("input",)
+        if activation and written.expect_activation is None:
+            raise self.error(at, f'task {number} needs "expect_activation", as the other tasks have.')
+        if written.fixture is None:
+            fixture = self.fixture(self.file.fixture, ("fixture",))
+        else:
+            fixture = self.fixture(written.fixture, (*at, "fixture"))
+        task = Task(written.input, written.name, fixture=fixture, expect_activation=written.expect_activation)
         if activation:
             return task
         task = task._replace(
-            criteria=entry.get("criteria", self.data.get("criteria", "")).strip(),
-            ideal=entry.get("ideal", self.data.get("ideal", "")).strip(),
-            expectations=tuple(entry.get("expectations", ())),
-            checks=(*shared, *self.checks(entry, place, conditions)),
+            criteria=(written.criteria or self.file.criteria).strip(),
+            ideal=(written.ideal or self.file.ideal).strip(),
+            expectations=written.expectations,
+            checks=(*shared, *self.checks(written.checks, at)),
         )
-        if not task.judged and not task.checks:
-            cause = f'task {number} has nothing to grade. Give it "criteria" or "checks".'
-            self.faults.append(self.fault(place, cause))
-            return task._replace(error=str(self.faults[-1]))
-        return task
-
-    def fixture(self, name: str, place: Place) -> Fixture:
-        if fixture := self.library.fixture(name):
-            return fixture
-        folder = self.settings.fixtures
-        others = (path.stem for path in folder.glob("*") if path.suffix in YAML_SUFFIXES)
-        raise self.fault(
-            place, f'no fixture "{name}" in {self.settings.shown(folder)}.' + suggest(name, others)
+        if task.judged or task.checks:
+            return task
+        self.faults.append(
+            self.error(at, f'task {number} has nothing to grade. Give it "criteria" or "checks".')
         )
+        return task._replace(error=str(self.faults[-1]))
 
-    def checks(
-        self, owner: dict[str, Any], place: Place, conditions: tuple[Condition, ...]
-    ) -> tuple[Check, ...]:
-        entries = enumerate(owner.get("checks", ()))
-        return tuple(self.check(dict(entry), (*place, "checks", n), conditions) for n, entry in entries)
+    def checks(self, written: list[CheckFile], at: KeyPath) -> tuple[Check, ...]:
+        return tuple(self.check(check, (*at, "checks", number)) for number, check in enumerate(written))
 
-    def check(self, entry: dict[str, Any], place: Place, conditions: tuple[Condition, ...]) -> Check:
-        names = [condition.name for condition in conditions]
-        only, timeout = tuple(entry.pop("conditions", ())), entry.pop("timeout", None)
-        for name in only:
+    def check(self, written: CheckFile, at: KeyPath) -> Check:
+        names = [condition.name for condition in self.in_use]
+        for name in written.conditions:
             if name not in names:
-                raise self.fault(
-                    (*place, "conditions"), f'unknown condition "{name}".' + suggest(name, names)
-                )
-        [(kind, spec)] = entry.items()
+                raise self.error((*at, "conditions"), f'unknown condition "{name}".' + suggest(name, names))
+        [(kind, spec)] = written.model_dump(
+            mode="json", include=set(CHECK_KINDS), exclude_defaults=True
+        ).items()
         source, command, paths = None, "", []
         if kind == "run":
             command = spec.replace("{root}", str(self.settings.root))
@@ -264,13 +241,14 @@ class _Reader:
         elif kind == "python":
             file = spec.rpartition(":")[0]
             if (source := self.library.code(file, self.source.path)) is None:
-                raise self.fault(
-                    place, f'no file "{file}" beside the definition or in the project\'s folder.'
-                )
-            paths = imported_files(Path(source[0]))
+                raise self.error(at, f'no file "{file}" beside the definition or in the project\'s folder.')
+            paths = self.library.imported_files(Path(source[0]))
         elif kind == "skill_loaded":
-            held = {name for condition in conditions for name in condition.skill_names}
+            held = {name for condition in self.in_use for name in condition.skill_names}
             if spec not in held:
                 cause = f'no condition holds the skill "{spec}", so this check could never fail.'
-                raise self.fault(place, cause + suggest(spec, held))
-        return Check(kind, spec, only, timeout, source, command, tuple(map(self.library.content, paths)))
+                raise self.error(at, cause + suggest(spec, held))
+        reads = tuple(map(self.library.content, paths))
+        return Check(
+            kind, spec, written.conditions, written.timeout, source=source, command=command, reads=reads
+        )

@@ -4,8 +4,7 @@ import os
 import re
 from pathlib import Path
 
-from harness.errors import InputError
-from harness.files import decode, read_bytes
+from harness.files import content_or_nothing, decode
 
 MAIN = "evals.json"
 FOLDERS = ("evals", "", "eval", "evaluations", "tests", "test")  # of a skill; elsewhere they may be templates
@@ -26,8 +25,8 @@ _GRADED = re.compile(
 _BYPRODUCT = re.compile(r"(?<![a-z])(results?|reports?|grading|benchmark|history|metadata|schema)(?![a-z])")
 
 
-def is_named_so(name: str) -> bool:
-    """Whether the name alone says so. Such a file is reported if it cannot be read."""
+def has_evals_name(name: str) -> bool:
+    """Whether a file's name alone says that it holds evals or triggers. It is reported if it is unreadable."""
     return name.lower() == MAIN or bool(_TRIGGER_NAME.fullmatch(name.lower()))
 
 
@@ -36,23 +35,22 @@ def holds_only_triggers(name: str) -> bool:
 
 
 def is_eval_file(name: str, content: bytes, *, among_evals: bool = False) -> bool:
+    """Whether a file holds evals or triggers. It need not parse or decode, since a damaged one is secret too."""
     if not name.lower().endswith(".json"):
         return False
-    if is_named_so(name):
-        return True
-    try:
-        text = decode(content, name)
-    except InputError:
-        text = content.decode("utf-8", "replace")
-    if _SIDED.search(text):
-        return True
     # A skill may ship test cases of another kind, which its agent needs. So looser signs need a telling name.
     hinted = among_evals or re.search("eval(?!uat)|evaluation|trigger", name.lower())
-    return bool(_PROMPTS.search(text) and (_TRIGGER.search(text) or (hinted and _GRADED.search(text))))
+    # One lost byte garbles the rest of a UTF-16 file, but its keys still stand between the NULs.
+    readings = {decode(content, name, errors="replace"), content.replace(b"\0", b"").decode(errors="replace")}
+    return has_evals_name(name) or any(
+        _SIDED.search(text)
+        or (_PROMPTS.search(text) and (_TRIGGER.search(text) or (hinted and _GRADED.search(text))))
+        for text in readings
+    )
 
 
 def eval_files_in(folder: Path) -> list[Path]:
-    """Those directly in `folder`, without what other tools wrote about their own runs."""
+    """The evals and trigger files directly in `folder`, without what other tools wrote about their own runs."""
     try:
         names = sorted(name for name in os.listdir(folder) if name.lower().endswith(".json"))
     except OSError:
@@ -61,13 +59,5 @@ def eval_files_in(folder: Path) -> list[Path]:
         folder / name
         for name in names
         if not name.startswith(".") and not _BYPRODUCT.search(name.lower())
-        if is_named_so(name)
-        or is_eval_file(name, _content(folder / name), among_evals=folder.name == "evals")
+        if is_eval_file(name, content_or_nothing(folder / name), among_evals=folder.name == "evals")
     ]
-
-
-def _content(path: Path) -> bytes:
-    try:
-        return read_bytes(path, path.name)
-    except InputError:
-        return b""

@@ -3,16 +3,17 @@
 import json
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.errors import InputError
+from harness.files import decode
+from harness.suite.attachments import Attachment
 from harness.suite.eval_files import TRIGGER_KEYS, holds_only_triggers
-from harness.suite.json_text import parse
-from harness.suite.schema import checked_pattern
-from harness.suite.validation import validate
-from harness.suite.yaml_text import Place
+from harness.suite.model import Check, Kind, Task
+from harness.suite.parsing import Document, KeyPath, parse_json
+from harness.suite.schema import EvalsOptions, checked_pattern
+from harness.suite.source import validate
 
-Case = dict[str, Any]
 _LISTS = ("evals", "output_evals", "test_cases", "cases", "tests", "scenarios", "evaluations")
 _TRIGGER_LISTS = ("trigger_evals", "trigger_tests", "trigger_queries", "triggers", "queries", "eval_queries")
 _SIDES = {
@@ -22,11 +23,9 @@ _SIDES = {
 _PROMPTS = ("prompt", "query", "input", "user_prompt", "user_input", "question", "task")
 _SENTENCES = ("text", "description", "criterion", "assertion", "statement", "check")
 _EXPECTATIONS = {  # each key, and the words that make its entries statements
-    **dict.fromkeys(("expectations", "assertions", "expected_behaviors", "expected_behaviours"), ""),
-    **dict.fromkeys(
-        ("expected_behavior", "expected_behaviour", "success_criteria", "criteria", "rubric"), ""
-    ),
-    **dict.fromkeys(("checks", "scorers"), ""),
+    **dict.fromkeys(("expectations", "assertions", "checks", "scorers", "criteria", "success_criteria"), ""),
+    **dict.fromkeys(("expected_behavior", "expected_behaviors"), ""),
+    **dict.fromkeys(("expected_behaviour", "expected_behaviours", "rubric"), ""),
     **dict.fromkeys(("must_include", "must_contain"), "Includes: "),
     **dict.fromkeys(("must_avoid", "must_not_include", "must_not_contain", "must_not"), "Avoids: "),
     **dict.fromkeys(("forbidden_behavior", "forbidden_behaviors", "failure_modes"), "Avoids: "),
@@ -41,30 +40,44 @@ class NoTasks(InputError):
     """A JSON file holds no evals or triggers."""
 
 
-def read_shapes(text: str, name: str, shown: str) -> dict[str, Any]:
-    """The cases of each kind of definition, the file's `skill`, and our own `options`."""
-    document = parse(text, shown)
+class Case(NamedTuple):
+    """One entry of an evals or trigger file: a task whose files are not attached yet."""
+
+    task: Task
+    files: list[Attachment]
+    ignored: list[str]  # keys that other tools apply and we do not
+    fault: str | None  # why it cannot run, in words that follow "task N"
+
+
+class EvalsFile(NamedTuple):
+    skill: str  # the one that it says it is about, if any
+    options: EvalsOptions
+    cases: dict[Kind, list[Case]]  # only the kinds that it has
+
+
+def read_evals(content: bytes, name: str, shown: str) -> EvalsFile:
+    """The evals or trigger file called `name`. Raises InputError if none of it can be run."""
+    document = parse_json(decode(content, shown), shown)
     top = _plain_keys(document.data) if isinstance(document.data, dict) else {}
-    found: dict[str, Any] = {"eval": [], "activation": []}
-    for place, entry, side, triggers_only in _entries(document.data, (), holds_only_triggers(name)):
+    cases: dict[Kind, list[Case]] = {"eval": [], "activation": []}
+    for at, entry, side, triggers_only in _entries(document.data, (), holds_only_triggers(name)):
         keys = _plain_keys(entry) if isinstance(entry, dict) else {"prompt": entry}
         if side is not None:
             keys.setdefault("should_trigger", side)
-        common = _common(keys) | {"line": document.line(place)}
+        case = _case(keys, document.line(at))
         says = next((key for key in TRIGGER_KEYS if keys.get(key) is not None), None)
-        graded = _graded(keys)
         if says or triggers_only:
-            found["activation"].append(_trigger(keys, says) | common)
-        if not triggers_only and (graded or not says):
-            nothing = {"error": 'has nothing to grade. Give it "expectations" or an "expected_output".'}
-            found["eval"].append((graded or nothing) | common)
-    if not (found["eval"] or found["activation"]):
-        cause = 'there are no tasks. List them under "evals", or as [{"query", "should_trigger"}].'
-        raise NoTasks(shown, 1, cause)
-    options = validate(
-        "options", top.get("eval_harness") or {}, shown, lambda at: document.line(("eval_harness", *at))
-    )
-    return found | {"skill": _first_text(top, ("skill_name", "skill")), "options": options}
+            cases["activation"].append(_as_trigger(case, keys, says or "should_trigger"))
+        if not triggers_only and ((graded := _as_graded(case, keys)) or not says):
+            nothing = 'has nothing to grade. Give it "expectations" or an "expected_output".'
+            cases["eval"].append(graded or case._replace(fault=case.fault or nothing))
+    if not any(cases.values()):
+        raise NoTasks(
+            shown, 1, 'there are no tasks. List them under "evals", or as [{"query", "should_trigger"}].'
+        )
+    ours = Document(top.get("eval_harness") or {}, shown, lambda at: document.line(("eval_harness", *at)))
+    present = {kind: listed for kind, listed in cases.items() if listed}
+    return EvalsFile(_first_text(top, ("skill_name", "skill")), validate(EvalsOptions, ours), present)
 
 
 def _plain_keys(entry: dict[str, Any]) -> dict[str, Any]:
@@ -76,8 +89,8 @@ def _plain(key: str) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key.strip()).lower()
 
 
-def _entries(value: Any, place: Place, triggers: bool) -> Iterator[tuple[Place, Any, Any, bool]]:
-    """Each case with its place, the side that its list gives it, and whether it can only be a trigger."""
+def _entries(value: Any, place: KeyPath, triggers: bool) -> Iterator[tuple[KeyPath, Any, Any, bool]]:
+    """Each case with its key path, the side that its list gives it, and whether it can only be a trigger."""
     if isinstance(value, list):
         yield from (((*place, n), entry, None, triggers) for n, entry in enumerate(value))
     elif isinstance(value, dict):
@@ -104,44 +117,36 @@ def _first_text(keys: dict[str, Any], names: tuple[str, ...]) -> str:
     return next((keys[name] for name in names if isinstance(keys.get(name), str) and keys[name].strip()), "")
 
 
-def _common(keys: dict[str, Any]) -> Case:
-    case: Case = {
-        "prompt": _first_text(keys, _PROMPTS),
-        "name": _first_text(keys, ("name", "eval_name", "id")) or None,
-        "files": _files(keys.get("files") or keys.get("input_files") or []),
-        "ignored": [key for key in _NOT_APPLIED if keys.get(key)],
-    }
-    if not case["prompt"]:
+def _case(keys: dict[str, Any], line: int | None) -> Case:
+    """What judged cases and triggers have in common."""
+    task = Task(
+        _first_text(keys, _PROMPTS), _first_text(keys, ("name", "eval_name", "id")) or None, line=line
+    )
+    files, fault = list(_attachments(keys.get("files") or keys.get("input_files") or [])), None
+    if not task.prompt:
         turns = {"turns", "messages"} & keys.keys()
-        case["error"] = (
-            "has several turns, which cannot be run." if turns else 'has no "prompt" that is text.'
-        )
-    elif None in case["files"]:
-        case["error"] = 'has an entry in "files" that is neither a path nor {"path", "content"}.'
-    return case
+        fault = "has several turns, which cannot be run." if turns else 'has no "prompt" that is text.'
+    elif not all(file.path and isinstance(file.content, str | None) for file in files):
+        fault = 'has an entry in "files" that is neither a path nor {"path", "content"}.'
+    return Case(task, files, [key for key in _NOT_APPLIED if keys.get(key)], fault)
 
 
-def _files(written: Any) -> list[dict[str, str] | None]:
+def _attachments(written: Any) -> Iterator[Attachment]:
     if isinstance(written, dict) and "path" not in written:
         written = [{"path": path, "content": content} for path, content in written.items()]
-    files: list[dict[str, str] | None] = []
     for entry in _listed(written):
         keys = entry if isinstance(entry, dict) else {"path": entry}
-        path, content = _first_text(keys, ("path", "name", "filename")).strip(), keys.get("content")
-        inline = {"content": content} if isinstance(content, str) else {}
-        files.append({"path": path, **inline} if path and (inline or content is None) else None)
-    return files
+        yield Attachment(_first_text(keys, ("path", "name", "filename")).strip(), keys.get("content"))
 
 
-def _trigger(keys: dict[str, Any], says: str | None) -> Case:
-    expected = _TRUTH.get(str(keys[says]).strip().lower()) if says else None
-    if expected is None:
-        return {"error": f'needs "{says or "should_trigger"}", as true or false.'}
-    return {"expect_activation": expected}
+def _as_trigger(case: Case, keys: dict[str, Any], key: str) -> Case:
+    if (expected := _TRUTH.get(str(keys.get(key)).strip().lower())) is None:
+        return case._replace(fault=case.fault or f'needs "{key}", as true or false.')
+    return case._replace(task=case.task._replace(expect_activation=expected))
 
 
-def _graded(keys: dict[str, Any]) -> Case:
-    """Empty if there is nothing to grade."""
+def _as_graded(case: Case, keys: dict[str, Any]) -> Case | None:
+    """The case with its criteria, expectations and checks, or None if it has nothing to grade."""
     expectations, prose, checks = [], [], []
     for key, value in sorted(keys.items()):  # the order of keys must not change what judges read
         if key in TRIGGER_KEYS or value in (None, "", [], {}):
@@ -151,9 +156,9 @@ def _graded(keys: dict[str, Any]) -> Case:
                 try:
                     if not isinstance(pattern, str):
                         raise ValueError("each entry must be a regular expression")
-                    checks.append({_PATTERNS[key]: [checked_pattern(pattern)]})
+                    checks.append(Check("output", {_PATTERNS[key]: [checked_pattern(pattern)]}))
                 except ValueError as error:
-                    return {"error": f'has a fault in "{key}": {error}.'}
+                    return case._replace(fault=case.fault or f'has a fault in "{key}": {error}.')
         elif key in _EXPECTATIONS and not (key in _RUBRICS and isinstance(value, str)):
             expectations += [_EXPECTATIONS[key] + text for text in map(_sentence, _statements(value)) if text]
         elif (key in _RUBRICS or key.startswith("expected_")) and (text := _prose(value)):
@@ -161,8 +166,10 @@ def _graded(keys: dict[str, Any]) -> Case:
     criteria = "\n\n".join(prose)
     if criteria and expectations:
         criteria = f"For context, a good result is described as:\n{criteria}"
-    case = {"criteria": criteria, "expectations": list(dict.fromkeys(expectations)), "checks": checks}
-    return case if any(case.values()) else {}
+    task = case.task._replace(
+        criteria=criteria, expectations=tuple(dict.fromkeys(expectations)), checks=tuple(checks)
+    )
+    return case._replace(task=task) if task.judged or checks else None
 
 
 def _listed(value: Any) -> list[Any]:

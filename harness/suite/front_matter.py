@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 from harness.errors import InputError
 from harness.files import decode
+from harness.suite.parsing import parse_yaml
 from harness.suite.skills import Skill
-from harness.suite.yaml_text import parse
 
 
 class FrontMatter(NamedTuple):
@@ -41,7 +41,7 @@ def _parse(content: bytes) -> FrontMatter:
         return FrontMatter({}, "there is no front matter between two --- lines.")
     body = block[1] or ""
     try:
-        fields = parse("\n" + body, "").data
+        fields = parse_yaml("\n" + body, "").data
     except InputError as error:
         pairs = re.findall(r"(?m)^([\w-]+):[ \t]*(.*(?:\n[ \t]+.*)*)", body)
         fields = {key: " ".join(value.lstrip(">|").split()).strip("\"'") for key, value in pairs}

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import InputError
-from harness.files import decode, read_bytes
+from harness.files import content_or_nothing, decode
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
 from harness.suite.model import Agent, Broken, DuplicateId, Entry
 from harness.suite.settings import Settings
@@ -21,7 +21,7 @@ class Suite(NamedTuple):
 
 
 def load_suite(settings: Settings, skill_folders: Sequence[Path] = ()) -> Suite:
-    """`skill_folders` are skills named on the command line, which may lie outside the skills folders."""
+    """Every definition of a project. `skill_folders` are skills named by the user, wherever they lie."""
     library = Library(settings)
     entries = [_read(path, library) for path in _definition_files(settings)]
     entries += skill_entries(library, skill_folders)
@@ -57,7 +57,7 @@ def _read(path: Path, library: Library) -> Entry:
         content = source.content
         return read_definition(source, library, retired=retired)
     except InputError as error:
-        text = _text(content)
+        text = decode(content, shown, errors="replace")
         known = _scalar(text, "id")[0] or path.stem
         tags = re.search(r"(?m)^tags:(.*(?:\n[ \t]*- .*)*)", text)
         return Broken(
@@ -72,13 +72,6 @@ def _read(path: Path, library: Library) -> Entry:
         )
 
 
-def _text(content: bytes) -> str:
-    try:
-        return decode(content, "")
-    except InputError:
-        return content.decode("utf-8", "replace")
-
-
 def _scalar(text: str, key: str) -> tuple[str, int]:
     """A top-level value and its line, from a file that may not parse."""
     match = re.search(rf"""(?m)^{key}:[ \t]*["']?([^#\r\n"']{{1,150}})""", text)
@@ -86,7 +79,7 @@ def _scalar(text: str, key: str) -> tuple[str, int]:
 
 
 def _unique(entries: list[Entry]) -> tuple[Entry, ...]:
-    """An id joins runs over time, so where files share one, none of them may write a score under it."""
+    """One entry for each id. An id joins runs over time, so files that share one become one Broken."""
     by_id: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
         by_id[entry.id].append(entry)
@@ -109,8 +102,6 @@ def _id_line(entry: Entry) -> int:
 
 
 def text_of(entry: Entry) -> str:
-    """Its file's text, as far as that can be read."""
-    try:
-        return _text(read_bytes(entry.path, entry.file) if isinstance(entry, Broken) else entry.source)
-    except InputError:
-        return ""
+    """The text of an entry's file, as far as that can be read."""
+    content = content_or_nothing(entry.path) if isinstance(entry, Broken) else entry.source
+    return decode(content, entry.file, errors="replace")

@@ -1,16 +1,18 @@
-"""What a suite is, once read. The file formats are in `schema`, which only a changed file has to pass."""
+"""What a suite is, once every name in its files has been looked up. The file formats are in `schema`."""
 
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 from harness.errors import InputError
 from harness.files import Files
 from harness.hashing import digest, digest_bytes
+from harness.suite.schema import LogAnalysis, Options
 from harness.suite.skills import Skill
 
 Kind = Literal["eval", "activation"]
+_ANALYSIS = LogAnalysis.model_construct()  # its defaults
 
 
 class Steering(NamedTuple):
@@ -33,7 +35,7 @@ class Fixture:
 
 class Check(NamedTuple):
     kind: str
-    spec: Any  # what stands after the kind, validated
+    spec: Any  # what stands after the kind, as JSON without defaults; it enters hashes and keys
     conditions: tuple[str, ...] = ()  # none means all
     timeout: float | None = None  # of a `run` check
     source: tuple[str, bytes] | None = None  # the path and code of a `python` check
@@ -66,7 +68,7 @@ class Rubric(NamedTuple):
     criteria: str = ""
     ideal: str = ""
     expectations: tuple[str, ...] = ()
-    show_calls: bool = True
+    show_calls: bool = _ANALYSIS.include_in_judge
 
 
 class Task(NamedTuple):
@@ -79,14 +81,15 @@ class Task(NamedTuple):
     fixture: Fixture | None = None
     expect_activation: bool | None = None
     error: str | None = None  # why this task cannot run; the others still do
-    line: int | None = None  # where it is known without a parser
+    line: int | None = None  # in an evals or trigger file
 
     @property
     def judged(self) -> bool:
         return bool(self.criteria or self.expectations)
 
 
-class Definition(NamedTuple):
+@dataclass(frozen=True, kw_only=True)
+class Definition(Options):
     id: str
     name: str
     kind: Kind
@@ -97,16 +100,9 @@ class Definition(NamedTuple):
     tasks: tuple[Task, ...]
     skill: str | None = None  # the one whose loading is counted
     description: str = ""
-    tags: tuple[str, ...] = ()
-    adapters: tuple[str, ...] = ()
-    known_gap: str | None = None
-    trials: int | None = None
-    threshold: float = 4
-    delta_threshold: float = 0
-    timeout: float = 120
-    show_calls: bool = True
-    max_tool_calls: int = 0
-    max_retries: int = 0
+    show_calls: bool = _ANALYSIS.include_in_judge
+    max_tool_calls: int = _ANALYSIS.penalties.max_tool_calls
+    max_retries: int = _ANALYSIS.penalties.max_retries
     retired: bool = False
     notes: tuple[InputError, ...] = ()  # doubts about tasks that still run
     faults: tuple[InputError, ...] = ()  # the `error` of each task that has one, with its place
@@ -118,11 +114,21 @@ class Definition(NamedTuple):
 
     @property
     def baseline(self) -> Condition | None:
-        return _in_roles(self.conditions)[1]
+        return self._in_roles[1]
 
     @property
     def treatment(self) -> Condition:
-        return _in_roles(self.conditions)[0]
+        return self._in_roles[0]
+
+    @cached_property
+    def _in_roles(self) -> tuple[Condition, Condition | None]:
+        by_name = {condition.name: condition for condition in self.conditions}
+        treatment, baseline = roles(list(by_name))
+        return by_name[treatment], by_name[baseline] if baseline else None
+
+    def _replace(self, **changes: Any) -> Self:
+        """A changed copy. It is named as a NamedTuple's is, so that it works on any Entry."""
+        return replace(self, **changes)
 
     def rubric(self, task: Task) -> Rubric:
         return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, self.show_calls)
@@ -164,10 +170,3 @@ def roles(names: list[str]) -> tuple[str, str | None]:
         return names[0], None
     baseline = "baseline" if "baseline" in names else names[-1]
     return next(name for name in names if name != baseline), baseline
-
-
-@cache
-def _in_roles(conditions: tuple[Condition, ...]) -> tuple[Condition, Condition | None]:
-    by_name = {condition.name: condition for condition in conditions}
-    treatment, baseline = roles(list(by_name))
-    return by_name[treatment], by_name[baseline] if baseline else None

@@ -3,7 +3,6 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from functools import cache
 from pathlib import Path
 
 from harness.files import is_inside
@@ -51,7 +50,6 @@ def _sources(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names))
 
 
-@cache
 def imported_files(script: Path) -> list[Path]:
     """The modules and packages beside a Python file that it imports, however indirectly."""
     found, pending = {script: None}, [script]

@@ -1,19 +1,17 @@
-"""The formats of users' files, as frozen pydantic models."""
+"""The formats of definitions and fixtures, as frozen pydantic models."""
 
 import re
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from harness import limits
 from harness.files import relative_path
-from harness.suite.yaml_text import typed
+from harness.suite.parsing import typed
 
+DEFAULT_THRESHOLD = 4
 CHECK_KINDS = ("called", "not_called", "order", "event", "skill_loaded", "output", "file", "run", "python")
-
-
-def _listed(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _bullets(value: Any) -> Any:
@@ -55,21 +53,24 @@ def _matchers(value: Any) -> Any:
     for name, matcher in value.items():
         if isinstance(matcher, dict) and matcher.keys() & Matcher.model_fields.keys():
             if unknown := sorted(matcher.keys() - Matcher.model_fields.keys()):
-                raise ValueError(
-                    f'"{name}" has "{unknown[0]}"; a matcher takes min, max, contains or matches'
-                )
+                takes = "a matcher takes min, max, contains or matches"
+                raise ValueError(f'"{name}" has "{unknown[0]}"; {takes}')
             checked[name] = Matcher.model_validate(matcher).model_dump(exclude_none=True)
         else:
             checked[name] = typed(matcher)
     return checked
 
 
-Names = Annotated[list[str], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+ONE_OR_MANY = BeforeValidator(
+    lambda value: [value] if isinstance(value, str) else value, json_schema_input_type=list[str] | str
+)
+_EXACT_TEXT = BeforeValidator(lambda v: str(v) if isinstance(v, str) else v)  # pydantic 2.9 refuses Unquoted
+Names = Annotated[tuple[str, ...], ONE_OR_MANY]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Criteria = Annotated[str, BeforeValidator(_bullets, json_schema_input_type=str | list[str])]
 Identifier = Annotated[str, AfterValidator(_identifier)]
 Pattern = Annotated[str, AfterValidator(checked_pattern)]
-Patterns = Annotated[list[Pattern], BeforeValidator(_listed, json_schema_input_type=list[str] | str)]
+Patterns = Annotated[tuple[Pattern, ...], ONE_OR_MANY]
 InsidePath = Annotated[str, AfterValidator(_inside)]
 Count = Annotated[int, Field(ge=0)]
 Trials = Annotated[int, Field(ge=1, le=limits.TRIALS)]
@@ -77,6 +78,8 @@ Seconds = Annotated[float, Field(gt=0)]
 
 
 class Strict(BaseModel):
+    """The base of every format: an unknown key is an error, and a key left blank is absent."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, coerce_numbers_to_str=True, defer_build=True
     )
@@ -84,11 +87,9 @@ class Strict(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _blank_is_absent(cls, value: Any) -> Any:
-        if isinstance(value, dict):
-            return {
-                key: item for key, item in value.items() if item is not None or key not in cls.model_fields
-            }
-        return {} if value is None else value
+        if not isinstance(value, dict):
+            return {} if value is None else value
+        return {key: item for key, item in value.items() if item is not None or key not in cls.model_fields}
 
 
 class Range(Strict):
@@ -124,7 +125,7 @@ class CallSpec(Strict):
     )
     by: str | None = Field(None, description='A glob over the sub-agent\'s name, or "root".')
     gated: bool | None = None
-    status: Literal["ok", "error", "denied"] | None = None
+    status: Annotated[Literal["ok", "error", "denied"], _EXACT_TEXT] | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -153,10 +154,10 @@ class EventSpec(Strict):
 
 
 class TextSpec(Strict):
-    contains: Names = []
-    not_contains: Names = []
-    matches: Patterns = []
-    not_matches: Patterns = []
+    contains: Names = ()
+    not_contains: Names = ()
+    matches: Patterns = ()
+    not_matches: Patterns = ()
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -180,7 +181,7 @@ class CheckFile(Strict):
     file: FileSpec | None = None
     run: Text | None = Field(None, description="A shell command that must exit 0 in the workspace.")
     python: str | None = Field(None, description="FILE.py:FUNCTION")
-    conditions: Names = Field([], description="The conditions that it holds in; all by default.")
+    conditions: Names = Field((), description="The conditions that it holds in; all by default.")
     timeout: Seconds | None = Field(None, description="For a run check; the definition's by default.")
 
     @model_validator(mode="before")
@@ -205,7 +206,7 @@ class TaskFile(Strict):
     input: Text = Field(description="The prompt.")
     name: str | None = None
     criteria: Criteria = Field("", description="What judges score the answer against.")
-    expectations: Names = Field([], description="Statements that judges mark as met or unmet.")
+    expectations: Names = Field((), description="Statements that judges mark as met or unmet.")
     ideal: str = Field("", description="A reference answer, shown to judges.")
     fixture: str | None = None
     checks: list[CheckFile] = []
@@ -213,8 +214,8 @@ class TaskFile(Strict):
 
 
 class ConditionFile(Strict):
-    skills: Names = []
-    steering: Names = []
+    skills: Names = ()
+    steering: Names = ()
     description: str = ""
 
 
@@ -237,43 +238,43 @@ class LogAnalysis(Strict):
     penalties: Penalties = Penalties.model_construct()
 
 
-class DefinitionFile(Strict):
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The plain fields that a definition file, an evals file's "eval_harness" and a Definition share."""
+
+    tags: Names = ()
+    adapters: Annotated[Names, Field(description="Under any other adapter the row is SKIP.")] = ()
+    known_gap: Annotated[str | None, Field(description="Why this FAIL is expected.")] = None
+    trials: Trials | None = None
+    threshold: float = DEFAULT_THRESHOLD
+    delta_threshold: float = 0
+    timeout: Seconds = 120
+
+
+class DefinitionFile(Strict, Options):  # type: ignore[misc]  # mypy does not see that it is frozen
     """A judged or activation definition."""
 
     id: Identifier | None = Field(None, description="Joins runs over time. Never change it.")
     name: str | None = None
     description: str = ""
     category: str = ""
-    tags: Names = []
-    adapters: Names = Field([], description="Under any other adapter the row is SKIP.")
-    known_gap: str | None = Field(None, description="Why this FAIL is expected.")
     conditions: dict[Identifier, ConditionFile] = {}
     skill: str | None = None
-    runs: Runs | None = None
+    runs: Runs = Runs.model_construct()
     fixture: str | None = None
     tasks: list[TaskFile] = []
     input: Text | None = None
     criteria: Criteria = ""
     ideal: str = ""
     checks: list[CheckFile] = Field([], description="Checks for every task.")
-    trials: Trials | None = None
-    threshold: float = 4
-    delta_threshold: float | None = None
-    acceptance: Acceptance | None = None
-    timeout: Seconds = 120
-    log_analysis: LogAnalysis | None = None
+    acceptance: Acceptance = Acceptance.model_construct()
+    log_analysis: LogAnalysis = LogAnalysis.model_construct()
 
 
-class EvalsOptions(Strict):
+class EvalsOptions(Strict, Options):  # type: ignore[misc]  # mypy does not see that it is frozen
     """What an evals or trigger file may say under "eval_harness"."""
 
-    tags: Names = []
-    adapters: Names = []
     known_gap: Text | None = None
-    trials: Trials | None = None
-    threshold: float = 4
-    delta_threshold: float = 0
-    timeout: Seconds = 120
 
 
 class FixtureFile(Strict):
@@ -281,6 +282,7 @@ class FixtureFile(Strict):
     commit: str = ""
     install: str = ""
     files: dict[InsidePath, Annotated[str, BeforeValidator(lambda text: text or "")]] = {}
+    # The bash harness allowed these keys, and nothing reads them.
     name: Any = None
     description: Any = None
     test: Any = None

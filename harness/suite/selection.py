@@ -13,7 +13,7 @@ KINDS = ("eval", "activation")
 
 
 class Selection(NamedTuple):
-    """Targets, names and skill folders add up, and tags narrow. A bare kind narrows names and folders."""
+    """What the user asked for. Targets, names and folders add up; tags narrow, and so does a bare kind."""
 
     targets: Sequence[str] = ()  # eval, activation, eval:ID, activation:ID
     names: Sequence[str] = ()  # ids or names
@@ -39,11 +39,10 @@ def find_entries(entries: Iterable[Entry], name: str) -> list[Entry]:
 
 
 def select(suite: Suite, selection: Selection) -> list[Entry]:
-    settings = suite.library.settings
+    """The chosen entries, in the suite's order. Raises UsageError if there are none."""
     kinds = [target for target in selection.targets if target in KINDS]
-    picked = {
-        entry.id for target in selection.targets if target not in KINDS for entry in _target(suite, target)
-    }
+    targets = [target for target in selection.targets if target not in KINDS]
+    picked = {entry.id for target in targets for entry in _target(suite, target)}
     named = [entry for name in selection.names for entry in _named(suite.entries, name)]
     named += [entry for folder in selection.skill_folders for entry in _of_skill(suite, folder)]
     if not named and (kinds or not picked):
@@ -57,9 +56,10 @@ def select(suite: Suite, selection: Selection) -> list[Entry]:
     if selection.tags:
         chosen = [entry for entry in chosen if set(entry.tags) & set(selection.tags)]
     if not suite.entries:
-        raise UsageError(
-            f"no definitions in {settings.definitions}, and no skill with an evals/evals.json. {_first_step(suite)}"
+        lack = (
+            f"no definitions in {suite.library.settings.definitions}, and no skill with an evals/evals.json."
         )
+        raise UsageError(f"{lack} {_first_step(suite)}")
     if not chosen:
         raise UsageError("the selection matches no active definition. See them with: eval-harness list")
     return chosen
@@ -74,11 +74,7 @@ def _first_step(suite: Suite) -> str:
 
 def _target(suite: Suite, target: str) -> list[Entry]:
     if ":" not in target:
-        return [
-            entry
-            for entry in suite.entries
-            if not entry.retired and fnmatchcase(f"{entry.kind}:{entry.id}", target)
-        ]
+        return [e for e in suite.entries if not e.retired and fnmatchcase(f"{e.kind}:{e.id}", target)]
     kind, _, name = target.partition(":")
     found = [entry for entry in _named(suite.entries, name, target) if fnmatchcase(entry.kind, kind)]
     if not found:
@@ -88,7 +84,7 @@ def _target(suite: Suite, target: str) -> list[Entry]:
 
 
 def _named(entries: Sequence[Entry], name: str, shown: str | None = None) -> list[Entry]:
-    """Retired definitions answer to their exact name only."""
+    """The entries that a name or a wildcard matches. Retired ones answer to their exact name only."""
     found = find_entries(entries, name) or [
         e for e in entries if not e.retired and (fnmatchcase(e.id, name) or fnmatchcase(e.name, name))
     ]

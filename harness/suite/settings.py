@@ -4,73 +4,110 @@ import os
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, Field, GetPydanticSchema, PlainValidator
+from pydantic_core import PydanticKnownError
 
 from harness.errors import InputError, UsageError, suggest
 from harness.files import read_text
-from harness.suite.adapter_config import BUILT_IN, AdapterConfig
-from harness.suite.pasted import explained, unfenced
+from harness.suite.adapter_config import AdapterTables, adapter_configs, use_adapter
+from harness.suite.parsing import Document, KeyPath, syntax_error, unfenced
+from harness.suite.schema import ONE_OR_MANY, Strict, Text, Trials
 from harness.suite.skills import shown_path
-from harness.suite.source import YamlSource
-from harness.suite.validation import validate
+from harness.suite.source import YamlSource, validate
 
 USUAL_SKILLS = ("skills", ".claude/skills", ".agents/skills", ".")
 CACHE = ".cache"  # below the results folder; safe to delete
 ALIASES = {"kiro": "kiro-cli"}  # as the bash harness's rows call it
-Fault = Callable[[tuple[str | int, ...], str], InputError]
+T = TypeVar("T")
 
 
-class JudgeConfig(NamedTuple):
-    name: str
-    tool: str
+def _from_root(root: Path, written: str) -> Path:
+    return Path(os.path.normpath(root / os.path.expanduser(written.replace("\\", "/"))))
+
+
+def _unknown_key(value: Any) -> Any:
+    raise PydanticKnownError("extra_forbidden")
+
+
+# A path is written as text, from the project's folder, which is the validation's context.
+_PathText = Annotated[str, AfterValidator(lambda written, info: _from_root(info.context, written))]
+ProjectPath = Annotated[Path, GetPydanticSchema(lambda _, handler: handler.generate_schema(_PathText))]
+Derived = Annotated[T, PlainValidator(_unknown_key), Field(exclude=True)]  # a field that no file may set
+
+
+class JudgeConfig(Strict):
+    tool: Text
     model: str | None = None
-    family: str | None = None
+    name: Text = ""  # filled in on loading
+    family: Text | None = None
+
+    def __init__(self, *old: Any, **keys: Any) -> None:  # TRANSITIONAL: JudgeConfig(name, tool, model)
+        super().__init__(**dict(zip(("name", "tool", "model"), old, strict=False)), **keys)  # TRANSITIONAL
+
+    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # TRANSITIONAL
 
 
-class _NoMemo:  # TRANSITIONAL
-    def save(self) -> None: ...
+class JudgesFile(Strict):
+    judges: list[JudgeConfig] = Field(min_length=1)
+    # The bash harness allowed these keys, and nothing reads them.
+    mode: Any = None
+    temperature: Any = None
+    scoring: Any = None
+    rubric: Any = None
 
 
-class Settings(NamedTuple):
-    root: Path
-    file: Path | None
-    definitions: Path
-    fixtures: Path
-    skills: tuple[Path, ...]
-    steering: Path
-    results: Path
-    ledger: Path
-    adapters: dict[str, AdapterConfig]
-    judges: tuple[JudgeConfig, ...] = ()
-    template: str | None = None
-    template_file: Path | None = None
-    judges_file: Path | None = None  # the one that the settings name
-    adapter: str = "kiro-cli"
-    adapter_chosen: bool = False  # by a flag or a setting, not by default
+class Settings(Strict):
+    """The keys of eval-harness.toml, with the flags applied. `load_settings` makes one."""
+
+    adapter: Text = "kiro-cli"
     model: str | None = None
-    trials: int = 3
-    forced_trials: int | None = None  # the flag, which beats a definition
+    trials: Trials = 3
     epoch: str = ""
-    tool_version: str = "exact"
+    tool_version: Literal["exact", "minor", "any"] = "exact"
     adaptive: bool | None = None  # None: only if max_trials is set
-    max_trials: int | None = None
+    max_trials: Trials | None = None
     require_effect: bool = False
-    sandbox: str = "none"
+    sandbox: Literal["none", "bwrap"] = "none"
     sandbox_network: bool = True
+    definitions: ProjectPath = Field("definitions", validate_default=True)
+    fixtures: ProjectPath = Field("fixtures", validate_default=True)
+    skills: Annotated[
+        tuple[ProjectPath, ...], ONE_OR_MANY
+    ] = ()  # by default, FIXTURES/skills and USUAL_SKILLS
+    steering: ProjectPath = Path("steering")  # by default, below the fixtures
+    results: ProjectPath = Field("results", validate_default=True)
+    ledger: ProjectPath = Field("docs/development/deferred-runs.md", validate_default=True)
+    judge_template: str = ""
+    judges: tuple[JudgeConfig, ...] = ()  # the file may give the path of a judges file in their place
+    adapters: AdapterTables = Field(default_factory=dict)  # the built-in ones too
+
+    root: Derived[Path] = Path()
+    file: Derived[Path | None] = None
+    template: Derived[str | None] = None  # the text of judge_template
+    template_file: Derived[Path | None] = None
+    judges_file: Derived[Path | None] = None  # the one that the settings name
+    adapter_chosen: Derived[bool] = False  # by a flag or a setting, not by default
+    forced_trials: Derived[int | None] = None  # the flag, which beats a definition
 
     @property
-    def memo(self) -> _NoMemo:  # TRANSITIONAL, as is `cached` below
-        return _NoMemo()
+    def memo(self) -> Any:  # TRANSITIONAL, as is `cached` below
+        return type("NoMemo", (), {"save": lambda: None})  # TRANSITIONAL
 
     @property
     def is_bash_layout(self) -> bool:
-        """A repository that the bash harness ran in, and that has no settings yet."""
+        """Whether this is a repository that the bash harness ran in, and that has no settings yet."""
         return not self.file and (self.root / "tools/evals/definitions").is_dir()
 
     def shown(self, path: Path) -> str:
         return shown_path(path, self.root)
+
+    def _replace(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
 
 
 def load_settings(start: Path, flags: Mapping[str, Any] | None = None, *, cached: bool = True) -> Settings:
@@ -81,30 +118,32 @@ def load_settings(start: Path, flags: Mapping[str, Any] | None = None, *, cached
         raise UsageError(str(error)) from None
 
 
-def _find(start: Path) -> tuple[Path | None, str, Any]:
+def _find(start: Path) -> tuple[Path | None, Document]:
+    """The nearest file that has settings, and our table in it."""
     for folder in (start, *start.parents):
-        for path in (folder / "eval-harness.toml", folder / "pyproject.toml"):
-            if not path.is_file():
-                continue
+        for path in filter(Path.is_file, (folder / "eval-harness.toml", folder / "pyproject.toml")):
             text, own = read_text(path, path.name), path.name != "pyproject.toml"
             if not own and "eval-harness" not in text:
                 continue
             try:
                 data = tomllib.loads(unfenced(text))
             except (tomllib.TOMLDecodeError, RecursionError) as error:
-                line = re.search(r"at line (\d+)", str(error))
-                fault = InputError(path.name, int(line[1]) if line else None, f"not valid TOML: {error}.")
-                raise explained(fault, text) from None
-            table = data.get("tool", {}).get("eval-harness") if isinstance(data.get("tool"), dict) else None
+                line = re.search(r"at line (\d+)", str(error))  # before Python 3.14 it is only in the text
+                raise syntax_error(
+                    text, path.name, int(line[1]) if line else None, f"not valid TOML: {error}."
+                ) from None
+            table = data["tool"].get("eval-harness") if isinstance(data.get("tool"), dict) else None
             if table is not None or own:
-                return path, text, data if table is None else table
-    return None, "", {}
+                return path, Document(
+                    data if table is None else table, path.name, partial(_line_in_toml, text)
+                )
+    return None, Document({}, "settings")
 
 
-def _line_in_toml(text: str, place: tuple[str | int, ...]) -> int | None:
-    """tomllib keeps no lines, so each key of `place` is looked for after the one before it."""
+def _line_in_toml(text: str, at: KeyPath) -> int | None:
+    """The line of a key. TOML parsers keep none, so each part of `at` is looked for after the one before it."""
     position, found = max(text.find("[tool.eval-harness"), 0), False
-    for part in place:
+    for part in at:
         key = re.compile(rf"""(?m)(?:^[ \t]*|[\[.{{,] *)["']?({re.escape(str(part))})["']?[ \t]*[=.\]]""")
         if isinstance(part, str) and (match := key.search(text, position)):
             position, found = match.end(1), True
@@ -112,112 +151,76 @@ def _line_in_toml(text: str, place: tuple[str | int, ...]) -> int | None:
 
 
 def _read(start: Path) -> Settings:
-    file, text, table = _find(start)
-    root, shown = (file.parent, file.name) if file else (start, "settings")
-
-    def fault(place: tuple[str | int, ...], cause: str) -> InputError:
-        return InputError(shown, _line_in_toml(text, place), cause)
-
-    def at(value: str) -> Path:
-        return Path(os.path.normpath(root / os.path.expanduser(value.replace("\\", "/"))))
-
+    file, document = _find(start)
+    root, table = file.parent if file else start, document.data
     if not isinstance(table, dict):
-        raise fault((), "tool.eval-harness must be a table.")
-    results = at(table["results"] if isinstance(table.get("results"), str) else "results")
+        raise document.error((), "tool.eval-harness must be a table.")
     judges_file = table.pop("judges") if isinstance(table.get("judges"), str) else None
-    data = validate("settings", table, shown, lambda place: _line_in_toml(text, place)) if table else {}
-    data.pop("results", None)
-    if (
-        "definitions" in data
-        and not at(data["definitions"]).is_dir()
-        and data["definitions"] != "definitions"
-    ):
-        raise fault(("definitions",), f'there is no folder "{data["definitions"]}".')
-    fixtures = data.pop("fixtures", "fixtures")
-    adapters = _adapters(data.pop("adapters", {}), root, fault)
-    judges = _judges(data.pop("judges", []), adapters, fault)
-    if judges_file:
-        judges = _judges_from(at(judges_file), judges_file, adapters)
-        data["judges_file"] = at(judges_file)
-    if template := data.pop("judge_template", None):
-        data |= {"template": read_text(at(template), template), "template_file": at(template)}
-        if "{{OUTPUT}}" not in data["template"]:
-            raise InputError(template, None, "a judge template needs {{OUTPUT}} where the answer goes.")
-    if "adapter" in data:
-        data |= {"adapter": _known(data["adapter"], adapters, fault, ("adapter",)), "adapter_chosen": True}
-    return Settings(
+    if type(table.get("results")) in (
+        int,
+        float,
+    ):  # a number has never moved the store, and must not start to
+        del table["results"]
+    settings = validate(Settings, document, context=root)
+    if table.get("definitions", "definitions") != "definitions" and not settings.definitions.is_dir():
+        raise document.error(("definitions",), f'there is no folder "{table["definitions"]}".')
+    settings = settings._replace(
         root=root,
         file=file,
-        definitions=at(data.pop("definitions", "definitions")),
-        fixtures=at(fixtures),
-        skills=tuple(map(at, data.pop("skills", None) or (f"{fixtures}/skills", *USUAL_SKILLS))),
-        steering=at(data.pop("steering", f"{fixtures}/steering")),
-        results=results,
-        ledger=at(data.pop("ledger", "docs/development/deferred-runs.md")),
-        adapters=adapters,
-        judges=judges,
-        **data,
+        skills=settings.skills or (settings.fixtures / "skills", *(root / name for name in USUAL_SKILLS)),
+        steering=settings.steering if "steering" in table else settings.fixtures / settings.steering,
+        adapters=adapter_configs(settings.adapters, root, document),
     )
+    found: dict[str, Any] = {"judges": _named_judges(settings.judges, settings, document)}
+    if judges_file:
+        path = _from_root(root, judges_file)
+        found |= {"judges": _judges_in(path, judges_file, settings), "judges_file": path}
+    if shown := settings.judge_template:
+        path = _from_root(root, shown)
+        found |= {"template": read_text(path, shown), "template_file": path}
+        if "{{OUTPUT}}" not in found["template"]:
+            raise InputError(shown, None, "a judge template needs {{OUTPUT}} where the answer goes.")
+    if "adapter" in table:
+        found |= {"adapter": _known(settings.adapter, settings, document, "adapter"), "adapter_chosen": True}
+    return settings._replace(**found)
 
 
 def _with_flags(settings: Settings, flags: Mapping[str, Any], start: Path) -> Settings:
     given = {name: value for name, value in flags.items() if value is not None}
-    changes: dict[str, Any] = {
-        name: given[name] for name in ("model", "epoch", "adaptive", "max_trials") if name in given
-    }
+    changes = {name: given[name] for name in given if name in ("model", "epoch", "adaptive", "max_trials")}
     if "adapter" in given:
-        name = _known(
-            given["adapter"], settings.adapters, lambda _, cause: InputError("--adapter", None, cause)
-        )
+        name = _known(given["adapter"], settings, Document(None, "--adapter"))
         changes |= {"adapter": name, "adapter_chosen": True}
-    if "trials" in given:
-        changes["forced_trials"] = given["trials"]
     if "judge" in given:
-        changes["judges"] = _judges_from(start / given["judge"], given["judge"], settings.adapters)
-    return settings._replace(**changes)
+        changes["judges"] = _judges_in(start / given["judge"], given["judge"], settings)
+    return settings._replace(**changes, forced_trials=given.get("trials"))
 
 
-def _known(name: str, adapters: Mapping[str, Any], fault: Fault, place: tuple[str | int, ...] = ()) -> str:
-    if name not in adapters and name not in ALIASES:
-        raise fault(place, f'unknown adapter "{name}".' + suggest(name.lower(), adapters))
-    return name if name in adapters else ALIASES[name]
+def _known(name: str, settings: Settings, document: Document, *at: str | int) -> str:
+    """The adapter that `name` means, where `document` has it `at` these keys."""
+    meant = name if name in settings.adapters else ALIASES.get(name, name)
+    if not use_adapter(meant, settings.adapters, settings.root):
+        raise document.error(at, f'unknown adapter "{name}".' + suggest(name.lower(), settings.adapters))
+    return meant
 
 
-def _adapters(tables: dict[str, dict[str, Any]], root: Path, fault: Fault) -> dict[str, AdapterConfig]:
-    adapters = {name: AdapterConfig(name, name, root) for name in BUILT_IN}
-    for name, table in tables.items():
-        values: dict[str, Any] = {
-            key: tuple(item) if isinstance(item, list) else item for key, item in table.items()
-        }
-        kind = values.pop("type", name if name in BUILT_IN else "command")
-        if kind not in (*BUILT_IN, "command"):
-            raise fault(("adapters", name, "type"), f'unknown type "{kind}".' + suggest(kind, BUILT_IN))
-        if kind == "command" and "command" not in values:
-            raise fault(
-                ("adapters", name), f'adapter "{name}" needs a "command", or the "type" of a built-in one.'
-            )
-        adapters[name] = AdapterConfig(name, kind, root, **values)
-    return adapters
+def _judges_in(path: Path, shown: str, settings: Settings) -> tuple[JudgeConfig, ...]:
+    document = YamlSource(path, shown).document
+    return _named_judges(validate(JudgesFile, document).judges, settings, document)
 
 
-def _judges_from(path: Path, shown: str, adapters: Mapping[str, Any]) -> tuple[JudgeConfig, ...]:
-    source = YamlSource(path, shown)
-    entries = source.validated("judges")["judges"]
-    return _judges(
-        entries, adapters, lambda place, cause: InputError(shown, source.document.line(place), cause)
-    )
-
-
-def _judges(
-    entries: list[dict[str, Any]], adapters: Mapping[str, Any], fault: Fault
+def _named_judges(
+    written: Sequence[JudgeConfig], settings: Settings, document: Document
 ) -> tuple[JudgeConfig, ...]:
-    tools = [_known(entry["tool"], adapters, fault, ("judges", n, "tool")) for n, entry in enumerate(entries)]
-    unnamed = Counter(tool for tool, entry in zip(tools, entries, strict=True) if "name" not in entry)
+    """The judges, each with a known tool and a name of its own."""
+    tools = [_known(judge.tool, settings, document, "judges", n, "tool") for n, judge in enumerate(written)]
+    unnamed = Counter(tool for tool, judge in zip(tools, written, strict=True) if not judge.name)
     judges: dict[str, JudgeConfig] = {}
-    for number, (tool, entry) in enumerate(zip(tools, entries, strict=True)):
-        model = entry.get("model") or None
-        name = entry.get("name") or (f"{tool}/{model}" if unnamed[tool] > 1 and model else tool)
+    for number, (tool, judge) in enumerate(zip(tools, written, strict=True)):
+        name = judge.name or (f"{tool}/{judge.model}" if unnamed[tool] > 1 and judge.model else tool)
         if name in judges:
-            raise fault(("judges", number), f'two judges are called "{name}". Give each its own "name".')
-        judges[name] = JudgeConfig(name, tool, model, entry.get("family"))
+            raise document.error(
+                ("judges", number), f'two judges are called "{name}". Give each its own "name".'
+            )
+        judges[name] = judge.model_copy(update={"name": name, "tool": tool, "model": judge.model or None})
     return tuple(judges.values())

@@ -2,25 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from harness.errors import InputError
-from harness.files import decode, is_inside, read_bytes
-from harness.suite.attachments import Attacher, Unattachable
+from harness.files import is_inside, read_bytes
+from harness.suite.attachments import Attacher, Unrunnable
 from harness.suite.definitions import Library, adapter_names
-from harness.suite.eval_files import FOLDERS, MAIN, eval_files_in, holds_only_triggers, is_named_so
-from harness.suite.eval_shapes import NoTasks, read_shapes
-from harness.suite.model import Broken, Check, Condition, Definition, Entry, Fixture, Kind, Task
+from harness.suite.eval_files import FOLDERS, MAIN, eval_files_in, has_evals_name, holds_only_triggers
+from harness.suite.eval_shapes import Case, NoTasks, read_evals
+from harness.suite.model import Broken, Condition, Definition, Entry, Fixture, Kind, Task
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill
 
-_KINDS: tuple[Kind, ...] = ("eval", "activation")
-
 
 def skill_entries(library: Library, named: Sequence[Path]) -> list[Entry]:
-    """A skill that is `named` takes the place of another of its name."""
+    """The definitions of every skill's own files. A skill that is `named` takes the place of another of its name."""
     settings, skills = library.settings, library.skills
     known = {os.path.realpath(skill.path): skill for skill in skills.all()}
     chosen = dict.fromkeys(known.get(os.path.realpath(path)) or skills.at(path) for path in named)
@@ -31,57 +28,44 @@ def skill_entries(library: Library, named: Sequence[Path]) -> list[Entry]:
         for skill in every:
             files[skill] += eval_files_in(top / skill.name)
         for path in eval_files_in(top):
-            if owner := _owner(path, [skill for skill in every if skill in known.values()], settings):
+            if owner := _owner(path, [skill for skill in every if skill in known.values()]):
                 files[owner].append(path)
     return [
         entry
         for skill in sorted(every, key=lambda skill: skill.name)
-        for entry in _named_apart(
-            entry
-            for path, label in _labelled(files[skill])
-            for entry in _entries(skill, path, label, settings)
-        )
+        for entry in _entries_of(skill, files[skill], settings)
     ]
 
 
-def _named_apart(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """A skill may have triggers in several files. The later ones go by their ids."""
-    seen = set()
-    for entry in entries:
-        yield entry._replace(name=entry.id) if entry.name in seen else entry
-        seen.add(entry.name)
+def _entries_of(skill: Skill, paths: Sequence[Path], settings: Settings) -> Iterator[Entry]:
+    """The definitions in a skill's files. Each file counts once, however many links lead to it."""
+    labels: dict[str, str] = {}  # by real path: a word that tells the file from the skill's others
+    names = set()
+    for path in paths:
+        if (real := os.path.realpath(path)) not in labels:
+            label = path.stem.lower() if path.name.lower() == MAIN else path.stem
+            while label in labels.values():
+                label = f"{path.parent.name}.{label}"
+            labels[real] = label
+            for entry in _entries(skill, path, label, settings):
+                # A skill may have triggers in several files. The later ones go by their ids.
+                yield entry._replace(name=entry.id) if entry.name in names else entry
+                names.add(entry.name)
 
 
-def _owner(path: Path, skills: Sequence[Skill], settings: Settings) -> Skill | None:
+def _owner(path: Path, skills: Sequence[Skill]) -> Skill | None:
     """The skill that a file in the project's own evals/ is about."""
     if len(skills) == 1:
         return skills[0]
     try:
-        name = _shapes(path, read_bytes(path, path.name), settings)["skill"]
+        name = read_evals(read_bytes(path, path.name), path.name, path.name).skill
     except InputError:
         return next(iter(skills), None)  # someone has to report it
     return next((skill for skill in skills if skill.name == name), None)
 
 
-def _labelled(paths: Sequence[Path]) -> Iterator[tuple[Path, str]]:
-    """Each file once, however many links lead to it, with a word that tells it from the skill's others."""
-    seen: dict[str, str] = {}
-    for path in paths:
-        if (real := os.path.realpath(path)) not in seen:
-            label = path.stem.lower() if path.name.lower() == MAIN else path.stem
-            while label in seen.values():
-                label = f"{path.parent.name}.{label}"
-            seen[real] = label
-            yield path, label
-
-
-def _shapes(path: Path, content: bytes, settings: Settings) -> dict[str, Any]:
-    shown = settings.shown(path)
-    return read_shapes(decode(content, shown), path.name, shown)
-
-
 def _naming(skill: Skill, path: Path, label: str, kind: Kind) -> tuple[str, str]:
-    """The id and the name. The dot keeps the id apart from those that people write, which use hyphens."""
+    """A definition's id and name. The dot keeps the id apart from those that people write, which use hyphens."""
     suffix = ".triggers" if kind == "activation" and not holds_only_triggers(path.name) else ""
     known = re.sub(r"[\x00-\x1f/\\=*?\[\]]", "-", f"{skill.name}.{label}{suffix}")
     if kind == "activation":
@@ -90,27 +74,31 @@ def _naming(skill: Skill, path: Path, label: str, kind: Kind) -> tuple[str, str]
 
 
 def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterator[Entry]:
+    """The definitions in one file: a judged one, an activation one, or both."""
     shown = settings.shown(path)
     try:
         if not (is_inside(path, settings.root) or is_inside(path, skill.path)):
             raise InputError(shown, None, "is a link that leaves the project.")
         content = read_bytes(path, shown)
-        shapes = _shapes(path, content, settings)
+        file = read_evals(content, path.name, shown)
     except InputError as error:
         # A file that was only guessed to hold evals, and has none, is some other tool's.
-        if is_named_so(path.name) or not isinstance(error, NoTasks):
+        if has_evals_name(path.name) or not isinstance(error, NoTasks):
             kind: Kind = "activation" if holds_only_triggers(path.name) else "eval"
             yield Broken(*_naming(skill, path, label, kind), kind, shown, path, error, owner=skill.path)
         return
-    attacher, options = Attacher(skill, path.parent, settings), dict(shapes["options"])
-    for key in ("tags", "adapters"):
-        options[key] = tuple(options.get(key, ()))
-    options["adapters"] = adapter_names(options["adapters"], settings)
-    for kind in (kind for kind in _KINDS if shapes[kind]):
-        tasks = [_task(number, case, shown, attacher) for number, case in enumerate(shapes[kind])]
+    attacher = Attacher(skill, path.parent, settings)
+    for kind, cases in file.cases.items():
+        # In a file with both kinds, the gates, a known gap and a number of trials speak of the judged one.
+        only = {"tags", "adapters", "timeout"} if kind == "activation" and "eval" in file.cases else None
+        options = file.options.model_dump(include=only, exclude_defaults=True)
+        options["adapters"] = adapter_names(file.options.adapters, settings)
+        tasks = [_task(number, case, shown, attacher) for number, case in enumerate(cases)]
+        known, name = _naming(skill, path, label, kind)
         conditions = (Condition("with-skill", (skill,)), Condition("baseline"))
         yield Definition(
-            *_naming(skill, path, label, kind),
+            id=known,
+            name=name,
             kind=kind,
             file=shown,
             path=path,
@@ -118,48 +106,32 @@ def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterat
             conditions=conditions if kind == "eval" else conditions[:1],
             tasks=tuple(task for task, _ in tasks),
             skill=skill.name,
-            notes=tuple(note for task, notes in tasks if not task.error for note in notes),
-            faults=tuple(fault for task, faults in tasks if task.error for fault in faults),
+            notes=tuple(remark for task, remarks in tasks if not task.error for remark in remarks),
+            faults=tuple(remark for task, remarks in tasks if task.error for remark in remarks),
             owner=skill.path,
-            **(options if kind == "eval" or not shapes["eval"] else _shared(options)),
+            **options,
         )
 
 
-def _shared(options: dict[str, Any]) -> dict[str, Any]:
-    """In a file with both kinds, a known gap and a number of trials speak of the judged definition."""
-    return {key: value for key, value in options.items() if key in ("tags", "adapters", "timeout")}
-
-
-def _task(number: int, case: dict[str, Any], shown: str, attacher: Attacher) -> tuple[Task, list[InputError]]:
-    def placed(words: str) -> InputError:
-        return InputError(shown, case["line"], f"{lead} {words}")
-
-    lead = f"task {number}"
-    if name := case["name"]:  # tasks count from 0, and most files' ids from 1
-        lead += f" (id {name})" if name.isdigit() else f' ("{name}")'
-    task = Task(
-        prompt=case["prompt"],
-        name=case["name"],
-        criteria=case.get("criteria", ""),
-        expectations=tuple(case.get("expectations", ())),
-        checks=tuple(Check("output", spec) for spec in case.get("checks", ())),
-        expect_activation=case.get("expect_activation"),
-        line=case["line"],
-    )
-    if "error" in case:
-        return task._replace(error=str(placed(case["error"]))), [placed(case["error"])]
+def _task(number: int, case: Case, shown: str, attacher: Attacher) -> tuple[Task, list[InputError]]:
+    """A case's task with its files attached, and either its one fault or the warnings about it."""
+    task, lead = case.task, f"task {number}"
+    if task.name:  # tasks count from 0, and most files' ids from 1
+        lead += f" (id {task.name})" if task.name.isdigit() else f' ("{task.name}")'
     try:
-        files, withheld = attacher.attach(case["files"], task.prompt)
-    except Unattachable as error:
-        return task._replace(error=str(placed(str(error)))), [placed(str(error))]
+        if case.fault:
+            raise Unrunnable(case.fault)
+        files, withheld = attacher.attach(case.files, task.prompt)
+    except Unrunnable as why:
+        fault = InputError(shown, task.line, f"{lead} {why}")
+        return task._replace(error=str(fault)), [fault]
     warnings = [
-        f'has "{key}", which is not applied. Put it in "files" or the prompt.' for key in case["ignored"]
+        f'has "{key}", which is not applied. Put it in "files" or the prompt.' for key in case.ignored
     ]
     if withheld:
         warnings.append(
             f"attaches the skill's own files or its evals ({', '.join(withheld)}). They are left out, "
             "so that the baseline never sees them. Keep a task's inputs in evals/files/."
         )
-    return task._replace(fixture=Fixture("attached files", files=files) if files else None), list(
-        map(placed, warnings)
-    )
+    notes = [InputError(shown, task.line, f"{lead} {warning}") for warning in warnings]
+    return task._replace(fixture=Fixture("attached files", files=files) if files else None), notes

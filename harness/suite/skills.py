@@ -3,8 +3,8 @@
 import os
 import re
 import stat
-from collections.abc import Iterable
-from functools import cached_property, lru_cache
+from collections.abc import Collection, Iterable
+from functools import cached_property
 from pathlib import Path
 
 from harness import limits
@@ -25,10 +25,9 @@ _LITTER = {".git", "__pycache__", ".DS_Store", "Thumbs.db"}
 class Skill:
     """A folder whose files are read at first use. What is hashed is what is installed."""
 
-    def __init__(self, path: Path, shown: str, within: Iterable[Path], private: Iterable[Path] = ()) -> None:
-        """Its links may lead `within` these folders. What is `private` is no part of it."""
-        self.path, self.shown, self._within = path, shown, (path, *within)
-        self.private = tuple(private)
+    def __init__(self, path: Path, shown: str, within: Iterable[Path], private: Iterable[str] = ()) -> None:
+        """Its links may lead `within` these folders. The real paths in `private` are no part of it."""
+        self.path, self.shown, self._within, self.private = path, shown, (path, *within), tuple(private)
         # A repository is cloned under any name, so a skill that is one goes by the name that it declares.
         self.is_repository = shown == "." or any(
             os.path.exists(path / name) for name in (".git", "eval-harness.toml")
@@ -41,10 +40,8 @@ class Skill:
 
     def read(self) -> Files:
         """The folder as it is now, without what an agent must not see."""
-        hidden = [
-            self.path / name for name in FOLDERS if name and os.path.isfile(f"{self.path}/{name}/{MAIN}")
-        ]
-        hidden += [self.path / "evals", *self.private]
+        with_evals = [name for name in FOLDERS if name and os.path.isfile(f"{self.path}/{name}/{MAIN}")]
+        hidden = [self.path / name for name in ("evals", *with_evals)]
         if was_project := os.path.isdir(f"{self.path}/results/store"):
             hidden.append(self.path / "results")
         if was_project or self.shown == ".":
@@ -52,7 +49,9 @@ class Skill:
         if (self.path / "eval-harness.toml").is_file():
             hidden += [self.path / name for name in (*PROJECT_FILES, "results")]
             hidden += filter(holds_suite, (self.path / "definitions", self.path / "fixtures"))
-        return read_folder(self.path, self.shown, self._within, hidden)
+        return read_folder(
+            self.path, self.shown, self._within, {*self.private, *map(os.path.realpath, hidden)}
+        )
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -67,7 +66,7 @@ class Skill:
 
 
 def holds_suite(folder: Path) -> bool:
-    """A skill may have a folder of its own that is called definitions or fixtures."""
+    """Whether a folder called definitions or fixtures is ours. A skill may have its own of that name."""
     return any(any(folder.glob(name)) for name in ("*.y*ml", "retired", "skills", "steering"))
 
 
@@ -80,38 +79,25 @@ def _declared_name(folder: Path) -> str | None:
     return match[1] if match and VALID_NAME.fullmatch(match[1]) else None
 
 
-@lru_cache(maxsize=256)
-def _real(path: Path) -> str:
-    """Every skill of a project hides the same paths."""
-    return os.path.realpath(path)
-
-
-def read_folder(folder: Path, shown: str, within: Iterable[Path], hidden: Iterable[Path] = ()) -> Files:
-    """Every file below `folder` but evals and the `hidden`.
-
-    A link counts as what it leads to, if that is `within`.
-    """
+def read_folder(folder: Path, shown: str, within: Iterable[Path], hidden: Collection[str]) -> Files:
+    """Every file below `folder` but evals and the real paths in `hidden`. Links may lead only `within`."""
     files: Files = {}
-    skipped = set(map(_real, hidden))
     size = entries = 0
     real = os.path.realpath(folder)
-    pending: list[tuple[str, tuple[str, ...]]] = [("", (real,))]
+    pending: list[tuple[str, tuple[str, ...]]] = [("", (real,))]  # with the real folders on the way to it
     try:
         while pending:
             prefix, chain = pending.pop()
             for entry in sorted(os.scandir(chain[-1]), key=lambda entry: entry.name):
                 name, path = prefix + entry.name, entry.path
-                if entry.name in _LITTER or path in skipped:
+                if entry.name in _LITTER or path in hidden:
                     continue
                 if entry.name == "evals" and os.path.isfile(os.path.join(chain[-1], "SKILL.md")):
                     continue
                 if entry.is_symlink():
                     path = os.path.realpath(path)
-                    if (
-                        path in chain
-                        or ".git" in Path(path).parts
-                        or any(is_inside(path, secret) for secret in skipped)
-                    ):
+                    secret = ".git" in Path(path).parts or any(is_inside(path, other) for other in hidden)
+                    if secret or path in chain:
                         continue
                     if not any(is_inside(path, allowed) for allowed in within):
                         raise InputError(f"{shown}/{name}", None, "is a link that leaves the project.")
@@ -137,20 +123,19 @@ class Skills:
     """The skills under a project's skills folders. The first folder that has a name wins."""
 
     def __init__(self, folders: Iterable[Path], project: Path, hidden: Iterable[Path]) -> None:
-        self.folders, self._project, self._hidden = tuple(folders), project, tuple(hidden)
+        self.folders, self._project = tuple(folders), project
+        self._hidden = {path.parts: os.path.realpath(path) for path in hidden}
         self._opened: dict[Path, Skill] = {}
         self._named: dict[str, Skill | None] = {}
 
     def at(self, path: Path) -> Skill:
+        """The skill in this folder, which is the same object each time."""
         if path not in self._opened:
             # A project may lie inside its own skill; its results and criteria are no part of that skill.
             own = (path.parts, path.resolve().parts)
-            hidden = [s for s in self._hidden if all(parts[: len(s.parts)] != s.parts for parts in own)]
-            within = [
-                self._project,
-                *(folder for folder in self.folders if path.parts[: len(folder.parts)] == folder.parts),
-            ]
-            self._opened[path] = Skill(path, shown_path(path, self._project), within, hidden)
+            hidden = [real for top, real in self._hidden.items() if all(p[: len(top)] != top for p in own)]
+            above = [folder for folder in self.folders if path.parts[: len(folder.parts)] == folder.parts]
+            self._opened[path] = Skill(path, shown_path(path, self._project), [self._project, *above], hidden)
         return self._opened[path]
 
     def find(self, name: str) -> Skill | None:
@@ -172,10 +157,8 @@ class Skills:
             return skill
         if os.path.exists(word):
             return self.at(skill_folder(word))
-        others = (skill.name for skill in self.all())
-        raise UsageError(
-            f'"{word}" is neither a folder with a SKILL.md nor a skill\'s name.' + suggest(word, others)
-        )
+        hint = suggest(word, (skill.name for skill in self.all()))
+        raise UsageError(f'"{word}" is neither a folder with a SKILL.md nor a skill\'s name.{hint}')
 
     def all(self) -> list[Skill]:
         return self._all
@@ -194,7 +177,7 @@ class Skills:
         return list(found.values())
 
     def edited(self) -> list[Skill]:
-        """Those that are no longer as they were read."""
+        """The skills that are no longer as they were read."""
         changed = []
         for skill in self._opened.values():
             try:
@@ -206,7 +189,7 @@ class Skills:
 
 
 def skill_folder(word: str) -> Path:
-    """The skill that a command line names by its folder or its SKILL.md."""
+    """The folder of the skill that a command line names by its folder or its SKILL.md."""
     path = Path(os.path.abspath(word))
     folder = path.parent if path.name == "SKILL.md" else path
     if not os.path.isfile(folder / "SKILL.md"):

@@ -5,7 +5,8 @@ import tomllib
 import pytest
 
 from harness.authoring import doit_tables
-from harness.authoring.steps import template
+from harness.authoring.editing import template
+from harness.cli.main import COMMANDS, GUARDED
 from harness.suite.settings import load_settings
 from tests.authors.skills import CASE, add_skill
 from tests.support import REPOSITORY, copy_writable, shared
@@ -19,7 +20,8 @@ def tree(root):
 
 def test_init_writes_what_this_repository_has():
     assert template("dodo.py.txt") == (REPOSITORY / "dodo.py").read_text("utf-8")
-    assert doit_tables.toml_tables((REPOSITORY / "pyproject.toml").read_text("utf-8")) == doit_tables.TABLES
+    ours = doit_tables.toml_tables((REPOSITORY / "pyproject.toml").read_text("utf-8"))
+    assert ours == doit_tables.tables_for((*COMMANDS, *GUARDED))
 
 
 def test_a_skill_that_is_the_project_pays_nothing_for_init(lab):

@@ -1,9 +1,10 @@
 """What makes a definition that runs measure the wrong thing."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from harness.errors import suggest
+from harness.suite.adapter_config import installed_configs
 from harness.suite.lint.findings import Finding, finding_for
 from harness.suite.model import Definition, Task
 from harness.suite.settings import Settings
@@ -16,77 +17,65 @@ _FOR_THE_JUDGE = re.compile(
 
 
 def lint_definition(definition: Definition, settings: Settings) -> Iterator[Finding]:
-    source = YamlSource(definition.path, definition.file, definition.source)
-
-    def at(rule: str, message: str, *place: str | int) -> Finding:
-        return Finding(
-            definition.file, None if definition.owner else source.document.line(place), rule, message
-        )
-
     yield from (finding_for("task-note", note) for note in definition.notes)
     yield from (finding_for("broken-task", fault) for fault in definition.faults)
-    baseline, treatment = definition.baseline, definition.treatment
-    tested = [name for name in treatment.skill_names if not baseline or name not in baseline.skill_names]
-    if definition.kind == "activation":
-        tested = [definition.skill or ""]
+    source = YamlSource(definition.path, definition.file, definition.source)
+
+    def line(*at: str | int) -> int | None:
+        return None if definition.owner else source.document.line(at)
+
+    for key, rule, message in _definition_faults(definition, settings):
+        yield Finding(definition.file, line(key), rule, message)
     for number, task in enumerate(definition.tasks):
-        if task.error:
-            continue
-        for rule, message in _task(task, tested if baseline or task.expect_activation else ()):
-            finding = at(
-                rule,
-                f"task {number} {message}",
-                *(("tasks", number, "input") if b"tasks" in definition.source else ("input",)),
-            )
-            yield finding._replace(line=task.line or finding.line)
+        at = ("tasks", number, "input") if b"tasks" in definition.source else ("input",)
+        for rule, message in () if task.error else _task_faults(task, definition):
+            yield Finding(definition.file, task.line or line(*at), rule, f"task {number} {message}")
+
+
+def _definition_faults(definition: Definition, settings: Settings) -> Iterator[tuple[str, str, str]]:
+    """The key, the rule and the message of each fault outside the tasks."""
     for name in definition.adapters:
-        if name not in settings.adapters and name != "command":
+        if name not in settings.adapters and name not in ("command", *installed_configs(settings.root)):
             message = f'no adapter is called "{name}", so this never runs under it.'
-            yield at("unknown-adapter", message + suggest(name, settings.adapters), "adapters")
+            yield "adapters", "unknown-adapter", message + suggest(name, settings.adapters)
     if definition.kind == "activation":
         sides = {task.expect_activation for task in definition.tasks}
         if False not in sides:
-            yield at(
-                "no-negatives",
-                "there are no negatives, so a skill that always loads would pass. Add near misses.",
-                "tasks",
-            )
+            message = "there are no negatives, so a skill that always loads would pass. Add near misses."
+            yield "tasks", "no-negatives", message
         if True not in sides:
-            yield at(
+            yield (
+                "tasks",
                 "no-positives",
                 "no prompt should load the skill, so its true positive rate is unknown.",
-                "tasks",
             )
         return
+    baseline, treatment = definition.baseline, definition.treatment
     if definition.threshold > 5:
-        yield at(
-            "unreachable-threshold",
-            f"scores end at 5, so {definition.threshold:g} is never reached.",
-            "threshold",
-        )
+        message = f"scores end at 5, so {definition.threshold:g} is never reached."
+        yield "threshold", "unreachable-threshold", message
     if baseline and definition.delta_threshold > 4:
         message = f"scores run from 1 to 5, so a delta of {definition.delta_threshold:g} is never reached."
-        yield at("unreachable-threshold", message, "delta_threshold")
+        yield "delta_threshold", "unreachable-threshold", message
     if baseline and (set(baseline.skills), baseline.steering) == (set(treatment.skills), treatment.steering):
         message = f'"{treatment.name}" and "{baseline.name}" hold the same, so the delta is always 0.'
-        yield at("same-conditions", message, "conditions")
+        yield "conditions", "same-conditions", message
 
 
-def _task(task: Task, skills: Sequence[str]) -> Iterator[tuple[str, str]]:
-    for name in skills:
+def _task_faults(task: Task, definition: Definition) -> Iterator[tuple[str, str]]:
+    """The rule and the message of each way in which a task gives the game away."""
+    if task.expect_activation:
+        tested, effect = [definition.skill or ""], "forces the load that it should test"
+    else:
+        baseline, effect = definition.baseline, "tells the baseline of it"
+        tested = [n for n in definition.treatment.skill_names if baseline and n not in baseline.skill_names]
+    for name in tested:
         if names_skill(task.prompt, name):
-            effect = (
-                "forces the load that it should test"
-                if task.expect_activation
-                else "tells the baseline of it"
-            )
             yield "names-skill", f'names the skill "{name}", which {effect}. Ask as a user would.'
     graded = [*task.expectations, *re.split(r"\n|(?<=[.!?])\s", f"{task.criteria}\n{task.ideal}")]
     if note := _FOR_THE_JUDGE.search(task.prompt):
-        yield (
-            "leaks-criteria",
-            f'has "{note[0]}" in its prompt, where the baseline reads it. Move it to the criteria.',
-        )
+        message = f'has "{note[0]}" in its prompt, where the baseline reads it. Move it to the criteria.'
+        yield "leaks-criteria", message
     elif leak := _repeated(graded, task.prompt):
         yield "leaks-criteria", f'repeats its criteria in the prompt, where the baseline reads them: "{leak}"'
     # An ideal answer may well quote the workspace, so only criteria count there.
@@ -97,7 +86,7 @@ def _task(task: Task, skills: Sequence[str]) -> Iterator[tuple[str, str]]:
 
 
 def names_skill(prompt: str, name: str) -> bool:
-    """A name of one word, such as handoff, is also what a user would say, unless it is used as a name."""
+    """Whether a prompt names a skill. One word, such as handoff, counts only where it is used as a name."""
     word = re.escape(name)
     forms = [
         rf"(?<![\w./-])[/$@]{word}",

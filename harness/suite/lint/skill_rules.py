@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from harness.errors import InputError, suggest
 from harness.files import decode
 from harness.suite.front_matter import front_matter
-from harness.suite.lint.findings import Finding
+from harness.suite.lint.findings import Finding, finding_for
 from harness.suite.skills import VALID_NAME, Skill
 
 _LONGEST_DESCRIPTION = 1024
@@ -25,26 +25,16 @@ def lint_skill(skill: Skill) -> Iterator[Finding]:
     try:
         files = skill.files
     except InputError as error:
-        yield Finding(error.file, error.line, "broken-skill", error.cause)
+        yield finding_for("broken-skill", error)
         return
-    text = _text(files["SKILL.md"].data) if "SKILL.md" in files else ""
-    yield from _front_matter(skill, text)
-    yield from _links(skill, text)
+    text = decode(files["SKILL.md"].data, "", errors="replace") if "SKILL.md" in files else ""
+    file = posixpath.normpath(f"{skill.shown}/SKILL.md")
+    yield from _front_matter(skill, file, text)
+    yield from _links(skill, file, text)
 
 
-def _text(content: bytes) -> str:
-    try:
-        return decode(content, "")
-    except InputError:
-        return content.decode("utf-8", "replace")
-
-
-def _shown(skill: Skill) -> str:
-    return posixpath.normpath(f"{skill.shown}/SKILL.md")
-
-
-def _front_matter(skill: Skill, text: str) -> Iterator[Finding]:
-    found, file = front_matter(skill), _shown(skill)
+def _front_matter(skill: Skill, file: str, text: str) -> Iterator[Finding]:
+    found = front_matter(skill)
 
     def line(key: str) -> int:
         match = re.search(rf"(?m)^{key}:", text)
@@ -62,9 +52,8 @@ def _front_matter(skill: Skill, text: str) -> Iterator[Finding]:
         message = f'the name "{name}" must be 1 to 64 lower-case letters, digits and single hyphens.'
         yield Finding(file, line("name"), "skill-name", message)
     elif name != skill.name:
-        yield Finding(
-            file, line("name"), "skill-name", f'the name "{name}" must be the folder\'s, "{skill.name}".'
-        )
+        message = f'the name "{name}" must be the folder\'s, "{skill.name}".'
+        yield Finding(file, line("name"), "skill-name", message)
     if not isinstance(description, str) or not description.strip():
         message = 'the front matter needs a "description": text that says when to use the skill.'
         yield Finding(file, line("description"), "skill-description", message)
@@ -73,7 +62,7 @@ def _front_matter(skill: Skill, text: str) -> Iterator[Finding]:
         yield Finding(file, line("description"), "skill-description", message)
 
 
-def _links(skill: Skill, text: str) -> Iterator[Finding]:
+def _links(skill: Skill, file: str, text: str) -> Iterator[Finding]:
     folders = {posixpath.dirname(path) for path in skill.files}
     for line, written, quoted in _targets(text):
         target = posixpath.normpath(unquote(re.split("[#?]", written)[0]))
@@ -86,20 +75,20 @@ def _links(skill: Skill, text: str) -> Iterator[Finding]:
         # Lookups go by the list of files, so that a wrong letter case is found on macOS too.
         if os.path.exists(skill.path / target) and target.lower() not in map(str.lower, skill.files):
             message = f'"{written}" is not installed with the skill, so the agent cannot follow this link.'
-            yield Finding(_shown(skill), line, "not-installed", message)
+            yield Finding(file, line, "not-installed", message)
         elif not quoted or "references" in folders:  # else it speaks of the user's project
             hint = suggest(target, skill.files)
             message = f'"{written}" is not in the skill.' + (hint if "Did you mean" in hint else "")
-            yield Finding(_shown(skill), line, "dead-link", message)
+            yield Finding(file, line, "dead-link", message)
 
 
 def _in_sibling(skill: Skill, target: str) -> bool:
-    """Skills of one collection point at each other, and users install them side by side."""
+    """Whether a link leads into a skill beside this one. Users install a collection's skills together."""
     return (skill.path.parent / target.split("/")[1] / "SKILL.md").is_file()
 
 
 def _targets(text: str) -> Iterator[tuple[int, str, bool]]:
-    """Links and quoted references/ paths with their lines. Code is taken for an example."""
+    """Each link and each quoted references/ path: its line, its target, and whether it is quoted. Code is skipped."""
     fence = ""
     for number, line in enumerate(text.split("\n"), 1):
         mark = _FENCE.match(line)

@@ -15,14 +15,14 @@ from harness.suite.model import Broken, Definition, Entry
 from harness.suite.skills import Skill
 
 
-class Linted(NamedTuple):
+class LintResult(NamedTuple):
     findings: list[Finding]
     skills: int
     definitions: int
 
 
-def lint(suite: Suite, folders: Sequence[Path] = ()) -> Linted:
-    """With `folders`, only those skills and the definitions that use them."""
+def lint(suite: Suite, folders: Sequence[Path] = ()) -> LintResult:
+    """Every finding, in order. With `folders`, only for those skills and the definitions that use them."""
     library, settings = suite.library, suite.library.settings
     entries = [entry for entry in suite.entries if not entry.retired]
     used = [skill for entry in entries for skill in _skills_of(entry)]
@@ -41,10 +41,8 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> Linted:
             findings.append(finding_for("broken-definition", entry.cause))
         else:
             findings += lint_definition(entry, settings)
-    ordered = sorted(
-        set(findings), key=lambda found: (found.file, found.line or 0, found.rule, found.message)
-    )
-    return Linted(ordered, len(skills), len(entries))
+    ordered = sorted(set(findings), key=lambda finding: finding._replace(line=finding.line or 0))
+    return LintResult(ordered, len(skills), len(entries))
 
 
 def _skills_of(entry: Entry) -> list[Skill]:
@@ -52,7 +50,7 @@ def _skills_of(entry: Entry) -> list[Skill]:
 
 
 def _mentions(entry: Broken, name: str) -> bool:
-    """All that can be known of a file that did not load. One fault should not raise a second alarm."""
+    """Whether a file that did not load has this name in it. One fault should not raise a second alarm."""
     return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text_of(entry)))
 
 

@@ -1,16 +1,17 @@
-"""dodo.py, the settings and the ignore rules."""
+"""Setting a repository up: its settings, dodo.py and ignore rules, and whatever else `init` was asked for."""
 
 import json
-import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from harness.authoring.steps import Step, appended, existing, template
+from harness.authoring import drafts, workflow
+from harness.authoring.doit_tables import parsed, tables_edit, tables_for
+from harness.authoring.editing import FileEdit, appended, existing, template
 from harness.graph.project import Project
 from harness.suite.adapter_config import CLIS
 from harness.suite.definitions import Library
 from harness.suite.settings import CACHE, Settings, load_settings
-from harness.suite.skills import Skill
+from harness.suite.skills import Skill, Skills
 
 _BASH_LAYOUT = {
     **{name: f"tools/evals/{name}" for name in ("definitions", "fixtures", "steering", "results")},
@@ -29,38 +30,56 @@ _JUDGES_HINT = """\
 """
 
 
+def initialize(
+    given: Settings, skill_names: Sequence[str], commands: Iterable[str], ci: workflow.Request | None
+) -> tuple[dict[str, str], list[str]]:
+    """Add what the project lacks, with `commands` for doit. Returns what was done to each file, and notes."""
+    files: dict[str, str] = {}
+    notes: list[str] = []
+
+    def apply(edit: FileEdit) -> None:
+        action = edit.apply()
+        if files.get(shown := given.shown(edit.path), "kept") == "kept":
+            files[shown] = action
+        notes.extend(edit.notes)
+
+    # The skills are looked for where the settings that are about to be written will look.
+    folder = _layout(given).get("skills")
+    library = Library(given._replace(skills=(given.root / folder,)) if folder else given)
+    skills = [drafts.find_skill(name, library) for name in skill_names]
+    apply(_settings_edit(given, library.skills, skills))
+    settings = load_settings(given.root)
+    tables = tables_edit(settings.root, tables_for(commands), prefer_toml=_shares_pyproject(settings))
+    for edit in (_dodo_edit(settings), tables, _ignore_edit(settings)):
+        apply(edit)
+    for skill in skills:
+        for edit in drafts.draft_edits(skill, settings):
+            apply(edit)
+    if ci:
+        apply(workflow.workflow_edit(settings, ci))
+    return files, notes
+
+
 def _layout(settings: Settings) -> dict[str, Any]:
     """The settings of a repository that the bash harness ran in."""
-    if not settings.is_bash_layout:
-        return {}
-    return {
-        key: path for key, path in _BASH_LAYOUT.items() if key == "results" or (settings.root / path).exists()
-    }
+    paths = _BASH_LAYOUT if settings.is_bash_layout else {}
+    return {key: path for key, path in paths.items() if key == "results" or (settings.root / path).exists()}
 
 
-def as_laid_out(settings: Settings) -> Settings:
-    """With the skills where the settings that are about to be written will look for them."""
-    folder = _layout(settings).get("skills")
-    return settings._replace(skills=(settings.root / folder,)) if folder else settings
-
-
-def shares_pyproject(settings: Settings) -> bool:
-    """A skill's own pyproject.toml is in every trial's key, so it is left as it is."""
+def _shares_pyproject(settings: Settings) -> bool:
+    """Whether our tables go in pyproject.toml. A skill's own is in every trial's key, so it is left alone."""
     return (settings.root / "pyproject.toml").is_file() and not (settings.root / "SKILL.md").is_file()
 
 
-def settings_step(settings: Settings, laid_out: Settings, skills: Sequence[Skill]) -> Step:
+def _settings_edit(settings: Settings, found: Skills, skills: Sequence[Skill]) -> FileEdit:
     if settings.file:
         unset = settings.adapter != load_settings(settings.root).adapter
         note = f'The settings were kept. To make it the default, set adapter = "{settings.adapter}" in them.'
-        return Step(settings.file, None, (note,) if unset else ())
+        return FileEdit(settings.file, None, (note,) if unset else ())
     values, notes = _layout(settings), []
-    found = Library(laid_out).skills
     if elsewhere := [skill.path.parent for skill in skills if found.find(skill.name) is None]:
-        folders = dict.fromkeys(
-            [*(skill.path if skill.shown == "." else skill.path.parent for skill in found.all()), *elsewhere]
-        )
-        values["skills"] = [settings.shown(folder) for folder in folders]
+        usual = [skill.path if skill.shown == "." else skill.path.parent for skill in found.all()]
+        values["skills"] = [settings.shown(folder) for folder in dict.fromkeys([*usual, *elsewhere])]
     project = Project(settings)
     installed = [name for name in CLIS if not project.tool(name).absent()]
     if settings.adapter_chosen or settings.adapter in installed:
@@ -69,40 +88,32 @@ def settings_step(settings: Settings, laid_out: Settings, skills: Sequence[Skill
         values = {"adapter": installed[0]} | values
         notes.append(f"The agent is {installed[0]}, the only one installed here.")
     else:
-        notes.append(
-            f"Set adapter in the settings. Installed here: {', '.join(installed) or 'no agent CLI'}."
-        )
+        here = ", ".join(installed) or "no agent CLI"
+        notes.append(f"Set adapter in the settings. Installed here: {here}.")
     text = "" if "adapter" in values else f'# adapter = "claude-code"  # or {", ".join(CLIS[1:])}\n'
     text += "".join(f"{key} = {json.dumps(value, ensure_ascii=False)}\n" for key, value in values.items())
     text += _HINTS + ("" if "judges" in values else _JUDGES_HINT)
-    if shares_pyproject(settings):
+    if _shares_pyproject(settings):
         path = settings.root / "pyproject.toml"
         if parsed(extended := appended(existing(path), f"[tool.eval-harness]\n{text}")):
-            return Step(path, extended, tuple(notes))
-    return Step(settings.root / "eval-harness.toml", text, tuple(notes))
+            return FileEdit(path, extended, notes)
+    return FileEdit(settings.root / "eval-harness.toml", text, notes)
 
 
-def parsed(toml: str) -> dict[str, Any] | None:
-    try:
-        return tomllib.loads(toml)
-    except tomllib.TOMLDecodeError:
-        return None
-
-
-def dodo_step(settings: Settings) -> Step:
+def _dodo_edit(settings: Settings) -> FileEdit:
     path = settings.root / "dodo.py"
     if not path.exists():
-        return Step(path, template("dodo.py.txt"))
+        return FileEdit(path, template("dodo.py.txt"))
     if b"harness.dodo" in path.read_bytes():
-        return Step(path)
+        return FileEdit(path)
     note = (
         "Your dodo.py was kept, and its tasks run by name as before. A plain `doit` now runs the evals, "
         "with the tasks in your default_tasks. A task that has a command's name runs as `doit run NAME`."
     )
-    return Step(path, None, (note,))
+    return FileEdit(path, None, (note,))
 
 
-def ignore_step(settings: Settings) -> Step:
+def _ignore_edit(settings: Settings) -> FileEdit:
     path, results = settings.root / ".gitignore", settings.shown(settings.results)
     text = existing(path)
     present = {line.strip().removeprefix("\ufeff").rstrip("*").strip("/") for line in text.splitlines()}
@@ -113,4 +124,4 @@ def ignore_step(settings: Settings) -> Step:
         own = [f"/{results}/store/", f"/{results}/{CACHE}/"] if older else [f"/{results}/"]
         wanted = [*own, *wanted]
     rules = [rule for rule in wanted if rule.strip("/") not in present]
-    return Step(path, appended(text, "\n".join(["# eval-harness", *rules, ""])) if rules else None)
+    return FileEdit(path, appended(text, "\n".join(["# eval-harness", *rules, ""])) if rules else None)
