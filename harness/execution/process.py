@@ -8,12 +8,11 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import IO, Any, Literal, NamedTuple
 
 from harness import limits
 from harness.errors import UsageError
 from harness.execution import cancellation, descendants
-from harness.execution.pipes import Pipes, connect
 
 Ending = Literal["finished", "timeout", "stopped", "flooded"]
 _TICK = 0.05
@@ -35,7 +34,7 @@ class _Stopping(threading.Event):  # TRANSITIONAL: use cancellation.current()
         return cancellation.current().wait(timeout or 0)
 
 
-stopping = _Stopping()  # TRANSITIONAL
+stopping, connect = _Stopping(), None  # TRANSITIONAL
 
 
 def stop_all() -> None:  # TRANSITIONAL: use Cancellation.cancel()
@@ -102,34 +101,72 @@ def run(
         descendants.started(list(argv), cwd, environment) as process,
         run.on_cancel(lambda: descendants.kill(process)),
     ):
-        pipes = connect(process, stdin)
+        pipes = _Pipes(process, stdin)
         ending = _wait(process, pipes, time.monotonic() + timeout, until)
-    deadline = time.monotonic() + 1  # something that we could not end may still be writing
-    while pipes.open and len(pipes.stdout) <= limits.OUTPUT_BYTES and time.monotonic() < deadline:
-        if not pipes.pump(_TICK):
-            break
-    pipes.close()
+    pipes.drain()
     if ending != "finished" or process.returncode != 0:  # a whole answer is kept even then
         run.check()
-    if len(pipes.stdout) > limits.OUTPUT_BYTES:
-        del pipes.stdout[limits.OUTPUT_BYTES :]
-        ending = "flooded"
-    return Finished(process.returncode, bytes(pipes.stdout), bytes(pipes.stderr), ending)
+    stdout, stderr = bytes(pipes.stdout[: limits.OUTPUT_BYTES]), bytes(pipes.stderr)
+    return Finished(process.returncode, stdout, stderr, "flooded" if pipes.flooded else ending)
+
+
+class _Pipes:
+    """Feeds a process and collects its stdout and the end of its stderr, with a thread for each pipe."""
+
+    def __init__(self, process: descendants.Process, stdin: bytes) -> None:
+        self.stdout, self.stderr = bytearray(), bytearray()
+        if len(stdin) <= 4096:  # any pipe takes this much without blocking
+            _write(process.stdin, stdin)
+        else:
+            _started(_write, process.stdin, stdin)
+        self.readers = [
+            _started(self._read, process.stdout, self.stdout),
+            _started(self._read, process.stderr, self.stderr),
+        ]
+
+    @property
+    def flooded(self) -> bool:
+        return len(self.stdout) > limits.OUTPUT_BYTES
+
+    def drain(self) -> None:
+        """Collect what is left, but not for long: something that we could not end may hold a pipe open."""
+        for reader in self.readers:
+            for _ in range(20):
+                reader.join(_TICK)
+
+    def _read(self, pipe: IO[bytes], buffer: bytearray) -> None:
+        with contextlib.suppress(OSError), pipe:
+            while not self.flooded and (chunk := pipe.read(65536)):
+                buffer += chunk
+                del self.stderr[: -limits.STDERR_BYTES]
+
+
+def _write(pipe: Any, data: bytes) -> None:
+    with contextlib.suppress(OSError), pipe:
+        rest = memoryview(data)
+        while rest:
+            rest = rest[pipe.write(rest) :]
+
+
+def _started(function: Callable[..., None], *args: object) -> threading.Thread:
+    thread = threading.Thread(target=function, args=args, daemon=True)
+    thread.start()
+    return thread
 
 
 def _wait(
-    process: descendants.Process, pipes: Pipes, deadline: float, until: Callable[[bytes], bool] | None
+    process: descendants.Process, pipes: _Pipes, deadline: float, until: Callable[[bytes], bool] | None
 ) -> Ending:
-    next_look, pause = 0.0, 0.0002
+    next_look = 0.0
     while True:
-        if pipes.open:
-            pipes.pump(_TICK)
-        elif process.poll() is None:
+        if pipes.readers[0].is_alive():
+            pipes.readers[0].join(_TICK)
+        else:
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(pause := min(pause * 8, _TICK))
+                process.wait(_TICK)
         if process.poll() is not None:
             return "finished"
-        if len(pipes.stdout) > limits.OUTPUT_BYTES:
+        if pipes.flooded:
             return "flooded"
         now = time.monotonic()
         if now > deadline or cancellation.current().cancelled:

@@ -43,7 +43,7 @@ class Sandbox:
         self._trying = threading.Lock()
 
     def require(self) -> None:
-        """Raises UsageError unless a sandbox starts on this machine."""
+        """Raise UsageError unless a sandbox starts on this machine."""
         with self._trying:
             if not self._works and (fault := self._fault()):
                 raise UsageError(f'sandbox = "bwrap" cannot be kept: {fault}. Nothing runs without it.')

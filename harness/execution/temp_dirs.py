@@ -16,6 +16,8 @@ _SETTLING = 60  # seconds in which a folder without its `ready` mark may be a ru
 
 
 class TempDirs:
+    """One run's temporary folder, made at first use, and a folder in it for each call."""
+
     def __init__(self, project: Path) -> None:
         self._project = project
         self._made: tuple[Path, Lock] | None = None
@@ -70,4 +72,5 @@ class TempDirs:
 
 
 def scratch_of(folder: Path) -> Path:
+    """The place beside a call's folder for its CLI's own state."""
     return folder.with_name(folder.name + "-state")
