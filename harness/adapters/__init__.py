@@ -19,16 +19,6 @@ if TYPE_CHECKING:
     from harness.suite.adapter_config import AdapterConfig
     from harness.trace.tree import TraceError
 
-_MODULES = {
-    "Adapter": "adapters.protocol",
-    "Request": "adapters.protocol",
-    "Reply": "adapters.protocol",
-    "ProgramAdapter": "adapters.program",
-    "Launch": "adapters.program",
-    "Finished": "execution.process",
-    "AdapterConfig": "suite.adapter_config",
-    "TraceError": "trace.tree",
-}
 __all__ = [
     "Adapter",
     "AdapterConfig",
@@ -44,4 +34,6 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"harness.{_MODULES[name]}"), name)
+    # Between them, these two define or import all of those names.
+    protocol, program = import_module(".protocol", __name__), import_module(".program", __name__)
+    return getattr(protocol, name, None) or getattr(program, name)

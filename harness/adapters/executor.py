@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from harness.adapters.helpers.credentials import redactor_for
+from harness.adapters.helpers.user_state import redactor_for
 from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Reply, Request, Role
 from harness.errors import HarnessError, Interrupted

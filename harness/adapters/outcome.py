@@ -14,13 +14,15 @@ _BOOKKEEPING = ("prompt", "usage")
 
 
 class Unusable(NamedTuple):
+    """Why a call gave no data."""
+
     cause: str
     retry: bool = False  # within this run; the next run tries again in any case
     hung: bool = False
 
 
 def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
-    """`prompt` is the job's as it may be stored."""
+    """What a call showed, or why it is no data. `prompt` is the job's, redacted."""
     reply = done.reply
     cut = reply.ending != "finished"
     loaded = any(e.get("type") == "skill_load" and e.get("skill") in job.stop_on for e in reply.events)
@@ -37,7 +39,7 @@ def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
                 e | {"text": cut_middle(e["text"], limits.MB)} if e["type"] == "message" else e
                 for e in events
             ]
-        observation = observe(_with_prompt(_adopted(events) if cut else events, prompt))
+        observation = observe(_with_prompt(_with_delegations(events) if cut else events, prompt))
     except TraceError as error:
         return Unusable(f"its events do not form a trace: {error}")
     return Unusable(observation.error, retry=not cut) if observation.error and not loaded else observation
@@ -50,12 +52,12 @@ def _is_activity(event: Event) -> bool:
 
 
 def _is_work(change: FileChange) -> bool:
-    """A CLI that only starts up may touch a repository's index or leave a cache. A commit is the agent's own."""
+    """Whether a change shows activity. A commit does; an index or a cache that start-up touches does not."""
     return not is_byproduct(change.path) or ".git/refs/" in change.path
 
 
-def _adopted(events: list[Event]) -> list[Event]:
-    """A stream that was cut may hold a child's events without the delegation that was still to come."""
+def _with_delegations(events: list[Event]) -> list[Event]:
+    """The events of a stream that was cut, with the delegations that were still to come."""
     roots = sorted(find_roots(group_runs(events)), key=lambda run: run != UNNAMED)
     return [*events, *({"type": "delegate", "run": roots[0], "child": run} for run in roots[1:])]
 

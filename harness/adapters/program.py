@@ -1,4 +1,4 @@
-"""What the adapters that run a program have in common."""
+"""The base class of the adapters that run a program."""
 
 import contextlib
 import os
@@ -41,7 +41,7 @@ class Launch:
     args: Sequence[str]  # after the program's name
     env: Mapping[str, str | None] = field(default_factory=dict)  # over the inherited one; None removes
     stdin: bytes | None = None  # None sends the prompt
-    state: Sequence[Path] = ()  # what it must write outside the workspace and scratch, such as its login
+    state: Sequence[Path] = ()  # what else it must write outside the workspace and scratch, where that exists
     lent: Mapping[Path, Path] = field(default_factory=dict)  # links in scratch to the user's login files
 
 
@@ -56,7 +56,7 @@ class ProgramAdapter(Adapter):
 
     @abstractmethod
     def launch(self, request: Request) -> Launch:
-        """Prepare one call. Put `self.extra_args(request)` where the program takes options."""
+        """Prepare one call. Its arguments include `self.options(request)`, or `self.extra_args(request)`."""
 
     @abstractmethod
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
@@ -72,7 +72,8 @@ class ProgramAdapter(Adapter):
         launch = self.launch(request)
         argv = [*self.command(request.model), *launch.args]
         if request.confine:
-            argv = request.confine(argv, launch.state, [Path(argv[0]), *self.project_files()])
+            writes = [*launch.state, *launch.lent.values()]
+            argv = request.confine(argv, writes, [Path(argv[0]), *self.project_files()])
         try:
             finished = process.run(
                 argv,
@@ -107,6 +108,7 @@ class ProgramAdapter(Adapter):
         return any(event["type"] == "skill_load" and event["skill"] in request.stop_on for event in events)
 
     def environment(self, launch: Launch) -> dict[str, str]:
+        """The whole environment of one call."""
         merged = {**self._inherited, **launch.env}
         return {name: value for name, value in merged.items() if value is not None}
 
@@ -120,7 +122,7 @@ class ProgramAdapter(Adapter):
         return self._inherited.get(name)
 
     def unless_set(self, variables: Mapping[str, str | None]) -> dict[str, str | None]:
-        """Those of `variables` that the adapter's own `env` leaves alone."""
+        """The `variables` that the adapter's own `env` leaves alone."""
         return {name: value for name, value in variables.items() if name not in self.config.env}
 
     def home(self) -> Path:
@@ -138,13 +140,19 @@ class ProgramAdapter(Adapter):
         return private_home(folder, self.home(), config, shared, hidden=self.own_folders)
 
     def user_choices(self) -> dict[str, Any]:
-        """What chooses the model among the settings that are taken from the user. It enters the key."""
+        """The user's own settings that choose the model. They enter the key."""
         return {}
 
+    def options(self, request: Request) -> list[str]:
+        """`--model MODEL` if a model is chosen, and then the `args` of the settings."""
+        return [*(["--model", request.model] if request.model else []), *self.extra_args(request)]
+
     def extra_args(self, request: Request) -> list[str]:
+        """The `args` of the settings, with their placeholders filled in."""
         return [self._fill(word, request.model) for word in self.config.args]
 
     def command(self, model: str | None = None) -> list[str]:
+        """The program, by its full path if it was found, and its first arguments."""
         words = [self._fill(word, model) for word in self.config.command or (self.program,)]
         return [self._executable or words[0], *words[1:]]
 

@@ -21,7 +21,7 @@ class Estimate(NamedTuple):
 
 def cohen_kappa(pairs: Pairs) -> Estimate:
     both = _scored_twice(pairs)
-    if reason := _obstacle(both):
+    if reason := _why_undefined(both):
         return Estimate(None, reason)
     first, second = Counter(a for a, _ in both), Counter(b for _, b in both)
     n, chance = len(both), sum(count * second[score] for score, count in first.items())
@@ -29,9 +29,9 @@ def cohen_kappa(pairs: Pairs) -> Estimate:
 
 
 def fleiss_kappa(units: Units) -> Estimate:
-    """Where items have different numbers of scores, each item still weighs the same."""
+    """Fleiss's kappa. Where items have different numbers of scores, each item still weighs the same."""
     items = _scored_twice(units)
-    if reason := _obstacle(items):
+    if reason := _why_undefined(items):
         return Estimate(None, reason)
     shares: dict[float, float] = {}
     for scores in items:
@@ -45,7 +45,7 @@ def krippendorff_alpha(
     units: Units, level: Literal["nominal", "ordinal", "interval"] = "ordinal"
 ) -> Estimate:
     items = _scored_twice(units)
-    if reason := _obstacle(items):
+    if reason := _why_undefined(items):
         return Estimate(None, reason)
     if level != "nominal":
         # The ordinal distance between two scores is the interval distance between their middle ranks.
@@ -59,7 +59,7 @@ def krippendorff_alpha(
 def icc_1_1(units: Units) -> Estimate:
     """The one-way intraclass correlation, with the usual adjusted group size where items differ in size."""
     items = _scored_twice(units)
-    if reason := _obstacle(items):
+    if reason := _why_undefined(items):
         return Estimate(None, reason)
     items = _rescaled(items)
     pooled = _pooled(items)
@@ -74,7 +74,7 @@ def icc_1_1(units: Units) -> Estimate:
 def phi(pairs: Pairs) -> Estimate:
     """The correlation of two judges who each use two values."""
     both = _scored_twice(pairs)
-    if reason := _obstacle(both):
+    if reason := _why_undefined(both):
         return Estimate(None, reason)
     values = set(_pooled(both))
     if len(values) > 2:
@@ -100,7 +100,7 @@ def _scored_twice(units: Units) -> list[list[float]]:
     return [scores for scores in items if len(scores) > 1]
 
 
-def _obstacle(items: list[list[float]]) -> str | None:
+def _why_undefined(items: list[list[float]]) -> str | None:
     if len(items) < 2:
         return "fewer than 2 items have scores to compare"
     if len(set(_pooled(items))) == 1:
@@ -121,7 +121,7 @@ def _ranked(items: list[list[float]]) -> list[list[float]]:
 
 
 def _rescaled(items: list[list[float]]) -> list[list[float]]:
-    """On a scale from 0 to 1, where squares neither overflow nor vanish."""
+    """The scores on a scale from 0 to 1, where squares neither overflow nor vanish."""
     low, high = min(map(min, items)), max(map(max, items))
     return [[(score - low) / (high - low) for score in scores] for scores in items]
 

@@ -41,7 +41,7 @@ def delta_change_interval(
 
 def no_interval_reason(treatment: Cells, baseline: Cells) -> str | None:
     """Why `delta_interval` is None, if it is."""
-    return _obstacle((treatment, baseline))
+    return _why_no_interval((treatment, baseline))
 
 
 def effect(interval: Interval | None) -> Effect:
@@ -51,7 +51,7 @@ def effect(interval: Interval | None) -> Effect:
 
 
 def trials_to_settle(treatment: Cells, baseline: Cells) -> int | None:
-    """The trials for each task, in all, at which today's delta and spread would give a clear effect."""
+    """The number of trials for each task at which today's delta and spread would give a clear effect."""
     pairs = [pair for pair in zip(treatment, baseline, strict=False) if all(pair)]
     if not pairs:
         return None
@@ -60,7 +60,7 @@ def trials_to_settle(treatment: Cells, baseline: Cells) -> int | None:
     variances = [_variance(cell) if len(cell) > 1 else ASSUMED_VARIANCE for cell in cells]
     counts = range(min(map(len, cells)) + 1, REASONABLE_TRIALS + 1)
     first = bisect_left(
-        counts, True, key=lambda n: _reach([(variance, n) for variance in variances], len(pairs)) < delta
+        counts, True, key=lambda n: _half_width([(variance, n) for variance in variances], len(pairs)) < delta
     )
     return counts[first] if first < len(counts) else None
 
@@ -71,8 +71,8 @@ def wilson(successes: int, n: int) -> Interval | None:
         return None
     square = Z_975**2
     centre = (successes + square / 2) / (n + square)
-    reach = Z_975 * sqrt(successes * (n - successes) / n + square / 4) / (n + square)
-    return (centre - reach if successes else 0.0, centre + reach if successes < n else 1.0)
+    half_width = Z_975 * sqrt(successes * (n - successes) / n + square / 4) / (n + square)
+    return (centre - half_width if successes else 0.0, centre + half_width if successes < n else 1.0)
 
 
 def rate_change_interval(
@@ -96,7 +96,7 @@ def squares(cell: Sequence[int]) -> float:
 
 def _contrast(*terms: tuple[int, Cells]) -> Interval | None:
     """The interval for a signed sum of means over the same tasks."""
-    if _obstacle([cells for _, cells in terms]):
+    if _why_no_interval([cells for _, cells in terms]):
         return None
     by_task = by_trial = 0.0
     spreads = []
@@ -105,13 +105,13 @@ def _contrast(*terms: tuple[int, Cells]) -> Interval | None:
         by_task += sign * sum(map(_mean, scored)) / len(scored)
         by_trial += sign * sum(map(sum, scored)) / sum(map(len, scored))
         spreads += [(_variance(cell), len(cell)) for cell in scored]
-    reach = _reach(spreads, len(spreads) // len(terms))
+    half_width = _half_width(spreads, len(spreads) // len(terms))
     # Rows weigh each scored trial alike, which with gaps mixes the tasks differently in each condition.
     # Spanning both weightings keeps the row's figure inside, and keeps that mix from passing for an effect.
-    return min(by_task, by_trial) - reach, max(by_task, by_trial) + reach
+    return min(by_task, by_trial) - half_width, max(by_task, by_trial) + half_width
 
 
-def _obstacle(groups: Sequence[Cells]) -> str | None:
+def _why_no_interval(groups: Sequence[Cells]) -> str | None:
     if not all(any(cells) for cells in groups):
         return "a condition has no scored trial"
     if len({len(cells) for cells in groups}) > 1:
@@ -124,7 +124,7 @@ def _obstacle(groups: Sequence[Cells]) -> str | None:
     return None
 
 
-def _reach(spreads: Sequence[tuple[float, int]], tasks: int) -> float:
+def _half_width(spreads: Sequence[tuple[float, int]], tasks: int) -> float:
     """Half the interval's width, from each cell's variance and count."""
     total = sum(variance / n for variance, n in spreads)
     df = total**2 / sum((variance / n) ** 2 / (n - 1) for variance, n in spreads)

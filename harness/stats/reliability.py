@@ -78,7 +78,9 @@ def reliability(
             n_eff_proxy=proxy,
         ),
         "judges": {judge: _judge(judge, ratings, labels, repeats, binary) for judge in judges},
-        "pairs": [{"judges": list(names), **_match(both, binary)} for names, both in sorted(pairs.items())],
+        "pairs": [
+            {"judges": list(names), **_agreement(both, binary)} for names, both in sorted(pairs.items())
+        ],
         "disputed": _disputed(ratings),
         "labels": None if labels is None else _panel_against(labels, ratings, binary),
         "notes": notes,
@@ -99,7 +101,7 @@ def _pairs(ratings: Ratings) -> dict[tuple[str, str], list[tuple[float, float]]]
     return dict(pairs)
 
 
-def _match(both: Sequence[tuple[float, float]], binary: bool) -> dict[str, Any]:
+def _agreement(both: Sequence[tuple[float, float]], binary: bool) -> dict[str, Any]:
     """How two columns of scores agree. `lean` is how much higher the first is."""
     estimates = {
         "cohen_kappa": cohen_kappa(both),
@@ -129,7 +131,7 @@ def _judge(
             lean=_mean(leans, "no other judge scored the same items"),
             icc_1_1=icc_1_1(again) if again else Estimate(None, "it judged no item twice"),
         ),
-        "labels": None if labels is None else _match(_beside(own, labels), binary),
+        "labels": None if labels is None else _agreement(_with_labels(own, labels), binary),
     }
 
 
@@ -142,7 +144,7 @@ def _panel_against(labels: Mapping[str, float], ratings: Ratings, binary: bool) 
         if item in labels and len(scores) > 1 and len(set(scores.values())) == 1
     ]
     interval = wilson(sum(unanimous), len(unanimous))
-    match = _match(_beside(medians, labels), binary)
+    match = _agreement(_with_labels(medians, labels), binary)
     if interval is None:
         match["reasons"]["unanimous_wrong_interval"] = "the judges were unanimous on no labelled item"
     return {
@@ -154,7 +156,7 @@ def _panel_against(labels: Mapping[str, float], ratings: Ratings, binary: bool) 
     }
 
 
-def _beside(scores: Mapping[str, float], labels: Mapping[str, float]) -> list[tuple[float, float]]:
+def _with_labels(scores: Mapping[str, float], labels: Mapping[str, float]) -> list[tuple[float, float]]:
     return [(score, labels[item]) for item, score in scores.items() if item in labels]
 
 

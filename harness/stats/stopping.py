@@ -17,6 +17,8 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Rule:
+    """The bounds and gates of an adaptive run."""
+
     trials: int
     max_trials: int  # at least `trials`
     threshold: float
@@ -55,15 +57,15 @@ def _settled(treatment: Cells, baseline: Cells | None, rounds: int, rule: Rule) 
     last = rule.max_trials
     count = len(treatment) * last
     drift = sqrt(variance * (last - rounds) / (count * rounds))  # how far the final mean may yet move
-    reach = _certainty(rounds, last) * drift
+    margin = _certainty(rounds, last) * drift
     low, high = _mean_bounds(treatment, rounds)
-    passes, fails = _sides(low, high, rule.threshold, reach, count)
+    passes, fails = _sides(low, high, rule.threshold, margin, count)
     if not baseline:
         return passes or fails
 
     base_low, base_high = _mean_bounds(baseline, rounds)
-    low, high, reach = low - base_high, high - base_low, reach * sqrt(2)
-    gains, falls_short = _sides(low, high, rule.delta_threshold, reach, count)
+    low, high, margin = low - base_high, high - base_low, margin * sqrt(2)
+    gains, falls_short = _sides(low, high, rule.delta_threshold, margin, count)
     passes, fails = passes and gains, fails or falls_short
     if not (passes or fails or rule.require_effect):
         return False
@@ -72,10 +74,10 @@ def _settled(treatment: Cells, baseline: Cells | None, rounds: int, rule: Rule) 
     final = _widening(rule) * t_975(len(cells) * (last - 1)) * sqrt(2 / count)
     claim = effect(reported_interval(treatment, baseline, rule))
     # Stopping favours extreme deltas, so an effect is claimed early only if it too looks likely to last.
-    if claim != "inconclusive" and max(low, -high) - reach <= final * sqrt(max(variance, VARIANCE_FLOOR)):
+    if claim != "inconclusive" and max(low, -high) - margin <= final * sqrt(max(variance, VARIANCE_FLOOR)):
         return False
     if rule.require_effect and claim != "helps":
-        return fails or high + reach < final * sqrt(VARIANCE_FLOOR)
+        return fails or high + margin < final * sqrt(VARIANCE_FLOOR)
     return passes or fails
 
 
@@ -84,11 +86,11 @@ def _certainty(rounds: int, last: int) -> float:
     return 2.25 + 0.25 * log(last / 10) + 0.5 * (0.4 - rounds / last)
 
 
-def _sides(low: float, high: float, gate: float, reach: float, count: int) -> tuple[bool, bool]:
+def _sides(low: float, high: float, gate: float, margin: float, count: int) -> tuple[bool, bool]:
     """Whether a mean between `low` and `high` is, and will stay, over its gate; and the same for under."""
     # A total of `count` scores is whole, so the real border is halfway between two totals.
     border = (ceil(gate * count - _ROUNDING) - 0.5) / count
-    return low > max(border + reach, gate + _ROUNDING), high < min(border - reach, gate - _ROUNDING)
+    return low > max(border + margin, gate + _ROUNDING), high < min(border - margin, gate - _ROUNDING)
 
 
 def _mean_bounds(cells: Cells, rounds: int) -> Interval:
@@ -99,5 +101,5 @@ def _mean_bounds(cells: Cells, rounds: int) -> Interval:
 
 
 def _widening(rule: Rule | None) -> float:
-    """A long rule has more chances to stop on a lucky streak, which the interval must allow for."""
+    """The factor by which an interval widens. A long rule has more chances to stop on a lucky streak."""
     return WIDENING if rule and rule.max_trials > LONG_RULE else 1.0

@@ -32,6 +32,8 @@ class Usage(NamedTuple):
 
 @dataclass(frozen=True)
 class Observation:
+    """What one trace shows."""
+
     prompt: str | None
     answer: str  # the root's last message
     calls: tuple[Call, ...]
@@ -55,8 +57,9 @@ class Observation:
 
 def observe(tree: Tree) -> Observation:
     agents = {tree.root: ROOT}
-    calls: list[list[Any]] = []  # the fields of Call, filled in as results and approvals arrive
-    by_id: dict[tuple[str, Any], list[Any]] = {}
+    made: list[tuple[str, Event]] = []  # each call's run and event
+    positions: dict[tuple[str, Any], int] = {}  # in `made`, by run and id
+    results: dict[int, Event] = {}
     approvals: list[tuple[str, Event]] = []
     skills: list[str] = []
     totals: dict[str, Any] = {}
@@ -65,13 +68,11 @@ def observe(tree: Tree) -> Observation:
     for run, event in tree.walk():
         kind = event["type"]
         if kind == "tool_call":
-            call = [event["name"], event.get("args") or {}, agents[run], run, None, None, False, None]
-            by_id[run, event.get("id")] = call
-            calls.append(call)
+            positions[run, event.get("id")] = len(made)
+            made.append((run, event))
         elif kind == "tool_result":
-            if answered := by_id.get((run, event.get("call"))):
-                answered[4], answered[5] = event.get("output"), (event.get("status") or "ok").lower()
-                answered[6] = answered[5] == "denied"
+            if (position := positions.get((run, event.get("call")))) is not None:
+                results[position] = event
         elif kind == "approval":
             approvals.append((run, event))
         elif kind == "delegate":
@@ -90,16 +91,26 @@ def observe(tree: Tree) -> Observation:
                     prompt = event["text"]
                 if isinstance(event.get("model"), str):
                     model = event["model"]
-    for run, event in approvals:  # last, since an approval may come before the calls that it names
-        for call_id in event.get("calls", ()):
-            if gated := by_id.get((run, str(call_id))):
-                gated[6], gated[7] = True, event.get("decision")
+    decisions = {  # last, since an approval may come before the calls that it names
+        positions.get((run, str(call))): event.get("decision")
+        for run, event in approvals
+        for call in event.get("calls", ())
+    }
+    calls = []
+    for position, (run, event) in enumerate(made):
+        output = status = None
+        if result := results.get(position):
+            output, status = result.get("output"), (result.get("status") or "ok").lower()
+        args, gated = event.get("args") or {}, status == "denied" or position in decisions
+        calls.append(
+            Call(event["name"], args, agents[run], run, output, status, gated, decisions.get(position))
+        )
     # Usage is bookkeeping that tools print even after they fail.
     last = next((event for event in reversed(tree.runs[tree.root]) if event["type"] != "usage"), {})
     return Observation(
         prompt=prompt,
         answer=answer,
-        calls=tuple([tuple.__new__(Call, call) for call in calls]),
+        calls=tuple(calls),
         skills=tuple(skills),
         agents=agents,
         usage=Usage(**totals),

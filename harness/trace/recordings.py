@@ -44,6 +44,8 @@ _OWN_TYPES = ("prompt", "message", "tool_call", "tool_result", "delegate", "skil
 
 
 class Recording(NamedTuple):
+    """One file's sound traces, and the faults of the rest."""
+
     file: str
     format: str | None
     traces: Sequence[Found] = ()
@@ -52,7 +54,7 @@ class Recording(NamedTuple):
 
 
 def read_file(path: Path, file: str) -> Recording:
-    """`file` is what messages call it."""
+    """The recording at `path`, which messages call `file`."""
     try:
         return read_recording(read_bytes(path, file, limits.TRACE_FILE_BYTES), file, path)
     except InputError as error:
@@ -96,7 +98,7 @@ def _records(lines: Sequence[Line]) -> list[Record]:
 
 
 def _format_of(records: list[Record]) -> str | None:
-    """Our events may carry any further field, so a prompt event settles it before another reader is asked."""
+    """The name of the records' format. A prompt event settles it, as our events may carry any other field."""
     if any(record.get("type") == "prompt" and "text" in record for record in records):
         return EVENTS
     own = EVENTS if any(record.get("type") in _OWN_TYPES for record in records) else None
@@ -104,7 +106,7 @@ def _format_of(records: list[Record]) -> str | None:
 
 
 def _sessions(lines: list[Line], reader: ModuleType) -> Iterator[list[Line]]:
-    """Streams that were appended to one file must not pass for one trace."""
+    """The lines of each of the streams that were appended to one file."""
     start, current = 0, None
     for position, line in enumerate(lines):
         if isinstance(line.value, dict) and (session := _session_of(line.value, position, reader)):

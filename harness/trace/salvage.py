@@ -22,7 +22,9 @@ _CLOSING = ("message", "usage", "error")
 
 
 class Found(NamedTuple):
-    line: int  # where it begins
+    """A trace, and the line on which it begins."""
+
+    line: int
     tree: Tree
 
 
@@ -90,7 +92,7 @@ def _stand_in(line: Line, unnamed: bool) -> Event | None:
 
 
 def _lost_line(piece: Piece, events: Sequence[Event], gaps: Sequence[_Gap]) -> int | None:
-    """A faulty line of one of its runs, or one that lies among its lines or at an open end of them."""
+    """The number of a faulty line that may be this trace's: by its run, or as it lies in or just after it."""
     for position in piece.positions:
         if _LOST in events[position]:
             return int(events[position][_LOST])

@@ -15,17 +15,17 @@ _BYPRODUCTS = {".git", "node_modules", "__pycache__", ".venv", ".pytest_cache", 
 _PREVIEW_CHARS, _PREVIEWS, _DIFFED_BYTES, _OMISSIONS = 20_000, 100, 100_000, 200
 EVERYTHING = ""  # the path of an omitted change that says that the list itself is incomplete
 
-Listing = dict[str, os.stat_result]
+Entries = dict[str, os.stat_result]
 
 
 def is_byproduct(path: str) -> bool:
-    """Made by tools on the way. Kept for `run` checks as far as there is room, and not shown to judges."""
+    """Whether tools made this path on the way. It is kept for `run` checks if there is room, and not judged."""
     return not _BYPRODUCTS.isdisjoint(path.split("/"))
 
 
-def survey(folder: Path) -> tuple[Listing, bool]:
+def list_tree(folder: Path) -> tuple[Entries, bool]:
     """Every entry, shallow ones first, and whether that is all of them."""
-    found: Listing = {}
+    found: Entries = {}
     pending, whole = deque([""]), True
     while pending:
         prefix = pending.popleft()
@@ -45,15 +45,15 @@ def survey(folder: Path) -> tuple[Listing, bool]:
 
 
 class Watch:
-    """Made before the agent starts."""
+    """A workspace as it is before the agent starts, to compare with afterwards."""
 
     def __init__(self, folder: Path, template: Path | None, overlay: Files) -> None:
         self._folder, self._template, self._overlay = folder, template, overlay
-        self._before = survey(folder)[0] if template else {}
+        self._before = list_tree(folder)[0] if template else {}
 
     def changes(self, keep: Callable[[bytes], str], redact: Callable[[bytes], bytes]) -> list[FileChange]:
-        """`keep` stores a file's bytes and returns their digest."""
-        after, whole = ({}, True) if self._folder.is_symlink() else survey(self._folder)
+        """What has changed since. `keep` stores a file's bytes and returns their digest."""
+        after, whole = ({}, True) if self._folder.is_symlink() else list_tree(self._folder)
         gone = {*self._overlay, *self._before} - after.keys() if whole else set()
         changes = [FileChange(path, "deleted") for path in gone if path.rpartition("/")[0] not in gone]
         parents = {path.rpartition("/")[0] for path in after}
@@ -133,7 +133,7 @@ class Watch:
 
 
 def _signature(status: os.stat_result) -> tuple[int, ...]:
-    """A write that puts the mtime back still moves the ctime."""
+    """A value that any write changes: one that puts the mtime back still moves the ctime."""
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
@@ -157,6 +157,7 @@ def _preview(old: bytes | None, new: bytes) -> str | None:
 
 
 def cut_middle(text: str, most: int) -> str:
+    """The text with about `most` characters, and a note of what was cut."""
     if len(text) <= most:
         return text
     half = most // 2

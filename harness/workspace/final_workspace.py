@@ -22,6 +22,8 @@ class NotKept(HarnessError):
 
 
 class FinalWorkspace:
+    """A trial's changes laid over its setup, which is given by its digest."""
+
     def __init__(
         self, store: Store, fixtures: Fixtures, setup: str | None, changes: Sequence[FileChange]
     ) -> None:

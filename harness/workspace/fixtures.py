@@ -1,12 +1,15 @@
 """Fixtures that need work: a repository's commit is resolved, and cloning and installing happen once."""
 
+import json
 import os
 import re
 import shutil
+import stat
 import threading
 from dataclasses import replace
 from pathlib import Path
 
+from harness import limits
 from harness.errors import HarnessError
 from harness.execution import cancellation, process
 from harness.execution.temp_dirs import TempDirs
@@ -14,9 +17,10 @@ from harness.files import remove, write_files
 from harness.hashing import digest
 from harness.store.locks import Lock
 from harness.suite.model import Fixture
-from harness.workspace.relocation import note_own_paths
+from harness.workspace.changes import list_tree
 
 _GIT_TIMEOUT, _INSTALL_TIMEOUT = 900, 1800
+_NOTE = ".eval-harness-paths.json"
 
 
 class FixtureError(HarnessError):
@@ -24,7 +28,7 @@ class FixtureError(HarnessError):
 
 
 def fixture_digest(fixture: Fixture) -> str:
-    """Of a pinned fixture. The commit stands for the repository, wherever that is kept."""
+    """The digest of a pinned fixture. The commit stands for the repository, wherever that is kept."""
     return digest([fixture.commit if fixture.repo else "", fixture.install, fixture.files_digest])
 
 
@@ -33,10 +37,12 @@ def is_commit(ref: str) -> bool:
 
 
 class Fixtures:
+    """One run's access to fixtures, which are prepared in the folder `cache`."""
+
     def __init__(self, project: Path, cache: Path, temp_dirs: TempDirs) -> None:
         self._project, self._cache, self._temp_dirs = project, cache, temp_dirs
         self._failed: dict[str, FixtureError] = {}
-        self._turns: dict[str, threading.Lock] = {}
+        self._locks: dict[str, threading.Lock] = {}
 
     def resolve(self, fixture: Fixture) -> str:
         """The commit that the fixture's branch, tag or short id names now."""
@@ -59,20 +65,16 @@ class Fixtures:
             return None
         key = fixture_digest(fixture)
         target = self._cache / key
-        with self._turns.setdefault(key, threading.Lock()):
-            if key in self._failed:
-                raise self._failed[key]
-            if not target.is_dir():
+        with self._locks.setdefault(key, threading.Lock()):
+            if key not in self._failed and not target.is_dir():
                 try:
                     self._prepare_once(fixture, target)
-                except (FixtureError, OSError) as error:
-                    cause = (
-                        str(error)
-                        if isinstance(error, FixtureError)
-                        else f'fixture "{fixture.name}": {error}'
-                    )
-                    self._failed[key] = FixtureError(cause)
-                    raise self._failed[key] from None
+                except FixtureError as error:
+                    self._failed[key] = error
+                except OSError as error:
+                    self._failed[key] = FixtureError(f'fixture "{fixture.name}": {error}')
+            if key in self._failed:
+                raise self._failed[key]
         return target
 
     def bundle(self, fixture: Fixture) -> bytes:
@@ -93,7 +95,7 @@ class Fixtures:
                 with self._temp_dirs.folder() as folder:
                     self._build(fixture, folder)
                     if fixture.install:
-                        note_own_paths(folder)
+                        _note_own_paths(folder)
                     remove(staged := f"{target}.tmp")
                     shutil.move(folder, staged)
                     os.rename(staged, target)
@@ -125,18 +127,16 @@ class Fixtures:
 
 
 def _git(fixture: Fixture, folder: Path, *args: str) -> str:
-    return _step(fixture, "git", ["git", *args], folder, _GIT_TIMEOUT)
+    return _run(fixture, "git", ["git", *args], folder, _GIT_TIMEOUT)
 
 
 def _install(fixture: Fixture, folder: Path) -> None:
     if fixture.install:
-        _step(fixture, "its install command", process.shell(fixture.install), folder, _INSTALL_TIMEOUT)
+        _run(fixture, "its install command", process.shell(fixture.install), folder, _INSTALL_TIMEOUT)
 
 
-def _step(fixture: Fixture, what: str, argv: list[str], folder: Path, timeout: float) -> str:
-    env = process.inherited_environment(
-        keep=process.GIT_SETTINGS
-    )  # CI passes credentials for a clone in these
+def _run(fixture: Fixture, what: str, argv: list[str], folder: Path, timeout: float) -> str:
+    env = process.inherited_environment(keep=process.GIT_SETTINGS)  # CI passes a clone's login in these
     try:
         finished = process.run(argv, cwd=folder, env=env | {"GIT_TERMINAL_PROMPT": "0"}, timeout=timeout)
     except OSError as error:
@@ -149,3 +149,38 @@ def _step(fixture: Fixture, what: str, argv: list[str], folder: Path, timeout: f
             f'fixture "{fixture.name}": {what} exited with {finished.code}. {finished.last_words()}'.strip()
         )
     return finished.stdout.decode("utf-8", "replace").strip()
+
+
+def _note_own_paths(folder: Path) -> None:
+    """Record which text files and links name `folder`. Installers write it there, and it is about to move."""
+    own, holders = os.fsencode(folder), []
+    for name, status in list_tree(folder)[0].items():
+        if stat.S_ISLNK(status.st_mode):
+            content = os.fsencode(os.readlink(folder / name))
+        elif stat.S_ISREG(status.st_mode) and status.st_size <= limits.MB:
+            content = (folder / name).read_bytes()
+        else:
+            continue
+        if own in content and b"\0" not in content:
+            holders.append(name)
+    if holders:
+        (folder / _NOTE).write_text(json.dumps({"folder": str(folder), "holders": holders}))
+
+
+def relocate(copy: Path) -> None:
+    """Rewrite the files and links that `_note_own_paths` found, so that a fresh copy names itself."""
+    if not (copy / _NOTE).is_file():
+        return
+    note = json.loads((copy / _NOTE).read_text())
+    (copy / _NOTE).unlink()
+    for path in (copy / name for name in note["holders"]):
+        if path.is_symlink():
+            target = os.readlink(path).replace(note["folder"], str(copy))
+            path.unlink()
+            path.symlink_to(target)
+        else:
+            status = path.stat()
+            path.chmod(status.st_mode | stat.S_IWUSR)
+            path.write_bytes(path.read_bytes().replace(os.fsencode(note["folder"]), os.fsencode(copy)))
+            path.chmod(status.st_mode)
+            os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))  # or a build tool would start over

@@ -9,7 +9,7 @@ from harness.files import File, Files, is_inside, write_files
 from harness.store.setups import Listing, SetupManifest, StoredFixture
 from harness.store.store import Store
 from harness.suite.model import Condition, Fixture
-from harness.workspace.relocation import relocate
+from harness.workspace.fixtures import relocate
 
 # An empty repository, written out because `git init` costs more than the rest of a trial's set-up.
 _GIT_FILES = {

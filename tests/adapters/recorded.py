@@ -52,5 +52,5 @@ def restore(name, scenario, scratch):
 def read(name, folder, output, *, ending="finished", stderr=b"", prompt=PROMPT):
     """The adapter's reading of `output` and of whatever lies in `folder`, its scratch."""
     request = Request(prompt, folder / "workspace", folder, 60, skills=("jar-safety", "lids"))
-    adapter = create(AdapterConfig(name, name, folder))
+    adapter = create(AdapterConfig(type=name).named(name, folder))
     return adapter.read(request, Launch([]), Finished(0, output, stderr, ending))

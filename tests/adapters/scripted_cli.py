@@ -36,6 +36,7 @@ for name, text in script["files"].items():
 for stream, text in (sys.stderr, script["stderr"]), (sys.stdout, script["stdout"]):
     stream.buffer.write(text.encode())
     stream.flush()
+open(here + "/printed", "w").close()
 time.sleep(600 if script["hang"] else 0)
 sys.exit(script["code"])
 """
@@ -82,7 +83,7 @@ class ScriptedCli:
             (self.home / name).write_text(text)
 
     def adapter(self, **settings):
-        return create(AdapterConfig(self.name, self.name, self.folder, **settings))
+        return create(AdapterConfig(type=self.name, **settings).named(self.name, self.folder))
 
     def call(self, adapter=None, *, prompt="Do it.", timeout=60, **request):
         scratch = Path(tempfile.mkdtemp(dir=self.folder))

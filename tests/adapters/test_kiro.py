@@ -1,10 +1,13 @@
 import contextlib
 import json
+import math
 import sqlite3
+from types import SimpleNamespace
 
 import pytest
 
 from harness.adapters.agents.kiro_plain import answer_in
+from harness.execution import process
 from harness.trace.formats import kiro
 from harness.trace.tree import TraceError
 from tests.adapters.mutations import fuzz
@@ -308,9 +311,13 @@ def test_output_that_is_not_understood_names_the_version(cli, printed):
     assert "stand-in 9.8.7 was not understood" in cli.call(adapter).error
 
 
-def test_start_up_chatter_is_not_activity(cli):
-    reply = cli.script(lines(*V3[:2]), hang=True).call(timeout=0.3)
-    assert (reply.ending, reply.events, reply.error) == ("timeout", [], None)
+def test_start_up_chatter_is_not_activity(cli, monkeypatch):
+    cli.script(chatter := lines(*V3[:2]), hang=True)
+    # The clock stands still until the stand-in has printed, and then runs out.
+    clock = SimpleNamespace(monotonic=lambda: math.inf if (cli.bin / "printed").exists() else 0)
+    monkeypatch.setattr(process, "time", clock)
+    reply = cli.call()
+    assert (reply.ending, reply.raw, reply.events, reply.error) == ("timeout", chatter.encode(), [], None)
 
 
 def test_a_call_stops_at_the_load(cli):

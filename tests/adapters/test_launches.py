@@ -24,7 +24,7 @@ def home(tmp_path, monkeypatch):
 
 
 def launch(name, folder, *, model=None, role="agent", **config):
-    adapter = create(AdapterConfig(name, name, folder, **config))
+    adapter = create(AdapterConfig(type=name, **config).named(name, folder))
     return adapter, adapter.launch(Request("Hi", folder / "workspace", folder / "scratch", 60, model, role))
 
 
@@ -63,7 +63,7 @@ def test_a_model_taken_from_the_user_enters_the_identity_and_their_key_does_not(
 ):
     def identity(model, key):
         home({path: settings.replace("<model>", model).replace("<key>", key)})
-        return create(AdapterConfig(name, name, tmp_path)).identity()
+        return create(AdapterConfig(type=name).named(name, tmp_path)).identity()
 
     assert identity("a", "one") == identity("a", "two") != identity("b", "two")
 

@@ -26,7 +26,7 @@ import sys
 from pathlib import Path
 from harness.adapters.agents.local import Local, Request
 from harness.suite.adapter_config import AdapterConfig
-adapter = Local(AdapterConfig("local", "local", Path(), max_tokens=2))
+adapter = Local(AdapterConfig(type="local", max_tokens=2).named("local", Path()))
 adapter.identity(), adapter.version(), adapter.absent()
 assert not {"ctranslate2", "huggingface_hub", "numpy", "tokenizers"} & set(sys.modules)
 reply = adapter.call(Request("Hi", Path(), Path(), 60))
@@ -35,7 +35,7 @@ print(reply.permanent, reply.error)
 
 
 def adapter(**settings):
-    return create(AdapterConfig("local", "local", Path(), **{"max_tokens": 12, **settings}))
+    return create(AdapterConfig(type="local", **{"max_tokens": 12, **settings}).named("local", Path()))
 
 
 def request(folder, prompt="Tell a story.", timeout=600, **more):

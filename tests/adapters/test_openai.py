@@ -66,7 +66,9 @@ def server():
 
 def adapter(url, **settings):
     return create(
-        AdapterConfig("api", "openai", Path(), base_url=url, **{"api_key_env": "MY_KEY", **settings})
+        AdapterConfig(type="openai", base_url=url, **{"api_key_env": "MY_KEY", **settings}).named(
+            "api", Path()
+        )
     )
 
 

@@ -49,7 +49,7 @@ def play(tmp_path):
         home = str(tmp_path / "home")
         env = dict.fromkeys(("HOME", "USERPROFILE", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "CODEX_HOME"), home)
         env |= dict.fromkeys(("CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "CRUSH_GLOBAL_DATA"), home)
-        adapter = create(AdapterConfig(name, name, tmp_path, command=command, env=env))
+        adapter = create(AdapterConfig(type=name, command=command, env=env).named(name, tmp_path))
         adapter.version()
         return adapter.call(Request(PROMPT, tmp_path, tmp_path / "scratch", 60, **request))
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness.adapters.helpers.credentials import redactor_for
+from harness.adapters.helpers.user_state import redactor_for
 from harness.adapters.registry import create
 from harness.files import File, write_files
 from harness.suite.adapter_config import AdapterConfig
@@ -92,7 +92,7 @@ def test_a_key_from_the_clis_own_settings_reaches_no_file_of_the_results(lab):
 def test_each_adapter_finds_its_keys(name, path, text, lab, monkeypatch):
     monkeypatch.setattr("os.environ", lab.env | {"USERPROFILE": lab.env["HOME"]})
     own(lab, path, text.replace("<key>", KEY))
-    redactor = redactor_for(create(AdapterConfig(name, name, lab.root)).credentials())
+    redactor = redactor_for(create(AdapterConfig(type=name).named(name, lab.root)).credentials())
     assert redactor.text(f"It is {KEY}.").startswith("It is [redacted ")
 
 

@@ -83,7 +83,7 @@ class Machine:
     def call(self, prompt, *, skills=None, steering=None, files=None, config=None, **request):
         """One call of the adapter. `config` has fields of AdapterConfig, `request` those of Request."""
         config = {**(config or {}), "args": (*self.cli.args, *(config or {}).get("args", ()))}
-        settings = AdapterConfig(self.cli.name, self.cli.name, self.project, **config)
+        settings = AdapterConfig(type=self.cli.name, **config).named(self.cli.name, self.project)
         adapter = create(settings)
         place = self.temporary / f"call-{next(self._calls)}"
         self.workspace, self.scratch = place / "workspace", place / "scratch"

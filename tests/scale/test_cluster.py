@@ -70,6 +70,7 @@ def test_a_cluster_that_cannot_be_used_is_one_clear_error(lab, cluster):
         assert f"cannot reach the cluster {address}" in lab.run("--cluster", address, code=2).err
     assert "tcp://HOST:PORT" in lab.run("--cluster", "pigeon://127.0.0.1:1", code=3).err
     cluster.schedule()
+    lab.env["EVAL_CLUSTER_TIMEOUT"] = "10"  # this connection must be made, also on a busy machine
     assert "has no workers" in lab.run("--cluster", cluster.address, code=2).err
     assert not lab.calls() and not lab.run_folders()
 

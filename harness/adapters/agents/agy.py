@@ -52,14 +52,11 @@ class Agy(ProgramAdapter):
             args += ["--sandbox", "--disable-slash-commands"]
         else:
             args += ["--dangerously-skip-permissions", "--add-dir", str(request.workspace)]
-        if request.model:
-            args += ["--model", request.model]
         message = {"event": "user", "message": {"role": "user", "content": request.prompt}}
         return Launch(
-            [*args, *self.extra_args(request)],
+            [*args, *self.options(request)],
             {**variables, **dict.fromkeys(_EDITOR_VARIABLES), "AGY_CLI_DISABLE_AUTO_UPDATE": "1"},
             stdin=json.dumps(message).encode() + b"\n",
-            state=list(lent.values()),
             lent=lent,
         )
 

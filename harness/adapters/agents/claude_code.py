@@ -64,19 +64,16 @@ class ClaudeCode(ProgramAdapter):
     )
 
     def launch(self, request: Request) -> Launch:
-        extra, given = _take_settings(self.extra_args(request), request.workspace)
+        extra, given = _take_settings(self.options(request), request.workspace)
         settings = write_settings(request.scratch / "settings.json", self._settings(request.workspace, given))
         judge = request.role == "judge"
         args = [*_COMMON, *(_JUDGE if judge else _AGENT), "--settings", str(settings)]
-        if request.model:
-            args += ["--model", request.model]
         message = {"type": "user", "message": {"role": "user", "content": request.prompt}}
-        state = (self._config_dir(), self.home() / ".claude.json")
         return Launch(
             [*args, *extra],
             {**self.unless_set(_ENV), "CLAUDE_CODE_TMPDIR": str(request.scratch)},
             stdin=None if judge else json.dumps(message).encode() + b"\n",
-            state=[path for path in state if path.exists()],
+            state=[self._config_dir(), self.home() / ".claude.json"],
         )
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
@@ -116,7 +113,7 @@ class ClaudeCode(ProgramAdapter):
 
 
 def _take_settings(args: list[str], workspace: Path) -> tuple[list[str], Record]:
-    """`args` without `--settings`, and what that gave. Left there, it would replace the adapter's own."""
+    """The `args` without `--settings`, and its value. Left there, it would replace the adapter's own."""
     args = [part for arg in args for part in (arg.split("=", 1) if arg.startswith("--settings=") else [arg])]
     if "--settings" not in args[:-1]:
         return args, {}
@@ -128,7 +125,7 @@ def _take_settings(args: list[str], workspace: Path) -> tuple[list[str], Record]
 
 
 def _unlisted(skill: Path) -> bool:
-    """The list at start-up lacks a skill that only the model may call, or that waits for certain files."""
+    """Whether the list at start-up omits this skill: only the model may call it, or it waits for files."""
     try:
         return bool(_UNLISTED.search((skill / "SKILL.md").read_bytes().partition(b"\n---")[0]))
     except OSError:

@@ -1,6 +1,5 @@
 """Codex. It gets a private home that shares the user's login, and the trace is the session saved there."""
 
-import json
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -46,17 +45,17 @@ class Codex(ProgramAdapter):
     home_variable = "CODEX_HOME"
 
     def launch(self, request: Request) -> Launch:
+        import tomlkit
+
         home = request.scratch / "home"
         env = self.private_home(home)
         lent = lend(home / ".codex", self._own_home(), *_LOGIN_FILES)
         settings = merged(self._login(), _SETTINGS, _JUDGE if request.role == "judge" else {})
         if request.confine and request.role == "agent":  # its own sandbox cannot start inside ours
             settings["sandbox_mode"] = "danger-full-access"
-        lines = [f"{key} = {_toml(value)}\n" for key, value in settings.items()]
-        write_private(home / ".codex" / "config.toml", "".join(lines))
-        model = ["--model", request.model] if request.model else []
+        write_private(home / ".codex" / "config.toml", tomlkit.dumps(settings))
         return Launch(
-            ["exec", "--json", "--skip-git-repo-check", *model, *self.extra_args(request), "-"],
+            ["exec", "--json", "--skip-git-repo-check", *self.options(request), "-"],
             {**env, "CODEX_HOME": str(home / ".codex"), "CODEX_SQLITE_HOME": None},
             state=list(lent.values()),
             # It writes through a link, and its own sandbox lets the agent put a file in a link's place.
@@ -97,12 +96,3 @@ class Codex(ProgramAdapter):
         # Another provider does not have Codex's default model.
         needs_model = settings.get("model_provider", "openai") != "openai" and not self.config.model
         return pick(settings, *_LOGIN, *(["model"] if needs_model else []))
-
-
-def _toml(value: object) -> str:
-    """JSON's strings, numbers and booleans are TOML's too."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False, default=str)

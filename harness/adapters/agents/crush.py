@@ -48,10 +48,9 @@ class Crush(ProgramAdapter):
             "CRUSH_GLOBAL_DATA": str(shared),
             "CRUSH_SKILLS_DIR": str(request.workspace / self.skills_dir),  # it searches no project by itself
         }
-        model = ["--model", request.model] if request.model else []
         # Only the debug log shows that it is retrying its API.
-        args = ["run", "--quiet", "--debug", "--data-dir", str(request.scratch / "data"), *model]
-        return Launch([*args, *self.extra_args(request)], env, state=list(lent.values()), lent=lent)
+        args = ["run", "--quiet", "--debug", "--data-dir", str(request.scratch / "data")]
+        return Launch([*args, *self.options(request)], env, lent=lent)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         data, ended = request.scratch / "data", finished.ending == "finished"
@@ -64,7 +63,7 @@ class Crush(ProgramAdapter):
         return reply_from(self.name, transcript, finished)
 
     def _answer_alone(self, database: Path, finished: Finished) -> Reply:
-        """A wrapper may keep the database elsewhere. The answer is paid for, and stands without its calls."""
+        """The reply from stdout, where a wrapper keeps the database elsewhere. Its calls are unknown."""
         answer = plain_text(finished.stdout).strip()
         if finished.code or not answer or database.exists() or _COMPLAINT.search(plain_text(finished.stderr)):
             raise TraceError("it saved no conversation in crush.db")
@@ -94,7 +93,7 @@ class Crush(ProgramAdapter):
 
 
 def _last_failure(data: Path) -> Record | None:
-    """How the latest request to the API failed, if it did."""
+    """The failure of the latest request to the API, if it failed."""
     try:
         statuses = _RESPONSE.findall((data / "logs" / "crush.log").read_bytes())
     except OSError:

@@ -60,13 +60,10 @@ class Gemini(ProgramAdapter):
             args += ["--policy", str(policy)]
         elif not any(arg.startswith("--approval-mode") for arg in self.config.args):
             args += ["--approval-mode", "yolo"]  # in the default mode, the tool that loads a skill is missing
-        if request.model:
-            args += ["--model", request.model]
         node_options = f"{self.variable('NODE_OPTIONS') or ''} {_BLOCKING_STDOUT}".strip()
         return Launch(
-            [*args, *self.extra_args(request)],
+            [*args, *self.options(request)],
             {**self.unless_set(_ENV), "GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": node_options},
-            state=list(lent.values()),
             lent=lent,
         )
 

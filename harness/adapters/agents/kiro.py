@@ -37,7 +37,7 @@ class Kiro(ProgramAdapter):
 
     def __init__(self, config: AdapterConfig) -> None:
         super().__init__(config)
-        self._options: str | None = None
+        self._help: str | None = None
         self._asking = threading.Lock()
 
     def steering_files(self, steering: Mapping[str, str]) -> dict[str, str]:
@@ -48,49 +48,48 @@ class Kiro(ProgramAdapter):
         return {} if self.config.model else pick(settings, "chat.defaultModel")
 
     def call(self, request: Request) -> Reply:
-        if self.config.output != "text" and not self.absent() and not self._read_options():
+        if self.config.output != "text" and not self.absent() and not self._read_help():
             return Reply(error=f"{self.name} did not answer `chat --help`")
         return super().call(request)
 
-    def _read_options(self) -> bool:
-        """Its help tells for free whether it has the JSON stream. A guess could store a blind trace."""
+    def _read_help(self) -> bool:
+        """Read its help, which tells for free whether it has the JSON stream. Returns whether to go on."""
         with self._asking:
-            if self._options is None:
+            if self._help is None:
                 argv, env = [*self.command(), "chat", "--help"], self.environment(Launch(()))
                 try:
                     finished = process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=_HELP_TIMEOUT)
                 except OSError:
                     return True  # the call itself will say why it cannot start
                 if finished.ending == "finished":
-                    self._options = plain_text(finished.stdout + finished.stderr)
-            return self._options is not None
+                    self._help = plain_text(finished.stdout + finished.stderr)
+            return self._help is not None
 
     def _output_args(self) -> list[str]:
-        options, output = self._options or "", self.config.output
-        if output == "text" or (output is None and "--output-format" not in options):
-            return ["--wrap", "never"] if "--wrap" in options else []
+        usage, output = self._help or "", self.config.output
+        if output == "text" or (output is None and "--output-format" not in usage):
+            return ["--wrap", "never"] if "--wrap" in usage else []
         stream = ["--output-format", "stream-json"]
         if any(word.startswith(_ENGINE_FLAGS) for word in (*self.config.command, *self.config.args)):
             return stream
-        if "--v2" in options:
+        if "--v2" in usage:
             return [*stream, "--v2"]
-        return [*stream, "--agent-engine", "v2"] if "--agent-engine" in options else stream
+        return [*stream, "--agent-engine", "v2"] if "--agent-engine" in usage else stream
 
     def launch(self, request: Request) -> Launch:
         home = request.scratch / "home"
         variables = self.private_home(home)  # its newest engine ignores KIRO_HOME in part
         write_settings(home / ".kiro/settings/cli.json", self.user_choices())
         trust = "--trust-tools=" if request.role == "judge" else "--trust-all-tools"
-        model = ["--model", request.model] if request.model else []
         return Launch(
-            ["chat", "--no-interactive", trust, *self._output_args(), *model, *self.extra_args(request)],
+            ["chat", "--no-interactive", trust, *self._output_args(), *self.options(request)],
             {
                 **variables,
                 "KIRO_HOME": str(home / ".kiro"),
                 "XDG_DATA_HOME": str(self.folder("XDG_DATA_HOME", ".local/share")),
                 "NO_COLOR": "1",
             },
-            state=[path for path in (self._data_folder(), self.home() / ".aws/sso") if path.exists()],
+            state=[self._data_folder(), self.home() / ".aws/sso"],
         )
 
     def _data_folder(self) -> Path:

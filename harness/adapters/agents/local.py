@@ -50,7 +50,7 @@ class Local(Adapter):
         return f"needs {', '.join(missing)}. {_INSTALL}" if missing else None
 
     def _sampling(self, index: int) -> Sampling:
-        """Greedy repeats would be one trial counted several times, so only the first is greedy."""
+        """The sampling of trial `index`. Only the first is greedy: greedy repeats would all be one trial."""
         temperature = _TEMPERATURE if self.config.temperature is None else self.config.temperature
         return Sampling(self.config.max_tokens or _MAX_TOKENS, temperature if index > 1 else 0, index)
 
@@ -58,7 +58,7 @@ class Local(Adapter):
         return self._answer(request, self._sampling(request.index))
 
     def probe(self, request: Request) -> Reply:
-        """Generating anything proves access: so small a model need not obey the probe's wording."""
+        """Reply OK if it generates anything: so small a model need not obey the probe's wording."""
         reply = self._answer(request, _PROBE)
         if reply.error or reply.ending != "finished":
             return reply

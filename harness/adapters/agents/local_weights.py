@@ -54,7 +54,7 @@ def prepare(repository: str) -> Path:
 
 
 def download(repository: str) -> dict[str, Path]:
-    """The published files, by way of Hugging Face's own cache and settings."""
+    """The paths of the published files, fetched by way of Hugging Face's own cache and settings."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from huggingface_hub.utils.tqdm import disable_progress_bars
 

@@ -131,7 +131,7 @@ def _certificates() -> Any:
 
 
 async def _post(url: str, key: str, body: dict[str, Any], timeout: float) -> Response | None:
-    """None at the deadline. httpx's own timeouts start again with each byte, so the request is cancelled."""
+    """The response, or None at the deadline. httpx's own timeouts would start again with each byte."""
     import asyncio
 
     import httpx
@@ -175,12 +175,12 @@ def read_response(response: Response, now: float) -> Reply:
     said = fault.get("message") if isinstance(fault, dict) else fault
     words = " ".join(str(said or response.body.decode("utf-8", "replace")).split())
     no_credit = isinstance(fault, dict) and fault.get("code") == "insufficient_quota"
-    passing = response.status == 429 or response.status >= 500
+    temporary = response.status == 429 or response.status >= 500
     hint = ". Check base_url and the model's name." if response.status == 404 else ""
     return Reply(
         error=f"HTTP {response.status}" + (words and f": {words.rstrip('.')}") + hint,
         permanent=no_credit or response.status in (301, 302, 307, 308, 401, 402, 403, 404, 405),
-        retry_after=seconds_to_wait(response.retry_after, now) if passing else None,
+        retry_after=seconds_to_wait(response.retry_after, now) if temporary else None,
     )
 
 
@@ -206,7 +206,7 @@ def _events(document: Any) -> list[Event]:
 
 
 def seconds_to_wait(header: str | None, now: float) -> float | None:
-    """A Retry-After header is a number of seconds or a date."""
+    """The wait that a Retry-After header asks for. It holds a number of seconds or a date."""
     from email.utils import mktime_tz, parsedate_tz
 
     try:

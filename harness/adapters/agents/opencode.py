@@ -55,12 +55,9 @@ class OpenCode(ProgramAdapter):
             **(_JUDGE if request.role == "judge" else {}),
         }
         write_settings(home / ".config" / "opencode" / "opencode.json", {**self._login(), **_SETTINGS})
-        model = ["--model", request.model] if request.model else []
         # Without a title, it pays a model to think of one.
-        args = [*_ARGS, "--title", "eval", "--dir", str(request.workspace), *model, *self.extra_args(request)]
-        return Launch(
-            args, env, state=[path for path in (data / "opencode", cache / "opencode") if path.exists()]
-        )
+        args = [*_ARGS, "--title", "eval", "--dir", str(request.workspace), *self.options(request)]
+        return Launch(args, env, state=[data / "opencode", cache / "opencode"])
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         stream = printed(finished)
@@ -91,12 +88,12 @@ class OpenCode(ProgramAdapter):
         files = [folder / name for name in ("config.json", "opencode.json", "opencode.jsonc")]
         if named := self.variable("OPENCODE_CONFIG"):
             files.append(Path(named).absolute())
-        layers = [_anchored(read_settings(file), file.parent) for file in files]
+        layers = [_with_absolute_files(read_settings(file), file.parent) for file in files]
         return pick(merged(*layers, table(decoded(self.variable("OPENCODE_CONFIG_CONTENT")))), *_LOGIN)
 
 
-def _anchored(settings: Record, folder: Path) -> Record:
-    """A key given as `{file:PATH}` is relative to the settings, which are about to move."""
+def _with_absolute_files(settings: Record, folder: Path) -> Record:
+    """The settings with each `{file:PATH}` made absolute, since they are about to move out of `folder`."""
     prefix = json.dumps(folder.as_posix())[1:-1]
     moved = re.sub(r"\{file:(?![/~]|\w:)", lambda _: f"{{file:{prefix}/", json.dumps(settings))
     return table(json.loads(moved))

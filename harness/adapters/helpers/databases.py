@@ -11,7 +11,7 @@ _JOURNAL_MODE, _WRITE_AHEAD = 18, b"\x02"  # in the file's header
 
 
 def read_tables(path: Path, *names: str, finished: bool) -> list[list[Record]]:
-    """The rows of each table in the order written, all as of one moment. None while it is being set up."""
+    """The rows of each table in the order written, all as of one moment. Empty while it is set up."""
     empty: list[list[Record]] = [[] for _ in names]
     try:
         with path.open("rb") as file:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.adapters.protocol import Capability, Reply, Request
 from harness.execution.process import Finished
-from harness.trace.events import parse_json
+from harness.trace.events import parse_json, parse_lines
 from harness.trace.formats.fields import Record
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
@@ -18,19 +18,12 @@ _LOGIN = re.compile(r"not logged in|please run /login|invalid api key|api key no
 
 def json_lines(output: bytes, *, torn: bool) -> list[Record]:
     """The lines that are JSON objects; the rest is chatter. With `torn`, the last may be half written."""
-    lines = output.decode("utf-8-sig", "replace").split("\n")
-    records = []
-    for number, line in enumerate(lines, 1):
-        if line.startswith("{"):
-            try:
-                records.append(parse_json(line))
-            except TraceError as error:
-                if not (torn and number == len(lines)):
-                    raise TraceError(f"line {number}: {error}: {line[:80]!r}") from None
-    return records
+    text = output.decode("utf-8-sig", "replace")
+    return parse_lines(text, lambda line: parse_json(line) if line.startswith("{") else None, torn=torn)
 
 
 def printed(finished: Finished) -> list[Record]:
+    """The records on stdout."""
     return json_lines(finished.stdout, torn=finished.ending != "finished")
 
 
@@ -45,6 +38,7 @@ def saved(paths: Iterable[Path]) -> list[Record]:
 def reply_from(
     name: str, transcript: Transcript, finished: Finished, blind: tuple[Capability, ...] = ()
 ) -> Reply:
+    """The reply of the adapter `name`. Raises TraceError if it ended by itself without a result."""
     events = [event for event in transcript.checked() if event["type"] != "prompt" or "run" in event]
     failed, prefix = _failure(events), ""
     if not failed and finished.ending == "timeout" and transcript.retrying:
@@ -77,7 +71,7 @@ def _failure(events: list[Event]) -> Event | None:
 def unseen_mention(
     request: Request, transcript: Transcript, pattern: str = _SLASH_COMMAND
 ) -> tuple[Capability, ...]:
-    """Blind to skills if the prompt calls one by name and no load shows. `pattern` captures the name."""
+    """A reply's `blind`: "skills" if the prompt names one, as `pattern` captures, and no load shows."""
     loaded = {event["skill"] for event in transcript.events if event["type"] == "skill_load"}
     named = set(re.findall(pattern, request.prompt)) & set(request.skills)
     return ("skills",) if named - loaded else ()

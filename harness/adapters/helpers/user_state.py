@@ -1,19 +1,24 @@
-"""Taking a user's login along into a CLI's private home, and none of their skills or instructions."""
+"""A user's own login: taking it into a CLI's private home without their skills, and redacting its keys."""
 
 import contextlib
 import json
 import os
 import re
 import shutil
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from harness.store.secrets import Redactor
 from harness.trace.formats.fields import Record, decoded, table
 
 # Where agents keep skills and instructions, in a home folder and in its `.config`. They read one another's.
 _AGENT_FOLDERS = {"agents", "claude", "codex", "opencode", "crush", "gemini", "kiro", "cursor", "agents.md"}
 _COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
 _LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])')
+_KEY_NAME = re.compile(r"key|token|secret|passw|credential|cookie|authorization|^(?:access|refresh)$", re.I)
+# Beside real keys stand placeholders, commands and names of variables. Masking those would damage answers.
+_KEY = re.compile(r"(?:Bearer |Basic )?(?![A-Z0-9]+_[A-Z0-9_]+$)(?=.*\d)([\w.~+/=-]{16,})")
+_URL_WITH_PASSWORD = re.compile(r"\w+://[^/:@\s]*:[^/@\s]+@\S+")
 _VARIABLE = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *["']?([^\s"']+)""", re.M)
 
 
@@ -29,7 +34,7 @@ def read_settings(path: Path) -> Record:
 
 
 def read_logins(folder: Path, *names: str) -> list[Record]:
-    """What each of a CLI's login files holds. They are JSON, but for `.env`."""
+    """The content of each of a CLI's login files. They are JSON, but for `.env`."""
     return [(_read_variables if name == ".env" else read_settings)(folder / name) for name in names]
 
 
@@ -40,13 +45,37 @@ def _read_variables(path: Path) -> Record:
         return {}
 
 
+def redactor_for(settings: object, known: Iterable[tuple[str, str]] = ()) -> Redactor:
+    """A redactor of the keys found in `settings`, and of the `known` secrets, each given with its name."""
+    keys = [*_keys(settings, ""), *known]
+    return Redactor(keys, (name for name, _ in keys))
+
+
+def _keys(value: object, name: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _keys(item, key)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _keys(item, name)
+    elif isinstance(value, str):
+        if _URL_WITH_PASSWORD.fullmatch(value):
+            yield name, value
+        elif _KEY_NAME.search(name) and (found := _KEY.fullmatch(value.strip())) and not _is_file(found[1]):
+            yield name, found[1]
+
+
+def _is_file(word: str) -> bool:
+    return os.path.exists(os.path.expanduser(word))
+
+
 def write_settings(path: Path, settings: Record) -> Path:
     write_private(path, json.dumps(settings))
     return path
 
 
 def write_private(path: Path, content: str) -> None:
-    """Settings may hold a key, so only their owner reads them."""
+    """Write a file that only its owner can read, since settings may hold a key."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(content)

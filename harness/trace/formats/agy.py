@@ -16,7 +16,7 @@ from harness.trace.formats.fields import (
     text,
     total,
 )
-from harness.trace.formats.tool_loads import skills_loaded
+from harness.trace.formats.skill_loads import skills_loaded
 from harness.trace.formats.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, Event, TraceError
 
@@ -36,7 +36,7 @@ def recognises(records: list[Record]) -> bool:
 
 
 def _in_stream(record: Record) -> bool:
-    """Its fields lie below the event's name, or beside it."""
+    """Whether a record is the stream's. Its fields lie below the event's name, or beside it."""
     if record.get("event") not in _KINDS:
         return False
     return isinstance(record.get(record["event"]), dict) or ("type" not in record and len(record) > 1)
@@ -76,8 +76,8 @@ def read(records: list[Record], logs: Logs = lambda _: [], folder: str = "skills
     if result is not None:
         reader.close(result)
     if reader.transcript.events:
-        bills = [table(step, "usage") for step in steps.values()]
-        reader.bill([table(result, "usage")] if table(result, "usage") else bills, model)
+        usages = [table(step, "usage") for step in steps.values()]
+        reader.add_usage([table(result, "usage")] if table(result, "usage") else usages, model)
     return reader.transcript
 
 
@@ -166,20 +166,20 @@ class _Reader:
             raise TraceError("the run has no answer and no tool call")
 
     def _deny(self, own: list[Event], denial: Record) -> None:
-        """A denial ends the run as a success without an answer, at times without marking the call."""
+        """Mark the last call as denied. A denial ends the run as a success, at times without saying which."""
         if any(event.get("status") == "denied" for event in own):
             return
         if not (call := next((event["id"] for event in reversed(own) if event["type"] == "tool_call"), None)):
             self.transcript.call(UNNAMED, call := "denied", text(denial.get("action")) or "unknown", {})
         self.transcript.result(UNNAMED, call, None, "denied")
 
-    def bill(self, bills: list[Record], model: str) -> None:
-        """Its input leaves out cached tokens, and after a failure it prints zeros for what it never knew."""
-        read = total(*(bill.get(key) for bill in bills for key in ("input_tokens", "cache_read_tokens")))
-        written = total(*(bill.get("output_tokens") for bill in bills))
+    def add_usage(self, usages: list[Record], model: str) -> None:
+        """Add the totals. Its input leaves out cached tokens, and after a failure it prints 0 for unknown."""
+        read = total(*(usage.get(key) for usage in usages for key in ("input_tokens", "cache_read_tokens")))
+        written = total(*(usage.get("output_tokens") for usage in usages))
         self.transcript.usage(model=model, input_tokens=read or None, output_tokens=written or None)
 
 
 def _unquoted(value: object) -> object:
-    """The short transcript holds each argument as JSON text."""
+    """An argument's value, which the short transcript holds as JSON text."""
     return decoded(value) if text(value).startswith('"') else value

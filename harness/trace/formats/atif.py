@@ -9,12 +9,12 @@ from harness.errors import HarnessError
 from harness.files import is_inside, read_text, relative_path
 from harness.trace.events import parse_json
 from harness.trace.formats.fields import Record, content_text, decoded, need, table, tables, text, total
-from harness.trace.formats.tool_loads import skills_loaded
+from harness.trace.formats.skill_loads import skills_loaded
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
 
 _FIGURES = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens", "cost_usd": "cost_usd"}
-Bill = dict[str, Any]
+Amounts = dict[str, Any]
 
 
 def recognises(records: list[Record]) -> bool:
@@ -22,18 +22,18 @@ def recognises(records: list[Record]) -> bool:
 
 
 def to_events(records: list[Record]) -> list[Event]:
-    """The first record is the root; the rest are the files that `companions` names, in that order."""
+    """The events of the first record's trajectory. The rest are the files of `companions`, in that order."""
     if not recognises(records):
         raise TraceError('an ATIF trajectory has a "schema_version" such as "ATIF-v1.7"')
     reader = _Reader(records[1:])
-    bill = reader.run(UNNAMED, records[0], depth=0)
+    usage = reader.run(UNNAMED, records[0], depth=0)
     if reader.files:
         raise TraceError("there is a second trajectory that the first does not refer to")
     transcript = reader.transcript
     if all(event["type"] == "prompt" for event in transcript.events):
         raise TraceError("the trajectory has no step by the agent")
     model = reader.model or text(table(records[0], "agent").get("model_name"))
-    transcript.usage(UNNAMED, model=model, **bill)
+    transcript.usage(UNNAMED, model=model, **usage)
     return transcript.checked()
 
 
@@ -102,31 +102,33 @@ class _Reader:
         self.transcript, self.files, self.model, self.children = Transcript(), list(files), "", 0
         self.paths: set[str] = set()
 
-    def run(self, run: str, document: Record, depth: int) -> Bill:
+    def run(self, run: str, document: Record, depth: int) -> Amounts:
         """Add one agent's events, and return what it and its sub-agents used."""
         if depth > limits.TRACE_DEPTH:
             raise TraceError(f"sub-agents nest deeper than the limit of {limits.TRACE_DEPTH}")
-        bills: list[Bill] = []
+        usages: list[Amounts] = []
         while True:
             if not isinstance(steps := document.get("steps"), list) or len(tables(steps)) < len(steps):
                 raise TraceError('a trajectory needs "steps" as a list of objects')
             embedded = tables(document.get("subagent_trajectories"))
             seen: set[str] = set()
             for step in _new_steps(document):
-                bills.append({ours: total(table(step, "metrics").get(its)) for ours, its in _FIGURES.items()})
+                usages.append(
+                    {ours: total(table(step, "metrics").get(its)) for ours, its in _FIGURES.items()}
+                )
                 for ref in self._step(run, step):
                     if not (_id(ref) in seen or text(ref.get("trajectory_path")) in self.paths):
                         seen |= {_id(ref)} - {""}
-                        bills.append(self._delegate(run, _take(embedded, ref) or self._file(ref), depth))
-            bills += [self._delegate(run, child, depth) for child in embedded]  # those that no step names
+                        usages.append(self._delegate(run, _take(embedded, ref) or self._file(ref), depth))
+            usages += [self._delegate(run, child, depth) for child in embedded]  # those that no step names
             if not (following := text(document.get("continued_trajectory_ref"))):
-                return _settle(bills, table(document, "final_metrics"))
+                return _total_usage(usages, table(document, "final_metrics"))
             if not self.files:
                 raise TraceError(f"the trajectory continues in {following}, which is not beside it")
             document = self.files.pop(0)
 
     def _file(self, ref: Record) -> Record | None:
-        """Records have lost their paths, so the next one is it, unless their ids show that it is missing."""
+        """The trajectory that `ref` names by path: the next file, unless their ids show that it is missing."""
         if not (path := text(ref.get("trajectory_path"))):
             return None
         self.paths.add(path)
@@ -135,7 +137,7 @@ class _Reader:
                 return self.files.pop(0) if ref[key] == self.files[0][key] else None
         return self.files.pop(0) if self.files else None
 
-    def _delegate(self, run: str, document: Record | None, depth: int) -> Bill:
+    def _delegate(self, run: str, document: Record | None, depth: int) -> Amounts:
         self.children += 1
         child = f"subagent-{self.children}"  # the format's own ids are unique only among siblings
         self.transcript.delegate(run, child, text(table(document, "agent").get("name")))
@@ -182,10 +184,10 @@ class _Reader:
                 self.transcript.load(run, *skills_loaded(made["name"], made["args"], output))
 
 
-def _settle(bills: list[Bill], final: Record) -> Bill:
-    """Some agents' final figures include their sub-agents and some do not, so the larger count stands."""
+def _total_usage(usages: list[Amounts], final: Record) -> Amounts:
+    """The larger of the steps' sums and the final figures, which under some agents omit sub-agents."""
     counts = {
-        ours: (total(*(bill.get(ours) for bill in bills)), total(final.get(f"total_{its}")))
+        ours: (total(*(usage.get(ours) for usage in usages)), total(final.get(f"total_{its}")))
         for ours, its in _FIGURES.items()
     }
     return {name: max((n for n in pair if n is not None), default=None) for name, pair in counts.items()}

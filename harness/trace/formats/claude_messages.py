@@ -3,7 +3,7 @@
 import re
 
 from harness.trace.formats.fields import Record, content_text, need, table, tables, text, total
-from harness.trace.formats.skill_reads import skill_at, skills_printed
+from harness.trace.formats.skill_loads import skill_at, skills_printed
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, TraceError
 
@@ -15,7 +15,7 @@ _NOT_A_MODEL = "<synthetic>"
 
 
 class Conversation:
-    """A sub-agent's run is named after the call that started it."""
+    """Collects those records into a transcript. A sub-agent's run is named after the call that started it."""
 
     def __init__(self) -> None:
         self.transcript = Transcript()
@@ -106,7 +106,7 @@ class Conversation:
             self.transcript.load(run, _skill_named(args))
             self._command = None
 
-    def bill(self, models: Record, cost: object) -> None:
+    def add_usage(self, models: Record, cost: object) -> None:
         """Add the CLI's own totals, which cover the sub-agents."""
         used = [table(models, name) for name in models]
         inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
@@ -118,8 +118,8 @@ class Conversation:
             model=self.model,
         )
 
-    def bill_messages(self, *, output: bool) -> None:
-        """Without totals, add up the messages. A stream prints each before its output is counted."""
+    def add_message_usage(self, *, output: bool) -> None:
+        """Add the sum of the messages' usage. A stream prints each before its output is counted."""
         used = self._requests.values()
         inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         self.transcript.usage(

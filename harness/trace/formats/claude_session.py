@@ -41,9 +41,9 @@ def to_events(records: list[Record]) -> list[Event]:
                 conversation.delegate(call)
             stack += [(call, iter(agents.pop(started[call], []))) for call in reversed(children)]
     if totals := [record for record in records if record.get("type") == "cost-state"]:
-        conversation.bill(table(totals[-1], "modelUsage"), totals[-1].get("totalCostUSD"))
+        conversation.add_usage(table(totals[-1], "modelUsage"), totals[-1].get("totalCostUSD"))
     else:
-        conversation.bill_messages(output=True)
+        conversation.add_message_usage(output=True)
     events = conversation.transcript.checked()
     if all(event["type"] in ("prompt", "usage") for event in events):
         raise TraceError("the Claude Code session ends before the first reply")

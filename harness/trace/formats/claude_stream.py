@@ -47,7 +47,7 @@ def read(records: list[Record]) -> Transcript:
     if results:
         _close(conversation, results[-1])
     else:
-        conversation.bill_messages(output=False)
+        conversation.add_message_usage(output=False)
     return transcript
 
 
@@ -78,6 +78,6 @@ def _close(conversation: Conversation, result: Record) -> None:
     else:
         transcript.conclude(words)
     if "modelUsage" in result:
-        conversation.bill(table(result, "modelUsage"), result.get("total_cost_usd"))
+        conversation.add_usage(table(result, "modelUsage"), result.get("total_cost_usd"))
     else:
-        conversation.bill_messages(output=False)
+        conversation.add_message_usage(output=False)

@@ -4,7 +4,7 @@ import shlex
 from urllib.parse import unquote
 
 from harness.trace.formats.fields import Record, content_text, need, table, tables, text, texts
-from harness.trace.formats.skill_reads import skills_printed
+from harness.trace.formats.skill_loads import skills_printed
 from harness.trace.formats.transcript import Transcript
 
 _STATUSES = {"completed": "ok", "failed": "error", "declined": "denied"}

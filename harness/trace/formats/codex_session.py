@@ -5,7 +5,7 @@ from pathlib import Path
 
 from harness.trace.formats import codex_items
 from harness.trace.formats.fields import Record, content_text, decoded, need, table, text, total
-from harness.trace.formats.skill_reads import skill_at, skills_printed
+from harness.trace.formats.skill_loads import skill_at, skills_printed
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
 
@@ -97,7 +97,7 @@ def _status_in(output: str) -> str:
 
 
 class _Thread:
-    """Newer models call tools from a script, `exec`. The calls inside it, saved as items, stand for it."""
+    """Reads one thread. Newer models call tools from a script, `exec`; the calls inside it stand for it."""
 
     def __init__(self, transcript: Transcript, run: str) -> None:
         self.transcript, self.run = transcript, run

@@ -3,7 +3,7 @@
 import re
 
 from harness.trace.formats.fields import Record, decoded, need, table, tables, text, total
-from harness.trace.formats.skill_reads import skill_at, skills_printed
+from harness.trace.formats.skill_loads import skill_at, skills_printed
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, TraceError
 
@@ -20,7 +20,7 @@ _STATUSES = {
 
 
 def read(sessions: list[Record], messages: list[Record], folder: str = "skills") -> Transcript:
-    """`folder` is the name of the one that holds the skills."""
+    """The transcript of one call. `folder` is the name of the folder that holds the skills."""
     transcript = Transcript()
     root = next((session for session in sessions if not session.get("parent_session_id")), {})
     names = {text(session.get("id")) for session in sessions}

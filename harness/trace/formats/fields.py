@@ -35,13 +35,13 @@ def need(record: Record, key: str, what: str) -> str:
 
 
 def require_one_run(openings: list[Record], key: str) -> None:
-    """Streams that were appended to one file are told apart by `key`, and must not pass for one without it."""
+    """Refuse streams that were appended to one file, if their opening records lack `key` to tell them apart."""
     if sum(key not in record for record in openings) > 1:
         raise TraceError(f'it holds several runs, and no "{key}" to tell them apart')
 
 
 def total(*amounts: object) -> int | float | None:
-    """The sum of those that are known. None is unknown, which is not zero."""
+    """The sum of the amounts that are known. None is unknown, which is not zero."""
     known = [amount for amount in amounts if amount is not None]
     numbers = [n for n in known if isinstance(n, int | float) and not isinstance(n, bool) and 0 <= n < 2**63]
     if len(numbers) < len(known):

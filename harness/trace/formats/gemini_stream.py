@@ -17,7 +17,7 @@ from harness.trace.formats.fields import (
     text,
     total,
 )
-from harness.trace.formats.skill_reads import skill_at, skills_printed
+from harness.trace.formats.skill_loads import skill_at, skills_printed
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event
 
@@ -41,7 +41,7 @@ def to_events(records: list[Record]) -> list[Event]:
 
 
 def read(records: list[Record], chats: Sequence[list[Record]] = ()) -> Transcript:
-    """`chats` has the records of each saved chat."""
+    """The transcript of a stream. `chats` has the records of each saved chat."""
     reader = _Reader(chats)
     transcript = reader.transcript
     words = model = problem = ""  # an answer comes in pieces
@@ -64,7 +64,7 @@ def read(records: list[Record], chats: Sequence[list[Record]] = ()) -> Transcrip
             else:
                 reader.take(record)
     transcript.say(UNNAMED, words)
-    reader.bill(stats, model)
+    reader.add_usage(stats, model)
     return transcript
 
 
@@ -125,7 +125,7 @@ class _Reader:
         name, args = made.get("name"), made.get("args", {})
         if name == "invoke_agent":
             ok = ok and not _CHILD_FAILED.match(output)  # which the CLI calls a success
-            self._hand_back(run, f"{run}/{call}".lstrip("/"), text(args.get("agent_name")), output, ok)
+            self._end_child(run, f"{run}/{call}".lstrip("/"), text(args.get("agent_name")), output, ok)
         refused = not ok and _REFUSAL.match(output)
         ok = ok and not (name == "run_shell_command" and _EXIT.search(output))
         self.transcript.result(run, call, output, "ok" if ok else "denied" if refused else "error")
@@ -138,14 +138,14 @@ class _Reader:
             folder = _SKILL_FOLDER.search(output)  # it is asked for by the name in its front matter
             self.transcript.load(run, folder[1] if folder else text(args.get("name")))
 
-    def _hand_back(self, run: str, child: str, agent: str, output: str, ok: bool) -> None:
+    def _end_child(self, run: str, child: str, agent: str, output: str, ok: bool) -> None:
         if ok:
             self.transcript.delegate(run, child, agent)  # without its chat, the trace must show the gap
         elif child in self.transcript.children:
             self.transcript.fail(child, output)
 
-    def bill(self, stats: Record, model: str) -> None:
-        """The closing totals cover sub-agents. Thinking is output, but only the total counts it."""
+    def add_usage(self, stats: Record, model: str) -> None:
+        """Add the closing totals, which cover sub-agents. Thinking is output, but only the total counts it."""
         counts = [table(reply, "tokens") for reply in self._replies]
         given = total(stats.get("input_tokens")) or total(*(count.get("input") for count in counts))
         both = total(stats.get("total_tokens")) or total(*(count.get("total") for count in counts))

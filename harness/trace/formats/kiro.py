@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from harness.trace.formats import kiro_conversation
 from harness.trace.formats.fields import Record, content_text, error_text, need, table, tables, text
-from harness.trace.formats.tool_loads import skills_loaded
+from harness.trace.formats.skill_loads import skills_loaded
 from harness.trace.formats.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, Event, TraceError
 
@@ -36,7 +36,7 @@ def read(records: list[Record], folder: str = "skills") -> Transcript:
         elif record["type"] != "runStarted":
             stream.close(data, failed=record["type"] == "runError")
     if not stream.transcript.complete:
-        stream.settle()
+        stream.flush_all()
     if stream.transcript.events:
         stream.transcript.usage(model=stream.model)  # it counts credits, which are neither tokens nor dollars
     return stream.transcript
@@ -53,7 +53,7 @@ class _Call:
 
 
 class _Stream:
-    """The payloads are Agent Client Protocol updates. V2 gives a sub-agent a session, and V3 a subtask id."""
+    """Reads Agent Client Protocol updates. V2 gives a sub-agent a session, and V3 a subtask id."""
 
     def __init__(self, folder: str) -> None:
         self.transcript, self.folder, self.model = Transcript(), folder, ""
@@ -132,7 +132,7 @@ class _Stream:
             self.transcript.load(call.run, *skills_loaded(tool, args, output, self.folder))
 
     def _note_unseen_child(self, call: _Call) -> None:
-        """A sub-agent that the stream leaves out makes the trace incomplete, not free of its calls."""
+        """Record a sub-agent that the stream leaves out, so that the trace shows as incomplete."""
         if call.delegates and not call.has_child:
             self._child(f"subagent-{call.event['id']}", call)
 
@@ -141,7 +141,7 @@ class _Stream:
             self.transcript.add(run, "prompt", text=prompt)
         self.transcript.say(run, "".join(self.speaking.pop((run, "message"), ())))
 
-    def settle(self) -> None:
+    def flush_all(self) -> None:
         for call in self._waiting():
             self._note_unseen_child(call)
         for run, _ in list(self.speaking):
@@ -155,7 +155,7 @@ class _Stream:
             if status == "success" and "status" not in call.state:  # a failure would have been reported
                 call.state["status"] = "completed"
                 self._finish(call)
-        self.settle()
+        self.flush_all()
         transcript.complete, final = True, text(data.get("finalText"))
         if status != "success" or data.get("stopReason") == "cancelled":
             cause = text(data.get("message")) or error_text(data)

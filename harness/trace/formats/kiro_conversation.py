@@ -3,7 +3,7 @@
 import json
 
 from harness.trace.formats.fields import Record, need, table, tables, text
-from harness.trace.formats.tool_loads import skills_loaded
+from harness.trace.formats.skill_loads import skills_loaded
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, TraceError
 
@@ -29,7 +29,7 @@ def output_text(blocks: object) -> str:
 
 
 def read(conversation: Record, folder: str = "skills") -> Transcript:
-    """Its sizes are bytes and its cost is credits, so it has no figures to report."""
+    """The transcript of a conversation. It has no usage: its sizes are bytes, and its cost is credits."""
     if not isinstance(conversation.get("history"), list):
         raise TraceError('the conversation has no "history"')
     transcript, model = Transcript(), text(table(conversation, "model_info").get("model_id"))

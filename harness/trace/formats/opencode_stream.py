@@ -6,7 +6,7 @@ The adapter finds those in OpenCode's database, and passes them as records of th
 import re
 
 from harness.trace.formats.fields import Record, error_text, need, table, text, total
-from harness.trace.formats.skill_reads import skill_at, skills_printed
+from harness.trace.formats.skill_loads import skill_at, skills_printed
 from harness.trace.formats.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event
 
@@ -28,7 +28,7 @@ def to_events(records: list[Record]) -> list[Event]:
 
 
 def read(records: list[Record], *, ended: bool = False) -> Transcript:
-    """`ended` says that nothing was cut off, so that closing text is the answer even if its step is open."""
+    """The transcript of a stream. With `ended` nothing was cut off, so closing text is the answer."""
     transcript = Transcript()
     root = ""
     refused = False
@@ -84,7 +84,7 @@ def _tool(transcript: Transcript, run: str, part: Record) -> str | None:
 
 
 def _usage(transcript: Transcript, run: str, part: Record, model: str) -> None:
-    """OpenCode writes 0 for what the provider did not count, and for a model without a price."""
+    """Add a step's usage. OpenCode writes 0 for what was not counted, and for a model without a price."""
     tokens, cache = table(part, "tokens"), table(part, "tokens", "cache")
     transcript.usage(
         run,

@@ -39,7 +39,7 @@ class Transcript:
             self.say(UNNAMED, words)
 
     def call(self, run: str, call: str, name: str, args: object) -> None:
-        """Programs repeat a call as its state changes; the first mention counts."""
+        """Add a call, once: programs repeat it as its state changes."""
         if (run, call) not in self.calls:
             self.calls[run, call] = self.add(run, "tool_call", id=call, name=name, args=args)
 
@@ -49,7 +49,7 @@ class Transcript:
         self.add(run, "tool_result", call=call, output=output, status=status)
 
     def delegate(self, run: str, child: str, agent: str = "") -> None:
-        """A sub-agent that is given more work later stays where it was started."""
+        """Add a delegation, once: a sub-agent that is given more work stays where it was started."""
         if child not in self.children:
             self.children.add(child)
             self.add(run, "delegate", child=child, agent=agent or None)

@@ -1,15 +1,50 @@
-"""Loads that have no event of their own: the agent read a skill's SKILL.md."""
+"""Which skills a tool call loaded: by an agent's tool for that, or by reading a SKILL.md."""
 
 import posixpath
 import re
 import shlex
 from collections.abc import Iterator
 
+from harness.trace.formats.fields import Record, tables, text, texts
+
+_LOADING_TOOLS = {"skill", "activateskill", "loadskill", "invokeskill", "disclosecontext"}
+_READING_TOOLS = {"read", "fsread", "readfile", "readfiles", "readmanyfiles", "view", "viewfile"}
+_EDITING_TOOLS = {"strreplaceeditor", "strreplacebasededittool", "fileeditor"}  # their "view" command reads
+_SHELL_TOOLS = {
+    *("bash", "shell", "terminal", "execute", "executebash", "executecmd"),
+    *("bashcommand", "execcommand", "runcommand", "runshellcommand", "shellcommand"),
+}
 _SHELLS = {"sh", "bash", "zsh", "dash", "pwsh", "powershell", "cmd"}
-_READERS = {"cat", "sed", "head", "tail", "nl", "awk", "bat", "less", "more", "type", "gc", "get-content"}
+_PRINTERS = {"cat", "sed", "head", "tail", "nl", "awk", "bat", "less", "more", "type", "gc", "get-content"}
 _PREFIXES = {"command", "builtin", "env", "time", "do", "then", "else", "if", "{"}
 _FRONT_MATTER_NAME = re.compile(r"""^\s*(?:\d+\s+)?name:[ \t]*["']?([\w.-]+)["']?\s*$""", re.M)
 _UNREAD = r"no such file|cannot (?:open|find)|can't read|permission denied"
+
+
+def skills_loaded(tool: str, args: Record, output: str, folder: str = "skills") -> list[str]:
+    """The skills that a successful call loaded, under any of the names that agents give their tools."""
+    name = re.sub(r"[^a-z]", "", tool.lower())
+    found: list[str | None] = []
+    if name in _LOADING_TOOLS:
+        found = [_first(args, "skill", "name")]
+    elif name in _READING_TOOLS or (name in _EDITING_TOOLS and args.get("command") == "view"):
+        found = [skill_at(path, folder) for path in _paths(args)]
+    elif name in _SHELL_TOOLS:
+        command = _first(args, "command", "cmd", "CommandLine", "keystrokes")
+        command = command or shlex.join(texts(args.get("command")))
+        found = [*skills_printed(command, output, True, _first(args, "cwd", "Cwd", "workdir"), folder)]
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def _first(args: Record, *keys: str) -> str:
+    return next(filter(None, (text(args.get(key)) for key in keys)), "")
+
+
+def _paths(args: Record) -> list[str]:
+    # kiro-cli's one tool for reading also searches and lists, several things in a call.
+    reads = [read for read in (args, *tables(args.get("operations"))) if read.get("mode") in (None, "Line")]
+    keys = ("path", "file_path", "filePath", "absolute_path", "AbsolutePath")
+    return [*(_first(read, *keys) for read in reads), *texts(args.get("paths"))]
 
 
 def skill_at(path: str, folder: str = "skills") -> str | None:
@@ -50,7 +85,7 @@ def _files_read(command: str, cwd: str, depth: int = 0) -> Iterator[tuple[str, s
             cwd = posixpath.join(cwd, args[-1])
         elif program in _SHELLS and depth < 3:
             yield from _files_read(args[-1], cwd, depth + 1)
-        elif program in _READERS and not _writes(program, args):
+        elif program in _PRINTERS and not _writes(program, args):
             yield from ((word, posixpath.join(cwd, word)) for word in args)
 
 
