@@ -52,9 +52,6 @@ class Cancellation:
         finally:
             self._callbacks.remove(callback)
 
-    def is_set(self) -> bool:  # TRANSITIONAL: store.locks takes a threading.Event
-        return self.cancelled
-
 
 _current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
 _shared = Cancellation()  # TRANSITIONAL: for process.stop_all(); `current` then ends in `or Cancellation()`

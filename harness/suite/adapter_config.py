@@ -6,7 +6,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr, TypeAdapter, create_model
 
 from harness.errors import InputError, suggest
+from harness.suite.parsing import Document
 from harness.suite.schema import InsidePath, Names, Strict
+from harness.suite.source import validate
 
 ENTRY_POINTS = "eval_harness.adapters"
 _CLI_CLASSES = {
@@ -25,8 +27,6 @@ BUILT_IN = {  # each can be used without a table
     "local": "harness.adapters.agents.local:Local",
 }
 OWN_TYPES = {**BUILT_IN, "command": "harness.adapters.agents.command:CommandAdapter"}
-
-Document = Any  # TRANSITIONAL: import it from suite.parsing, and `validate` at the top
 
 
 def _words(value: Any) -> Any:
@@ -48,7 +48,7 @@ class AdapterConfig(Strict):
     env: dict[str, str] = Field(default_factory=dict)
     output: Literal["text", "events"] | None = None
     skills_dir: InsidePath | None = None
-    inputs: Names = ()  # type: ignore  # TRANSITIONAL
+    inputs: Names = ()
     model: str | None = None  # used when neither a flag nor the settings name one
     concurrency: Annotated[int, Field(ge=1)] | None = None
     base_url: str | None = None
@@ -87,7 +87,7 @@ class AdapterConfig(Strict):
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
 
     @property
-    def __dataclass_fields__(self) -> Any:  # type: ignore[override]
+    def __dataclass_fields__(self) -> Any:
         import dataclasses
 
         return dataclasses.make_dataclass(
@@ -103,8 +103,7 @@ class ThirdPartyConfig(AdapterConfig):
 
     def error(self, cause: str) -> InputError:
         """An error at the line that names this adapter's type."""
-        place = ("adapters", self.name, "type")
-        return InputError(self._document.shown, self._document.line(place), cause)
+        return self._document.error(("adapters", self.name, "type"), cause)
 
     def class_path(self) -> str:
         """Its class, as "module:Class". Raises InputError."""
@@ -118,9 +117,8 @@ class ThirdPartyConfig(AdapterConfig):
 
     def as_model(self, model: Any) -> AdapterConfig:
         """These settings as the model that its class names. Raises InputError."""
-        validate: Any = __import__("harness.suite.source", fromlist=[""]).validate  # TRANSITIONAL
         # They are checked in their place in the file, so that an error has its line and the key's full name.
-        file = create_model("File", __base__=Strict, adapters=(dict[str, model], ...))
+        file: Any = create_model("File", __base__=Strict, adapters=(dict[str, model], ...))
         data = {"adapters": {self.name: self.model_dump(exclude_unset=True, exclude_none=True)}}
         config: AdapterConfig = validate(file, self._document._replace(data=data)).adapters[self.name]
         return config.named(self.name, self.root)
@@ -166,16 +164,14 @@ def adapter_configs(tables: AdapterTables, root: Path, document: Document) -> di
             config._document = document
         elif config.type == "command" and not config.command:
             cause = f'adapter "{name}" needs a "command", or the "type" of a built-in one.'
-            raise InputError(document.shown, document.line(("adapters", name)), cause)
+            raise document.error(("adapters", name), cause)
     return configs
 
 
 def installed_configs(root: Path) -> dict[str, AdapterConfig]:
     """The adapters that other packages offer, as they are without a table."""
     tables: AdapterTables = {name: ThirdPartyConfig(type=name) for name in sorted(_installed_types())}
-    from harness.suite.parsing import Document  # type: ignore  # TRANSITIONAL
-
-    configs = adapter_configs(tables, root, Document({}, "settings", lambda _: None))
+    configs = adapter_configs(tables, root, Document({}, "settings"))
     return {name: configs[name] for name in tables}
 
 
@@ -184,8 +180,8 @@ def use_adapter(name: str, configs: dict[str, AdapterConfig], root: Path) -> boo
 
     Raises InputError if its table has an unknown type. While it is not used, that harms nothing.
     """
-    if name not in configs and name in _installed_types():
-        configs[name] = installed_configs(root)[name]
+    if name not in configs and name in (installed := installed_configs(root)):
+        configs[name] = installed[name]
     if isinstance(config := configs.get(name), ThirdPartyConfig):
         config.class_path()
     return name in configs

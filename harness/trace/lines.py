@@ -22,12 +22,9 @@ class Line(NamedTuple):
         return InputError(file, self.number, f"{self.fault}: {self.text.strip()[:80]!r}{consequence}")
 
 
-def read_lines(data: bytes) -> list[Line]:
-    """One value a line, or one document: an object, or a list whose items count as lines."""
-    try:
-        text = decode(data, "")
-    except InputError:
-        text = data.decode("utf-8-sig", "surrogateescape")
+def read_lines(data: bytes, file: str) -> list[Line]:
+    """The values of a file: one a line, or one document, or the items of a list. Raises InputError."""
+    text = decode(data, file, errors="surrogateescape")  # a bad byte spoils only its own line
     rows = [(number, row) for number, row in enumerate(text.split("\n"), 1) if row.strip()]
     if not rows:
         return []

@@ -16,6 +16,7 @@ from harness.execution.temp_dirs import TempDirs
 from harness.files import remove, write_files
 from harness.hashing import digest
 from harness.store.locks import Lock
+from harness.store.versions import COMMIT
 from harness.suite.model import Fixture
 from harness.workspace.changes import list_tree
 
@@ -33,7 +34,7 @@ def fixture_digest(fixture: Fixture) -> str:
 
 
 def is_commit(ref: str) -> bool:
-    return bool(re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", ref))
+    return bool(re.fullmatch(COMMIT, ref))
 
 
 class Fixtures:
@@ -88,7 +89,7 @@ class Fixtures:
             return (folder / "bundle").read_bytes()
 
     def _prepare_once(self, fixture: Fixture, target: Path) -> None:
-        (lock := Lock(f"{target}.lock")).acquire(cancellation.current())  # type: ignore[arg-type]  # TRANSITIONAL
+        (lock := Lock(f"{target}.lock")).acquire(cancellation.current())
         try:
             if not target.is_dir():
                 # Built outside the project, where an installer cannot find the project's own manifests.

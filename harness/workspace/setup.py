@@ -93,10 +93,6 @@ class Setup(NamedTuple):
         return files
 
 
-def setup_blobs(store: Store, digest: str) -> list[str]:  # TRANSITIONAL
-    return [digest, *(blob for _, blob in SetupManifest.load(store, digest).entries)]
-
-
 def build(folder: Path, template: Path | None, overlay: Files) -> None:
     """Fill the empty `folder` with a copy of the prepared fixture, if there is one, and the overlay."""
     if template:

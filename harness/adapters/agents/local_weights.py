@@ -10,6 +10,7 @@ from typing import Any
 from harness.errors import HarnessError
 from harness.execution import cancellation
 from harness.files import remove
+from harness.store.locks import Lock
 
 _LAYOUT = "int8-1"  # a conversion that writes other bytes needs another name
 _SOURCES = ("config.json", "tokenizer.json", "model.safetensors")
@@ -28,24 +29,21 @@ def cache_folder() -> Path:
 
 def prepare(repository: str) -> Path:
     """The folder of the converted model. Once it exists, this touches no network."""
-    from filelock import FileLock, Timeout
-
     folder = cache_folder() / f"{repository.replace('/', '--')}-{_LAYOUT}"
     if folder.is_dir():
         return folder
     partial = Path(f"{folder}.partial")
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
-        while True:
-            try:
-                with FileLock(f"{folder}.lock", timeout=0.2):
-                    if not folder.is_dir():
-                        remove(partial)
-                        convert(download(repository), partial)
-                        os.replace(partial, folder)
-                    return folder
-            except Timeout:  # another process is at it
-                cancellation.current().check()
+        (lock := Lock(f"{folder}.lock")).acquire(cancellation.current())
+        try:
+            if not folder.is_dir():
+                remove(partial)
+                convert(download(repository), partial)
+                os.replace(partial, folder)
+        finally:
+            lock.release()
+        return folder
     except OSError as error:
         raise ModelError(
             f"cannot write the model to {folder.parent}: {error.strerror or error}. "

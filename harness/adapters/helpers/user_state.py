@@ -9,12 +9,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.store.secrets import Redactor
+from harness.suite.parsing import without_comments
 from harness.trace.formats.fields import Record, decoded, table
 
 # Where agents keep skills and instructions, in a home folder and in its `.config`. They read one another's.
 _AGENT_FOLDERS = {"agents", "claude", "codex", "opencode", "crush", "gemini", "kiro", "cursor", "agents.md"}
-_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/', re.S)
-_LAST_COMMA = re.compile(r'("(?:\\.|[^"\\])*")|,(?=\s*[}\]])')
 _KEY_NAME = re.compile(r"key|token|secret|passw|credential|cookie|authorization|^(?:access|refresh)$", re.I)
 # Beside real keys stand placeholders, commands and names of variables. Masking those would damage answers.
 _KEY = re.compile(r"(?:Bearer |Basic )?(?![A-Z0-9]+_[A-Z0-9_]+$)(?=.*\d)([\w.~+/=-]{16,})")
@@ -24,25 +23,22 @@ _VARIABLE = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *["']?([^\s"']+)""", re.
 
 def read_settings(path: Path) -> Record:
     """A CLI's JSON settings, which may have comments. Absent or broken, they are empty."""
-    try:
-        source = path.read_text("utf-8-sig", "replace")
-    except OSError:
-        return {}
-    for pattern in (_COMMENT, _LAST_COMMA):
-        source = pattern.sub(lambda match: match[1] or "", source)
-    return table(decoded(source))
+    return table(decoded(without_comments(_text_of(path))))
 
 
 def read_logins(folder: Path, *names: str) -> list[Record]:
     """The content of each of a CLI's login files. They are JSON, but for `.env`."""
-    return [(_read_variables if name == ".env" else read_settings)(folder / name) for name in names]
+    return [
+        dict(_VARIABLE.findall(_text_of(folder / name))) if name == ".env" else read_settings(folder / name)
+        for name in names
+    ]
 
 
-def _read_variables(path: Path) -> Record:
+def _text_of(path: Path) -> str:
     try:
-        return dict(_VARIABLE.findall(path.read_text("utf-8-sig", "replace")))
+        return path.read_text("utf-8-sig", "replace")
     except OSError:
-        return {}
+        return ""
 
 
 def redactor_for(settings: object, known: Iterable[tuple[str, str]] = ()) -> Redactor:
