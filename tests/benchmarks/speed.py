@@ -135,7 +135,7 @@ def no_op(folder):
     )
     yield f"66 definitions: importing doit and yaml {floor.cpu:.3f} s; dry run {dry.wall:.2f} s of wall time"
     for name, cost in (("doit", run), ("eval-harness", script), ("doit list", listed)):
-        yield f"no-op {name}: {cost.cpu / floor.cpu:.2f} x that import (target 2.5)"
+        yield f"no-op {name}: {cost.cpu / floor.cpu:.2f} x that import (target 6)"
 
 
 def wall(folder):

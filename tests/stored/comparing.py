@@ -65,6 +65,8 @@ def run_files(lab, folder):
             name = timeless(lab, path.relative_to(folder).as_posix())
             if path.suffix == ".jsonl":
                 content = [json.loads(line) for line in text.splitlines()]
+                if path.name.startswith("details"):  # which are written as their verdicts are reached
+                    content.sort(key=lambda details: details["id"])
             else:
                 content = json.loads(text) if path.suffix == ".json" else text
             files.setdefault(name, []).append(content)
