@@ -38,11 +38,11 @@ def run(args: Namespace) -> int:
         runs = [first] if args.run else [first, *reversed(all_runs(settings.results))]
         runs = [folder.with_definitions(entries) for folder in runs]
         folder, row = _find(runs, name, named[0] if named else None, args.under)
-        found = as_json(explain(settings, folder, row, args.task, warn), settings.shown)
+        found = explain(settings, folder, row, args.task, warn)
     if args.json:
-        say_json(found)
+        say_json(as_json(found, settings.shown))
     else:
-        say("\n".join(as_lines(found)))
+        say("\n".join(as_lines(found, settings.shown)))
     return 0
 
 

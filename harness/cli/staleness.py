@@ -13,7 +13,7 @@ from harness.cli import options
 from harness.cli.earlier import open_run, portable_flags
 from harness.report import text
 from harness.runs.drift.staleness import kinds_of
-from harness.runs.drift.survey import Finding, survey
+from harness.runs.drift.survey import SurveyedRow, survey
 
 EXAMPLE = """
 staleness --brief
@@ -47,7 +47,7 @@ def run(args: Namespace) -> int:
     return 1 if counts["drifted"] else 0
 
 
-def _described(finding: Finding) -> dict[str, Any]:
+def _described(finding: SurveyedRow) -> dict[str, Any]:
     row, changes = finding
     return {
         "name": row.name,

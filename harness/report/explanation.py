@@ -1,4 +1,4 @@
-"""An explanation as JSON, and as the terminal shows that."""
+"""An explanation as JSON, and for the terminal."""
 
 import textwrap
 from collections.abc import Callable, Iterator
@@ -18,42 +18,22 @@ _RESULTS = {
 }
 
 
-def as_json(explanation: Explanation, shown: Callable[[Path], str]) -> Fields:
-    """What `explain --json` prints. `shown` gives a path as the user would write it."""
-    run, row = explanation.run, explanation.row
-    activation = row.kind == "activation"
+Shown = Callable[[Path], str]  # gives a path as the user would write it
 
-    def of_task(task: TaskOutcome) -> Fields:
-        figures = ["wrong", "unscored"] if activation else ["score", "baseline", "delta", "unscored"]
-        return {
+
+def as_json(found: Explanation, shown: Shown) -> Fields:
+    run, row = found.run, found.row
+    activation = row.kind == "activation"
+    figures = ["wrong", "unscored"] if activation else ["score", "baseline", "delta", "unscored"]
+    tasks = [
+        {
             "task": task.number,
             "prompt": task.prompt,
             **{name: getattr(task, name) for name in figures},
-            "trials": [of_trial(trial) for trial in task.trials],
+            "trials": [_trial_json(found, trial, shown) for trial in task.trials],
         }
-
-    def of_trial(trial: RecordedTrial) -> Fields:
-        scored = {
-            judge: {"score": judgment.score, "reason": judgment.reason, "counted": judge in trial.judges}
-            for judge, judgment in trial.judgments.items()
-        }
-        silent = {
-            judge: {"score": None, "reason": why, "counted": False} for judge, why in trial.silent.items()
-        }
-        is_zero = row.is_legacy and not trial.has_data
-        output = run.path / (trial.output or "")
-        return {
-            "task": trial.task,
-            "condition": trial.condition or None,
-            "trial": trial.trial,
-            **({"result": trial.result} if activation else {"score": trial.score}),
-            "cause": "recorded as 0, which is usually a timeout" if is_zero else trial.cause,
-            "ending": trial.ending,
-            "output": shown(output) if output.is_file() else None,
-            "judges": scored | silent,
-            "checks": [check.to_json() for check in trial.checks if check.outcome != "passed"],
-        }
-
+        for task in found.tasks
+    ]
     return {
         "id": row.id,
         "adapter": row.adapter,
@@ -62,82 +42,105 @@ def as_json(explanation: Explanation, shown: Callable[[Path], str]) -> Fields:
         "status": row.status,
         "reason": row.reason,
         "known_gap": run.known_gap(row),
-        **dict(zip(("treatment", "baseline"), row.roles, strict=True)),
+        "treatment": row.roles[0],
+        "baseline": row.roles[1],
         "recorded": run.details(row) is not None,
-        "weakest_task": explanation.weakest_task,
-        "shown_task": explanation.shown_task,
-        "tasks": [of_task(task) for task in explanation.tasks],
-        "findings": [{"kind": kind, "message": message} for kind, message in explanation.findings],
+        "weakest_task": found.weakest_task,
+        "shown_task": found.shown_task,
+        "tasks": tasks,
+        "findings": [{"kind": kind, "message": message} for kind, message in found.findings],
     }
 
 
-def as_lines(found: Fields) -> Iterator[str]:
-    """The lines for the terminal, from what `as_json` gives."""
-    yield f"{found['id']}: {found['status']} under {found['adapter']}, in {found['run']}"
-    yield f"  {found['reason']}"
-    if found["known_gap"]:
-        yield f"  known gap: {found['known_gap']}"
-    for task in found["tasks"]:
-        if task["task"] == found["shown_task"]:
-            yield from _task(found, task)
-    if found["tasks"][1:]:
+def _trial_json(found: Explanation, trial: RecordedTrial, shown: Shown) -> Fields:
+    scored = {
+        judge: {"score": judgment.score, "reason": judgment.reason, "counted": judge in trial.judges}
+        for judge, judgment in trial.judgments.items()
+    }
+    silent = {judge: {"score": None, "reason": why, "counted": False} for judge, why in trial.silent.items()}
+    return {
+        "task": trial.task,
+        "condition": trial.condition or None,
+        "trial": trial.trial,
+        **({"result": trial.result} if found.row.kind == "activation" else {"score": trial.score}),
+        "cause": _cause(found, trial),
+        "ending": trial.ending,
+        "output": _output(found, trial, shown),
+        "judges": scored | silent,
+        "checks": [check.to_json() for check in trial.checks if check.outcome != "passed"],
+    }
+
+
+def _cause(found: Explanation, trial: RecordedTrial) -> str | None:
+    is_zero = found.row.is_legacy and not trial.has_data
+    return "recorded as 0, which is usually a timeout" if is_zero else trial.cause
+
+
+def _output(found: Explanation, trial: RecordedTrial, shown: Shown) -> str | None:
+    path = found.run.path / (trial.output or "")
+    return shown(path) if path.is_file() else None
+
+
+def as_lines(found: Explanation, shown: Shown) -> Iterator[str]:
+    run, row = found.run, found.row
+    yield f"{row.id}: {row.status} under {row.adapter}, in {run.name}"
+    yield f"  {row.reason}"
+    if known_gap := run.known_gap(row):
+        yield f"  known gap: {known_gap}"
+    for task in found.tasks:
+        if task.number == found.shown_task:
+            yield from _task_lines(found, task, shown)
+    if found.tasks[1:]:
         yield from ("", *columns(_overview(found)))
-    if found["findings"]:
-        yield from ("", "Worth a look:", *(f"  - {finding['message']}" for finding in found["findings"]))
+    if found.findings:
+        yield from ("", "Worth a look:", *(f"  - {message}" for _, message in found.findings))
 
 
-def _task(found: Fields, task: Fields) -> Iterator[str]:
+def _task_lines(found: Explanation, task: TaskOutcome, shown: Shown) -> Iterator[str]:
     yield from (
         "",
-        f"{'Weakest task:' if task['task'] == found['weakest_task'] else 'Shown:'} task {task['task']}",
+        f"{'Weakest task:' if task.number == found.weakest_task else 'Shown:'} task {task.number}",
     )
-    prompt = (task["prompt"] or "(its prompt was not recorded)").strip()
+    prompt = (task.prompt or "(its prompt was not recorded)").strip()
     yield textwrap.indent(cut(prompt, _PROMPT_CHARS), "  | ")
-    if not found["recorded"] and found["kind"] == "eval":
+    if found.run.details(found.row) is None and found.row.kind != "activation":
         yield "  This folder keeps no prompts and no judges' reasons. A prompt here is today's definition's."
     yield ""
-    for trial in sorted(
-        task["trials"], key=lambda t: (t["condition"] != found["treatment"], t["condition"] or "")
-    ):
-        yield from _trial(trial)
+    treatment, _ = found.row.roles
+    for trial in sorted(task.trials, key=lambda trial: (trial.condition != treatment, trial.condition)):
+        yield from _trial_lines(trial, _cause(found, trial) or "", _output(found, trial, shown))
 
 
-def _trial(trial: Fields) -> Iterator[str]:
-    if result := trial.get("result"):
-        outcome = f"{result}, {_RESULTS.get(result, 'which is no known result')}"
+def _trial_lines(trial: RecordedTrial, cause: str, output: str | None) -> Iterator[str]:
+    if trial.result:
+        outcome = f"{trial.result}, {_RESULTS.get(trial.result, 'which is no known result')}"
     else:
-        outcome = f"score {trial['score']}" if trial.get("score") else "unscored"
-    ending = {"timeout": ", timed out", "flooded": ", printed too much"}.get(trial["ending"], "")
-    place = f"{trial['condition'] or ''} trial {trial['trial']}".strip()
-    yield f"  {place}: {outcome}{ending}" + (f" ({_line(trial['cause'])})" if trial["cause"] else "")
-    for name, said in trial["judges"].items():
-        score = (
-            f"{said['score']}{'' if said['counted'] else ' (not counted)'}" if said["score"] else "no score"
-        )
-        yield f"    {name}: {score}. {_line(said['reason'] or '')}".rstrip()
-    for check in trial["checks"]:
-        if check["detail"] not in (trial["cause"] or ""):
-            yield f"    check {check['check']}: {check['outcome']}. {_line(check['detail'])}"
-    if trial["output"]:
-        yield f"    output: {trial['output']}"
+        outcome = f"score {trial.score}" if trial.score else "unscored"
+    ending = {"timeout": ", timed out", "flooded": ", printed too much"}.get(trial.ending or "", "")
+    place = f"{trial.condition} trial {trial.trial}".strip()
+    yield f"  {place}: {outcome}{ending}" + (f" ({_line(cause)})" if cause else "")
+    for judge, judgment in trial.judgments.items():
+        counted = "" if judge in trial.judges else " (not counted)"
+        yield f"    {judge}: {judgment.score}{counted}. {_line(judgment.reason)}".rstrip()
+    for judge, why in trial.silent.items():
+        yield f"    {judge}: no score. {_line(why)}".rstrip()
+    for check in trial.checks:
+        if check.outcome != "passed" and check.detail not in cause:
+            yield f"    check {check.check}: {check.outcome}. {_line(check.detail)}"
+    if output:
+        yield f"    output: {output}"
 
 
-def _overview(found: Fields) -> list[tuple[str, ...]]:
-    def prompt(task: Fields) -> str:
-        return cut(_line(task["prompt"] or ""), 60)
+def _overview(found: Explanation) -> list[tuple[str, ...]]:
+    def cells(task: TaskOutcome) -> tuple[str, ...]:
+        if found.row.kind == "activation":
+            return (" ".join(trial.result or "??" for trial in task.trials),)
+        return figure(task.score), figure(task.baseline), figure(task.delta, "+.2f")
 
-    if found["kind"] == "activation":
-        rows = [
-            (str(task["task"]), " ".join(trial["result"] or "??" for trial in task["trials"]), prompt(task))
-            for task in found["tasks"]
-        ]
-        return [("task", "results", "prompt"), *rows]
-    scores = [
-        (str(t["task"]), figure(t["score"]), figure(t["baseline"]), figure(t["delta"], "+.2f"), prompt(t))
-        for t in found["tasks"]
-    ]
-    return [("task", "with", "without", "delta", "prompt"), *scores]
+    heads = ("results",) if found.row.kind == "activation" else ("with", "without", "delta")
+    rows = [(str(task.number), *cells(task), cut(_line(task.prompt), 60)) for task in found.tasks]
+    return [("task", *heads, "prompt"), *rows]
 
 
-def _line(text: str) -> str:
-    return " ".join(text.split())
+def _line(text: str | None) -> str:
+    return " ".join((text or "").split())

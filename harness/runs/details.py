@@ -14,6 +14,7 @@ from harness.scoring.checks import describe
 from harness.scoring.row import as_row
 from harness.scoring.samples import ScoredSample
 from harness.scoring.values import Count, Number, Value, or_default
+from harness.store.judgments import Mark
 from harness.suite.model import Definition
 
 
@@ -77,13 +78,6 @@ class RecordedDefinition(_Detail):
     max_retries: int
     conditions: list[RecordedCondition]
     tasks: list[RecordedTask]
-
-
-class Mark(_Detail):
-    """A judge's word on one expectation."""
-
-    met: bool | None = None
-    evidence: str = ""
 
 
 class RecordedJudgment(_Detail):

@@ -89,11 +89,10 @@ class RunFolder(RunFiles):
         if trials := [line for line in self._activation if line.id is None]:
             written += legacy_lines.activation_rows(trials, self.document("summary.json"))
         ids = {entry.name: entry.id for entry in reversed(self.entries)}
-        return last_of_each(
-            self._row(legacy_rows.completed(given, self.meta, ids), given) for given in written
-        )
+        return last_of_each(self._row(given, ids) for given in written)
 
-    def _row(self, fields: Fields, given: Fields) -> TypedRow:
+    def _row(self, given: Fields, ids: dict[str, str]) -> TypedRow:
+        fields = legacy_rows.completed(given, self.meta, ids)
         try:
             recorded = TypedRow.read(fields)
         except ValidationError as error:

@@ -1,13 +1,19 @@
 """Every command reads an earlier folder the same way: its old zeros, its damage and its age."""
 
 import json
+import re
 
 import pytest
 
+from harness.analysis.comparison import GROUPS
 from harness.report.notes import caveats
 from harness.runs.folder import RunFolder, all_runs
+from tests.report.scenario import words_of
 from tests.runs.earlier_runs import OLD, old_suite, small, write_lines
 from tests.runs.free import free
+from tests.support import PANEL
+
+STATUS_KEYS = {"PASS": "passed", "FAIL": "failed", "ERROR": "errors"}
 
 
 def old_row(name, scores, **fields):
@@ -30,6 +36,83 @@ def test_an_old_fail_that_rests_on_timeouts_is_no_verdict_anywhere(lab):
     assert free(lab, "explain", "open", "--json").json["status"] == "ERROR"
     assert lab.run("--skip-completed", "old", code=1).paid == (2, 2)
     assert {name: row["status"] for name, row in lab.rows(old).items()} == {"open": "PASS", "settled": "FAIL"}
+
+
+def verdicts_everywhere(lab, name, run):
+    """The status of one row in `report`, `report --markdown`, `explain` and `compare`."""
+    summary = free(lab, "report", run, "--json").json["summary"]
+    [counted] = [status for status, key in STATUS_KEYS.items() if summary[key]]
+    page = words_of((lab.results / run / "report.html").read_text("utf-8"), f"d-{name}")
+    markdown = free(lab, "report", run, "--markdown").out
+    compared = free(lab, "compare", run, run, "--json", code=2 if counted == "ERROR" else 0).json
+    [pair] = [pair for group in GROUPS for pair in compared[group]]
+    return {
+        counted,
+        re.search(r"Verdict (\w+):", page)[1],
+        re.search(rf"^\| {name} \| (\w+)", markdown, re.M)[1],
+        free(lab, "explain", name, run, "--json").json["status"],
+        pair["run"]["status"],
+    }
+
+
+@pytest.mark.parametrize(
+    ("status", "own", "baseline", "gate", "verdict"),
+    [
+        ("PASS", [5, 5, 5], [5, 5, 0], 1, "ERROR"),
+        ("PASS", [5, 5, 5], [1, 1, 0], 1, "PASS"),  # only today's definition has the gate that shows it
+        ("PASS", [5, 5, 5], [1, 1, 0], 3, "ERROR"),
+        ("FAIL", [2, 2, 2], [0, 0, 0], 1, "FAIL"),
+    ],
+)
+def test_an_old_row_with_zeros_has_one_verdict(lab, status, own, baseline, gate, verdict):
+    lab.define("one", delta_threshold=gate)
+    row = old_row("one", own, status=status, reason="avg 2 < threshold 4" if status == "FAIL" else "fine")
+    row["task_scores"].append({"task": 0, "condition": "baseline", "scores": baseline})
+    folder(lab, "old", row)
+    assert verdicts_everywhere(lab, "one", "old") == {verdict}
+
+
+def test_a_row_that_other_commands_refuse_is_no_pass_in_a_report(lab):
+    folder(lab, "edited", old_row("one", [5], status="PASS", score="5"))
+    assert 'has no valid "score"' in free(lab, "explain", "one", code=3).err
+    markdown = free(lab, "report", "--markdown").out
+    assert "1 definition could not be measured" in markdown and 'has no valid "score"' in markdown
+    summary = free(lab, "report", "--json").json["summary"]
+    assert (summary["passed"], summary["errors"]) == (0, 1)
+
+
+def test_a_row_is_written_as_it_was_read_with_fields_that_we_do_not_know(lab):
+    small(lab, "one")
+    lab.run()
+    [line] = lab.lines("scores.jsonl")
+    line = {"from_the_future": {"a": [1, 1.0]}} | line | {"threshold": 4, "stddev": "n/a"}
+    write_lines(lab.latest / "scores.jsonl", [line])
+    [row] = RunFolder(lab.latest).rows
+    assert json.dumps(row.to_json()) == json.dumps(line)
+    assert (row.stddev, row.tp, row.advice, row.has("known_gap"), row.has("tp")) == (
+        None,
+        None,
+        [],
+        True,
+        False,
+    )
+    before = lab.latest.name
+    assert lab.run("--changed-only", before).paid == (0, 0)
+    assert json.dumps(lab.row()) == json.dumps(line | {"carried_from": before})
+
+
+def test_what_a_message_says_is_kept_as_a_value_too(lab):
+    lab.define("one", trials=2)
+    lab.define("elsewhere", adapters=["codex", "crush"])
+    lab.run("--adaptive", "--max-trials", "4")
+    scores = lab.latest / "scores.jsonl"
+    reworded = scores.read_text().replace("needs adapter", "wants").replace("adaptive, ", "from ")
+    scores.write_text(re.sub(r'"env_id":"[^"]*"', '"env_id":"?"', reworded))
+    run = RunFolder(lab.latest)
+    skipped, measured = run.rows
+    assert run.needed_adapters(skipped) == ["codex", "crush"]
+    assert run.adaptive(measured).to_json() == {"trials": 2, "max_trials": 4}
+    assert run.judges(measured) == PANEL
 
 
 def test_changed_only_runs_such_a_row_again(lab):

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from harness.report import text
 from harness.report.groups import group_of
 from harness.report.notes import DOUBT, notes_on
-from harness.report.page.history import Step
-from harness.runs.details import Mark, RecordedDefinition, RecordedTask, RecordedTrial
+from harness.report.page.history import HistoryStep
+from harness.runs.details import RecordedDefinition, RecordedTask, RecordedTrial
 from harness.runs.folder import RunFolder
 from harness.scoring.row import Cost, Fields, Row
 from harness.workspace.changes import cut_middle
 
 _TEXT_CHARS = 20_000
+_NO_MARK = {"met": None, "evidence": ""}
 RESULTS = {"TP": "loaded", "TN": "stayed out", "FN": "missed", "FP": "loaded wrongly"}
 
 
@@ -23,7 +24,7 @@ class Cell(NamedTuple):
     says: str
 
 
-class Line(NamedTuple):
+class GridLine(NamedTuple):
     """A task's line in the grid."""
 
     number: int
@@ -38,10 +39,10 @@ class PageEntry(NamedTuple):
     group: str
     definition: RecordedDefinition | None
     conditions: list[str]
-    grid: list[Line]
+    grid: list[GridLine]
     facts: list[tuple[str, str]]
     doubts: list[str]
-    history: list[Step]
+    history: list[HistoryStep]
     data: Fields  # for the script, which shows one task and trial at a time
 
     @property
@@ -51,7 +52,11 @@ class PageEntry(NamedTuple):
 
 
 def entry_of(
-    anchor: str, run: RunFolder, row: Row, history: list[Step], contents: Callable[[RecordedTrial], Fields]
+    anchor: str,
+    run: RunFolder,
+    row: Row,
+    history: list[HistoryStep],
+    contents: Callable[[RecordedTrial], Fields],
 ) -> PageEntry:
     details, tasks, (treatment, baseline) = run.details(row), run.tasks(row), row.roles
     definition = details.definition if details else None
@@ -95,11 +100,11 @@ def clipped(value: Any) -> Any:
     return cut_middle(value, _TEXT_CHARS) if type(value) is str else value
 
 
-def _line(number: int, task: RecordedTask, trials: list[RecordedTrial], conditions: list[str]) -> Line:
+def _line(number: int, task: RecordedTask, trials: list[RecordedTrial], conditions: list[str]) -> GridLine:
     columns = [[trial for trial in trials if trial.condition == name] for name in conditions]
     scores = [[trial.score for trial in column if trial.score] for column in columns]
     means = [sum(column) / len(column) if column else None for column in scores]
-    return Line(number, task, [[_cell(trial) for trial in column] for column in columns], means)
+    return GridLine(number, task, [[_cell(trial) for trial in column] for column in columns], means)
 
 
 def _cell(trial: RecordedTrial) -> Cell:
@@ -135,7 +140,7 @@ def _trial_data(row: Row, trial: RecordedTrial) -> Fields:
                 "counts": judge in trial.judges,
                 "score": judgment.score,
                 "reason": judgment.reason or "",
-                "expectations": [(mark or Mark()).model_dump() for mark in judgment.expectations or ()],
+                "expectations": [dict(mark) if mark else _NO_MARK for mark in judgment.expectations or ()],
             }
             for judge, judgment in trial.judgments.items()
         ],

@@ -15,7 +15,7 @@ _INPUTS = {
 }
 
 
-class Step(NamedTuple):
+class HistoryStep(NamedTuple):
     """One result. Runs that only reused it are no further evidence, so they share its step."""
 
     runs: list[str]
@@ -24,36 +24,37 @@ class Step(NamedTuple):
 
 
 class History:
-    """The rows of the newest runs beside one, and of that one."""
+    """The steps of each row of a run, through the newest runs beside it."""
 
     def __init__(self, run: RunFolder) -> None:
         self._own = run.name
+        self._steps: dict[tuple[str, str], list[HistoryStep]] = {row.key: [] for row in run.rows}
         self.unreadable: list[str] = []
-        self._rows: dict[str, dict[tuple[str, str], Row]] = {}
         runs = all_runs(run.path.parent)
         runs = [other for other in runs[:-MOST_RUNS] if other.name == run.name] + runs[-MOST_RUNS:]
         for other in runs if any(other.name == run.name for other in runs) else [*runs, run]:
             try:
-                rows = other.with_definitions(run.entries, lenient=True).rows
-                self._rows[other.name] = {row.key: row for row in rows}
+                theirs = {row.key: row for row in other.with_definitions(run.entries, lenient=True).rows}
             except UsageError:
                 self.unreadable.append(other.name)
-
-    def of(self, row: Row) -> list[Step]:
-        """A row's newest steps, oldest first, and always the one of the run that is reported."""
-        steps: list[Step] = []
-        for name, rows in self._rows.items():
-            found = rows.get(row.key) or next(
-                (other for other in rows.values() if _same_skill(row, other)), None
-            )
-            if found is None or found.status == "SKIP":
                 continue
-            may_be_reused = found.carried_from or not found.is_legacy
-            if steps and may_be_reused and found == steps[-1].row:
-                steps[-1].runs.append(name)
-            else:
-                steps.append(Step([name], found, _changed(steps[-1].row, found) if steps else []))
+            for row in run.rows:
+                found = theirs.get(row.key) or next((x for x in theirs.values() if _same_skill(row, x)), None)
+                if found and found.status != "SKIP":
+                    _add(self._steps[row.key], other.name, found)
+
+    def of(self, row: Row) -> list[HistoryStep]:
+        """A row's newest steps, oldest first, and always the one of the run that is reported."""
+        steps = self._steps[row.key]
         return [step for step in steps[:-MOST_STEPS] if self._own in step.runs] + steps[-MOST_STEPS:]
+
+
+def _add(steps: list[HistoryStep], run: str, row: Row) -> None:
+    may_be_reused = row.carried_from or not row.is_legacy
+    if steps and may_be_reused and row.to_json() == steps[-1].row.to_json():
+        steps[-1].runs.append(run)
+    else:
+        steps.append(HistoryStep([run], row, _changed(steps[-1].row, row) if steps else []))
 
 
 def _same_skill(row: Row, other: Row) -> bool:

@@ -10,7 +10,7 @@ from harness.runs.details import ActivationLine
 from harness.runs.drift.staleness import changes, is_hashed, kinds_of, lacks_trials
 from harness.runs.folder import RunFolder
 from harness.runs.legacy import wording
-from harness.runs.writing.contents import Item
+from harness.runs.writing.contents import FolderItem
 from harness.scoring.row import Row
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import Settings
@@ -23,7 +23,7 @@ class Carried(NamedTuple):
     source: RunFolder
     recorded: Row
 
-    def item(self) -> Item:
+    def item(self) -> FolderItem:
         """What the new folder keeps of it. Outputs are read only now, so only if a folder is written."""
         run = self.source
         if details := run.details(self.recorded):
@@ -36,7 +36,7 @@ class Carried(NamedTuple):
             for trial in run.trials(self.recorded)
             if (data := run.output_or_none(trial.output)) is not None
         }
-        return Item(self.entry, self.row, details, outputs, self.activation)
+        return FolderItem(self.entry, self.row, details, outputs, self.activation)
 
 
 def as_today(row: Row, entry: Entry | None) -> Row:

@@ -17,7 +17,7 @@ from harness.suite.settings import Settings, load_settings
 _FLAG_TYPES = {"model": str, "epoch": str, "judge": str, "trials": int, "max_trials": int, "adaptive": bool}
 
 
-class Finding(NamedTuple):
+class SurveyedRow(NamedTuple):
     row: Row
     changes: list[Difference]
 
@@ -41,7 +41,7 @@ def survey(
     given: Mapping[str, Any],
     warn: Callable[[str], None],
     rows: Sequence[Row] | None = None,
-) -> list[Finding]:
+) -> list[SurveyedRow]:
     """A finding for each of `rows`, by default all the run's.
 
     Each flag in `given` replaces the recorded one, and a judges file is named from the project's folder.
@@ -67,7 +67,7 @@ def survey(
             if row.adapter in settings.adapters:
                 flags["adapter"] = row.adapter
             found = [] if row.status == "SKIP" else _changes(opened(flags | dict(given)), run, row, given)
-            findings.append(Finding(row, found))
+            findings.append(SurveyedRow(row, found))
         return findings
 
 

@@ -26,7 +26,7 @@ from harness.suite.settings import Settings
 ACTIVATION_FILES = {"activation.jsonl": True, "activation-unscored.jsonl": False}  # whether decided
 
 
-class Item(NamedTuple):
+class FolderItem(NamedTuple):
     """All that a run folder keeps of one definition."""
 
     entry: Entry
@@ -36,7 +36,7 @@ class Item(NamedTuple):
     activation: Sequence[ActivationLine]
 
 
-def item_of(result: Result) -> Item:
+def item_of(result: Result) -> FolderItem:
     entry = result.plan.entry
     samples = [outcome.sample for outcome in result.scored or result.decisions]
     outputs = {
@@ -45,7 +45,7 @@ def item_of(result: Result) -> Item:
         if sample.trial
     }
     details = make_details(result, entry.name) if samples else None
-    return Item(entry, as_row(result.row), details, outputs, list(activation_lines(result)))
+    return FolderItem(entry, as_row(result.row), details, outputs, list(activation_lines(result)))
 
 
 def append(path: Path, lines: Iterable[Value]) -> None:
@@ -65,7 +65,7 @@ class Contents:
         self._path, self._settings = path, settings
         self._names = {file_word(name).lower() for name in taken}
 
-    def add(self, item: Item) -> None:
+    def add(self, item: FolderItem) -> None:
         if isinstance(item.entry, Definition):
             self._add_source(item.entry)
         name = self._add_outputs(item) if item.outputs else item.entry.name
@@ -89,7 +89,7 @@ class Contents:
         if not path.exists():
             write_atomic(path, definition.source)
 
-    def _add_outputs(self, item: Item) -> str:
+    def _add_outputs(self, item: FolderItem) -> str:
         """Write the outputs under the first name that leaves every earlier one as it is, and give that name."""
         entry = item.entry
         names = [entry.name] if entry.id == entry.name else [entry.name, f"{entry.name}.{entry.id}"]

@@ -81,7 +81,7 @@ function pane(condition, trial, task) {
     ...trial.judgments.map((judgment) => judgeItem(judgment, task)),
     ...trial.silent.map(([judge, cause]) => marked("no data", "error", el("b", "", judge), " ", cause)),
   ];
-  const repeatsCheck = trial.cause.startsWith("failed check") && trial.checks.length;
+  const repeatsCheck = trial.checks.some((check) => check.outcome === "failed");
   const { files, more_files: moreFiles, trace, more_events: moreEvents } = trial;
   return el(
     "article",
