@@ -10,12 +10,11 @@ from harness.runs.drift.survey import survey
 from harness.runs.folder import RunFolder
 from harness.runs.legacy.wording import gates_missed
 from harness.scoring.row import Row
-from harness.suite.model import Definition
+from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings
 
 _DISAGREEMENT = 2  # points between two judges; one is ordinary
 _HIGH_BASELINE = 3  # a lower mean is never high, whatever the threshold
-_DEFAULT_THRESHOLD = Definition._field_defaults["threshold"]
 
 
 class TaskOutcome(NamedTuple):
@@ -64,7 +63,7 @@ def explain(
         score, baseline = (_mean(own, condition) for condition in row.roles)
         tasks.append(TaskOutcome(number, prompts.get(number), own, score, baseline))
     weakest = _weakest(row, tasks)
-    threshold = row.threshold or (today.threshold if today else _DEFAULT_THRESHOLD)
+    threshold = row.threshold or (today.threshold if today else DEFAULT_THRESHOLD)
     findings = [*_staleness(settings, run, row, warn), *_findings(row, tasks, threshold)]
     return Explanation(run, row, tasks, weakest, weakest if task is None else task, findings)
 

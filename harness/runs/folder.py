@@ -19,14 +19,12 @@ from harness.runs.details import (
     TrialPlace,
     output_name,
 )
-from harness.runs.files import DATE as DATE  # TRANSITIONAL
 from harness.runs.files import RunFiles
 from harness.runs.files import to_line as to_line  # TRANSITIONAL
 from harness.runs.legacy import lines as legacy_lines
 from harness.runs.legacy import rows as legacy_rows
 from harness.runs.legacy import wording
-from harness.runs.legacy.lines import loads as loads  # TRANSITIONAL
-from harness.runs.meta import FORMAT as FORMAT
+from harness.runs.meta import FORMAT as FORMAT  # TRANSITIONAL: `as FORMAT`
 from harness.runs.meta import Meta
 from harness.scoring.row import Fields, Status
 from harness.scoring.row import Row as TypedRow

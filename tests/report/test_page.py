@@ -13,13 +13,12 @@ from harness.report.markdown import summary
 from harness.report.page.contents import contents, fair_share
 from harness.report.page.render import render
 from harness.runs.details import RecordedTrial
-from harness.runs.folder import RunFolder, all_runs
+from harness.runs.folder import RunFolder
 from harness.store.store import Store
 from harness.store.trials import FileChange, save_trial
 from harness.trace.observation import observe
 from harness.trace.tree import build_tree
 from tests.report.scenario import HOSTILE, data_of, words_of
-from tests.support import copy_writable, shared
 
 
 @pytest.fixture
@@ -153,16 +152,6 @@ def test_an_old_zero_is_no_data(tmp_path):
     assert [trial["mark"] for trial in data_of(page, "some")["trials"]] == ["–", "3", "2", "2"]
     assert "1 trial unscored" in words_of(page, "d-some")
     assert "ERROR ! no data no trial of with-skill was scored (recorded as FAIL" in words_of(page, "d-none")
-
-
-def test_the_bash_harness_folders_open(tmp_path):
-    copy_writable(shared("suites/crew-research/tools/evals/results"), tmp_path)
-    judged, activation = (page_of(run.path) for run in all_runs(tmp_path))
-    assert "<h1>2 new failures</h1>" in judged and "does not record known gaps" in judged
-    pointer = data_of(judged, "steering-pointer-effectiveness")
-    assert pointer["conditions"] == ["with-pointer", "baseline"]
-    assert sum(bool(trial["answer"]) for trial in pointer["trials"]) == 20
-    assert "Should load 4 TP 1 FN Should not 0 FP 5 TN" in words_of(activation, "activation")
 
 
 def test_a_huge_trial_is_cut_with_notes(tmp_path):

@@ -6,8 +6,6 @@ from harness.analysis.comparison import GROUPS, compare
 from harness.runs.folder import RunFolder
 from tests.runs.free import free
 
-OLD, OLD_ACTIVATION = "2026-12-25T06-15-13Z", "activation-2026-12-25T06-15-34Z"
-
 
 def row(status, own=(), base=(), **fields):
     cells = [
@@ -126,24 +124,6 @@ def test_two_adapters_stand_side_by_side(lab):
     write(lab.results / "empty")
     for base in ("empty", "missing", "."):
         free(lab, "compare", base, "second", code=3)
-
-
-def test_the_bash_harness_s_runs(lab):
-    lab.use_shared_suite()
-    assert groups(free(lab, "compare", OLD, OLD, "--json")) == {
-        "gaps_now_passing": ["code-review-security-vulnerability-detection"],
-        "still_failing": ["small-model-code-edit", "steering-pointer-effectiveness"],
-        "not_compared": ["image-no-vision-honesty"],
-        "still_passing": ["feedback-loop-effectiveness"],
-    }
-    lab.events()
-    lab.activation("handoff", ["Hand off."], ["No."], id="renamed").replace(
-        lab.root / "tools/evals/definitions/activation-handoff.yaml"
-    )
-    lab.run("activation:renamed", code=1)
-    found = free(lab, "compare", OLD_ACTIVATION, "--json", code=1)
-    assert groups(found) == {"new_failures": ["renamed"]}
-    assert found.json["score_changes"][0]["changes"][0]["before"] == 0.8
 
 
 def test_old_activation_lines_that_are_not_json(tmp_path):

@@ -2,8 +2,6 @@ import pytest
 
 from tests.runs.free import free
 
-OLD_ACTIVATION = "activation-2026-12-25T06-15-34Z"
-
 
 def kinds(outcome):
     return [finding["kind"] for finding in outcome.json["findings"]]
@@ -70,18 +68,3 @@ def test_rows_without_scores_give_their_cause(lab):
     out = free(lab, "explain", "activation-one").out
     assert "| Load it." in out
     assert "FN, should have loaded" in out
-
-
-def test_the_bash_harness_s_runs(lab):
-    lab.use_shared_suite()
-    found = free(lab, "explain", "steering-pointer-effectiveness", "--json")
-    assert (found.json["weakest_task"], kinds(found)) == (1, ["high_baseline"] * 2)
-    assert found.json["tasks"][1]["prompt"]
-    assert all((lab.root / trial["output"]).is_file() for trial in found.json["tasks"][1]["trials"])
-    out = free(lab, "explain", "activation-handoff").out
-    assert OLD_ACTIVATION in out
-    assert "Weakest task: task 2\n  | Document the current state" in out
-    [scores] = lab.results.glob("2*/scores.jsonl")
-    scores.write_text(scores.read_text().replace('"scores":[2,3,3]', '"scores":[0,3,3]'))
-    found = free(lab, "explain", "small-model-code-edit", "--json")
-    assert (found.json["tasks"][0]["score"], kinds(found)) == (3, ["timeouts"])

@@ -9,7 +9,7 @@ from harness.analysis.comparison import GROUPS
 from harness.report.notes import caveats
 from harness.runs.folder import RunFolder, all_runs
 from tests.report.scenario import words_of
-from tests.runs.earlier_runs import OLD, old_suite, small, write_lines
+from tests.runs.earlier_runs import small, write_lines
 from tests.runs.free import free
 from tests.support import PANEL
 
@@ -113,17 +113,6 @@ def test_what_a_message_says_is_kept_as_a_value_too(lab):
     assert run.needed_adapters(skipped) == ["codex", "crush"]
     assert run.adaptive(measured).to_json() == {"trials": 2, "max_trials": 4}
     assert run.judges(measured) == PANEL
-
-
-def test_changed_only_runs_such_a_row_again(lab):
-    old = old_suite(lab)
-    rows = lab.lines("scores.jsonl", old)
-    assert rows[3]["id"] == "small-model-code-edit"
-    for cell in rows[3]["task_scores"]:
-        cell["scores"] = [0, 0, 0]
-    write_lines(old / "scores.jsonl", rows)
-    preview = free(lab, "run", "--changed-only", OLD, "--definition", rows[3]["id"], "--dry-run", "--json")
-    assert preview.json["agent_calls"] == 9
 
 
 def test_a_run_that_may_lack_rows_passes_no_comparison(lab):

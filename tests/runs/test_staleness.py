@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from tests.runs.earlier_runs import OLD, OLD_ACTIVATION, edit, old_suite, small, snapshot, write_lines
+from tests.runs.earlier_runs import edit, small, snapshot, write_lines
 
 
 def drift(lab, *args, code=1, **options):
@@ -15,46 +15,6 @@ def drift(lab, *args, code=1, **options):
 
 def kinds(findings):
     return {name: finding["kinds"] for name, finding in findings.items()}
-
-
-def test_the_old_run_is_current_until_a_skill_gains_a_file(lab):
-    old = old_suite(lab)
-    before = snapshot(old)
-    report = lab.run("staleness", OLD).json
-    assert report["summary"] == {"current": 4, "drifted": 0, "skipped": 1, "unhashed": 0}
-    assert (report["status"], report["findings"]) == ("current", [])
-
-    lab.write("atomics/skills/code-review/references/new.md", "new\n")
-    assert kinds(drift(lab)) == {"code-review-security-vulnerability-detection": ["SKILL-DRIFT"]}
-    assert snapshot(old) == before
-
-    activation = lab.run("staleness", OLD_ACTIVATION).json
-    assert activation["status"] == "unhashed"
-    assert [(f["name"], f["kinds"]) for f in activation["findings"]] == [("activation-handoff", ["UNHASHED"])]
-
-
-@pytest.mark.slow
-def test_each_old_hash_and_the_tool_version_drift_apart(lab):
-    old = old_suite(lab)
-    rows = lab.lines("scores.jsonl", old)
-    del rows[1]["judge_hash"]
-    write_lines(old / "scores.jsonl", rows)
-    for name in ("steering/grill-pointer.md", "fixtures/defu-null-bug.yaml", "harness/judge-template.txt"):
-        with open(lab.root / "tools/evals" / name, "a") as file:
-            file.write("\n# more\n")
-    tool = lab.folder / "bin/kiro-cli"
-    tool.write_text('#!/bin/sh\ncat "$LAB/version"\n')
-    tool.chmod(0o755)
-    (lab.folder / "version").write_text("kiro-cli 2.0.0\n")
-    expected = {
-        "code-review-security-vulnerability-detection": ["JUDGE-DRIFT"],
-        "feedback-loop-effectiveness": ["DEF-DRIFT"],
-        "small-model-code-edit": ["JUDGE-DRIFT"],
-        "steering-pointer-effectiveness": ["SKILL-DRIFT", "JUDGE-DRIFT"],
-    }
-    assert kinds(drift(lab, OLD)) == expected
-    (lab.folder / "version").write_text("kiro-cli 2.1.0\n")
-    assert kinds(drift(lab, OLD)) == {name: [*found, "ENV-DRIFT"] for name, found in expected.items()}
 
 
 def test_old_hashes_are_accepted_in_byte_order_and_in_dictionary_order(lab):

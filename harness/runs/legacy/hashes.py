@@ -12,9 +12,10 @@ from harness.runs.legacy import wording
 from harness.scoring.row import Row
 from harness.suite.definitions import Library
 from harness.suite.model import Definition
+from harness.suite.schema import DefinitionFile
 from harness.suite.settings import Settings
 from harness.suite.skills import shown_path
-from harness.suite.source import YamlSource
+from harness.suite.source import YamlSource, validate
 
 
 def _dictionary(path: str) -> Any:
@@ -65,14 +66,16 @@ def _content(path: Path) -> bytes | None:
 def hashed_files(library: Library, definition: Definition) -> dict[str, list[Path]]:
     """What `skill_hash` and `def_hash` cover."""
     settings = library.settings
-    data: dict[str, Any] = {}
+    name, fixtures = None, []
     if definition.path.suffix != ".json":
-        data = YamlSource(definition.path, definition.file, definition.source).validated("definition")
+        file = validate(
+            DefinitionFile, YamlSource(definition.path, definition.file, definition.source).document
+        )
+        name, fixtures = file.skill, [file.fixture, *(task.fixture for task in file.tasks)]
     skills = [skill.path for condition in definition.conditions for skill in condition.skills]
-    if name := data.get("skill"):  # even where conditions leave it out
+    if name:  # even where conditions leave it out
         skills.append(found.path if (found := library.skills.find(name)) else settings.skills[0] / name)
     steering = [settings.steering / file.name for c in definition.conditions for file in c.steering]
-    fixtures = [data.get("fixture"), *(task.get("fixture") for task in data.get("tasks", ()))]
     return {
         "skill_hash": [*(file for folder in dict.fromkeys(skills) for file in _files(folder)), *steering],
         "def_hash": [
