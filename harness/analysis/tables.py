@@ -16,9 +16,7 @@ CELL_CHARACTERS = 32_000  # Excel spills a longer cell into the rows below it.
 TITLE_LINES = 100
 LARGEST_SCORE = 1e15
 
-_Columns = Mapping[str, Sequence[str]]
-"""Each column that is needed, and the headings that it may have, best first."""
-
+_Columns = Mapping[str, Sequence[str]]  # each column that is needed, and the headings it may have, best first
 _RATINGS: _Columns = {"item": ["item"], "judge": ["judge"], "score": ["score"]}
 _LABELS: _Columns = {"item": ["item"], "score": ["label", "score"]}
 _MISSING = {"", "-", "–", "—", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -31,10 +29,14 @@ _SUMS = {"total", "totals", "sum", "average", "mean"}
 
 
 class _Row(NamedTuple):
+    shown: str  # its file
     line: int
     item: str
     score: str
     judge: str = ""
+
+    def error(self, cause: str) -> InputError:
+        return InputError(self.shown, self.line, cause)
 
 
 def read_ratings(path: Path, shown: str) -> dict[str, dict[str, float]]:
@@ -53,7 +55,7 @@ def read_ratings(path: Path, shown: str) -> dict[str, dict[str, float]]:
         line, earlier = seen.setdefault((item, judge), (row.line, score))
         if earlier != score:
             cause = f"judge {_quote(judge)} already gave {_quote(item)} another score, on line {line}."
-            raise InputError(shown, row.line, f"{cause} Keep one of the two.")
+            raise row.error(f"{cause} Keep one of the two.")
         ratings.setdefault(item, {})[judge] = score
     return ratings
 
@@ -67,17 +69,12 @@ def read_labels(
     for row, score in _scored_rows(path, shown, _LABELS, spellings):
         item = row.item if items is None or row.item in items else spellings.get(_key(row.item))
         if item is None:
-            raise InputError(
-                shown, row.line, f"unknown item {_quote(row.item)}.{suggest(row.item, items or ())}"
-            )
+            raise row.error(f"unknown item {_quote(row.item)}.{suggest(row.item, items or ())}")
         if scale and not scale[0] <= score <= scale[1]:
-            raise InputError(
-                shown, row.line, f"the score {score:g} is not from {scale[0]:g} to {scale[1]:g}."
-            )
+            raise row.error(f"the score {score:g} is not from {scale[0]:g} to {scale[1]:g}.")
         line, earlier = seen.setdefault(item, (row.line, score))
         if earlier != score:
-            cause = f"{_quote(item)} already has another label, on line {line}. Keep one of the two."
-            raise InputError(shown, row.line, cause)
+            raise row.error(f"{_quote(item)} already has another label, on line {line}. Keep one of the two.")
     return {item: score for item, (_, score) in seen.items()}
 
 
@@ -109,18 +106,18 @@ def _scored_rows(
     for row in rows:
         for column in ("item", "judge"):
             if column in columns and not getattr(row, column):
-                raise InputError(shown, row.line, f"the {column} is missing. Fill it in, or delete the row.")
+                raise row.error(f"the {column} is missing. Fill it in, or delete the row.")
     rows = [row for row in rows if row.score.casefold() not in _MISSING]
     if not rows:
         raise InputError(shown, None, "has no scores. Fill in the score column.")
     # Only a score such as 4,5 can show that the comma in 1,250 is a decimal mark.
     marks = {
-        mark for row in rows for mark in ".," if mark in row.score and not _THOUSANDS.fullmatch(row.score)
+        mark for row in rows if not _THOUSANDS.fullmatch(row.score) for mark in set(row.score) & set(".,")
     }
-    return [(row, _number(row, marks or {"."}, shown)) for row in rows]
+    return [(row, _number(row, marks or {"."})) for row in rows]
 
 
-def _number(row: _Row, decimal_marks: set[str], shown: str) -> float:
+def _number(row: _Row, decimal_marks: set[str]) -> float:
     text = row.score.lower().replace("−", "-").removeprefix("'")
     if not _NUMBER.fullmatch(text):
         cause = "is not a number. Write one such as 4 or 3.5, or leave it blank."
@@ -130,7 +127,7 @@ def _number(row: _Row, decimal_marks: set[str], shown: str) -> float:
         cause = f"is larger than the limit of {LARGEST_SCORE:g}."
     else:
         return int(value) if value.is_integer() else value
-    raise InputError(shown, row.line, f"the score {_quote(row.score)} {cause}")
+    raise row.error(f"the score {_quote(row.score)} {cause}")
 
 
 def _decode(data: bytes, shown: str) -> str:
@@ -141,12 +138,12 @@ def _decode(data: bytes, shown: str) -> str:
     except InputError:
         if b"\0" in data:
             raise
-        # Excel's plain CSV is Windows-1252. Going by line keeps rows that were added in UTF-8 intact.
         text = "\n".join(map(_decode_line, data.splitlines()))
     return _INVISIBLE.sub("", text)
 
 
 def _decode_line(line: bytes) -> str:
+    """A line as text. Excel's plain CSV is Windows-1252, and rows added to it later may be UTF-8."""
     try:
         return line.decode("utf-8")
     except UnicodeDecodeError:
@@ -157,7 +154,7 @@ def _delimited_rows(text: str, shown: str, columns: _Columns) -> Iterator[_Row]:
     csv.field_size_limit(max(csv.field_size_limit(), limits.TABLE_BYTES))
     lines = text.split("\n")
     start, delimiter, header = _find_header(lines, shown, columns)
-    places = _places(header, columns, shown, start)
+    numbers = _column_numbers(header, columns, shown, start)
     body = (line + "\n" for line in lines[start:])
     reader = csv.reader(body, delimiter=delimiter, skipinitialspace=True, strict=True)
     line = start + 1
@@ -168,14 +165,13 @@ def _delimited_rows(text: str, shown: str, columns: _Columns) -> Iterator[_Row]:
             if any(cells) and not comment and list(map(_heading, cells)) != header:
                 if any(cells[len(header) :]):
                     cause = f"has {len(cells)} cells, but the header has {len(header)}."
-                    raise InputError(
-                        shown, line, f'{cause} Put quotes around a cell that holds "{delimiter}".'
-                    )
+                    cure = f'Put quotes around a cell that holds "{delimiter}".'
+                    raise InputError(shown, line, f"{cause} {cure}")
                 if len(cells) == 1 and re.search(r"[,;\t]\s*\d", cells[0]):
                     cause = f"its cells are not separated by {_quote(delimiter)}, as the header's are."
                     raise InputError(shown, line, cause)
                 cells += [""] * len(header)
-                yield _Row(line, **{column: cells[place] for column, place in places.items()})
+                yield _Row(shown, line, **{column: cells[number] for column, number in numbers.items()})
             line = start + reader.line_num + 1
     except csv.Error:
         cause = "a quoted cell is not closed properly. Close it, and double any quote inside it."
@@ -183,7 +179,10 @@ def _delimited_rows(text: str, shown: str, columns: _Columns) -> Iterator[_Row]:
 
 
 def _find_header(lines: Sequence[str], shown: str, columns: _Columns) -> tuple[int, str, list[str]]:
-    """The first line that names every column, with the delimiter under which it does, and its headings."""
+    """The first line that names every column, with the delimiter under which it does, and its headings.
+
+    csv.Sniffer goes by counts of characters, which title rows, decimal commas and notes all mislead.
+    """
     delimiters = ",;\t|"
     filled = [(number, line) for number, line in enumerate(lines, 1) if line.strip()]
     if not filled:
@@ -203,7 +202,7 @@ def _find_header(lines: Sequence[str], shown: str, columns: _Columns) -> tuple[i
 
 
 def _json_rows(text: str, shown: str, columns: _Columns) -> Iterator[_Row]:
-    """JSON Lines; also the same objects spread over several lines, or in one array."""
+    """The rows of JSON Lines, or of the same objects spread over several lines or put in one array."""
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, object_pairs_hook=tuple)
     content = re.compile(rf"(?:[\s,\[\]]|{_ASIDE}.*+)*+(.)")
     line, start, end = 1, 0, 0
@@ -213,30 +212,31 @@ def _json_rows(text: str, shown: str, columns: _Columns) -> Iterator[_Row]:
         try:
             fields, end = decoder.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError) as error:
-            raise InputError(
-                shown, line, f"is not valid JSON: {getattr(error, 'msg', 'too deep')}."
-            ) from None
+            cause = getattr(error, "msg", "too deep")
+            raise InputError(shown, line, f"is not valid JSON: {cause}.") from None
         if not isinstance(fields, tuple):
             raise InputError(shown, line, f"is not an object with {', '.join(columns)}.")
         cells = {}
-        for column, place in _places([_heading(name) for name, _ in fields], columns, shown, line).items():
-            value = fields[place][1]
+        for column, number in _column_numbers(
+            [_heading(name) for name, _ in fields], columns, shown, line
+        ).items():
+            value = fields[number][1]
             if not isinstance(value, str | None):
                 raise InputError(shown, line, f"the {column} must be a number or text.")
             cells[column] = _clean(files.encode(value or "").decode("utf-8"))
-        yield _Row(line, **cells)
+        yield _Row(shown, line, **cells)
 
 
-def _places(header: Sequence[str], columns: _Columns, shown: str, line: int) -> dict[str, int]:
-    places = {}
+def _column_numbers(header: Sequence[str], columns: _Columns, shown: str, line: int) -> dict[str, int]:
+    numbers = {}
     for column, names in columns.items():
         name = next((name for name in names if name in header), None)
         if name is None:
             raise InputError(shown, line, _no_column(column, columns))
         if header.count(name) > 1:
             raise InputError(shown, line, f'two columns are named "{name}". Rename or delete one.')
-        places[column] = header.index(name)
-    return places
+        numbers[column] = header.index(name)
+    return numbers
 
 
 def _no_column(column: str, columns: _Columns) -> str:
@@ -255,7 +255,7 @@ def _key(name: str) -> str:
 
 
 def _heading(cell: str) -> str:
-    """Letter case, a comment sign, and a hint such as the one in "Score (1-5)" make no difference."""
+    """A heading without its letter case, a comment sign, or a hint such as the one in "Score (1-5)"."""
     return _key(cell).partition("(")[0].strip().strip("#* ")
 
 

@@ -4,10 +4,13 @@ import configparser
 import re
 import tomllib
 from collections.abc import Iterable
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 import tomlkit
+from tomlkit.exceptions import TOMLKitError
 
 from harness.authoring.editing import FileEdit, appended, existing, with_line_ends_of
 from harness.errors import UsageError
@@ -41,13 +44,13 @@ def tables_edit(root: Path, wanted: Tables, *, prefer_toml: bool) -> FileEdit:
         for name, plugin in wanted["COMMAND"].items()
         if present["COMMAND"].get(name, plugin) != plugin
     ]
-    if not (is_valid := parsed(toml_text) is not None):
+    if parsed(toml_text) is None:
         notes.append(
             "doit stops at pyproject.toml, which is not valid TOML in UTF-8 without a byte-order mark."
         )
     if not missing:
         return FileEdit(ini if in_ini["COMMAND"] else toml, None, notes)
-    if prefer_toml and is_valid and not in_ini["COMMAND"] and (text := _added_to_toml(toml_text, missing)):
+    if prefer_toml and not in_ini["COMMAND"] and (text := _added_to_toml(toml_text, missing)):
         return FileEdit(toml, text, notes)
     return FileEdit(ini, _added_to_ini(ini_text, missing), notes)
 
@@ -81,20 +84,21 @@ def _ini_tables(text: str) -> Tables:
 
 def _added_to_toml(text: str, tables: Tables) -> str | None:
     """`text` with these entries, or None if a line of the user's would change, as an inline table's would."""
-    document = tomlkit.parse(text)
-    try:
-        for name, entries in tables.items():
-            table: Any = document
-            for key in _IN_TOML[name].split("."):
-                table = table.setdefault(key, {})
-            table.update(entries)
-    except (AttributeError, ValueError, tomlkit.exceptions.TOMLKitError):  # a value stands where a table must
-        return None
-    edited = tomlkit.dumps(document)
+    edited = text
+    for name, entries in tables.items():
+        try:
+            document: Any = tomlkit.parse(edited)
+            reduce(getitem, _IN_TOML[name].split("."), document).update(entries)
+            edited = tomlkit.dumps(document)
+        except KeyError:  # a new table goes at the end, where tomlkit would put it among the user's
+            edited = appended(edited, f"[{_IN_TOML[name]}]\n{tomlkit.dumps(entries)}")
+        except (AttributeError, TypeError, ValueError, TOMLKitError):  # a value stands where a table must
+            return None
     if text.count("\r\n") == text.count("\n"):
         edited = with_line_ends_of(text, edited.replace("\r\n", "\n"))
-    lines = iter(edited.splitlines())
-    return edited if parsed(edited) == document and all(line in lines for line in text.splitlines()) else None
+    lines, found = iter(edited.splitlines()), toml_tables(edited)
+    complete = all(entries.items() <= found[name].items() for name, entries in tables.items())
+    return edited if complete and all(line in lines for line in text.splitlines()) else None
 
 
 def _added_to_ini(text: str, tables: Tables) -> str:

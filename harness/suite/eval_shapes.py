@@ -85,7 +85,7 @@ def _plain_keys(entry: dict[str, Any]) -> dict[str, Any]:
 
 
 def _plain(key: str) -> str:
-    """shouldTrigger and should-trigger are should_trigger."""
+    """A key in snake case: shouldTrigger and should-trigger are should_trigger."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key.strip()).lower()
 
 
@@ -177,7 +177,7 @@ def _listed(value: Any) -> list[Any]:
 
 
 def _statements(value: Any) -> list[Any]:
-    """A mapping is one statement if it has a sentence, else a statement for each of its keys."""
+    """The statements in a value. A mapping is one if it has a sentence, and else one for each of its keys."""
     if isinstance(value, dict) and not _first_text(value, _SENTENCES):
         return [{key: entry} for key, item in sorted(value.items()) for entry in _listed(item)]
     return _listed(value)

@@ -1,6 +1,7 @@
 """The front matter of a SKILL.md, read as leniently as the agents that accept broken YAML."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from harness.errors import InputError
@@ -32,6 +33,7 @@ def warning_for(skill: Skill, memo: object = None) -> str | None:  # TRANSITIONA
     )
 
 
+@lru_cache(maxsize=256)  # many definitions name one skill
 def _parse(content: bytes) -> FrontMatter:
     try:
         text = decode(content, "")

@@ -26,7 +26,7 @@ def definition_schema() -> str:
 
 
 def _loosened(node: Any) -> Any:
-    """A bare 10 or true is text where text is wanted, and an optional key may be left blank."""
+    """The schema, loosened so that a bare 10 or true is text, and an optional key may be left blank."""
     if isinstance(node, list):
         return [_loosened(item) for item in node]
     if not isinstance(node, dict):

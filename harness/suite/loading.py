@@ -49,15 +49,13 @@ def _definition_files(settings: Settings) -> list[Path]:
 
 
 def _read(path: Path, library: Library) -> Entry:
+    """A file's Definition, or else a Broken with as much as its text shows."""
     settings = library.settings
     shown, retired = settings.shown(path), "retired" in path.parts[len(settings.definitions.parts) : -1]
-    content = b""
     try:
-        source = YamlSource(path, shown)
-        content = source.content
-        return read_definition(source, library, retired=retired)
+        return read_definition(YamlSource(path, shown), library, retired=retired)
     except InputError as error:
-        text = decode(content, shown, errors="replace")
+        text = decode(content_or_nothing(path), shown, errors="replace")
         known = _scalar(text, "id")[0] or path.stem
         tags = re.search(r"(?m)^tags:(.*(?:\n[ \t]*- .*)*)", text)
         return Broken(

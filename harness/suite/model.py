@@ -107,6 +107,7 @@ class Definition(Options):
     notes: tuple[InputError, ...] = ()  # doubts about tasks that still run
     faults: tuple[InputError, ...] = ()  # the `error` of each task that has one, with its place
     owner: Path | None = None  # the skill whose evals or trigger file it was read from
+    _field_defaults = vars(Options)  # TRANSITIONAL
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -161,7 +162,7 @@ class Broken(NamedTuple):
         return str(self.cause)
 
 
-Entry = Definition | Broken
+Entry = Definition | Broken  # what a file of the suite was read as
 
 
 def roles(names: list[str]) -> tuple[str, str | None]:

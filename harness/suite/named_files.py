@@ -24,6 +24,7 @@ def portable(root: Path, word: str) -> str:
 
 
 def named_files(root: Path, words: Iterable[str]) -> list[Path]:
+    """The project's files that these words of a command name, and the sources of a program that is a folder."""
     found: dict[Path, None] = {}
     for path in (root / name for word in words for name in _names(portable(root, word))):
         # An interpreter in the project's virtual environment is of this machine, not of the project.

@@ -122,6 +122,7 @@ class _YamlBuilder:
         return InputError(self._shown, event.start_mark.line + 1, cause)
 
     def _grow(self, event: Any, size: int, depth: int) -> None:
+        """Count `size` more values, which reach down to `depth`."""
         self._size += size
         self._deepest = max(self._deepest, depth)
         if depth > limits.YAML_DEPTH:

@@ -4,7 +4,7 @@ import os
 import re
 import stat
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from harness import limits
@@ -126,7 +126,7 @@ class Skills:
         self.folders, self._project = tuple(folders), project
         self._hidden = {path.parts: os.path.realpath(path) for path in hidden}
         self._opened: dict[Path, Skill] = {}
-        self._named: dict[str, Skill | None] = {}
+        self._found = cache(self._find)
 
     def at(self, path: Path) -> Skill:
         """The skill in this folder, which is the same object each time."""
@@ -139,9 +139,7 @@ class Skills:
         return self._opened[path]
 
     def find(self, name: str) -> Skill | None:
-        if name not in self._named:
-            self._named[name] = self._find(name)
-        return self._named[name]
+        return self._found(name)
 
     def _find(self, name: str) -> Skill | None:
         if relative := relative_path(name):

@@ -35,7 +35,7 @@ class YamlSource:
     def document(self) -> Document:
         return parse_yaml(decode(self.content, self.shown), self.shown)
 
-    def validated(self, kind: str, memo: object = None) -> dict[str, Any]:  # TRANSITIONAL
+    def validated(self, kind: str) -> dict[str, Any]:  # TRANSITIONAL
         return validate(DefinitionFile, self.document).model_dump(mode="json", exclude_defaults=True)
 
 

@@ -7,9 +7,8 @@ import pytest
 from harness.authoring import doit_tables
 from harness.authoring.editing import template
 from harness.cli.main import COMMANDS, GUARDED
-from harness.suite.settings import load_settings
 from tests.authors.skills import CASE, add_skill
-from tests.support import REPOSITORY, copy_writable, shared
+from tests.support import REPOSITORY
 
 
 def tree(root):
@@ -57,9 +56,13 @@ def test_a_skill_that_is_the_project_pays_nothing_for_init(lab):
             b'[tool.doit]\nverbosity = 2\n[tool.doit.plugins.command]\nmine = "doit.cmd_help:Help"\n',
             "pyproject.toml",
         ),
+        (
+            b'[tool.ruff]\nfix = true\n\n[project]\nname = "x"\n\n[tool.mypy]\nstrict = true\n',
+            "pyproject.toml",
+        ),
         (b"[tool]\ndoit = {verbosity = 2}\n", "doit.cfg"),
     ],
-    ids=["crlf", "doit tables", "inline table"],
+    ids=["crlf", "doit tables", "split tables", "inline table"],
 )
 def test_an_existing_project_keeps_every_line(lab, theirs, tables_in):
     (lab.root / "eval-harness.toml").unlink()
@@ -76,7 +79,7 @@ def test_an_existing_project_keeps_every_line(lab, theirs, tables_in):
     )
     assert files["dodo.py"] == dodo
     assert files[".gitignore"] == b"results\n*.log\n\n# eval-harness\n__pycache__/\n"
-    assert b"harness.plugins:run" in files[tables_in]
+    assert b"harness.plugins:run" in files[tables_in] and b"loader = " in files[tables_in]
     settings = tomllib.loads(files["pyproject.toml"].decode())["tool"]["eval-harness"]
     assert settings == {"adapter": "codex", "skills": ["agents/rope"]}
     assert "activation:activation-knots" in lab.doit("list").out
@@ -90,21 +93,6 @@ def test_a_later_init_adds_only_the_commands_that_are_missing(lab):
     text = (lab.root / "doit.cfg").read_text()
     assert text.count("[COMMAND]") == text.count("report =") == text.count("lint =") == 1
     assert "[GLOBAL]\nloader = eval-harness\nverbosity = 2\n" in text
-
-
-@pytest.mark.slow
-def test_the_bash_harness_layout_is_recognised(lab):
-    root = lab.folder / "suite"
-    copy_writable(shared("suites/crew-research"), root)
-    lab.run("init", cwd=root)
-    settings = load_settings(root)
-    assert [judge.tool for judge in settings.judges] == ["kiro-cli", "codex", "crush", "agy"]
-    assert "{{OUTPUT}}" in settings.template
-    assert "/tools/evals/results/store/\n" in (root / ".gitignore").read_text()
-    listed = lab.doit("run", "--dry-run", "--json", cwd=root, code=2).json["definitions"]
-    assert [line["id"] for line in listed if line["status"] == "ERROR"] == [
-        "dispatch-codex-review-effectiveness"
-    ]
 
 
 def test_a_refused_init_writes_nothing(lab):

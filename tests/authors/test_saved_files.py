@@ -1,5 +1,6 @@
 """Files as people save them, and files that try to be too much or to reach too far."""
 
+import json
 import sys
 
 import pytest
@@ -69,6 +70,31 @@ def test_an_ambiguous_value_is_read_as_meant_or_named_with_its_line(lab):
     }
     lab.write("eval-harness.toml", 'adapter = "codex"\nadapter = "gemini"\n')
     assert "eval-harness.toml:2: not valid TOML" in lab.run(code=3).err
+
+
+def test_evals_that_cannot_be_decoded_stay_out_of_the_skill(lab):
+    text = json.dumps({"evals": [CASE | {"prompt": "Nœud ?"}]}, ensure_ascii=False)
+    wide = text.encode("utf-16")
+    damaged = {"cp1252": text.encode("cp1252"), "cut": wide[:-1], "shifted": wide[:5] + wide[6:]}
+    add_skill(lab, "skills/knots", CASE)
+    for name, content in damaged.items():
+        lab.write(f"skills/knots/notes/{name}-evals.json", content)
+    lab.write("skills/knots/notes/ropes.json", '{"name": "chanvre écru"}'.encode("cp1252"))
+    assert sorted(entries(lab)["knots.evals"].treatment.skills[0].files) == ["SKILL.md", "notes/ropes.json"]
+
+
+def test_a_second_load_in_one_process_sees_a_checks_new_import(lab):
+    lab.write("definitions/a.yaml", "{input: Go., checks: [{python: 'check.py:f'}]}")
+    lab.write("definitions/helper.py", b"LIMIT = 1")
+    for code, reads in (b"", ()), (b"import helper", (b"LIMIT = 1",)):
+        lab.write("definitions/check.py", code)
+        assert entries(lab)["a"].tasks[0].checks[0].reads == reads
+
+
+def test_what_the_harness_works_out_cannot_be_set_in_the_settings(lab):
+    lab.write("eval-harness.toml", 'root = "/"\n')
+    error = lab.run("list", code=3).err
+    assert 'eval-harness.toml:1: unknown key "root".' in error and "forced_trials" not in error
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux keeps a cap on address space")

@@ -24,6 +24,7 @@ FORMS = {
     "cr": PLAIN.replace("\n", "\r"),
     "tabs": PLAIN.replace(",", "\t"),
     "semicolons and decimal commas": SEMICOLONS,
+    "a comma in a heading": SEMICOLONS.replace("score", "score;notes, if any"),
     "quoted decimal comma": PLAIN.replace("3.5", '"3,5"'),
     "sep line": "sep=~\n" + PLAIN.replace(",", "~"),
     "title": '"Scores; by judge, 2" wide\n,,\n\n' + SEMICOLONS,
