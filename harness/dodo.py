@@ -2,9 +2,16 @@
 
 import atexit
 import sys
+from functools import cache
 from pathlib import Path
 
-from harness.graph.tasks import Graph, served
+from harness.execution import descendants
+from harness.graph.engine.tasks import Graph, WorkGraph, served_graph
+from harness.graph.plan import make_plans
+from harness.graph.project import Project
+from harness.graph.session import Session
+from harness.report.terminal import Plain
+from harness.suite.settings import load_settings
 
 __all__ = ["DOIT_CONFIG", "graph"]
 
@@ -20,15 +27,13 @@ DOIT_CONFIG = {
 
 def graph() -> Graph:
     """The graph that the running command planned, or the whole one under a doit that lacks our commands."""
-    if not served:
-        from harness.graph.plan import make_plans
-        from harness.graph.project import Project
-        from harness.graph.session import Session
-        from harness.report.terminal import Plain
-        from harness.suite.settings import load_settings
+    return served_graph.get() or _whole_graph()
 
-        project = Project(load_settings(Path.cwd(), {"adaptive": False}), pinning=True)
-        atexit.register(project.temp_dirs.close)
-        plans = make_plans(project, [entry for entry in project.suite.entries if not entry.retired])
-        served.append(Graph(Session(project, [Plain(sys.stdout)]), plans, whole=True))
-    return served[-1]
+
+@cache
+def _whole_graph() -> Graph:
+    descendants.adopt_orphans()
+    project = Project(load_settings(Path.cwd(), {"adaptive": False}), pinning=True)
+    atexit.register(project.temp_dirs.close)
+    plans = make_plans(project, [entry for entry in project.suite.entries if not entry.retired])
+    return WorkGraph(Session(project, [Plain(sys.stdout)])).add_plans(plans, whole=True)

@@ -7,7 +7,8 @@ from typing import Any
 from doit import doit_cmd
 from doit.cmd_base import Command, DodoTaskLoader
 
-from harness.cli.main import COMMANDS, GUARDED, dispatch, parser_for
+from harness.cli.commands import COMMANDS, GUARDED
+from harness.cli.main import dispatch, parser_for
 
 
 class Loader(DodoTaskLoader):  # type: ignore[misc]

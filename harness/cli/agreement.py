@@ -1,22 +1,25 @@
 """How far the judges agree with each other, with themselves, and with a person. Only --repeat pays."""
 
+import contextlib
 import itertools
 import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness.analysis import ratings
-from harness.analysis.ratings import Item
+from harness.analysis.ratings import RatedItem
 from harness.analysis.tables import read_labels, read_ratings
 from harness.cli import options
-from harness.cli.paying import paying
+from harness.cli.signals import working
 from harness.errors import HarnessError, InputError, UsageError
-from harness.graph.engine import make_missing
+from harness.experiments.repeats import plan_repeats
+from harness.graph.engine.runner import Engine
 from harness.graph.project import Project
 from harness.graph.session import Session
-from harness.report import text, verdicts
+from harness.report import text
 from harness.report.agreement import agreement_lines
 from harness.report.terminal import display
 from harness.runs.folder import RunFolder, find_run
@@ -77,13 +80,16 @@ def _of_run(args: Namespace, project: Project, folder: RunFolder) -> int:
     result = reliability({name: item.scores for name, item in items.items()}, labels, repeats)
     for entry in result["disputed"]:
         item = items[entry["item"]]
-        entry |= {"place": item.place, "output": project.settings.shown(folder.path / item.output)}
+        entry |= {
+            "place": item.place,
+            "output": project.settings.shown(folder.path / (item.trial.output or "")),
+        }
     result["notes"] += causes if items else [_NO_SCORES]
     return _show(args, {"run": folder.name, **result}) or (2 if causes else 0)
 
 
-def _write_sheet(args: Namespace, project: Project, folder: RunFolder, items: Mapping[str, Item]) -> int:
-    names = (folder.path / f"sample{f'-{n}' * (n > 1)}.csv" for n in itertools.count(1))
+def _write_sheet(args: Namespace, project: Project, folder: RunFolder, items: Mapping[str, RatedItem]) -> int:
+    names = (folder.path / (f"sample-{n}.csv" if n > 1 else "sample.csv") for n in itertools.count(1))
     path = args.output or next(name for name in names if not name.exists())
     if path.exists():
         raise UsageError(f"{path} exists, and may hold someone's scores. Name another file.")
@@ -99,27 +105,23 @@ def _write_sheet(args: Namespace, project: Project, folder: RunFolder, items: Ma
     return 0
 
 
-def _judge_again(args: Namespace, project: Project, items: Mapping[str, Item]) -> tuple[Repeats, list[str]]:
+def _judge_again(
+    args: Namespace, project: Project, items: Mapping[str, RatedItem]
+) -> tuple[Repeats, list[str]]:
     """Each judge's scores for the sample, and why any are missing."""
-    with paying(project):
-        specs = ratings.repeat_specs(project, items, args.repeat, args.times)
-        if not specs:
+    with working(project):
+        if not (plans := plan_repeats(project, items, args.repeat, args.times)):
             raise HarnessError("the store holds none of this run's trials, so they cannot be judged again.")
-        screen = display(sys.stderr if args.json else sys.stdout)
-        session, everything = Session(project, [screen]), [spec for group in specs.values() for spec in group]
-        try:
-            make_missing(session, everything, options.workers_of(args))
-        finally:
-            screen.close()
-    reused = {"agent": 0, "judge": sum(bool(spec.found) and not spec.made for spec in everything)}
-    screen.line(verdicts.calls(session.budget.calls, reused, session.budget.cost))
-    repeats: dict[str, dict[str, list[float]]] = {name: {} for name in specs}
-    for name, group in specs.items():
-        for spec in group:
-            if spec.found:
-                repeats[name].setdefault(spec.seat.name, []).append(spec.found.head["score"])
-    causes = {spec.seat.name: spec.cause for spec in everything if not spec.found}
-    return repeats, [f"{judge} did not judge every item again: {cause}" for judge, cause in causes.items()]
+        with contextlib.closing(
+            display(sys.stderr if args.json else sys.stdout, verdicts_too=False)
+        ) as screen:
+            session = Session(project, [screen])
+            Engine(session, options.workers_of(args)).conclude(list(plans.values()))
+    calls = session.calls()
+    screen.calls(replace(calls, reused=calls.reused | {"agent": 0}))  # the trials are only read
+    causes = {judge: cause for plan in plans.values() for judge, cause in plan.causes.items()}
+    notes = [f"{judge} did not judge every item again: {cause}" for judge, cause in causes.items()]
+    return {name: plan.scores for name, plan in plans.items()}, notes
 
 
 def _show(args: Namespace, result: dict[str, Any]) -> int:

@@ -6,11 +6,9 @@ On trials and judgments they would pay again, delete results, or mark stale work
 from argparse import ArgumentParser, Namespace
 
 from harness.cli.options import settings_of
-from harness.cli.own_tasks import Dodo
 from harness.errors import UsageError
-from harness.graph.project import Project
-from harness.graph.session import Session
-from harness.graph.tasks import Graph
+from harness.graph.engine.tasks import Graph
+from harness.graph.engine.user_tasks import Dodo
 
 EXAMPLE = "clean my_own_task"
 ADVICE = "Use --epoch TEXT to draw fresh trials beside the old ones, and gc to free space."
@@ -22,10 +20,9 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    with Project(settings_of(args)) as project:
-        dodo = Dodo(args, project.settings.root)
-        if args.all or not args.tasks or not all(task in dodo.tasks for task in args.tasks):
-            raise UsageError(
-                f"{args.command} does not apply to trials and judgments; nothing was changed. {ADVICE}"
-            )
-        return dodo.stock(Graph(Session(project), []), [args.command, *args.tasks])
+    dodo = Dodo(settings_of(args).root, args.load_dodo)
+    if args.all or not args.tasks or not all(task in dodo.tasks for task in args.tasks):
+        raise UsageError(
+            f"{args.command} does not apply to trials and judgments; nothing was changed. {ADVICE}"
+        )
+    return dodo.run_stock(Graph(), [args.command, *args.tasks])

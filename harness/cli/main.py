@@ -13,31 +13,12 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from harness import __version__
+from harness.cli.commands import COMMANDS as COMMANDS
+from harness.cli.commands import GUARDED as GUARDED
 from harness.errors import HarnessError, UsageError
+from harness.execution import descendants
 from harness.report.text import columns, say
 
-COMMANDS = {
-    "run": "bring definitions up to date and print their verdicts (the default)",
-    "list": "what is current, what is stale and why, and what a run would cost",
-    "info": "why one task of the graph would run",
-    "replay": "score the stored traces with today's checks, for free",
-    "ingest": "take in traces that were recorded elsewhere",
-    "explain": "why one definition fails",
-    "compare": "regressions between two runs",
-    "staleness": "which rows of a run still describe the tree",
-    "report": "write report.html for a run",
-    "agreement": "how far the judges agree",
-    "collisions": "which skill takes another's prompts",
-    "lint": "static checks of skills and definitions",
-    "export": "pack a run with its trials and judgments",
-    "import": "unpack such a bundle",
-    "deferred": "the runs that SKIP rows still owe",
-    "retire": "move a definition to retired/",
-    "gc": "free the space of results that nothing needs",
-    "init": "set a repository up, or draft definitions for a skill",
-    "doctor": "which agents are installed, and which answer",
-}
-GUARDED = ("clean", "forget", "ignore", "reset-dep")  # doit's own, which must neither spend nor delete
 _MODULES = {"list": "list_", "import": "import_", **dict.fromkeys(GUARDED, "guarded")}
 
 
@@ -67,8 +48,12 @@ def dispatch(
     load_dodo: Callable[[], Mapping[str, Any]] | None = None,
     config: Mapping[str, Any] | None = None,
 ) -> int:
-    """Under doit, `load_dodo` gives the names in dodo.py and `config` is doit's own."""
+    """Run one command, and return its exit code.
+
+    Under doit, `load_dodo` gives the names in dodo.py and `config` is doit's own.
+    """
     gc.set_threshold(100_000)  # plans and records live as long as the command, so collecting finds little
+    descendants.adopt_orphans()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,19 +1,21 @@
-"""The options that several commands share, and the project that they open."""
+"""The options that several commands share, and their way from argparse to typed values."""
 
 import math
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 from harness import limits
-from harness.errors import UsageError, suggest
-from harness.graph.project import Project
-from harness.suite.selection import KINDS, Selection, is_target
-from harness.suite.settings import Settings, load_settings
+from harness.api import request
+from harness.api.options import MOST_WORKERS, Flags, Options
+from harness.cli.commands import COMMANDS
+from harness.report.text import warn
+from harness.runs.folder import RunFolder
+from harness.suite.settings import Settings
 
-FLAGS = ("adapter", "model", "trials", "epoch", "judge", "adaptive", "max_trials")
+T = TypeVar("T", bound=Flags)
 
 
 def whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
@@ -35,16 +37,29 @@ def add_workers(parser: ArgumentParser) -> None:
         "-n",
         "--process",
         dest="workers",
-        type=whole_number(0, 1024),
+        type=whole_number(0, MOST_WORKERS),
         metavar="N",
         help="make N calls at once",
     )
 
 
-def workers_of(args: Namespace, dodo: Mapping[str, Any] | None = None) -> int:
-    """`-n`, or doit's `num_process` setting."""
-    configured = {**args.doit_config, **(dodo or {}).get("DOIT_CONFIG", {})}.get("num_process")
-    return max(1, int(configured or 1) if args.workers is None else args.workers)
+def add_max_calls(parser: ArgumentParser) -> None:
+    purpose = "make no more calls than this, agent and judge calls together"
+    parser.add_argument("--max-calls", type=whole_number(0), metavar="N", help=purpose)
+
+
+def add_retry_errors(parser: ArgumentParser) -> None:
+    purpose = "also try trials that hung silently twice, and failed run checks"
+    parser.add_argument("--retry-errors", action="store_true", help=purpose)
+
+
+def configured_workers(args: Namespace, dodo: Mapping[str, Any] | None = None) -> int:
+    """doit's `num_process` setting, which `-n` beats."""
+    return int({**args.doit_config, **(dodo or {}).get("DOIT_CONFIG", {})}.get("num_process") or 1)
+
+
+def workers_of(args: Namespace) -> int:
+    return configured_workers(args) if args.workers is None else int(args.workers)
 
 
 def add_selection(parser: ArgumentParser, *, with_all: bool = True) -> None:
@@ -76,72 +91,28 @@ def add_flags(parser: ArgumentParser, *, judged: bool = True) -> None:
     parser.add_argument("--max-trials", type=trials, metavar="N", help="let an unsettled verdict go this far")
 
 
-def flags_of(args: Namespace) -> dict[str, Any]:
-    return {name: getattr(args, name, None) for name in FLAGS}
+def typed(kind: type[T], args: Namespace) -> T:
+    """The parsed arguments that `kind` has fields for."""
+    return kind.checked(**{name: value for name, value in vars(args).items() if name in kind.model_fields})
 
 
-def settings_of(args: Namespace, *, cached: bool = True) -> Settings:
-    flags = flags_of(args)
-    if flags["trials"] and flags["max_trials"] and flags["max_trials"] < flags["trials"]:
-        raise UsageError("--max-trials cannot be less than --trials.")
-    if flags["max_trials"] and flags["adaptive"] is None:
-        flags["adaptive"] = True  # a flag beats the settings
-    return load_settings(Path.cwd(), flags, cached=cached)
+def settings_of(args: Namespace, *, cached: bool = True) -> Settings:  # TRANSITIONAL: cached
+    return request.settings_under(typed(Flags, args), Path.cwd())
 
 
-class Targets(NamedTuple):
-    selection: Selection
-    others: list[str]  # words that are neither a kind, a definition nor a skill's folder
+def portable_flags(args: Namespace, settings: Settings) -> dict[str, Any]:
+    return request.portable_flags(typed(Flags, args), settings, Path.cwd())
 
 
-def sort_targets(args: Namespace) -> Targets:
-    targets, folders, others = [], [], []
-    for word in args.targets:
-        path = Path(word).absolute()
-        if is_target(word):
-            targets.append(word)
-        elif word and ((path / "SKILL.md").is_file() or (path.name == "SKILL.md" and path.is_file())):
-            folder = path.parent if path.is_file() else path
-            folders.append(folder.resolve() if ".." in folder.parts else folder)
-        else:
-            others.append(word)
-    return Targets(Selection(targets, args.definition, args.tag, folders), others)
+def open_run(settings: Settings, given: str | None) -> RunFolder:
+    return request.open_run(settings, given, Path.cwd(), warn)
 
 
-def unknown_target(word: str, project: Project, more: Sequence[str] = ()) -> UsageError:
-    from harness.cli.main import COMMANDS
-
-    if Path(word).is_dir():
-        return UsageError(f"{word} is not a skill's folder: it has no SKILL.md.")
-    tasks = {entry.id: f"{entry.kind}:{entry.id}" for entry in project.suite.entries}
-    hint = (
-        f' Did you mean "{tasks[word]}"?'
-        if word in tasks
-        else suggest(word, [*COMMANDS, *KINDS, *tasks.values(), *more])
-    )
-    return UsageError(f'"{word}" is not a command, a task or a skill\'s folder.{hint}')
-
-
-def open_selection(args: Namespace, *, pinning: bool = False) -> tuple[Project, Selection]:
-    """For commands that take the same selections as `run`."""
-    selection, others = sort_targets(args)
-    project = Project(
-        settings_of(args),
-        selection.skill_folders,
-        pinning=pinning,
-        refresh=getattr(args, "refresh_fixtures", False),
-    )
-    if others:
-        raise unknown_target(others[0], project)
-    return project, selection
-
-
-def stand_in_notice(project: Project) -> str | None:
-    tool = project.agent.tool
-    if tool.installed is not None or tool.version is None:
-        return None
-    state = "is not installed here" if tool.absent() else "did not tell its version"
-    return f"{tool.name} {state}; its newest recorded version ({tool.version or 'none'}) stands in."
+def open_selection(options: Options, *, pinning: bool = False) -> request.Request:
+    """The request of a command that takes the same selections of definitions as `run`."""
+    opened = request.open_request(options, Path.cwd(), pinning=pinning)
+    opened.refuse_unknown(COMMANDS)
+    return opened
 
 
 def at_terminal() -> bool:

@@ -1,126 +1,73 @@
-"""The tasks that users put in dodo.py beside ours. The stock doit runs them."""
+"""Which of the user's own doit tasks a `run` names, and which of them go before and after the definitions."""
 
-import contextlib
-import os
-import sys
+import re
 from argparse import Namespace
-from collections.abc import Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
+from harness.api.options import RunOptions
+from harness.api.request import Request
+from harness.cli.commands import COMMANDS
 from harness.errors import UsageError
-from harness.graph.engine import with_graph
-from harness.graph.tasks import Graph, serving
+from harness.graph.engine.user_tasks import Dodo
 from harness.suite.selection import is_target
 
-_OURS = ("task_trial", "task_judgment", "task_eval", "task_activation")
 
+class OwnTasks:
+    """The user's tasks in one command. Options that are not ours belong to the last task that is named."""
 
-class Dodo:
-    def __init__(self, args: Namespace, root: Path) -> None:
-        self._load, self._path = args.load_dodo, root / "dodo.py"
-        self._json = getattr(args, "json", False)
-        self.variables: list[str] = []
+    def __init__(self, dodo: Dodo, request: Request, chosen: RunOptions, args: Namespace) -> None:
+        self.dodo, self._options = dodo, list(args.unknown)
+        dodo.variables = [
+            word for word in request.others if re.match(r"\w+=", word) and not Path(word).exists()
+        ]
+        self.named = [word for word in request.others if word not in dodo.variables]
+        self._check(request, args.program)
+        if (flag := chosen.earlier_run_flag()) and self.named:
+            raise UsageError(f'{flag} takes definitions only. Run the task "{self.named[0]}" by itself.')
+
+        # A bare `doit` runs every definition, and the default tasks of dodo.py.
+        selects = self.named or any(request.selection) or request.paid_tasks or chosen.all or flag
+        self.with_definitions = not selects and bool(dodo.loaded)
+        if self.with_definitions:
+            defaults = dodo.names.get("DOIT_CONFIG", {}).get("default_tasks", ())
+            self.named = [name for name in defaults if not is_target(name)]
+        tasks = [name for word in self.named for name in dodo.matching(word)]
+        self.verdicts = dodo.verdicts_needed(tasks) if self.named else []  # targets such as eval:ID
+        self.first = dodo.before_verdicts(tasks) if self.verdicts else self.named
+
+    def _check(self, request: Request, program: str) -> None:
+        dodo, named = self.dodo, self.named
+        if self._options and not (named and dodo.matching(named[0])):
+            raise UsageError(f"unrecognized arguments: {' '.join(self._options)}. See: {program} run --help")
+        for word in self._options:
+            if is_target(word) or dodo.verdicts_needed(dodo.matching(word)):
+                raise UsageError(
+                    f'name "{word}" before "{named[-1]}" and its options. If it is a value, write --option={word}.'
+                )
+        for word in named:
+            if not dodo.matching(word):
+                raise request.unknown_target(word, [*COMMANDS, *dodo.tasks])
+
+    def takes_option(self, short: str, long: str, value: str) -> bool:
+        """Whether the last task has an option of the same name as one of ours. If so, it gets that option."""
+        names = self.dodo.matching(self.named[-1]) if self.named and not self.with_definitions else []
+        for param in (param for name in names for param in self.dodo.tasks[name].params):
+            if param.get("short") == short or param.get("long") == long:
+                flag = f"-{short}" if param.get("short") == short else f"--{long}"
+                self._options[:0] = [flag, value] if value else [flag]
+                return True
+        return False
 
     @property
-    def loaded(self) -> Mapping[str, Any] | None:
-        """Under doit, the graph comes through dodo.py. The console script opens it only for a user's task."""
-        return self.names if self._load else None
+    def _options_go_first(self) -> bool:
+        return bool(self._options) and self.named[-1] in self.first
 
-    @cached_property
-    def names(self) -> Mapping[str, Any]:
-        from doit import doit_cmd, loader
+    def first_words(self) -> list[str]:
+        """doit's arguments for the tasks that need no verdict."""
+        if not self._options_go_first:
+            return self.first
+        return [*(name for name in self.first if name != self.named[-1]), self.named[-1], *self._options]
 
-        doit_cmd.reset_vars()
-        for variable in self.variables:
-            doit_cmd.set_var(*variable.split("=", 1))
-        with _their_fault():
-            if self._load:
-                return dict(self._load())
-            return vars(loader.get_module(str(self._path), os.getcwd())) if self._path.is_file() else {}
-
-    @cached_property
-    def tasks(self) -> dict[str, Any]:
-        from doit.loader import load_tasks
-
-        with _their_fault():
-            return {
-                task.name: task
-                for task in load_tasks({k: v for k, v in self.names.items() if k not in _OURS})
-            }
-
-    def matching(self, word: str) -> list[str]:
-        return [name for name, task in self.tasks.items() if fnmatchcase(name, word) or word in task.targets]
-
-    def _closure(self, names: Sequence[str]) -> list[str]:
-        """These tasks and all that they depend on, however indirectly."""
-        makers = {target: name for name, task in self.tasks.items() for target in task.targets}
-        pending, seen = list(names), dict.fromkeys(names)
-        while pending:
-            if task := self.tasks.get(pending.pop()):
-                needs = [*task.task_dep, *task.setup_tasks, *filter(None, map(makers.get, task.file_dep))]
-                needs += [name for pattern in task.wild_dep for name in self.matching(pattern) or [pattern]]
-                new = [name for name in needs if name not in seen]
-                seen |= dict.fromkeys(new)
-                pending += new
-        return list(seen)
-
-    def verdicts_needed(self, names: Sequence[str]) -> list[str]:
-        return [name for name in self._closure(names) if is_target(name)]
-
-    def before_verdicts(self, names: Sequence[str]) -> list[str]:
-        """Of these tasks and their dependencies, those that need no verdict. They may build what is measured."""
-        return [
-            name for name in self._closure(names) if name in self.tasks and not self.verdicts_needed([name])
-        ]
-
-    def stock(self, graph: Graph, words: Sequence[str], done: Sequence[str] = ()) -> int:
-        """Run one of doit's own commands over the graph and the user's tasks, of which `done` have run."""
-        from doit.cmd_base import ModuleTaskLoader
-        from doit.doit_cmd import DoitMain
-        from doit.task import Task
-
-        class Main(DoitMain):  # type: ignore[misc]
-            def process_args(self, arguments: list[str]) -> list[str]:
-                return list(arguments)  # the variables are set already
-
-        class Loader(ModuleTaskLoader):  # type: ignore[misc]
-            def load_tasks(self, cmd: Any, pos_args: Any) -> list[Any]:
-                tasks = super().load_tasks(cmd, pos_args)
-                # doit checks every task's dependencies, also of tasks that this command does not run.
-                unplanned = set(filter(is_target, {name for task in tasks for name in task.task_dep}))
-                tasks += [Task(name, [lambda: False]) for name in unplanned - {task.name for task in tasks}]
-                wanted = {name for task in tasks for name, _ in task.getargs.values()}  # values last one run
-                return [
-                    Task(t.name, None, targets=t.targets) if t.name in done and t.name not in wanted else t
-                    for t in tasks
-                ]
-
-        config = {"GLOBAL": {"backend": "sqlite3", "dep_file": ":memory:", "par_type": "thread"}}
-        with serving(graph), _beside_json() if self._json else contextlib.nullcontext():
-            loader = Loader(with_graph(graph, self.names))
-            return int(Main(loader, config_filenames=(), extra_config=config).run(list(words)) or 0)
-
-
-@contextlib.contextmanager
-def _their_fault() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise UsageError(f"dodo.py: {type(error).__name__}: {error}") from None
-
-
-@contextlib.contextmanager
-def _beside_json() -> Iterator[None]:
-    """Stdout is for the one document, so doit and the tasks' commands print to stderr."""
-    sys.stdout.flush()
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)
+    def last_words(self) -> list[str]:
+        """doit's arguments for the tasks that wait for a verdict."""
+        return self.named if self._options_go_first else [*self.named, *self._options]

@@ -10,13 +10,15 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from harness.analysis.replay.cases import replay
+from harness.api.options import Options
+from harness.api.preflight import stand_in_notice
 from harness.cli import options
-from harness.cli.paying import paying
+from harness.cli.signals import working
+from harness.graph.model import has_run_checks
 from harness.graph.plan import skip_reason
 from harness.report.replay import as_json, as_lines
 from harness.report.text import say, say_json
 from harness.suite.model import Definition
-from harness.suite.selection import select
 
 EXAMPLE = "replay\nreplay eval:crew --json"
 
@@ -28,12 +30,10 @@ def configure(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    project, selection = options.open_selection(args)
-    entries = select(project.suite, selection)
-    tasks = (task for entry in entries if isinstance(entry, Definition) for task in entry.tasks)
-    # A `run` check costs nothing, but its processes must end with ours, and it writes to the store.
-    starts_programs = any(check.kind == "run" for task in tasks for check in task.checks)
-    with paying(project) if starts_programs else project, contextlib.redirect_stdout(sys.stderr):
+    request = options.open_selection(options.typed(Options, args))
+    project, entries = request.project, request.entries()
+    # A `run` check costs nothing, but its processes must end with ours. A Python check may print.
+    with working(project) if has_run_checks(entries) else project, contextlib.redirect_stdout(sys.stderr):
         result = replay(project, entries)
     if args.json:
         say_json(as_json(result))
@@ -41,6 +41,6 @@ def run(args: Namespace) -> int:
         say("\n".join(as_lines(result)))
     own = {e.id for e in entries if isinstance(e, Definition) and not skip_reason(e, project.settings)}
     current = any(case.id in own and case.traces and not case.stale for case in result.cases)
-    if current and (notice := options.stand_in_notice(project)):
+    if current and (notice := stand_in_notice(project)):
         say(notice, sys.stderr if args.json else None)
     return result.exit_code

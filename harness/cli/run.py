@@ -3,35 +3,41 @@
 Exit 0: no new failure. 1: a FAIL outside the known gaps. 2: something could not be measured. 3: bad usage.
 """
 
+import contextlib
 import math
+import os
 import re
 import sys
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from harness.api.options import RunOptions, parse_shard
+from harness.api.request import Request, open_request
+from harness.api.results import RunResult
+from harness.api.running import Frontend, check_options, run_request
 from harness.cli import options
-from harness.cli.dry_run import dry_run
-from harness.cli.earlier import add_earlier, course_of, earlier_flag
 from harness.cli.guarded import ADVICE
-from harness.cli.measuring import executing, measure
-from harness.cli.own_tasks import Dodo
-from harness.cli.paying import paying
-from harness.errors import UsageError
-from harness.graph.guards import Budget
-from harness.graph.plan import is_adaptive, make_plans
-from harness.graph.project import Project
-from harness.graph.session import Session, Shard
-from harness.graph.tasks import Graph
-from harness.report import text
-from harness.scoring.activation import gates_from_environment
-from harness.suite.selection import Selection, is_target, select
+from harness.cli.own_tasks import OwnTasks
+from harness.cli.run_output import as_json, show_dry_run, show_result
+from harness.cli.signals import stoppable
+from harness.errors import UsageError, suggest
+from harness.graph.engine.reports import REPORTERS, DoitReport
+from harness.graph.engine.tasks import Graph, graph_of_rows
+from harness.graph.engine.user_tasks import Dodo
+from harness.graph.session import Shard
+from harness.report.terminal import display
+from harness.report.text import say_json
+from harness.suite.model import Entry
+from harness.suite.selection import Selection, select
 
 EXAMPLE = """
 run -n 4
 run eval:commit-message --trials 5 --adaptive
 run path/to/skill --adapter claude-code
 run --changed-only results/latest
+run trial:commit-message/with-skill/task0/trial1
 """
 
 
@@ -40,21 +46,25 @@ def configure(parser: ArgumentParser) -> None:
     options.add_flags(parser)
     options.add_workers(parser)
     options.add_json(parser)
-    add_earlier(parser)
+    earlier = parser.add_mutually_exclusive_group()
+    for flag, purpose in (
+        ("--skip-completed", "skip the definitions scored in RUN, and append the rest to it"),
+        ("--changed-only", "run only what drifted from RUN or is new, and carry its other rows"),
+        ("--judge-only", "score RUN's retained outputs with today's judges; no agent is called"),
+    ):
+        earlier.add_argument(flag, metavar="RUN", help=purpose)
+    options.add_max_calls(parser)
+    options.add_retry_errors(parser)
     add = parser.add_argument
     add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
-    add("--max-calls", type=options.whole_number(0), metavar="N", help="agent and judge calls together")
     add("--max-cost", type=_dollars, metavar="USD", help="start no call once this is spent")
-    add(
-        "--retry-errors",
-        action="store_true",
-        help="also try trials that hung silently twice, and failed run checks",
-    )
     add("--refresh-fixtures", action="store_true", help="resolve fixtures' branches again")
     add("--shard", type=_shard, metavar="I/N", help="do the Ith of N equal parts of the work")
     add("--cluster", metavar="ADDRESS", help='make calls on a Dask scheduler\'s workers, or "local"')
     add("--junit", type=Path, metavar="FILE", help="also write the verdicts as JUnit XML")
-    add("--whole-graph", action="store_true", help="hand doit the finished tasks too; slower, same result")
+    add("--whole-graph", action="store_true", help="hand doit the tasks of current definitions too")
+    purpose = f"print doit's own report ({', '.join(REPORTERS)}); ours then goes to stderr"
+    add("-r", "--reporter", nargs="?", const="", metavar="NAME", help=purpose)
     add("-a", "--always-execute", action="store_true", help=SUPPRESS)
     add("-c", "--continue", action="store_true", help=SUPPRESS)  # doit's own, and always so here
     add("-v", "--verbosity", help=SUPPRESS)
@@ -68,81 +78,117 @@ def _dollars(word: str) -> float:
 
 
 def _shard(word: str) -> Shard:
-    if not (match := re.fullmatch(r"(\d+)/(\d+)", word)) or not 1 <= int(match[1]) <= int(match[2]):
-        raise ArgumentTypeError(f'must be I/N with I from 1 to N, such as 1/4, not "{word}"')
-    return Shard(int(match[1]), int(match[2]))
+    try:
+        return Shard(*parse_shard(word))
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
 
 
 def run(args: Namespace) -> int:
     if args.always_execute:
         raise UsageError(f"-a would pay again for finished work. {ADVICE}")
     sys.dont_write_bytecode |= args.dry_run  # not even for dodo.py
-    gates_from_environment()  # a bad one is refused before anything is paid for
-    selection, others = options.sort_targets(args)
-    settings = options.settings_of(args, cached=not args.dry_run)
-    if args.shard and is_adaptive(settings):
-        raise UsageError(
-            "an adaptive run needs all of a definition's scores, so it cannot be sharded. Add --no-adaptive."
+    chosen = options.typed(RunOptions, args)
+    request = open_request(chosen, Path.cwd(), pinning=True)
+    check_options(request, chosen)
+    dodo = Dodo(request.project.settings.root, args.load_dodo)
+    own = OwnTasks(dodo, request, chosen, args)
+    report = _doit_report(args, own)
+    try:
+        return _Command(args, chosen, request, own, report).run()
+    finally:
+        if report:
+            report.complete()
+
+
+def _doit_report(args: Namespace, own: OwnTasks) -> DoitReport | None:
+    if args.reporter is None or own.takes_option("r", "reporter", args.reporter):
+        return None
+    if args.reporter not in REPORTERS:
+        raise UsageError(f'-r: there is no reporter "{args.reporter}".' + suggest(args.reporter, REPORTERS))
+    if args.json:
+        raise UsageError("--json and -r both print to stdout. Give one of them.")
+    return DoitReport(args.reporter, sys.stdout)
+
+
+@dataclass
+class _Command:
+    """A run in up to three steps: the user's tasks that need no verdict, the definitions, and the rest."""
+
+    args: Namespace
+    options: RunOptions
+    request: Request
+    own: OwnTasks
+    report: DoitReport | None
+
+    def run(self) -> int:
+        own, request = self.own, self.request
+        selects = own.with_definitions or any(request.selection) or self.options.all
+        if own.first and not self.options.dry_run:
+            code = self._run_own(Graph(), own.first_words())
+            if code or not (selects or own.verdicts or request.paid_tasks):
+                return code
+        result = self._run_definitions(self._entries(selects))
+        if own.verdicts and not self.options.dry_run:
+            theirs = self._run_own(graph_of_rows(result.rows), ["--continue", *own.last_words()], own.first)
+            return result.exit_code or theirs
+        return result.exit_code
+
+    def _entries(self, selects: bool) -> list[Entry] | None:
+        """The selected definitions with those that the user's tasks need, or None for just the selection."""
+        suite = self.request.project.suite
+        if not self.own.verdicts:
+            return None
+        wanted = [*(self.request.entries() if selects else ()), *select(suite, Selection(self.own.verdicts))]
+        ids = {entry.id for entry in wanted}
+        return [entry for entry in suite.entries if entry.id in ids]
+
+    def _run_own(self, graph: Graph, words: Sequence[str], done: Sequence[str] = ()) -> int:
+        document = self.args.json or (self.report and self.args.reporter == "json")
+        with _stdout_to_stderr() if document else contextlib.nullcontext():
+            return self.own.dodo.run_stock(graph, ["run", *words], done, self.report)
+
+    def _run_definitions(self, entries: list[Entry] | None) -> RunResult:
+        args, project, dodo = self.args, self.request.project, self.own.dodo
+        screen = display(sys.stderr if args.json or self.report else sys.stdout)
+        frontend = Frontend(
+            listener=screen,
+            ask=options.ask if options.at_terminal() else None,
+            dodo=dodo.loaded,
+            report=self.report,
+            default_workers=options.configured_workers(args, dodo.loaded),
         )
-    project = Project(settings, selection.skill_folders, pinning=True, refresh=args.refresh_fixtures)
-    dodo = Dodo(args, settings.root)
-    own = _own_tasks(args, project, dodo, others)
-    if (flag := earlier_flag(args)) and own:
-        raise UsageError(f'{flag} takes definitions only. Run the task "{own[0]}" by itself.')
-    if args.judge_only is not None:
-        from harness.cli.judge_only import judge_only
-
-        return judge_only(args, project, selection, dodo)
-    if not (own or any(selection) or args.all or flag) and dodo.loaded:
-        defaults = dodo.names.get("DOIT_CONFIG", {}).get("default_tasks", ())
-        own = [name for name in defaults if not is_target(name)]
-        args.all = True
-    named = [name for word in own for name in dodo.matching(word)]
-    needed = dodo.verdicts_needed(named) if own else []
-    first = dodo.before_verdicts(named) if needed else own
-    # Options that are not ours belong to the last task named, whenever that runs.
-    early = bool(args.unknown) and (not needed or own[-1] in first)
-    if first and not args.dry_run:
-        words = [*(name for name in first if name != own[-1]), own[-1], *args.unknown] if early else first
-        code = dodo.stock(Graph(Session(project), []), ["run", *words])
-        if code or not (needed or any(selection) or args.all):
-            return code
-    entries = select(project.suite, selection) if any(selection) or args.all or not needed else []
-    if needed:
-        chosen = {entry.id for entry in (*entries, *select(project.suite, Selection(needed)))}
-        entries = [entry for entry in project.suite.entries if entry.id in chosen]
-    course = course_of(args, project, entries)
-    if args.dry_run:
-        left = course.preview()
-        for note in course.notes:
-            text.say(note, sys.stderr if args.json else sys.stdout)
-        return dry_run(settings, left, as_json=args.json)
-    with paying(project), executing(project, args), course.begun() as pending:
-        session = Session(
-            project, budget=Budget(args.max_calls, args.max_cost), retry_errors=args.retry_errors
-        )
-        plans = make_plans(project, pending)
-        code = measure(args, session, plans, dodo, course)
-    if needed:
-        words = own if early else [*own, *args.unknown]
-        theirs = dodo.stock(Graph(session, plans), ["run", "--continue", *words], first)
-        return code or theirs
-    return code
-
-
-def _own_tasks(args: Namespace, project: Project, dodo: Dodo, words: Sequence[str]) -> list[str]:
-    dodo.variables = [word for word in words if re.match(r"\w+=", word) and not Path(word).exists()]
-    words = [word for word in words if word not in dodo.variables]
-    if args.unknown and not (words and dodo.matching(words[0])):
-        raise UsageError(f"unrecognized arguments: {' '.join(args.unknown)}. See: {args.program} run --help")
-    for word in args.unknown:
-        if is_target(word) or dodo.verdicts_needed(dodo.matching(word)):
-            raise UsageError(
-                f'name "{word}" before "{words[-1]}" and its options. If it is a value, write --option={word}.'
+        # A user's check may print, and stdout may be carrying a document.
+        with stoppable(project), contextlib.redirect_stdout(screen.stream), contextlib.closing(screen):
+            result = run_request(self.request, self.options, frontend, entries)
+        if self.options.dry_run:
+            show_dry_run(
+                result,
+                project.settings.adapter,
+                screen,
+                judging=self.options.judge_only is not None,
+                as_json=args.json,
             )
-    for word in words:
-        if word.partition(":")[0] in ("trial", "judgment"):
-            raise UsageError("trials and judgments are made for a definition. Select that, as eval:ID.")
-        if not dodo.matching(word):
-            raise options.unknown_target(word, project, list(dodo.tasks))
-    return words
+            return result
+        show_result(result, project.settings, screen)
+        if args.junit:
+            from harness.report.junit import write_junit
+
+            write_junit(Path(args.junit), result.rows)
+        if args.json:
+            say_json(as_json(result))
+        return result
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Keep stdout for the one document: doit and the commands of its tasks print to stderr."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)

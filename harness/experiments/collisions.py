@@ -4,19 +4,41 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from harness.graph.results import Result
+from harness.graph.model import Result
+from harness.graph.project import Project
+from harness.runs.writing.writer import write_json
+from harness.store.store import now
+from harness.suite.together import all_skills
 
 
-def tabulate(results: Sequence[Result], skills: Sequence[str]) -> dict[str, Any]:
+def record_collisions(project: Project, results: Sequence[Result]) -> dict[str, Any]:
+    """The table of who took whose prompts. If any prompt was decided, it is also saved for the report."""
+    digests = {skill.name: skill.digest for skill in all_skills(project.suite)}
+    skills = sorted(digests)
+    found = {
+        "adapter": project.settings.adapter,
+        "date": now(),
+        "skills": skills,
+        **_tabulate(results, skills),
+    }
+    if not found["rows"] and not found["causes"]:
+        found["causes"].append(results[0].row.reason)
+    if any(row["prompts"] > row["undecided"] for row in found["rows"]):
+        write_json(project.settings.results / "collisions.json", found | {"inputs": digests})
+    return found
+
+
+def _tabulate(results: Sequence[Result], skills: Sequence[str]) -> dict[str, Any]:
     counts: dict[str, Counter[tuple[str, str]]] = {}
-    collisions, causes = [], []
+    collisions = []
+    causes: list[str | None] = []
     for result in results:
-        if not result.decisions and result.row.get("skipped_for") != "adapter":
-            causes.append(result.row["reason"])
+        if not result.decisions and result.row.skipped_for != "adapter":
+            causes.append(result.row.reason)
         for decision in result.decisions:
             definition, trial = result.plan.definition, decision.sample.trial
             owner = definition.skill or ""
-            others = [name for name in (trial.head["loaded"] if trial else ()) if name in skills]
+            others = [name for name in (trial.head.loaded if trial else ()) if name in skills]
             if decision.activated is None:
                 outcome = "undecided", ""
                 causes.append(decision.cause)

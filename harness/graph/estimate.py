@@ -1,57 +1,57 @@
 """What missing calls should take in time and money, going by the stored ones most like them."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
-from harness.graph.project import Project
-from harness.graph.specs import Spec, TrialSpec
+from harness.graph.nodes import NODE_KINDS
+from harness.graph.nodes.node import Node
+from harness.store.store import Store
+
+_NEEDED = {"adapter", "model", "seconds", "usage"}  # the fields of a head that an estimate can go by
+Likeness = tuple[str, str, str | None, str | None]  # a kind, adapter, model, and prompt or None for any
 
 
-class Estimate(NamedTuple):
-    """None where the store holds nothing to go by."""
+@dataclass(frozen=True)
+class Estimate:
+    """The time and cost of some calls. Either is None where the store holds nothing to go by."""
 
-    seconds: float | None
-    cost_usd: float | None
+    seconds: float | None = None
+    cost_usd: float | None = None
 
 
 class Estimator:
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, store: Store) -> None:
+        self._store = store
 
     @cached_property
-    def _means(self) -> dict[tuple[Any, ...], Estimate]:
-        groups: dict[tuple[Any, ...], list[dict[str, Any]]] = defaultdict(list)
-        for kind in ("trials", "judgments"):
-            for record in self._project.store.scan(kind):
-                head = record.head
-                if "seconds" in head:
-                    groups[kind, head["adapter"], head["model"]].append(head)
-                    if kind == "trials":
-                        groups[kind, head["adapter"], head["model"], head["prompt"]].append(head)
+    def _means(self) -> dict[Likeness, Estimate]:
+        groups: dict[Likeness, list[Any]] = defaultdict(list)
+        for kind in NODE_KINDS:
+            head: Any
+            records = self._store.scan(kind.head) if kind.head.model_fields.keys() >= _NEEDED else ()
+            for head in (record.head for record in records):
+                for prompt in {None, getattr(head, "prompt", None)}:
+                    groups[kind.kind, head.adapter, head.model, prompt].append(head)
         return {
-            key: Estimate(_mean(head["seconds"] for head in heads), _mean(head["usage"][2] for head in heads))
-            for key, heads in groups.items()
+            likeness: Estimate(
+                _mean(head.seconds for head in heads), _mean(head.usage.cost_usd for head in heads)
+            )
+            for likeness, heads in groups.items()
         }
 
-    def _alike(self, spec: Spec) -> Iterator[tuple[Any, ...]]:
-        if isinstance(spec, TrialSpec):
-            tool, model = self._project.agent
-            yield "trials", tool.name, model, spec.prompt
-            yield "trials", tool.name, model
-        else:
-            yield "judgments", spec.seat.endpoint.tool.name, spec.seat.endpoint.model
+    def _of(self, node: Node) -> Estimate:
+        alike = node.kind, node.endpoint.tool.name, node.endpoint.model
+        return self._means.get((*alike, node.prompt)) or self._means.get((*alike, None), Estimate())
 
-    def of(self, specs: Iterable[Spec]) -> dict[str, Estimate]:
-        """The agent's calls and the judges' apart, since often only one of them has a known price."""
+    def by_role(self, nodes: Iterable[Node]) -> dict[str, Estimate]:
+        """The totals for the agent's calls and the judges' apart, since often only one has a known price."""
         each: dict[str, list[Estimate]] = {"agent": [], "judge": []}
-        for spec in specs:
-            if isinstance(spec, TrialSpec) or not spec.seat.endpoint.tool.absent():
-                known = (self._means[key] for key in self._alike(spec) if key in self._means)
-                each["agent" if isinstance(spec, TrialSpec) else "judge"].append(
-                    next(known, Estimate(None, None))
-                )
+        for node in nodes:
+            if node.role == "agent" or not node.endpoint.tool.absent():
+                each[node.role].append(self._of(node))
         return {
             role: Estimate(total(one.seconds for one in found), total(one.cost_usd for one in found))
             for role, found in each.items()
@@ -59,6 +59,7 @@ class Estimator:
 
 
 def total(values: Iterable[float | None]) -> float | None:
+    """The sum, or None if any part is unknown."""
     found = list(values)
     return None if None in found else round(sum(filter(None, found)), 6)
 

@@ -5,14 +5,13 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from harness.errors import Interrupted
-from harness.execution.process import stopping
+from harness.execution import cancellation
 
 
 class Budget:
-    """Retries count; probes do not."""
+    """The calls and dollars that a run may spend, and has spent. Retries count; probes do not."""
 
     _BLIND = 5  # calls that may be stopped early, and so report no cost, before any has reported one
 
@@ -58,12 +57,12 @@ class Budget:
                 self.cost, self.priced = (self.cost or 0) + cost, self.priced + 1
 
     def _estimated(self) -> float:
-        """A call that reported no cost was not free, so it counts as an average one."""
+        """The dollars spent. A call that reported no cost was not free, so it counts as an average one."""
         return (self.cost or 0) * (1 + self.unpriced / max(1, self.priced))
 
 
 class Breaker:
-    """Stops calling an endpoint that keeps failing: first for one definition, then for all.
+    """A switch that stops the calls to an endpoint that keeps failing: first for one definition, then for all.
 
     Work that also failed in an earlier run weighs little. Otherwise a few trials that always crash would be
     all that a later run meets first, and would keep it from everything behind them.
@@ -76,15 +75,15 @@ class Breaker:
         self._opened: dict[str | None, str] = {}
         self._lock = threading.Lock()
 
-    def refusal(self, group: str) -> str | None:
-        return self._opened.get(None) or self._opened.get(group)
+    def refusal(self, definition: str) -> str | None:
+        return self._opened.get(None) or self._opened.get(definition)
 
-    def succeeded(self, group: str) -> None:
-        self._streaks[None] = self._streaks[group] = 0
+    def succeeded(self, definition: str) -> None:
+        self._streaks[None] = self._streaks[definition] = 0
 
-    def failed(self, group: str, cause: str, weight: float) -> None:
+    def failed(self, definition: str, cause: str, weight: float) -> None:
         with self._lock:
-            for scope, most in ((group, self._FOR_ONE), (None, self._FOR_ALL)):
+            for scope, most in ((definition, self._FOR_ONE), (None, self._FOR_ALL)):
                 self._streaks[scope] += weight
                 if self._streaks[scope] >= most:
                     self._opened.setdefault(scope, f"not called, after repeated failures: {cause}")
@@ -94,20 +93,26 @@ class Breaker:
 
 
 class Throttle:
-    """Limits one adapter's calls at once. A rate limit halves the limit, and successes raise it again."""
+    """The limit on one adapter's calls at once. A rate limit halves it, and successes raise it again."""
 
-    def __init__(self, most: int | None) -> None:
+    def __init__(self, most: int | None, clock: Callable[[], float] = time.monotonic) -> None:
+        self._clock = clock
         self._ceiling = self._limit = most or math.inf
         self._running = 0
         self._resume = 0.0
         self._changed = threading.Condition()
 
+    @property
+    def has_room(self) -> bool:
+        """Whether one more call may start now."""
+        return self._running + 1 <= self._limit and self._clock() >= self._resume
+
     @contextlib.contextmanager
     def turn(self) -> Iterator[None]:
+        """Wait for room, and hold it for the length of one call."""
         with self._changed:
-            while self._running + 1 > self._limit or time.monotonic() < self._resume:
-                if stopping.is_set():
-                    raise Interrupted
+            while not self.has_room:
+                cancellation.current().check()
                 self._changed.wait(0.05)
             self._running += 1
         try:
@@ -119,9 +124,9 @@ class Throttle:
 
     def back_off(self, seconds: float) -> None:
         with self._changed:
-            if time.monotonic() >= self._resume:  # the calls of one burst all fail together; halve once
+            if self._clock() >= self._resume:  # the calls of one burst all fail together; halve once
                 self._limit = max(1, min(self._limit, self._running + 1) / 2)
-            self._resume = max(self._resume, time.monotonic() + seconds)
+            self._resume = max(self._resume, self._clock() + seconds)
 
     def succeeded(self) -> None:
         self._limit = min(self._ceiling, self._limit + 1 / self._limit)

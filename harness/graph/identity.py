@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from harness.graph.plan import Plan
+from harness.graph.model import Plan
 from harness.graph.project import Project
-from harness.graph.tools import same_version
+from harness.graph.tools import Judge, same_version
 from harness.hashing import ALGORITHM, digest_bytes, short
 from harness.scoring.activation import gates_from_environment
-from harness.suite.model import Check
+from harness.suite.model import Agent, Check
 from harness.workspace.fixtures import fixture_digest
 
 Inputs = dict[str, dict[str, str]]
@@ -25,6 +25,8 @@ _SEPARATOR = " | "
 
 
 class Drift(NamedTuple):
+    """One part of a row's inputs that is no longer as it was."""
+
     group: str
     part: str
     before: str | None
@@ -41,21 +43,35 @@ class Drift(NamedTuple):
 
 
 def inputs_of(project: Project, plan: Plan, versions: Sequence[str] = ()) -> Inputs:
-    """For a plan that runs. `versions` are those that made its trials; the current one by default."""
+    """All that the row of a plan that runs rests on. `versions` made its trials; by default, the current one."""
     definition = plan.definition
     skills = {skill for condition in definition.conditions for skill in condition.skills}
     steering = {file for condition in definition.conditions for file in condition.steering}
     files = {f"{skill.name}/{path}": value[:12] for skill in skills for path, value in skill.digests.items()}
     files |= {f"steering/{name}": short(text) for name, text in steering}
-    judged = any(task.judged for task in definition.tasks)
+    judges = project.judges_for(definition)
     trials = f"adaptive, {plan.trials} to {plan.rule.max_trials}" if plan.rule else str(plan.trials)
     return {
         "skill": dict(sorted(files.items())),
         "definition": _definition(project, plan),
         "sample": {"trials": trials},
-        "judge": {"judge template": short(project.template)} if judged else {},
-        "env": _environment(project, versions, judged),
+        "judge": judge_inputs(project, judges),
+        "env": _environment(project, definition.treatment.agent, versions) | panel_inputs(judges),
     }
+
+
+def judge_inputs(project: Project, judges: Sequence[Judge]) -> dict[str, str]:
+    return {"judge template": short(project.template)} if judges else {}
+
+
+def panel_inputs(judges: Sequence[Judge]) -> dict[str, str]:
+    return {f"judge {judge.name}": judge.digest[:12] for judge in judges}
+
+
+def panel_id(judges: Sequence[Judge]) -> str:
+    """The end of a row's `env_id`, which names the judges and their models."""
+    named = sorted((judge.name, judge.endpoint.model or DEFAULT_MODEL) for judge in judges)
+    return "judges=" + "+".join(f"{name}({model})" for name, model in named)
 
 
 def _definition(project: Project, plan: Plan) -> dict[str, str]:
@@ -65,7 +81,8 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
     ]
     parts = {"conditions": short([conditions, definition.skill]), "timeout": f"{definition.timeout:g}"}
     if definition.kind == "activation":
-        parts["gates"] = "TPR {:g}, FPR {:g}".format(*gates_from_environment())
+        gates = gates_from_environment()
+        parts["gates"] = f"TPR {gates.tpr_min:g}, FPR {gates.fpr_max:g}"
     else:
         parts |= {
             "threshold": f"{definition.threshold:g}",
@@ -99,8 +116,8 @@ def _check(check: Check) -> list[Any]:
     ]
 
 
-def _environment(project: Project, versions: Sequence[str], judged: bool) -> dict[str, str]:
-    settings, (tool, model) = project.settings, project.agent
+def _environment(project: Project, agent: Agent, versions: Sequence[str]) -> dict[str, str]:
+    settings, (tool, model) = project.settings, project.endpoint(*agent)
     invocation = {name: value for name, value in tool.identity.items() if name != "files"}
     parts = {"adapter": short(invocation), "model": model or DEFAULT_MODEL}
     parts |= {path: value[:12] for path, value in tool.identity.get("files", {}).items()}
@@ -110,20 +127,19 @@ def _environment(project: Project, versions: Sequence[str], judged: bool) -> dic
         parts["epoch"] = settings.epoch
     if settings.sandbox != "none":
         parts["sandbox"] = settings.sandbox + ("" if settings.sandbox_network else ", offline")
-    return parts | {f"judge {seat.name}": seat.digest[:12] for seat in (project.judges if judged else ())}
+    return parts
 
 
 def identity_fields(project: Project, inputs: Inputs) -> dict[str, Any]:
     """The fields of a row that say what it rests on."""
     env = inputs["env"]
-    seats = sorted(project.judges, key=lambda seat: seat.name) if inputs["judge"] else []
-    judges = "+".join(f"{seat.name}({seat.endpoint.model or DEFAULT_MODEL})" for seat in seats)
+    panel = panel_id(project.judges if inputs["judge"] else ())
     return {
         "hash_algorithm": ALGORITHM,
         "skill_hash": short(inputs["skill"]) if inputs["skill"] else "no-skill",
         "def_hash": short(inputs["definition"]),
         "judge_hash": inputs["judge"].get("judge template"),
-        "env_id": f"{project.settings.adapter}:{env.get(VERSION) or 'unknown'}:{env['model']}:judges={judges}",
+        "env_id": f"{project.settings.adapter}:{env.get(VERSION) or 'unknown'}:{env['model']}:{panel}",
         "env_hash": short(env),
         "inputs": inputs,
     }

@@ -1,91 +1,44 @@
-"""The plan: for each definition, the trials and judgments that its verdict needs."""
+"""Planning: for each definition, the nodes that its verdict needs."""
 
-import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 
-from harness.errors import InputError
+from harness.errors import HarnessError, InputError, UsageError, suggest
+from harness.graph.model import Plan, Slot
+from harness.graph.nodes import READERS
+from harness.graph.nodes.node import Node
+from harness.graph.nodes.reader import TrialReader
+from harness.graph.nodes.trial import Cell, TrialNode
 from harness.graph.project import Project
-from harness.graph.specs import JudgmentSpec, Spec, TrialSpec, trial_family, trial_key
+from harness.graph.results import DefinitionPlan
 from harness.scoring.checker import sight_for
-from harness.scoring.judge_prompt import rubric_digest
 from harness.scoring.python_checks import unseen
 from harness.stats import stopping
+from harness.store.trials import Trial
 from harness.suite.front_matter import warning_for
-from harness.suite.model import Broken, Condition, Definition, Entry, Fixture
+from harness.suite.model import Broken, Condition, Definition, Entry
 from harness.suite.settings import Settings
 from harness.workspace.fixtures import FixtureError
 
 
-class Slot(NamedTuple):
-    """One task, condition and trial index."""
-
-    task: int
-    condition: Condition
-    number: int
-    trial: TrialSpec | None
-    judgments: tuple[JudgmentSpec, ...] = ()
-    blocked: str | None = None  # why it has no trial to run
-
-
-@dataclass(eq=False)
-class Plan:
-    entry: Entry
-    skip: str | None = None
-    error: str | None = None
-    trials: int = 0
-    rule: stopping.Rule | None = None  # for an adaptive run
-    slots: list[Slot] = field(default_factory=list)  # round by round, to the last that may be run
-    fixtures: dict[int, Fixture] = field(default_factory=dict)  # pinned, by task
-    warnings: list[str] = field(default_factory=list)
-
-    @property
-    def name(self) -> str:
-        """Of its doit task."""
-        return f"{self.entry.kind}:{self.entry.id}"
-
-    @property
-    def definition(self) -> Definition:
-        assert isinstance(self.entry, Definition)
-        return self.entry
-
-    @property
-    def runs(self) -> bool:
-        return not (self.skip or self.error)
-
-    def upto(self, rounds: int) -> list[Slot]:
-        return [slot for slot in self.slots if slot.number <= rounds]
-
-
-def specs_of(slots: Iterable[Slot]) -> Iterator[Spec]:
-    """Each trial, followed by its judgments."""
-    for slot in slots:
-        if slot.trial:
-            yield slot.trial
-            yield from slot.judgments
-
-
-def missing(slots: Iterable[Slot]) -> list[Spec]:
-    return [spec for spec in dict.fromkeys(specs_of(slots)) if not spec.find()]
-
-
 def trials_for(definition: Definition, settings: Settings) -> int:
+    """The number of trials of each task in each condition. An adaptive run may make fewer or more."""
     default = 1 if definition.kind == "activation" else settings.trials
     return settings.forced_trials or definition.trials or default
 
 
 def skip_reason(definition: Definition, settings: Settings) -> str | None:
+    """Why the definition is not for the project's agent, if it is not."""
     agent = {settings.adapter, settings.adapters[settings.adapter].type}
     if definition.adapters and agent.isdisjoint(definition.adapters):
         return "needs adapter: " + ", ".join(definition.adapters)
     return None
 
 
-def warnings_of(definition: Definition, settings: Settings) -> list[str]:
-    """Raises InputError if one of its skills cannot be read."""
+def warnings_of(definition: Definition) -> list[str]:
+    """The warnings about a definition and its skills. Raises InputError if a skill cannot be read."""
     skills = dict.fromkeys(skill for condition in definition.conditions for skill in condition.skills)
-    return [*definition.warnings, *filter(None, (warning_for(skill, settings.memo) for skill in skills))]
+    return [*definition.warnings, *filter(None, map(warning_for, skills))]
 
 
 def is_adaptive(settings: Settings) -> bool:
@@ -93,104 +46,127 @@ def is_adaptive(settings: Settings) -> bool:
 
 
 def make_plans(project: Project, entries: Iterable[Entry]) -> list[Plan]:
-    planner = _Planner(project)
+    planner = Planner(project)
     return [planner.plan(entry) for entry in entries]
 
 
-class _Planner:
+def slot_name(definition: str, condition: str, task: int, number: int) -> str:
+    """The name of a trial's doit task, after "trial:". The names of the tasks that read it begin the same."""
+    return task_word(f"{definition}/{condition}/task{task}/trial{number}")
+
+
+def task_word(name: str) -> str:
+    """A name as doit allows it in a task's."""
+    return name.replace("=", "%3D").replace("*", "%2A")
+
+
+class Planner:
+    """Makes plans. Its plans share a node wherever they need the same work."""
+
     def __init__(self, project: Project) -> None:
-        self.project, self.settings = project, project.settings
-        self.specs: dict[tuple[str, int], TrialSpec] = {}
+        self._project, self._settings = project, project.settings
+        self._trials: dict[
+            tuple[str, int], TrialNode
+        ] = {}  # by family and index, or for a recorded one by address
+        self._readers: dict[tuple[TrialNode, str, str], TrialReader] = {}
 
     def plan(self, entry: Entry) -> Plan:
+        project = self._project
         if isinstance(entry, Broken):
-            return Plan(entry, error=entry.error)
-        if reason := skip_reason(entry, self.settings):
-            return Plan(entry, skip=reason)
-        plan = Plan(entry, trials=trials_for(entry, self.settings))
+            return DefinitionPlan(project, entry, error=entry.error)
+        if reason := skip_reason(entry, self._settings):
+            return DefinitionPlan(project, entry, skip=reason)
+        plan = DefinitionPlan(project, entry, trials=trials_for(entry, self._settings))
         try:
-            plan.warnings = warnings_of(entry, self.settings)
+            plan.warnings = warnings_of(entry)
             for number, task in enumerate(entry.tasks):
                 if task.fixture and not task.error:
-                    plan.fixtures[number] = self.project.pinned(task.fixture)
+                    plan.fixtures[number] = project.pinned(task.fixture)
         except (InputError, FixtureError) as error:
-            return Plan(entry, error=str(error))
-        if any(task.judged for task in entry.tasks):
-            adapters = [seat.endpoint.tool.adapter for seat in self.project.judges]
-            if not any(adapter.can_judge for adapter in adapters):
-                cause = (
-                    f"{adapters[0].name} is not a judge. Name others with the judges setting or --judge FILE."
-                )
-                return Plan(entry, error=cause)
+            return DefinitionPlan(project, entry, error=str(error))
+        adapters = [judge.endpoint.tool.adapter for judge in project.judges_for(entry)]
+        if adapters and not any(adapter.can_judge for adapter in adapters):
+            cure = "Name others with the judges setting or --judge FILE."
+            return DefinitionPlan(project, entry, error=f"{adapters[0].name} is not a judge. {cure}")
         needed = {sight for task in entry.tasks for check in task.checks if (sight := sight_for(check))}
-        for sight in sorted(needed.difference(self.project.agent.tool.adapter.capabilities)):
-            plan.warnings.append(f"{entry.file}: {unseen(sight)}, so checks that need them have no data.")
-        self.fill(plan, entry)
+        agents = [project.endpoint(*condition.agent).tool.adapter for condition in entry.conditions]
+        for sight in sorted(needed):
+            if any(sight not in agent.capabilities for agent in agents):
+                plan.warnings.append(f"{entry.file}: {unseen(sight)}, so checks that need them have no data.")
+        self._add_slots(plan)
         return plan
 
-    def fill(self, plan: Plan, definition: Definition) -> None:
-        settings, rounds = self.settings, plan.trials
+    def _add_slots(self, plan: Plan) -> None:
+        definition, settings, rounds = plan.definition, self._settings, plan.trials
         if definition.kind == "eval" and is_adaptive(settings):
             rounds = max(plan.trials, settings.max_trials or 0)
             gates = definition.threshold, definition.delta_threshold
             plan.rule = stopping.Rule(plan.trials, rounds, *gates, settings.require_effect)
         for task in range(len(definition.tasks)):
             for condition in definition.conditions:
-                plan.slots += self.cell(plan, task, condition, rounds)
+                plan.slots += self._slots(plan, task, condition, range(1, rounds + 1))
         plan.slots.sort(key=lambda slot: slot.number)
 
-    def cell(self, plan: Plan, index: int, condition: Condition, rounds: int) -> Iterator[Slot]:
-        definition, project, agent = plan.definition, self.project, self.project.agent
-        task, fixture = definition.tasks[index], plan.fixtures.get(index)
-        stop_on: tuple[str, ...] = ()
-        blocked = task.error
-        if definition.kind == "activation":
-            stop_on = (definition.skill or "",)
-            if (
-                "skills" not in agent.tool.adapter.capabilities
-            ):  # a call could not decide it, so none is paid for
-                blocked = f"the adapter {agent.tool.name} cannot see skill loads, so it reports no activation"
+    def _slots(self, plan: Plan, index: int, condition: Condition, numbers: range) -> Iterator[Slot]:
+        definition, task = plan.definition, plan.definition.tasks[index]
+        tool, blocked = self._project.endpoint(*condition.agent).tool, task.error
+        if definition.kind == "activation" and "skills" not in tool.adapter.capabilities:
+            # A call could not decide it, so none is paid for.
+            blocked = f"the adapter {tool.name} cannot see skill loads, so it reports no activation"
         if blocked:
-            yield from (
-                Slot(index, condition, number, None, blocked=blocked) for number in range(1, rounds + 1)
-            )
+            yield from (Slot(index, condition.name, number, blocked=blocked) for number in numbers)
             return
-        family = trial_family(self.settings, agent, task.prompt, fixture, condition, stop_on)
-        versions = agent.tool.accepted(self.settings.tool_version)
-        rubric = definition.rubric(task)
-        told = rubric_digest(rubric, project.template) if task.judged else ""
-        origin = {
-            "definition": definition.id,
-            "condition": condition.name,
-            "treatment": condition == definition.treatment,
-        }
-        for number in range(1, rounds + 1):
-            name = f"{definition.id}/{condition.name}/task{index}/trial{number}"
-            if (spec := self.specs.get((family, number))) is None:
-                keys = tuple(trial_key(family, number, version) for version in versions)
-                spec = self.specs[family, number] = TrialSpec(
-                    project.store,
-                    name,
-                    keys,
-                    family,
-                    number,
-                    task.prompt,
-                    fixture,
-                    condition,
-                    stop_on,
-                    0,
-                    origin,
-                )
-            spec.timeout = max(spec.timeout, definition.timeout)
-            judgments = []
-            for seat in project.judges if told else ():
-                if (judgment := spec.judgments.get((told, seat.digest))) is None:
-                    judgment = JudgmentSpec(f"{name}/{task_word(seat.name)}", spec, rubric, told, seat)
-                    spec.judgments[told, seat.digest] = judgment
-                judgments.append(judgment)
-            yield Slot(index, condition, number, spec, tuple(judgments))
+        cell = Cell(self._project, definition, task.prompt, plan.fixtures.get(index), condition)
+        for number in numbers:
+            name = slot_name(definition.id, condition.name, index, number)
+            trial = self._trials.setdefault((cell.family, number), TrialNode.of_cell(cell, number, name))
+            trial.timeout = max(trial.timeout, definition.timeout)
+            readers = (reader for kind in READERS for reader in kind.for_trial(trial, definition, task))
+            yield Slot(index, condition.name, number, trial, self.shared(readers, name))
+
+    def recorded_trial(self, trial: Trial, name: str, definition: str) -> TrialNode:
+        """The node of a trial that exists already, for a plan that only reads it."""
+        node = TrialNode.recorded(self._project, trial, name, definition)
+        return self._trials.setdefault((trial.record.address, 0), node)
+
+    def shared(self, readers: Iterable[TrialReader], name: str) -> tuple[TrialReader, ...]:
+        """These nodes, named for the slot `name`, or in their place the equal ones that are planned already."""
+        found = []
+        for reader in readers:
+            reader.name = f"{name}/{task_word(reader.label)}"
+            found.append(self._readers.setdefault((reader.source, reader.kind, reader.inputs), reader))
+        return tuple(found)
+
+    def nodes_named(self, patterns: Sequence[str], rounds: Callable[[Plan], int]) -> dict[Node, Plan]:
+        """The nodes whose doit tasks these names or wildcards select, each with its plan."""
+        found: dict[Node, Plan] = {}
+        for pattern in patterns:
+            wanted = pattern if ":" in pattern else f"{pattern}:*"
+            tasks = {
+                name: (node, plan)
+                for plan in self._plans_of(wanted)
+                for name, node in _task_names(plan, max(plan.trials, rounds(plan)))
+            }
+            if not (matching := [name for name in tasks if name == wanted or fnmatchcase(name, wanted)]):
+                hint = suggest(wanted, tasks) or " `list --all` has their names."
+                raise UsageError(f'there is no task "{pattern}".{hint}')
+            found |= dict(tasks[name] for name in matching)
+        return found
+
+    def _plans_of(self, pattern: str) -> list[Plan]:
+        """The plans in which a task that matches `pattern` may lie."""
+        named, entries = pattern.partition(":")[2].partition("/")[0], self._project.suite.entries
+        if own := [self.plan(entry) for entry in entries if entry.id == named]:
+            if not own[0].runs:
+                raise HarnessError(f"{own[0].name} has no trials to make: {own[0].skip or own[0].error}")
+            return own
+        return [self.plan(entry) for entry in entries if not entry.retired]
 
 
-def task_word(name: str) -> str:
-    """A name as doit allows it in a task's."""
-    return re.sub(r"[=*]", lambda match: f"%{ord(match[0]):X}", name) if "=" in name or "*" in name else name
+def _task_names(plan: Plan, rounds: int) -> Iterator[tuple[str, Node]]:
+    """Each node under the name that this plan has for it, though it may share the node with another plan."""
+    for slot in plan.upto(rounds):
+        if slot.trial:
+            name = slot_name(plan.entry.id, slot.condition, slot.task, slot.number)
+            yield f"{slot.trial.kind}:{name}", slot.trial
+            yield from ((f"{node.kind}:{name}/{task_word(node.label)}", node) for node in slot.readers)

@@ -1,34 +1,46 @@
 """A project, opened: its suite, store, tools and panel. Opening one starts nothing and writes nothing."""
 
+import contextlib
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from harness.adapters import registry
 from harness.adapters.executor import Executor, LocalExecutor
+from harness.execution.cancellation import Cancellation
+from harness.execution.process import seconds_from
 from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
 from harness.graph.tools import Endpoint, Judge, Tool
 from harness.hashing import digest
 from harness.scoring import judge_prompt
 from harness.scoring.checker import Checker
-from harness.scoring.panel import family_of
-from harness.store import facts
-from harness.store.locks import locked
+from harness.scoring.panel import model_family
+from harness.store import rescue
+from harness.store.locks import in_use, locked
 from harness.store.secrets import Redactor
 from harness.store.store import Store
+from harness.store.versions import find_pin, pin_key, save_pin
 from harness.suite.loading import Suite, load_suite
-from harness.suite.model import Fixture
+from harness.suite.model import Definition, Fixture
 from harness.suite.settings import CACHE, JudgeConfig, Settings
 from harness.workspace.fixtures import FixtureError, Fixtures, is_commit
 
 
+class Waits(NamedTuple):
+    """The seconds that the environment allows for calls that no definition times."""
+
+    probe_timeout: float
+    judge_timeout: float
+    backoff: float  # before the first retry
+
+
 class Project:
-    """With `pinning`, a fixture's branch is pinned in the store when it is first resolved."""
+    """One command's view of a project. With `pinning`, a fixture's branch is pinned when it is first resolved."""
 
     def __init__(
         self,
@@ -41,6 +53,7 @@ class Project:
         self.settings = settings
         self.store = Store(settings.results / "store", settings.shown(settings.results / "store"))
         self.template = settings.template or judge_prompt.BUILT_IN
+        self.cancellation = Cancellation()
         self.temp_dirs = TempDirs(settings.root)
         self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.temp_dirs)
         self.known_commits: dict[str, str] = {}  # by pin key: from a run folder, for a store that has no pin
@@ -55,8 +68,30 @@ class Project:
 
     def __exit__(self, *_: object) -> None:
         self.temp_dirs.close()
-        if self.settings.results.is_dir():
-            self.settings.memo.save()
+
+    @contextlib.contextmanager
+    def working(self, warn: Callable[[str], None]) -> Iterator[None]:
+        """Hold the project for work that starts programs or writes to the store, and tidy up after earlier runs."""
+        with self, self.cancellation.active(), in_use(self.store):
+            self.temp_dirs.clear_leftovers()
+            try:
+                rescue.file_kept(self.store.root)
+            except OSError as error:
+                self.store.failure = str(self.store.unwritable(error))
+                warn(f"results of an earlier run still wait in the temporary folder: {self.store.failure}")
+            try:
+                yield
+            except BaseException:  # such as Ctrl-C in a program that uses the API
+                self.cancellation.cancel()
+                raise
+
+    @cached_property
+    def waits(self) -> Waits:
+        return Waits(
+            seconds_from("EVAL_PROBE_TIMEOUT", 30),
+            seconds_from("EVAL_JUDGE_TIMEOUT", 300),
+            seconds_from("EVAL_RETRY_BACKOFF", 1),
+        )
 
     @cached_property
     def suite(self) -> Suite:
@@ -64,9 +99,8 @@ class Project:
 
     @cached_property
     def redactor(self) -> Redactor:
-        configs = self.settings.adapters.values()
-        variables = [*os.environ.items(), *(pair for config in configs for pair in config.env.items())]
-        return Redactor(variables, filter(None, (config.api_key_env for config in configs)))
+        own = (pair for config in self.settings.adapters.values() for pair in config.env.items())
+        return Redactor([*os.environ.items(), *own], registry.secret_variables(self.settings))
 
     @cached_property
     def sandbox(self) -> Sandbox | None:
@@ -81,20 +115,18 @@ class Project:
 
     @cached_property
     def executor(self) -> Executor:
-        """Assign another before the first use of a tool to have calls made elsewhere."""
+        """Where calls are made: on this machine, unless another is assigned before the first use of a tool."""
         return LocalExecutor(self.store, self.temp_dirs, self.fixtures, self.redactor, self.sandbox)
 
-    def checker(self, *, execute: bool = True) -> Checker:
-        return Checker(
-            self.store, self.temp_dirs, self.fixtures, self.redactor, execute=execute, sandbox=self.sandbox
-        )
+    def checker(self, *, execute: bool = True, retry_failed: bool = False) -> Checker:
+        parts = self.store, self.temp_dirs, self.fixtures, self.redactor
+        return Checker(*parts, execute=execute, retry_failed=retry_failed, sandbox=self.sandbox)
 
     def tool(self, name: str, model: str | None = None) -> Tool:
-        """Once any `model` is named, the default in the user's own settings is no part of the tool."""
+        """The adapter of this name. Once any `model` is named, the user's default model is no part of it."""
         config = self.settings.adapters[name]
         if (key := (name, bool(model or config.model))) not in self._tools:
-            adapter = registry.create(replace(config, model=config.model or model))
-            self._tools[key] = Tool(adapter, self.store, self.executor)
+            self._tools[key] = Tool(registry.create(config, model), self.store, self.executor)
         return self._tools[key]
 
     def endpoint(self, name: str, model: str | None) -> Endpoint:
@@ -102,22 +134,31 @@ class Project:
 
     @cached_property
     def agent(self) -> Endpoint:
+        """The agent that the settings and flags choose, which is the one that conditions are given."""
         return self.endpoint(self.settings.adapter, self.settings.model)
 
     @cached_property
     def judges(self) -> tuple[Judge, ...]:
-        """With no judges set, the agent's own adapter judges alone."""
-        settings = self.settings
+        """The panel. With no judges set, the agent's own adapter judges alone."""
+        name = self.settings.adapter
         taken: Counter[tuple[str, str | None]] = Counter()
-        seats = []
-        for judge in settings.judges or (JudgeConfig(settings.adapter, settings.adapter, self.agent.model),):
-            tool, model = self.endpoint(judge.tool, judge.model)
-            family = judge.family or family_of(tool.adapter.config.type, model)
-            # The same judge seated twice is asked twice; one reply must not pass for two.
+        judges = []
+        for config in self.settings.judges or (JudgeConfig(name=name, tool=name, model=self.agent.model),):
+            tool, model = endpoint = self.endpoint(config.tool, config.model)
+            # A judge that is listed twice is asked twice; one reply must not pass for two.
             key = digest([tool.digest, model, taken[tool.digest, model]])
             taken[tool.digest, model] += 1
-            seats.append(Judge(judge.name, Endpoint(tool, model), family, key))
-        return tuple(seats)
+            family = config.family or model_family(model, tool.adapter.family)
+            judges.append(Judge(config.name, endpoint, family, key))
+        return tuple(judges)
+
+    def judges_for(self, definition: Definition) -> tuple[Judge, ...]:
+        """The panel, or nobody for a definition that has only checks."""
+        return self.judges if any(task.judged for task in definition.tasks) else ()
+
+    def families_for(self, definition: Definition) -> dict[str, str]:
+        """The model family of each of the definition's judges."""
+        return {judge.name: judge.family for judge in self.judges_for(definition)}
 
     def pinned(self, fixture: Fixture) -> Fixture:
         """The fixture with a commit in place of its branch. Raises FixtureError."""
@@ -133,15 +174,15 @@ class Project:
         return found
 
     def _commit(self, fixture: Fixture) -> str:
-        key = facts.pin_key(fixture.repo, fixture.commit)
+        key = pin_key(fixture.repo, fixture.commit)
         if key not in self.commits:
-            pin = facts.find_pin(self.store, key)
-            commit = pin.head["commit"] if pin else self.known_commits.get(key)
+            pin = find_pin(self.store, key)
+            commit = pin.head.commit if pin else self.known_commits.get(key)
             if self._refresh or commit is None:
                 commit = self.fixtures.resolve(fixture)
-            if self._pinning and not (pin and pin.head["commit"] == commit):
-                with locked(self.store, key):
-                    raced = None if self._refresh else facts.find_pin(self.store, key)
-                    commit = (raced or facts.save_pin(self.store, key, commit)).head["commit"]
+            if self._pinning and not (pin and pin.head.commit == commit):
+                with locked(self.store, key, self.cancellation):
+                    raced = None if self._refresh else find_pin(self.store, key)
+                    commit = (raced or save_pin(self.store, key, commit)).head.commit
             self.commits[key] = commit
         return self.commits[key]

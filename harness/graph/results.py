@@ -1,111 +1,131 @@
-"""A definition's result: its row, and the scored trials behind it."""
+"""The plan of one of today's definitions, and how its samples become a row."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
+from harness.graph.calls import Cause
 from harness.graph.identity import identity_fields, inputs_of
-from harness.graph.plan import Plan
-from harness.graph.project import Project
-from harness.graph.rounds import Reach
-from harness.hashing import ALGORITHM
+from harness.graph.model import Plan, Progress, Result, missing
+from harness.graph.nodes.judgment import JudgmentNode
+from harness.graph.nodes.node import Node
+from harness.graph.rounds import HALTED
 from harness.scoring import activation
-from harness.scoring.activation import Decision
-from harness.scoring.figures import Row, doubts, judged_figures, trial_figures
+from harness.scoring.figures import judged_figures, trial_figures
+from harness.scoring.row import Fields, Row
 from harness.scoring.samples import Sample, ScoredSample, score_samples
 from harness.scoring.verdict import Verdict, decide
+from harness.store.last_verdict import LastVerdict, save_last_verdict
 from harness.suite.front_matter import front_matter
 from harness.suite.model import Definition, Entry
 
-_UNMEASURED = """score with_score without_score delta delta_interval effect pass_rate stddev min max with_stddev
-with_min with_max without_stddev without_min without_max activation_rate panel skill_hash def_hash judge_hash
-env_id"""
+
+class DefinitionPlan(Plan):
+    """The plan of a definition as it is in the tree."""
+
+    def result(self, samples: Sequence[Sample], progress: Progress) -> Result:
+        if self.skip:
+            return Result(self, self._skipped("adapter", self.skip))
+        if self.error:
+            return Result(self, bare_row(self.entry, self.project.settings.adapter, "ERROR", self.error))
+        result = self._measured(samples, progress)
+        row, lacking = result.row, missing(self.upto(progress.rounds))
+        causes = [node.cause for node in lacking if node.kind == "trial" and node.cause]
+        if (dead := _first(causes, "no access")) and row.status == "ERROR":
+            return Result(self, self._skipped("access", f"no access to {row.adapter}: {dead}"))
+        if elsewhere := _first(causes, "shard"):
+            if failed := [cause for cause in causes if cause.kind != "shard"]:
+                return result._replace(row=row.updated(status="ERROR", reason=str(failed[0])))
+            # With its samples, so that the run folder names this shard's records for `export` and `gc`.
+            return result._replace(row=self._skipped("shard", str(elsewhere)))
+        if halt := _unfinished(lacking, progress, row):
+            return result._replace(row=row.updated(status="ERROR", reason=f"not finished: {halt}"))
+        self._remember(row, [node for node in lacking if isinstance(node, JudgmentNode)])
+        return result
+
+    def _skipped(self, why: str, reason: str) -> Row:
+        return bare_row(self.entry, self.project.settings.adapter, "SKIP", reason).updated(skipped_for=why)
+
+    def _remember(self, row: Row, silent: Sequence[JudgmentNode]) -> None:
+        """Record which judgments the verdict did without, and note what it rested on, for `list` to explain."""
+        for judgment in silent:
+            judgment.do_without()
+        note = LastVerdict(
+            inputs=row.inputs,
+            status=row.status,
+            reason=row.reason if row.status == "ERROR" else None,
+            silent=sorted({judgment.label for judgment in silent}),
+        )
+        save_last_verdict(self.project.store, row.id, row.adapter, note)
+
+    def _measured(self, samples: Sequence[Sample], progress: Progress) -> Result:
+        definition, project = self.definition, self.project
+        scored: Sequence[ScoredSample] = ()
+        decisions: Sequence[activation.Decision] = ()
+        if definition.kind == "activation":
+            decisions = [activation.decide_trial(definition, sample) for sample in samples]
+            verdict, figures = _activation(definition, decisions)
+        else:
+            scored = score_samples(definition, samples)
+            verdict = decide(definition, scored, project.settings.require_effect, self.rule)
+            figures = judged_figures(definition, scored, project.families_for(definition), self.rule)
+            figures |= {"threshold": definition.threshold, "delta_threshold": definition.delta_threshold}
+        versions = {sample.trial.head.tool_version or "" for sample in samples if sample.trial}
+        row = bare_row(
+            definition,
+            definition.treatment.agent.adapter,
+            *verdict,
+            skill=definition.skill,
+            treatment=definition.treatment.name,
+            baseline=definition.baseline and definition.baseline.name,
+            trials=progress.rounds,
+            stopped=progress.stopped,
+            **figures | trial_figures(definition, samples),
+            **identity_fields(project, inputs_of(project, self, sorted(versions))),
+        )
+        unnamed = [task.error for task in definition.tasks if task.error and task.error not in verdict.reason]
+        if warnings := [*self.warnings, *unnamed, *row.doubts]:
+            row = row.updated(warnings=warnings)
+        return Result(self, row, scored, decisions)
 
 
-class Result(NamedTuple):
-    plan: Plan
-    row: Row
-    scored: Sequence[ScoredSample] = ()  # of a judged definition
-    decisions: Sequence[Decision] = ()  # of an activation definition
-
-
-def bare_row(entry: Entry, adapter: str, verdict: Verdict) -> Row:
-    """Every field that scripts expect, with nothing measured."""
-    return {
-        "id": entry.id,
-        "name": entry.name,
-        "adapter": adapter,
-        "kind": entry.kind,
-        **verdict._asdict(),
-        "known_gap": entry.known_gap if isinstance(entry, Definition) else None,
-        **dict.fromkeys(_UNMEASURED.split()),
-        "hash_algorithm": ALGORITHM,
-        "judges": [],
-        "task_scores": [],
-        "activated": 0,
-        "activation_total": 0,
-        "noise_floor_hit": False,
-        "unscored": 0,
-        "timeouts": 0,
-        "warnings": [],
-    }
-
-
-def skipped(project: Project, plan: Plan, why: str, reason: str) -> Result:
-    """`why` is "adapter", "access" or "shard"."""
-    return Result(
-        plan, bare_row(plan.entry, project.settings.adapter, Verdict("SKIP", reason)) | {"skipped_for": why}
+def bare_row(entry: Entry, adapter: str, status: str, reason: str, /, **measured: object) -> Row:
+    """A row with every field that scripts expect, empty but for those that were `measured`."""
+    return Row.bare(
+        id=entry.id,
+        name=entry.name,
+        adapter=adapter,
+        kind=entry.kind,
+        status=status,
+        reason=reason,
+        known_gap=entry.known_gap if isinstance(entry, Definition) else None,
+        **measured,
     )
 
 
-def unplanned(project: Project, plan: Plan) -> Result:
-    if plan.skip:
-        return skipped(project, plan, "adapter", plan.skip)
-    return Result(plan, bare_row(plan.entry, project.settings.adapter, Verdict("ERROR", plan.error or "")))
+def _first(causes: Sequence[Cause], kind: str) -> Cause | None:
+    return next((cause for cause in causes if cause.kind == kind), None)
 
 
-def measured(project: Project, plan: Plan, samples: Sequence[Sample], reach: Reach) -> Result:
-    definition, settings = plan.definition, project.settings
-    scored: Sequence[ScoredSample] = ()
-    decisions: Sequence[Decision] = ()
-    if definition.kind == "activation":
-        decisions = [activation.decide_trial(definition, sample) for sample in samples]
-        verdict, figures = _activation(project, definition, decisions)
-    else:
-        scored = score_samples(definition, samples)
-        judged = any(task.judged for task in definition.tasks)
-        families = {seat.name: seat.family for seat in project.judges} if judged else {}
-        verdict = decide(definition, scored, settings.require_effect, plan.rule)
-        figures = judged_figures(definition, scored, families, plan.rule)
-        figures |= {"threshold": definition.threshold, "delta_threshold": definition.delta_threshold}
-    versions = {sample.trial.head["tool_version"] for sample in samples if sample.trial}
-    row = {
-        **bare_row(definition, settings.adapter, verdict),
-        "skill": definition.skill,
-        "treatment": definition.treatment.name,
-        "baseline": definition.baseline and definition.baseline.name,
-        "trials": reach.rounds,
-        "stopped": reach.stopped,
-        **figures,
-        **trial_figures(definition, samples),
-        **identity_fields(project, inputs_of(project, plan, sorted(versions))),
-    }
-    unnamed = [task.error for task in definition.tasks if task.error and task.error not in verdict.reason]
-    row["warnings"] = [*plan.warnings, *unnamed, *doubts(row)]
-    return Result(plan, row, scored, decisions)
+def _unfinished(lacking: Sequence[Node], progress: Progress, row: Row) -> Cause | None:
+    """Why a run that had to stop calling has no verdict yet, if it has none.
+
+    A verdict allows for trials that were not made. Judges that were never asked are no reduced panel.
+    """
+    owed = [node for node in lacking if node.cause and node.cause.halts]
+    unasked = any(node.needs and not node.was_done_without() for node in owed)
+    return (
+        owed[0].cause if owed and (unasked or row.status == "ERROR" or progress.stopped == HALTED) else None
+    )
 
 
-def _activation(
-    project: Project, definition: Definition, decisions: Sequence[Decision]
-) -> tuple[Verdict, Row]:
+def _activation(definition: Definition, decisions: Sequence[activation.Decision]) -> tuple[Verdict, Fields]:
     results = [(decision.expect, decision.result) for decision in decisions]
     verdict, figures = activation.summarise(results, activation.gates_from_environment())
     if cause := next((decision.cause for decision in decisions if decision.cause), None):
-        count = (
-            ""
-            if verdict.status == "ERROR"
-            else f"; {figures['unscored']} undecided, which could not change it"
+        undecided = f"; {figures['unscored']} undecided, which could not change it"
+        verdict = verdict._replace(
+            reason=f"{verdict.reason}{'' if verdict.status == 'ERROR' else undecided}: {cause}"
         )
-        verdict = verdict._replace(reason=f"{verdict.reason}{count}: {cause}")
     skill = next(skill for skill in definition.treatment.skills if skill.name == definition.skill)
-    description = front_matter(skill, project.settings.memo).description
-    return verdict, figures | {"advice": activation.advice(definition, decisions, description)}
+    return verdict, figures | {
+        "advice": activation.advice(definition, decisions, front_matter(skill).description)
+    }

@@ -3,40 +3,41 @@
 import contextlib
 import threading
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
-from harness.errors import HarnessError, Interrupted
-from harness.execution.process import stopping
-from harness.graph import results
-from harness.graph.calls import Caller
+from harness.errors import HarnessError, StoreError
+from harness.graph.calls import Caller, Cause
 from harness.graph.guards import Budget
-from harness.graph.plan import Plan, missing, specs_of
+from harness.graph.model import Plan, Progress, Result, missing, nodes_of
+from harness.graph.nodes.node import Node
+from harness.graph.nodes.reader import TrialReader
 from harness.graph.project import Project
-from harness.graph.results import Result
-from harness.graph.rounds import HALTED, Evidence, Reach
-from harness.graph.specs import JudgmentSpec, Spec, TrialSpec
+from harness.graph.rounds import Rounds
 from harness.graph.tools import Endpoint
-from harness.graph.work import Worker
-from harness.store.facts import last_note, save_note
+from harness.store.records import Damaged
 
 
 class Listener:
-    """Told what happens in a run, one thing at a time."""
+    """Something that is told what happens in a run, one thing at a time."""
 
-    def planned(self, specs: Sequence[Spec]) -> None:
+    def planned(self, nodes: Sequence[Node]) -> None:
         """More work is about to be tried."""
 
     def paying(self) -> None:
         """The first paid call is about to be made."""
 
-    def attempted(self, spec: Spec) -> None:
-        pass
+    def attempted(self, node: Node) -> None:
+        """One node now has a record or a cause."""
 
     def concluded(self, result: Result) -> None:
-        pass
+        """One plan has its verdict."""
+
+    def note(self, message: str) -> None:
+        """There is something that the user may want to know."""
 
     def warn(self, message: str) -> None:
-        pass
+        """Something is amiss, and the run goes on."""
 
 
 class Shard(NamedTuple):
@@ -44,7 +45,26 @@ class Shard(NamedTuple):
     of: int
 
 
+def _no_calls() -> dict[str, int]:
+    return {"agent": 0, "judge": 0}
+
+
+@dataclass(frozen=True)
+class Calls:
+    """The calls of one run, by role: those that it paid for, and the stored ones that it rests on."""
+
+    made: dict[str, int] = field(default_factory=_no_calls)
+    reused: dict[str, int] = field(default_factory=_no_calls)
+    cost_usd: float | None = None  # None if no call reported one
+    on_cluster: dict[str, int] = field(default_factory=dict)  # how many were "lost", and "repeated"
+
+    def to_json(self) -> dict[str, Any]:
+        return {"made": self.made, "reused": self.reused, "cost_usd": self.cost_usd, **self.on_cluster}
+
+
 class Session:
+    """The state of one run. doit's threads call `attempt` and `conclude`."""
+
     def __init__(
         self,
         project: Project,
@@ -53,170 +73,138 @@ class Session:
         *,
         retry_errors: bool = False,
     ) -> None:
-        self.project, self.budget = project, budget or Budget()
+        self.project, self.listeners, self.budget = project, list(listeners), budget or Budget()
+        self.caller = Caller(project, self.budget, self.warn, self._paying)
         self.results: dict[Plan, Result] = {}
-        self.caller = Caller(project, self.budget, self.warn)
-        self.worker = Worker(self.caller, retry_errors=retry_errors, paying=self._paying)
-        checker = project.checker()
-        checker.retry_failed = retry_errors
-        self.evidence = Evidence(checker)
-        self.listeners = list(listeners)
+        self.used: set[Node] = set()  # the nodes that its results rest on
+        self.warnings: dict[str, None] = {}  # each once, in order
+        self._retry_errors = retry_errors
+        self._rounds = Rounds(project.checker(retry_failed=retry_errors))
         self._telling = threading.RLock()
-        self._warned: set[str] = set()
         self._paid = False
         self._unprobed: dict[Endpoint, str] = {}  # the judges that have work, with their names
         self._probes: list[threading.Thread] = []
-        self._elsewhere: str | None = None  # the cause of work that belongs to another shard
+
+    def note(self, message: str) -> None:
+        for listener in self.listeners:
+            listener.note(message)
 
     def warn(self, message: str) -> None:
         with self._telling:
-            if message not in self._warned:
-                self._warned.add(message)
+            if message not in self.warnings:
+                self.warnings[message] = None
                 for listener in self.listeners:
                     listener.warn(message)
 
-    def _paying(self) -> None:
-        if self._unprobed:
-            self._probe_ahead()
-        if not self._paid:
-            with self._telling:
-                for listener in () if self._paid else self.listeners:
-                    listener.paying()
-                self._paid = True
-
-    def _probe_ahead(self) -> None:
-        """Once the agent has answered, its judges are probed while the first trials run, not after them."""
-        with self._telling:
-            while self._unprobed:
-                probe = threading.Thread(target=self._probe, args=self._unprobed.popitem(), daemon=True)
-                self._probes.append(probe)
-                probe.start()
-
-    def _probe(self, endpoint: Endpoint, name: str) -> None:
-        with contextlib.suppress(HarnessError):  # the judgment that needs this probe meets it again
-            if cause := self.caller.denied(endpoint, "judge"):
-                self.warn(f"the judge {name} was left out: {cause}")
-
-    def settle(self) -> None:
-        """Wait for probes that no judgment waited for."""
-        for probe in self._probes:
-            probe.join()
-
-    def keep_shard(self, plans: Sequence[Plan], shard: Shard) -> None:
-        """Deal the trials out in the order of their digests, which no store, tool version or machine changes."""
-        specs = {slot.trial for plan in plans for slot in plan.slots if slot.trial}
-        self._elsewhere = f"shard {shard.number}/{shard.of}: the rest of its trials belong to other shards"
-        for position, spec in enumerate(sorted(specs, key=lambda spec: (spec.family, spec.number))):
-            if position % shard.of != shard.number - 1:
-                spec.cause = self._elsewhere
-                for judgment in spec.judgments.values():
-                    judgment.cause = self._elsewhere
-
-    @property
-    def _halted(self) -> set[str]:
-        return set(filter(None, (self.budget.reached, self.project.store.failure)))
-
-    def _reach(self, plan: Plan) -> Reach:
-        return self.evidence.reach(
-            plan, _given_up, lambda spec: spec.cause in self._halted and not self._was_silent(plan, spec)
-        )
-
-    def _was_silent(self, plan: Plan, spec: Spec) -> bool:
-        """Whether this is a stored trial's judgment, by a judge that the last verdict did without."""
-        if not (isinstance(spec, JudgmentSpec) and spec.trial.found):
-            return False
-        note = last_note(self.project.store, plan.entry.id, self.project.settings.adapter) or {}
-        return spec.seat.name in note.get("silent", ())
-
-    def rounds(self, plan: Plan) -> int:
-        """How many rounds of the plan are needed, as far as is known now."""
-        return self._reach(plan).rounds if plan.runs else 0
-
-    def owed(self, plans: Iterable[Plan]) -> list[Spec]:
-        """What is missing and has not been tried."""
-        found = dict.fromkeys(spec for plan in plans for spec in missing(plan.upto(self.rounds(plan))))
-        return [spec for spec in found if not spec.cause]
-
-    def announce(self, specs: Sequence[Spec]) -> None:
-        with self._telling:
-            self._warn_of_damage()
-            seats = (spec.seat for spec in specs if isinstance(spec, JudgmentSpec))
-            self._unprobed = {
-                seat.endpoint: seat.name for seat in seats if seat.endpoint not in self.caller.access
-            }
-            for listener in self.listeners:
-                listener.planned(specs)
-
-    def attempt(self, spec: Spec) -> None:
-        if stopping.is_set():
-            raise Interrupted
-        self.worker.make(spec)
-        with self._telling:
-            self._warn_of_damage()
-            for listener in self.listeners:
-                listener.attempted(spec)
+    def warn_of_dead_judges(self) -> None:
+        for judge in self.project.judges:
+            if cause := self.caller.access.get(judge.endpoint):
+                self.warn(_left_out(judge.name, cause))
 
     def _warn_of_damage(self) -> None:
         for message in list(self.project.store.damaged.values()):
             self.warn(f"{message}. It counts as missing, and is kept in damaged/ when it is made again.")
 
+    def _paying(self) -> None:
+        """Tell the listeners of the first call, and probe the judges while the first trials run, not after."""
+        if self._paid and not self._unprobed:
+            return
+        with self._telling:
+            while self._unprobed:
+                probe = threading.Thread(target=self._probe, args=self._unprobed.popitem(), daemon=True)
+                self._probes.append(probe)
+                probe.start()
+            for listener in () if self._paid else self.listeners:
+                listener.paying()
+            self._paid = True
+
+    def _probe(self, endpoint: Endpoint, name: str) -> None:
+        # The judgment that needs this probe meets any error again.
+        with contextlib.suppress(HarnessError), self.project.cancellation.active():
+            if cause := self.caller.denied(endpoint, "judge"):
+                self.warn(_left_out(name, cause))
+
+    def wait_for_probes(self) -> None:
+        """Wait for the probes that no judgment waited for."""
+        for probe in self._probes:
+            probe.join()
+
+    def keep_shard(self, plans: Sequence[Plan], shard: Shard) -> None:
+        """Deal the trials out in the order of their digests, which no store, tool version or machine changes."""
+        cause = Cause(
+            "shard", f"shard {shard.number}/{shard.of}: the rest of its trials belong to other shards"
+        )
+        slots = [slot for plan in plans for slot in plan.slots]
+        trials = sorted({slot.trial for slot in slots if slot.trial}, key=lambda t: (t.cell.family, t.number))
+        own = set(trials[shard.number - 1 :: shard.of])
+        for node in nodes_of(slot for slot in slots if slot.trial not in own):
+            node.cause = cause
+
+    def _progress(self, plan: Plan) -> Progress:
+        return self._rounds.progress(plan, lambda node: node.cause is not None)
+
+    def rounds(self, plan: Plan) -> int:
+        """How many rounds of the plan are needed, as far as is known now."""
+        return self._progress(plan).rounds
+
+    def owed(self, plans: Iterable[Plan]) -> list[Node]:
+        """The nodes that are missing and have not been tried."""
+        slots = (slot for plan in plans for slot in plan.upto(self.rounds(plan)))
+        return [node for node in missing(slots) if not node.cause]
+
+    def announce(self, nodes: Sequence[Node]) -> None:
+        """Tell the listeners that these nodes are about to be tried."""
+        with self._telling:
+            self._warn_of_damage()
+            readers = (node for node in nodes if isinstance(node, TrialReader) and node.role == "judge")
+            self._unprobed = {n.endpoint: n.label for n in readers if n.endpoint not in self.caller.access}
+            for listener in self.listeners:
+                listener.planned(nodes)
+
+    def attempt(self, node: Node) -> None:
+        """Give the node a record or a cause. A failure is data, so it stops nothing that follows."""
+        self.project.cancellation.check()
+        if node.cause:  # it belongs to another shard
+            return
+        node.cause = self._make(node)
+        with self._telling:
+            self._warn_of_damage()
+            for listener in self.listeners:
+                listener.attempted(node)
+
+    def _make(self, node: Node) -> Cause | None:
+        store = self.project.store
+        try:
+            if lacking := [need for need in node.needs if not need.is_stored()]:
+                return Cause("failed", f"there is no {lacking[0].kind} to judge")
+            return (None if self._retry_errors else node.held_back()) or node.make(self.caller)
+        except StoreError as error:
+            store.failure = store.failure or str(error)
+            return Cause("store", store.failure)
+        except Damaged as error:
+            return Cause("failed", str(error))
+
     def conclude(self, plan: Plan) -> Result | None:
-        """The plan's result, or None while an adaptive run wants another round."""
-        if stopping.is_set():
-            raise Interrupted
-        if plan not in self.results and (result := self._result(plan)):
+        """The plan's result, or None while an adaptive plan wants another round."""
+        self.project.cancellation.check()
+        if plan not in self.results and (progress := self._progress(plan)).stopped:
+            result = plan.result(self._rounds.samples(plan, progress.rounds), progress)
             with self._telling:
                 self.results[plan] = result
+                self.used.update(nodes_of(plan.upto(result.row.trials or 0)))
                 for listener in self.listeners:
                     listener.concluded(result)
         return self.results.get(plan)
 
-    def _result(self, plan: Plan) -> Result | None:
-        project = self.project
-        if not plan.runs:
-            return results.unplanned(project, plan)
-        reach = self._reach(plan)
-        if reach.stopped is None:
-            return None
-        lacking = missing(plan.upto(reach.rounds))
-        trials = [spec for spec in lacking if isinstance(spec, TrialSpec)]
-        result = results.measured(project, plan, self.evidence.samples(plan, reach.rounds), reach)
-        row, dead = result.row, self.caller.access.get(project.agent)
-        if dead and any(spec.cause == dead for spec in trials) and row["status"] == "ERROR":
-            return results.skipped(project, plan, "access", f"no access to {project.agent.tool.name}: {dead}")
-        if self._elsewhere and any(spec.cause == self._elsewhere for spec in trials):
-            if failed := [spec.cause for spec in trials if spec.cause != self._elsewhere]:
-                return result._replace(row=row | {"status": "ERROR", "reason": failed[0]})
-            # With its samples, so that the run folder names this shard's records for `export` and `gc`.
-            return result._replace(row=results.skipped(project, plan, "shard", self._elsewhere).row)
-        if cause := self._unfinished(plan, lacking, reach, row["status"]):
-            return result._replace(row=row | {"status": "ERROR", "reason": f"not finished: {cause}"})
-        silent = sorted({spec.seat.name for spec in lacking if isinstance(spec, JudgmentSpec)})
-        reason = row["reason"] if row["status"] == "ERROR" else None
-        note = {"inputs": row["inputs"], "status": row["status"], "reason": reason, "silent": silent}
-        save_note(project.store, plan.entry.id, project.settings.adapter, note)
-        return result
-
-    def _unfinished(self, plan: Plan, lacking: Sequence[Spec], reach: Reach, status: str) -> str | None:
-        """Why a run that had to stop calling has no verdict yet, if it has none.
-
-        A verdict allows for trials that were not made. Judges that were never asked are no reduced panel.
-        """
-        if not (owed := [spec for spec in lacking if spec.cause in self._halted]):
-            return None
-        judgments = (spec for spec in owed if isinstance(spec, JudgmentSpec) and spec.trial.found)
-        unasked = not all(self._was_silent(plan, spec) for spec in judgments)
-        return owed[0].cause if unasked or status == "ERROR" or reach.stopped == HALTED else None
-
-    def reused(self) -> dict[str, int]:
-        """The stored trials and judgments that the results rest on, and that this run did not pay for."""
-        slots = (
-            slot for plan, result in self.results.items() for slot in plan.upto(result.row.get("trials", 0))
-        )
-        kept = [spec for spec in set(specs_of(slots)) if spec.found and not spec.made]
-        agent = sum(isinstance(spec, TrialSpec) for spec in kept)
-        return {"agent": agent, "judge": len(kept) - agent}
+    def calls(self) -> Calls:
+        reused = _no_calls()
+        for node in self.used:
+            # A stand-in for a lost trial lies in a scratch store, and is no call that was saved.
+            reused[node.role] += bool(
+                node.record and node.record.store is self.project.store and not node.made
+            )
+        return Calls(dict(self.budget.calls), reused, self.budget.cost, dict(self.project.lost_calls))
 
 
-def _given_up(spec: Spec) -> bool:
-    return spec.cause is not None
+def _left_out(judge: str, cause: str) -> str:
+    return f"the judge {judge} was left out: {cause}"

@@ -4,92 +4,102 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.graph.identity import HASH_NAMES, Drift, drift, drift_kinds, identity_fields, inputs_of
-from harness.graph.plan import Plan, missing, specs_of
-from harness.graph.project import Project
-from harness.graph.rounds import Evidence
-from harness.graph.specs import JudgmentSpec, Spec, TrialSpec
-from harness.graph.work import HUNG
-from harness.store import trials
-from harness.store.facts import last_note
+from harness.graph.model import Plan, Slot, missing, nodes_of
+from harness.graph.nodes.judgment import JudgmentNode
+from harness.graph.nodes.node import Node
+from harness.graph.rounds import Rounds
+from harness.store.failures import find_failures
+from harness.store.last_verdict import LastVerdict, find_last_verdict
 
 _NOT_MADE = "it has not been made yet"
 
 
-class Standing(NamedTuple):
-    plan: Plan
+class PlanStatus(NamedTuple):
     states: list[str]  # CURRENT, NEW, INCOMPLETE, SKIP or ERROR, or kinds of drift
     reasons: Sequence[str] = ()
-    calls: Sequence[Spec] = ()  # what a run would try; for an adaptive one, at most
-    stored: int = 0  # trials and judgments
+    calls: Sequence[Node] = ()  # what a run would try; for an adaptive one, at most
+    stored: int = 0  # nodes
 
 
-def standing(project: Project, evidence: Evidence, plan: Plan, *, retry_errors: bool = False) -> Standing:
+def status_of(rounds: Rounds, plan: Plan, *, retry_errors: bool = False) -> PlanStatus:
     if not plan.runs:
-        return Standing(plan, ["SKIP" if plan.skip else "ERROR"], [plan.skip or plan.error or ""])
-    note = last_note(project.store, plan.entry.id, project.settings.adapter) or {}
-    silent = note.get("silent", ()) if note.get("status") in ("PASS", "FAIL") else ()
-
-    def excused(spec: Spec) -> bool:
-        """A judge that was dead last time leaves a verdict all the same, if another scored the trial."""
-        if not isinstance(spec, JudgmentSpec) or not (
-            spec.seat.name in silent or spec.seat.endpoint.tool.absent()
-        ):
-            return False
-        return any(other.find() for other in spec.trial.judgments.values() if other.rubric is spec.rubric)
-
-    reach = evidence.reach(plan, excused)
-    slots = plan.upto(reach.rounds) if reach.stopped else plan.slots
+        return PlanStatus(["SKIP" if plan.skip else "ERROR"], [plan.skip or plan.error or ""])
+    last = _last_verdict(plan)
+    excused = _excused(plan, last)
+    progress = rounds.progress(plan, excused.__contains__)
+    slots = plan.upto(progress.rounds) if progress.stopped else plan.slots
     lacking = missing(slots)
-    stored = len(set(specs_of(slots))) - len(lacking)
-    waiting = set() if retry_errors else {spec for spec in lacking if _hung(spec)}
-    calls = [spec for spec in lacking if (spec if isinstance(spec, TrialSpec) else spec.trial) not in waiting]
-    reasons = [f"{len(waiting)} trial(s) not counted: {HUNG}"] if waiting else []
+    waiting = {} if retry_errors else {node: cause for node in lacking if (cause := node.held_back())}
+    calls = [node for node in lacking if waiting.keys().isdisjoint((node, *node.needs))]
+    stored = len(nodes_of(slots)) - len(lacking)
+    reasons = [f"{len(waiting)} trial(s) not counted: {next(iter(waiting.values()))}"] if waiting else []
+    error = last.reason if last else None
+
     if blocked := list(dict.fromkeys(slot.blocked for slot in slots if slot.blocked)):
-        return Standing(plan, ["ERROR"], blocked, calls, stored)
-    if all(map(excused, lacking)):
-        if note.get("reason") and not lacking and not drifts_since_last(project, plan):
-            return Standing(plan, ["ERROR"], [f"no call would mend it: {note['reason']}"], calls, stored)
-        names = sorted({spec.seat.name for spec in lacking if isinstance(spec, JudgmentSpec)})
-        owed = [f"{len(lacking)} judgments owed by {', '.join(names)}"] if names else []
-        return Standing(plan, ["CURRENT"], owed, calls, stored)
-    if drifts := [change for change in drifts_since_last(project, plan) if change.group != "sample"]:
-        return Standing(plan, drift_kinds(drifts), [*map(str, drifts), *reasons], calls, stored)
-    if failure := next(filter(None, (last_failure(spec) for spec in lacking if stored or note)), None):
+        return PlanStatus(["ERROR"], blocked, calls, stored)
+    if excused.keys() >= set(lacking):
+        if error and not lacking and not _drifts(plan, last):
+            return PlanStatus(["ERROR"], [f"no call would mend it: {error}"], calls, stored)
+        judges = ", ".join(sorted({excused[node] for node in lacking}))
+        return PlanStatus(
+            ["CURRENT"], [f"{len(lacking)} judgments owed by {judges}"] if judges else [], calls, stored
+        )
+    if drifts := [change for change in _drifts(plan, last) if change.group != "sample"]:
+        return PlanStatus(drift_kinds(drifts), [*map(str, drifts), *reasons], calls, stored)
+    if failure := next(filter(None, (_last_failure(node) for node in lacking if stored or last)), None):
         reasons.append(f"last failure: {failure}")
-    elif note.get("reason") and not waiting:
-        reasons.append(f"last time: {note['reason']}")
-    began = note or any(
-        slot.trial.found.head["origin"]["definition"] == plan.entry.id
-        for slot in slots
-        if slot.trial and slot.trial.found
+    elif error and not waiting:
+        reasons.append(f"last time: {error}")
+    return PlanStatus(["INCOMPLETE" if last or _has_begun(plan, slots) else "NEW"], reasons, calls, stored)
+
+
+def _excused(plan: Plan, last: LastVerdict | None) -> dict[Node, str]:
+    """The missing judgments that a verdict can do without, with their judges' names.
+
+    A judge that is absent, or was dead last time, leaves a verdict all the same if another scored the trial.
+    """
+    silent = last.silent if last and last.status in ("PASS", "FAIL") else ()
+    excused: dict[Node, str] = {}
+    for slot in (slot for slot in plan.slots if slot.trial and slot.trial.is_stored()):
+        judgments = [node for node in slot.readers if isinstance(node, JudgmentNode)]
+        lacking = [node for node in judgments if not node.is_stored()]
+        if len(lacking) < len(judgments):
+            excused |= {n: n.label for n in lacking if n.label in silent or n.endpoint.tool.absent()}
+    return excused
+
+
+def _has_begun(plan: Plan, slots: Sequence[Slot]) -> bool:
+    """Whether any stored trial was made for this definition, and is not merely shared with another."""
+    records = (slot.trial.record for slot in slots if slot.trial)
+    return any(record and record.head.origin.definition == plan.entry.id for record in records)
+
+
+def _last_verdict(plan: Plan) -> LastVerdict | None:
+    return find_last_verdict(plan.project.store, plan.entry.id, plan.project.settings.adapter)
+
+
+def _last_failure(node: Node) -> str | None:
+    return next((record.head.cause for record in reversed(find_failures(node.project.store, node.key))), None)
+
+
+def _drifts(plan: Plan, last: LastVerdict | None) -> list[Drift]:
+    return (
+        drift(last.inputs, inputs_of(plan.project, plan), plan.project.settings.tool_version) if last else []
     )
-    return Standing(plan, ["INCOMPLETE" if began else "NEW"], reasons, calls, stored)
 
 
-def _hung(spec: Spec) -> bool:
-    return isinstance(spec, TrialSpec) and trials.hung_twice(spec.store, spec.key, spec.timeout)
-
-
-def last_failure(spec: Spec) -> str | None:
-    store = spec.store if isinstance(spec, TrialSpec) else spec.trial.store
-    return next((str(record.head["cause"]) for record in reversed(trials.failures(store, spec.key))), None)
-
-
-def drifts_since_last(project: Project, plan: Plan) -> list[Drift]:
-    note = last_note(project.store, plan.entry.id, project.settings.adapter)
-    return drift(note["inputs"], inputs_of(project, plan), project.settings.tool_version) if note else []
-
-
-def why_missing(project: Project, plan: Plan | None, spec: Spec | None) -> str:
-    """For `doit info`: the hashes that changed since the definition's last verdict, and which parts."""
-    if plan is None:
-        return _NOT_MADE
-    drifts = [change for change in drifts_since_last(project, plan) if change.group in HASH_NAMES]
-    now = identity_fields(project, inputs_of(project, plan))
+def why_missing(plan: Plan, node: Node | None = None) -> str:
+    """What `doit info` says of a task that must run: which hashes changed since the last verdict, and why."""
+    if not plan.runs:
+        return plan.skip or plan.error or _NOT_MADE
+    drifts, now = (
+        _drifts(plan, _last_verdict(plan)),
+        identity_fields(plan.project, inputs_of(plan.project, plan)),
+    )
     reasons = []
     for group, name in HASH_NAMES.items():
         if parts := [str(change) for change in drifts if change.group == group]:
             reasons.append(f"{name} changed, to {now[name]}: {', '.join(parts)}")
-    if failure := spec and last_failure(spec):
+    if node and (failure := _last_failure(node)):
         reasons.append(f"the last attempt failed: {failure}")
     return "; ".join(reasons) or _NOT_MADE

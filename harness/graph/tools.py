@@ -8,8 +8,8 @@ from typing import NamedTuple
 from harness.adapters.executor import Executor
 from harness.adapters.protocol import Adapter
 from harness.hashing import digest
-from harness.store.facts import tool_versions
 from harness.store.store import Store
+from harness.store.versions import tool_versions
 
 _NUMBER = re.compile(r"(\d+\.\d+)[\w.+-]*")
 
@@ -23,6 +23,8 @@ def same_version(first: str, second: str, policy: str) -> bool:
 
 
 class Tool:
+    """An adapter with its identity and version, as they were when the run began."""
+
     def __init__(self, adapter: Adapter, store: Store, executor: Executor) -> None:
         self.adapter, self.name = adapter, adapter.name
         self.identity = adapter.identity()
@@ -38,11 +40,12 @@ class Tool:
 
     @cached_property
     def recorded(self) -> list[str]:
-        return [record.head["version"] for record in tool_versions(self._store, self.digest)]
+        """The versions that have made stored trials, newest first."""
+        return [record.head.version for record in tool_versions(self._store, self.digest)]
 
     @cached_property
     def version(self) -> str | None:
-        """Where the tool is not installed, its newest recorded version stands in."""
+        """The version that keys are made with: the installed one, or else the newest recorded one."""
         return next(iter(self.recorded), None) if self.installed is None else self.installed
 
     def accepted(self, policy: str) -> list[str]:
@@ -62,7 +65,7 @@ class Tool:
         if (now := self.adapter.identity()) != self.identity:
             files = dict(now.get("files", {}).items() ^ self.identity.get("files", {}).items())
             own = f" ({', '.join(sorted(files))}; a file that it writes itself must not be named in its command)"
-            return again + own * bool(files)
+            return again + own if files else again
         if "installed" in vars(self) and (stamp := self.adapter.stamp()) != self._stamp:
             with self._looking:
                 if self._executor.version(self.adapter) != self.installed:
@@ -72,7 +75,7 @@ class Tool:
 
 
 class Endpoint(NamedTuple):
-    """What answers a call. It is probed once."""
+    """A tool and a model: what answers a call. Each is probed once."""
 
     tool: Tool
     model: str | None

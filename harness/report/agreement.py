@@ -1,8 +1,9 @@
 """The result of `agreement`, in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Any
 
-from harness.report.text import Row, columns, count, figure, interval
+from harness.report.text import columns, count, figure, interval
 
 _NAMES = {
     "krippendorff_alpha": "Krippendorff's alpha (ordinal)",
@@ -14,11 +15,11 @@ _NAMES = {
 }
 
 
-def _value(holder: Row, name: str, form: str = ".2f") -> str:
+def _value(holder: Mapping[str, Any], name: str, form: str = ".2f") -> str:
     return f"undefined: {holder['reasons'][name]}" if holder[name] is None else figure(holder[name], form)
 
 
-def agreement_lines(result: Row) -> Iterator[str]:
+def agreement_lines(result: Mapping[str, Any]) -> Iterator[str]:
     judges, labels = result["judges"], result["labels"]
     compared = f"{result['compared_items']} scored by two or more"
     yield f"{count(result['items'], 'item')}, {count(len(judges), 'judge')}; {compared}.\n"
@@ -27,16 +28,9 @@ def agreement_lines(result: Row) -> Iterator[str]:
         [(title, _value(result, name)) for name, title in _NAMES.items() if name not in unused]
     )
     repeated = any(judge["repeated_items"] for judge in judges.values())
-    table = [
-        [
-            "judge",
-            "items",
-            "mean",
-            "lean",
-            *["own ICC(1,1)"] * repeated,
-            *["kappa against labels"] * bool(labels),
-        ]
-    ]
+    table = [["judge", "items", "mean", "lean"]]
+    table[0] += ["own ICC(1,1)"] if repeated else []
+    table[0] += ["kappa against labels"] if labels else []
     for name, judge in judges.items():
         table.append([name, str(judge["items"]), figure(judge["mean"]), figure(judge["lean"], "+.2f")])
         table[-1] += [_value(judge, "icc_1_1")] if repeated else []

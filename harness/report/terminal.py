@@ -5,11 +5,11 @@ import time
 from collections.abc import Sequence
 from typing import Any, TextIO, cast
 
-from harness.graph.results import Result
-from harness.graph.session import Listener
-from harness.graph.specs import Spec, TrialSpec
+from harness.graph.model import Result
+from harness.graph.nodes.node import Node
+from harness.graph.session import Calls, Listener
 from harness.report import text, verdicts
-from harness.report.text import Row
+from harness.scoring.row import Row
 
 _STYLES = {"PASS": "bold green", "FAIL": "bold red", "ERROR": "bold magenta", "SKIP": "dim"}
 _HEARTBEAT = 30  # seconds between progress lines in a log
@@ -22,22 +22,25 @@ def display(stream: TextIO, *, verdicts_too: bool = True) -> "Plain":
 
 
 class Plain(Listener):
+    """The display for a pipe or a log."""
+
     verdicts_too = True
 
     def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
+        self.stream = stream
         self.total = self.done = 0
+        self._warned: set[str] = set()
         self._last_word = self._began = time.monotonic()
 
-    def planned(self, specs: Sequence[Spec]) -> None:
-        if specs and not self.total:
-            agent = sum(isinstance(spec, TrialSpec) for spec in specs)
-            self.line(
-                f"To do: {text.count(agent, 'trial')} and {text.count(len(specs) - agent, 'judgment')}."
+    def planned(self, nodes: Sequence[Node]) -> None:
+        if nodes and not self.total:
+            agent = sum(node.role == "agent" for node in nodes)
+            self.note(
+                f"To do: {text.count(agent, 'trial')} and {text.count(len(nodes) - agent, 'judgment')}."
             )
-        self.total += len(specs)
+        self.total += len(nodes)
 
-    def attempted(self, spec: Spec) -> None:
+    def attempted(self, node: Node) -> None:
         self.done += 1
         self._progress()
 
@@ -45,28 +48,36 @@ class Plain(Listener):
         if (now := time.monotonic()) - self._last_word > _HEARTBEAT:
             self._last_word = now
             left = (now - self._began) / self.done * max(0, self.total - self.done)
-            self.line(f"{self.done} of {self.total} done, about {text.duration(left)} left")
+            self.note(f"{self.done} of {self.total} done, about {text.duration(left)} left")
 
     def concluded(self, result: Result) -> None:
         if self.verdicts_too:
             self._headline(result.row)
             if notes := [f"      {note}" for note in verdicts.notes(result)]:
-                self.line("\n".join(notes))
+                self.note("\n".join(notes))
 
     def _headline(self, row: Row) -> None:
-        self.line(f"{row['status']:5} {verdicts.headline(row)}")
+        self.note(f"{row.status:5} {verdicts.headline(row)}")
 
     def warn(self, message: str) -> None:
+        if message not in self._warned:
+            self._warned.add(message)
+            self._warning(message)
+
+    def _warning(self, message: str) -> None:
         text.warn(message)
 
-    def line(self, words: str = "") -> None:
-        text.say(words, self._stream)
+    def note(self, message: str) -> None:
+        text.say(message, self.stream)
 
     def table(self, rows: Sequence[Row]) -> None:
-        self.line("\n".join(["", *map("".join, verdicts.table(rows, None)), ""]))
+        self.note("\n".join(["", *map("".join, verdicts.table(rows, None)), ""]))
+
+    def calls(self, calls: Calls) -> None:
+        self.note(verdicts.calls(calls.made, calls.reused, calls.cost_usd))
 
     def close(self) -> None:
-        pass
+        """End the display of progress."""
 
 
 class _Lasting:
@@ -83,6 +94,8 @@ class _Lasting:
 
 
 class Rich(Plain):
+    """The display for a terminal."""
+
     def __init__(self, stream: TextIO) -> None:
         from rich import progress
         from rich.console import Console
@@ -105,9 +118,9 @@ class Rich(Plain):
         )
         self._task = self._bar.add_task("", total=0)
 
-    def planned(self, specs: Sequence[Spec]) -> None:
-        super().planned(specs)
-        if specs:
+    def planned(self, nodes: Sequence[Node]) -> None:
+        super().planned(nodes)
+        if nodes:
             self._bar.update(self._task, total=self.total)
             self._bar.start()
 
@@ -122,20 +135,20 @@ class Rich(Plain):
         self._console.print(line, soft_wrap=True)
 
     def _wrapped(self, line: str, indent: int) -> str:
-        return text.wrapped(line, text.width_of(self._stream), indent)
+        return text.wrapped(line, text.width_of(self.stream), indent)
 
     def _headline(self, row: Row) -> None:
-        self._print(self._wrapped(f"{row['status']:5} {verdicts.headline(row)}", 8), _style(row), end=5)
+        self._print(self._wrapped(f"{row.status:5} {verdicts.headline(row)}", 8), _style(row), end=5)
 
-    def warn(self, message: str) -> None:
+    def _warning(self, message: str) -> None:
         self._print(self._wrapped(f"warning: {message}", 4), "yellow", end=len("warning:"))
 
-    def line(self, words: str = "") -> None:
-        lines = words.split("\n")
+    def note(self, message: str) -> None:
+        lines = message.split("\n")
         self._print("\n".join(self._wrapped(line, len(line) - len(line.lstrip()) + 2) for line in lines))
 
     def table(self, rows: Sequence[Row]) -> None:
-        head, *lines = verdicts.table(rows, text.width_of(self._stream))
+        head, *lines = verdicts.table(rows, text.width_of(self.stream))
         self._print("\n" + "".join(head), "bold")
         for row, (name, rest) in zip(rows, lines, strict=True):
             self._print(name + rest, _style(row), len(name), len(name) + len(text.label(row)))
@@ -146,4 +159,4 @@ class Rich(Plain):
 
 
 def _style(row: Row) -> str:
-    return "yellow" if row["status"] == "FAIL" and row.get("known_gap") else _STYLES[row["status"]]
+    return "yellow" if row.status == "FAIL" and row.known_gap else _STYLES[row.status]

@@ -4,15 +4,16 @@ import contextlib
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from harness.errors import InputError
 from harness.execution import process
 from harness.files import is_inside, read_bytes
 from harness.graph.project import Project
-from harness.runs.drift.old_hashes import hashed_files, old_hashes
-from harness.runs.folder import Row, RunFolder
-from harness.runs.recorded import OLD_ALGORITHM, details_for
+from harness.runs.details import RecordedDefinition
+from harness.runs.folder import RunFolder
+from harness.runs.legacy.hashes import hashed_files, old_hashes
+from harness.scoring.row import Row
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
 from harness.suite.model import Condition, Definition, Entry, Fixture, Steering, Task
 from harness.suite.settings import Settings
@@ -20,10 +21,11 @@ from harness.suite.skills import Skill, Skills
 from harness.suite.source import YamlSource
 
 FOLDER, CURRENT = "folder", "current"
-_GATES = ("threshold", "delta_threshold", "max_tool_calls", "max_retries")
 
 
 class Recalled(NamedTuple):
+    """A definition as it was, and where that was learnt."""
+
     definition: Definition
     source: str  # "folder", "commit:ID" or "current"
     doubt: str | None = None  # why these may not be the criteria of the run
@@ -35,7 +37,7 @@ class _AnySkill(Skills):
 
 
 class _NamesOnly(Library):
-    """Criteria can be read even where the skills, steering and fixtures around them have gone."""
+    """A library that looks nothing up, so that criteria can be read where their skills and fixtures have gone."""
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
@@ -54,16 +56,16 @@ class _NamesOnly(Library):
 def recall(
     project: Project, run: RunFolder, row: Row, today: Entry | None, *, dry: bool = False
 ) -> Recalled | None:
-    """A `dry` look starts no git and hashes nothing."""
+    """The row's definition as it was, if that can be had. A `dry` look starts no git and hashes nothing."""
     settings = project.settings
-    if details := details_for(run, row):
-        return Recalled(_from_details(settings, row, details["definition"]), FOLDER)
+    if details := run.details(row):
+        return Recalled(from_details(settings, row, details.definition), FOLDER)
     # Only a carried row: in a folder of the bash harness, the definitions are those of a later resume.
-    if "carried_from" in row and (kept := _first(settings, row, _in_folder(run))):
+    if row.carried_from and (kept := _first(settings, row, _in_folder(run))):
         return Recalled(kept, FOLDER)
     current = today if isinstance(today, Definition) else _first(settings, row, _on_disk(today))
     same = not dry and isinstance(today, Definition) and _is_unchanged(project, row, today)
-    commit = str(run.meta.get("commit"))
+    commit = str(run.meta.commit)
     known = bool(re.fullmatch(r"[0-9a-f]{4,64}", commit))
     then = _first(settings, row, _at_commit(settings, commit, row)) if known and not dry else None
     # A run made with uncommitted edits has a commit that lacks them. Its hash knows better.
@@ -71,49 +73,51 @@ def recall(
         return Recalled(then, f"commit:{commit}")
     why = f"its commit {commit} cannot give them here" if known else "it records no commit"
     doubt = f"today's criteria were used, which may not be those of the run: {why}"
-    return current and Recalled(current, CURRENT, None if same else doubt)
+    return Recalled(current, CURRENT, None if same else doubt) if current else None
 
 
 def _is_unchanged(project: Project, row: Row, today: Definition) -> bool:
-    if row["hash_algorithm"] != OLD_ALGORITHM:
+    if not row.is_legacy:
         return False
     files = hashed_files(project.suite.library, today)["def_hash"]
-    return row.get("def_hash") in old_hashes(project.settings, files)
+    return row.def_hash in old_hashes(project.settings, files)
 
 
-def _from_details(settings: Settings, row: Row, data: dict[str, Any]) -> Definition:
-    tasks = tuple(
-        Task(
-            prompt=task["prompt"],
-            criteria=task["criteria"],
-            ideal=task["ideal"],
-            expectations=tuple(task["expectations"]),
-            error=task.get("error"),
-        )
-        for task in data["tasks"]
-    )
-    gates: dict[str, Any] = {name: data[name] for name in _GATES}
+def from_details(settings: Settings, row: Row, recorded: RecordedDefinition) -> Definition:
+    """The definition that a run folder recorded, as far as judging needs it."""
     return Definition(
-        id=row["id"],
-        name=row["name"],
+        id=row.id,
+        name=row.name,
         kind="eval",
-        file=data["file"],
-        path=settings.root / data["file"],
+        file=recorded.file,
+        path=settings.root / recorded.file,
         source=b"",
-        conditions=tuple(Condition(condition["name"]) for condition in data["conditions"]),
-        tasks=tasks,
-        tags=tuple(data["tags"]),
-        show_calls=data["show_calls"],
-        **gates,
+        conditions=tuple(Condition(condition.name) for condition in recorded.conditions),
+        tasks=tuple(
+            Task(
+                task.prompt,
+                criteria=task.criteria,
+                ideal=task.ideal,
+                expectations=tuple(task.expectations),
+                error=task.error,
+            )
+            for task in recorded.tasks
+        ),
+        tags=tuple(recorded.tags),
+        show_calls=recorded.show_calls,
+        threshold=recorded.threshold,
+        delta_threshold=recorded.delta_threshold,
+        max_tool_calls=recorded.max_tool_calls,
+        max_retries=recorded.max_retries,
     )
 
 
 def _first(settings: Settings, row: Row, files: Iterator[tuple[Path, bytes]]) -> Definition | None:
     for path, content in files:
-        if row["id"].encode() in content or path.stem in (row["id"], row["name"]):
+        if row.id.encode() in content or path.stem in (row.id, row.name):
             with contextlib.suppress(InputError):
                 found = read_definition(YamlSource(path, settings.shown(path), content), _NamesOnly(settings))
-                if found.id == row["id"] or (found.id == path.stem and found.name == row["name"]):
+                if found.id == row.id or (found.id == path.stem and found.name == row.name):
                     return found
     return None
 
@@ -133,10 +137,10 @@ def _in_folder(run: RunFolder) -> Iterator[tuple[Path, bytes]]:
 
 
 def _at_commit(settings: Settings, commit: str, row: Row) -> Iterator[tuple[Path, bytes]]:
-    """The file may have had another name then, so any that mentions the id is a candidate."""
+    """The files at a commit that may hold the row's definition: any that mentions its id or has its name."""
     folder = settings.shown(settings.definitions)
-    named = [f"{folder}/{stem}{suffix}" for stem in (row["name"], row["id"]) for suffix in YAML_SUFFIXES]
-    hits = _git(settings, "grep", "-lzF", "--no-full-name", "-e", row["id"], commit, "--", folder) or b""
+    named = [f"{folder}/{stem}{suffix}" for stem in (row.name, row.id) for suffix in YAML_SUFFIXES]
+    hits = _git(settings, "grep", "-lzF", "--no-full-name", "-e", row.id, commit, "--", folder) or b""
     found = [hit.partition(":")[2] for hit in hits.decode("utf-8", "replace").split("\0") if hit]
     for name in dict.fromkeys([*found, *named]):
         if name.endswith(YAML_SUFFIXES) and (content := _git(settings, "show", f"{commit}:./{name}")):

@@ -12,10 +12,11 @@ from harness.graph.identity import DEFAULT_MODEL
 from harness.graph.session import Session
 from harness.graph.tools import Judge
 from harness.hashing import ALGORITHM
-from harness.runs.folder import FORMAT, Row
+from harness.runs.details import ActivationLine
+from harness.runs.meta import FORMAT
 from harness.scoring import activation
 from harness.scoring.panel import describe_panel
-from harness.scoring.status import tally
+from harness.scoring.row import Fields, Row, tally
 
 
 def current_commit(root: Path) -> str:
@@ -29,8 +30,8 @@ def current_commit(root: Path) -> str:
 
 def describe_run(
     session: Session, flags: Mapping[str, Any], rows: Sequence[Row] | None, skill_folders: Sequence[Path] = ()
-) -> Row:
-    """`flags` are those that change what is measured. `rows` is None while the run goes on."""
+) -> Fields:
+    """The fields of meta.json. `flags` are those that change what is measured. `rows` is None while the run goes on."""
     project, settings = session.project, session.project.settings
     tool, model = project.agent
     return {
@@ -41,12 +42,12 @@ def describe_run(
         "tool_installed": tool.installed is not None,
         "config": {
             "trials": settings.forced_trials or settings.trials,
-            "judge": next((seat.endpoint.model for seat in _seats(session, rows)), None),
+            "judge": next((judge.endpoint.model for judge in _judges(session, rows)), None),
             "adapter": tool.name,
             "model": model,
             "epoch": settings.epoch,
             "dry_run": False,
-            "flags": {name: value for name, value in flags.items() if value is not None},
+            "flags": dict(flags),
             "skill_folders": [settings.shown(folder) for folder in skill_folders],
         },
         "identity": {"algorithm": ALGORITHM, "changed_only_baseline": None, "skipped_as_current": 0},
@@ -55,41 +56,38 @@ def describe_run(
     }
 
 
-def _seats(session: Session, rows: Sequence[Row] | None) -> tuple[Judge, ...]:
-    judged = rows is None or any(row.get("judge_hash") or row.get("judges") for row in rows)
+def _judges(session: Session, rows: Sequence[Row] | None) -> tuple[Judge, ...]:
+    judged = rows is None or any(row.judge_hash or row.judges for row in rows)
     return session.project.judges if judged else ()
 
 
-def describe_outcome(session: Session, rows: Sequence[Row] | None) -> Row:
-    """The judges, the calls and the verdicts. Nothing here starts the agent, even for its version."""
-    seats, access = _seats(session, rows), session.caller.access
-    scoring = {str(name) for row in rows or () for name in row.get("judges") or ()}
+def describe_outcome(session: Session, rows: Sequence[Row] | None) -> Fields:
+    """The fields about judges, calls and verdicts. Nothing here starts the agent, even for its version."""
+    judges, access = _judges(session, rows), session.caller.access
+    scoring = {name for row in rows or () for name in row.judges}
     dead = {
-        seat.name: why for seat in seats if (why := access.get(seat.endpoint) or seat.endpoint.tool.absent())
+        judge.name: why
+        for judge in judges
+        if (why := access.get(judge.endpoint) or judge.endpoint.tool.absent())
     }
-    dead |= {seat.name: "not a judge" for seat in seats if not seat.endpoint.tool.adapter.can_judge}
-    live = [s for s in seats if s.name not in dead and (s.name in scoring or s.endpoint in access)]
-    panel = {seat.name: seat.family for seat in seats if seat in live or seat.name in scoring}
+    dead |= {judge.name: "not a judge" for judge in judges if not judge.endpoint.tool.adapter.can_judge}
+    live = [one for one in judges if one.name not in dead and (one.name in scoring or one.endpoint in access)]
+    panel = {judge.name: judge.family for judge in judges if judge in live or judge.name in scoring}
     return {
         "judges": {
-            "live": [seat.name for seat in live],
+            "live": [judge.name for judge in live],
             "excluded": ", ".join(f"{name} ({why})" for name, why in dead.items()),
-            "models": {seat.name: seat.endpoint.model or DEFAULT_MODEL for seat in seats},
+            "models": {judge.name: judge.endpoint.model or DEFAULT_MODEL for judge in judges},
         },
-        "panel": describe_panel(panel, [name for name in dead if name not in panel], needed=bool(seats)),
-        "calls": calls_of(session),
+        "panel": describe_panel(panel, [name for name in dead if name not in panel], needed=bool(judges)),
+        "calls": session.calls().to_json(),
         "finished": rows is not None,
         "summary": tally(rows or ()),
     }
 
 
-def calls_of(session: Session) -> Row:
-    made, cost = session.budget.calls, session.budget.cost
-    return {"made": made, "reused": session.reused(), "cost_usd": cost, **session.project.lost_calls}
-
-
-def activation_summary(lines: Sequence[Row]) -> Row:
-    """Over all activation definitions of a run, undecided trials included."""
-    results = [(bool(line["expect"]), line["result"]) for line in lines]
+def activation_summary(lines: Sequence[ActivationLine]) -> Fields:
+    """The rates over all activation definitions of a run, undecided trials included."""
+    results = [(line.expect, line.result) for line in lines]
     verdict, figures = activation.summarise(results, activation.gates_from_environment())
     return {**figures, "verdict": verdict.status}

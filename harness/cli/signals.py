@@ -1,4 +1,4 @@
-"""What every command that may pay needs around it: signals, leftovers, and notice to other runs."""
+"""Stopping a command that may pay, on Ctrl-C, SIGTERM or a hang-up."""
 
 import contextlib
 import os
@@ -9,31 +9,16 @@ from collections.abc import Iterator
 from types import FrameType
 
 from harness.errors import Interrupted
-from harness.execution import process
 from harness.graph.project import Project
 from harness.report.text import say, warn
-from harness.store import rescue
-from harness.store.locks import in_use
 
 _GRACE = 3  # seconds for calls that are not processes, such as a download, to notice
 _STOPPED = "stopped. Finished work is stored; run the same command again to continue."
 
 
 @contextlib.contextmanager
-def paying(project: Project) -> Iterator[None]:
-    with project, _stoppable(project), in_use(project.store):
-        project.temp_dirs.clear_leftovers()
-        try:
-            rescue.file_kept(project.store.root)
-        except OSError as error:
-            project.store.failure = str(project.store.unwritable(error))
-            warn(f"results of an earlier run still wait in the temporary folder: {project.store.failure}")
-        yield
-
-
-@contextlib.contextmanager
-def _stoppable(project: Project) -> Iterator[None]:
-    """Ctrl-C, SIGTERM and a hang-up end every call in flight. Under nohup a hang-up stays ignored."""
+def stoppable(project: Project) -> Iterator[None]:
+    """Have a signal cancel the project's work. Under nohup a hang-up stays ignored."""
     received: list[int] = []
 
     def give_up() -> None:
@@ -47,7 +32,7 @@ def _stoppable(project: Project) -> Iterator[None]:
     def stop(number: int, _: FrameType | None) -> None:
         received.append(number)
         if len(received) == 1:
-            process.stop_all()
+            project.cancellation.cancel()
             timer.start()
 
     numbers = [signal.SIGINT, signal.SIGTERM]
@@ -64,3 +49,10 @@ def _stoppable(project: Project) -> Iterator[None]:
         timer.cancel()
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def working(project: Project) -> Iterator[None]:
+    """Hold the project for work that a signal can stop."""
+    with stoppable(project), project.working(warn):
+        yield

@@ -1,0 +1,98 @@
+"""`list`: where each selected definition stands, and what a run would cost. It pays nothing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from harness.api import preflight
+from harness.api.options import PlanOptions
+from harness.api.request import Request
+from harness.graph.estimate import Estimate, Estimator, total
+from harness.graph.nodes.node import Node
+from harness.graph.plan import make_plans
+from harness.graph.rounds import Rounds
+from harness.graph.status import status_of
+from harness.store.locks import running
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """Calls that a run would make, and what they should take, going by the stored ones most like them."""
+
+    agent_calls: int
+    judge_calls: int
+    expected_seconds: float | None
+    expected_cost_usd: float | None
+    expected: dict[str, Estimate]  # for the agent's calls and the judges' apart
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedDefinition(Work):
+    """One definition's state. Calls that definitions share are counted under the first."""
+
+    id: str
+    name: str
+    kind: str
+    status: str  # CURRENT, NEW, INCOMPLETE, SKIP or ERROR, or its kinds of drift
+    reasons: list[str]
+    stored: int  # trials and judgments
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlanResult(Work):
+    """What a run of the selection would do."""
+
+    adapter: str
+    definitions: list[PlannedDefinition]
+    running: list[int]  # the process ids of runs in progress
+    adaptive: bool = False  # the calls are then the most that it would make
+    warnings: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def plan_request(request: Request, options: PlanOptions) -> PlanResult:
+    with request.project as project:
+        plans = make_plans(project, request.entries())
+        rounds, estimator = Rounds(project.checker(execute=False)), Estimator(project.store)
+        counted: set[Node] = set()
+        definitions = []
+        for plan in plans:
+            status = status_of(rounds, plan, retry_errors=options.retry_errors)
+            own = [node for node in status.calls if node not in counted]
+            counted.update(own)
+            definitions.append(
+                PlannedDefinition(
+                    id=plan.entry.id,
+                    name=plan.entry.name,
+                    kind=plan.entry.kind,
+                    status=" ".join(status.states),
+                    reasons=list(status.reasons),
+                    stored=status.stored,
+                    **vars(_work(own, estimator)),
+                )
+            )
+        work = _work(list(counted), estimator)
+        warnings = [f"{message}. It counts as missing." for message in project.store.damaged.values()]
+        warnings += dict.fromkeys(warning for plan in plans for warning in plan.warnings)
+        if work.agent_calls and (advice := preflight.choose_an_agent(project)):
+            warnings.append(advice)
+        notice = preflight.stand_in_notice(project) if any(plan.runs for plan in plans) else None
+        return PlanResult(
+            adapter=project.settings.adapter,
+            definitions=definitions,
+            running=running(project.store),
+            adaptive=any(plan.rule for plan in plans),
+            warnings=warnings,
+            notes=[notice] if notice else [],
+            **vars(work),
+        )
+
+
+def _work(nodes: Sequence[Node], estimator: Estimator) -> Work:
+    expected = estimator.by_role(nodes)
+    return Work(
+        agent_calls=sum(node.role == "agent" for node in nodes),
+        judge_calls=sum(node.role == "judge" for node in nodes),
+        expected_seconds=total(estimate.seconds for estimate in expected.values()),
+        expected_cost_usd=total(estimate.cost_usd for estimate in expected.values()),
+        expected=expected,
+    )

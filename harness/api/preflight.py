@@ -1,0 +1,66 @@
+"""What is settled before a run pays for anything, and the advice for an agent that is not there."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from harness.errors import HarnessError, UsageError
+from harness.graph.model import Plan
+from harness.graph.nodes.trial import TrialNode
+from harness.graph.project import Project
+from harness.graph.session import Session
+from harness.graph.tools import Endpoint
+from harness.store.trials import find_trial, trial_key
+from harness.suite.adapter_config import CLIS
+
+
+def check_cost_limit(session: Session, endpoints: Collection[Endpoint]) -> None:
+    """Refuse `--max-cost` if none of these endpoints reports a cost, and warn of those that do not."""
+    tools = {endpoint.tool for endpoint in endpoints}
+    unpriced = sorted(tool.name for tool in tools if "cost" not in tool.adapter.capabilities)
+    if len(unpriced) == len(tools):
+        raise UsageError(
+            f"--max-cost cannot be kept: {', '.join(unpriced)} reports no cost. Use --max-calls."
+        )
+    if unpriced:
+        session.warn(f"--max-cost leaves out the calls of {', '.join(unpriced)}, whose cost is not reported.")
+
+
+def confirm_upgrade(session: Session, plans: Sequence[Plan], ask: Callable[[str], bool]) -> None:
+    """Ask before a new version of the tool alone buys stored trials again."""
+    if not any(plan.runs for plan in plans):
+        return
+    store, tool = session.project.store, session.project.agent.tool
+    older = [version for version in tool.recorded if version != tool.version]
+    owed = session.owed(plans) if older and tool.installed is not None else []
+    again = sum(
+        bool(find_trial(store, [trial_key(node.cell.family, node.number, v) for v in older], node.timeout))
+        for node in owed
+        if isinstance(node, TrialNode)
+    )
+    news = f"{tool.name} is now {tool.version}, and {again} stored trials are from"
+    if again and not ask(f"{news} {older[0]}. Run them again?"):
+        raise HarnessError(
+            'nothing was run. To keep using those trials, set tool_version = "minor" or "any".'
+        )
+
+
+def choose_an_agent(project: Project) -> str | None:
+    """Advice for a project that chose no agent and lacks the default: which there are, and how to pick one."""
+    if project.settings.adapter_chosen or not project.agent.tool.absent():
+        return None
+    programs = [
+        name for name, config in project.settings.adapters.items() if config.type in (*CLIS, "command")
+    ]
+    names = [name for name in programs if not project.tool(name).absent()]
+    lead = f"{project.settings.adapter}, the default agent, is not installed."
+    if names:
+        return f"{lead} Installed here: {', '.join(names)}. Pick one with --adapter {names[0]}."
+    return f"{lead} No agent CLI was found on PATH. Install one ({', '.join(CLIS)}) and pick it with --adapter NAME."
+
+
+def stand_in_notice(project: Project) -> str | None:
+    """A notice that the agent's recorded version stands in for an installed one, if it does."""
+    tool = project.agent.tool
+    if tool.installed is not None or tool.version is None:
+        return None
+    state = "is not installed here" if tool.absent() else "did not tell its version"
+    return f"{tool.name} {state}; its newest recorded version ({tool.version or 'none'}) stands in."

@@ -1,0 +1,237 @@
+"""`run`: bring the selected definitions up to date, write the run folder, and return the result."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from harness.api import preflight
+from harness.api.dry_run import preview_definition, preview_subject
+from harness.api.modes import RunMode, mode_of
+from harness.api.options import RunOptions
+from harness.api.request import Request, open_run, portable_flags
+from harness.api.results import PaidTask, Preview, RunResult
+from harness.errors import UsageError
+from harness.graph.engine.reports import DoitReport
+from harness.graph.engine.runner import Engine
+from harness.graph.guards import Budget
+from harness.graph.model import Plan
+from harness.graph.nodes.node import Node
+from harness.graph.plan import Planner, is_adaptive
+from harness.graph.session import Listener, Session
+from harness.report.text import count, figure
+from harness.runs.details import activation_lines
+from harness.runs.writing.meta import activation_summary, describe_run
+from harness.scoring.activation import gates_from_environment
+from harness.scoring.row import Row, exit_code
+from harness.suite.model import Entry
+
+_ONLY_FOR_TRIALS = ("trials", "epoch", "adaptive", "max_trials", "refresh_fixtures", "retry_errors")
+
+
+@dataclass(frozen=True)
+class Frontend:
+    """What the command line adds to a run. The default is silent and asks nothing."""
+
+    listener: Listener = field(default_factory=Listener)
+    ask: Callable[[str], bool] | None = None  # puts a question to the user
+    dodo: Mapping[str, Any] | None = None  # the names in dodo.py, under doit
+    report: DoitReport | None = None
+    default_workers: int = 1
+
+
+def check_options(request: Request, options: RunOptions) -> None:
+    """Raise UsageError for options that do not go together, before anything is run or paid for."""
+    gates_from_environment()
+    flag = options.earlier_run_flag()
+    if options.shard and is_adaptive(request.project.settings):
+        raise UsageError(
+            "an adaptive run needs all of a definition's scores, so it cannot be sharded. Add --no-adaptive."
+        )
+    if options.shard and options.judge_only is not None:
+        raise UsageError("--shard deals out trials, and --judge-only makes none. Select definitions instead.")
+    flag = flag or ("--shard" if options.shard else "--dry-run" if options.dry_run else None)
+    if flag and request.paid_tasks:
+        raise UsageError(f'{flag} takes definitions only. Run the task "{request.paid_tasks[0]}" by itself.')
+
+
+def run_request(
+    request: Request,
+    options: RunOptions,
+    frontend: Frontend | None = None,
+    entries: Sequence[Entry] | None = None,
+) -> RunResult:
+    """Make the run. `entries` take the place of the request's own selection."""
+    check_options(request, options)
+    run = _Run(request, options, frontend or Frontend())
+    if options.judge_only is not None:
+        return run.judge_again(options.judge_only)
+    if entries is None:
+        only_tasks = request.paid_tasks and not (any(request.selection) or options.all)
+        entries = [] if only_tasks else request.entries()
+    mode = mode_of(request, options, entries, run.session)
+    if options.dry_run:
+        return run.previewed(
+            [preview_definition(request.project.settings, entry) for entry in mode.preview()]
+        )
+    with run.working() as engine, mode.begun() as pending:
+        return run.measure(engine, mode, pending)
+
+
+class _Run:
+    def __init__(self, request: Request, options: RunOptions, frontend: Frontend) -> None:
+        self.request, self.project, self.options, self.frontend = request, request.project, options, frontend
+        budget = Budget(options.max_calls, options.max_cost)
+        self.session = Session(self.project, [frontend.listener], budget, retry_errors=options.retry_errors)
+        self.flags = portable_flags(options, self.project.settings, request.start)
+
+    @contextlib.contextmanager
+    def working(self) -> Iterator[Engine]:
+        """Make the project ready to pay, here or on a cluster, and give the engine that does the work."""
+        project, options, frontend = self.project, self.options, self.frontend
+        workers = frontend.default_workers if options.workers is None else options.workers
+        with project.working(self.session.warn), contextlib.ExitStack() as stack:
+            if options.cluster:
+                from harness.cluster import on_cluster
+
+                workers = stack.enter_context(
+                    on_cluster(project, options.cluster, options.workers, self.session.warn)
+                )
+            elif project.sandbox:
+                project.sandbox.require()
+            yield Engine(
+                self.session, workers, dodo=frontend.dodo, report=frontend.report, whole=options.whole_graph
+            )
+
+    def previewed(self, previews: list[Preview]) -> RunResult:
+        code = 2 if any(preview.status == "ERROR" for preview in previews) else 0
+        return RunResult(code, definitions=previews, warnings=list(self.session.warnings))
+
+    def measure(self, engine: Engine, mode: RunMode, pending: Sequence[Entry]) -> RunResult:
+        """Make the paid tasks that were named, then bring the pending definitions to their verdicts."""
+        session, planner = self.session, Planner(self.project)
+        plans = [planner.plan(entry) for entry in pending]
+        named = planner.nodes_named(self.request.paid_tasks, session.rounds)
+        self._prepare(plans, named)
+        tasks = self._make(engine, named)
+        if not mode.entries:
+            return self._finished(RunResult(0, tasks=tasks))
+
+        folders = self.request.selection.skill_folders
+        writer = mode.writer(lambda rows: describe_run(session, self.flags, rows, folders))
+        if self.options.shard:
+            writer.first_number = self.options.shard.number
+        session.listeners.insert(0, writer)  # a verdict that is on the screen is in the folder
+        engine.conclude(plans)
+        folder = writer.finish()
+
+        results = [session.results[plan] for plan in plans]
+        fresh = [result.row for result in results]
+        rows = list(mode.rows(fresh))
+        lines = [*mode.activation(fresh), *(line for result in results for line in activation_lines(result))]
+        result = RunResult(
+            exit_code(rows),
+            rows,
+            folder,
+            errors=[writer.failure] if writer.failure else [],
+            activation=activation_summary(lines) if lines else None,
+            tasks=tasks,
+        )
+        if any(plan.runs for plan in plans):
+            result = self._with_notices(result, judged=any(row.judge_hash for row in fresh))
+        return self._finished(result)
+
+    def _prepare(self, plans: Sequence[Plan], named: Mapping[Node, Plan]) -> None:
+        session = self.session
+        if self.options.shard:
+            session.keep_shard(plans, self.options.shard)
+        if self.options.max_cost is not None:
+            slots = (slot for plan in (*plans, *named.values()) for slot in plan.slots)
+            readers = {node.endpoint for slot in slots for node in slot.readers}
+            preflight.check_cost_limit(session, {self.project.agent, *readers})
+        if self.frontend.ask:
+            preflight.confirm_upgrade(session, plans, self.frontend.ask)
+        for plan in plans:  # while there is still time to press Ctrl-C
+            for warning in plan.warnings if plan.warnings and session.owed([plan]) else ():
+                session.warn(warning)
+
+    def _make(self, engine: Engine, named: Mapping[Node, Plan]) -> list[PaidTask]:
+        if named:
+            engine.make(named)
+            self.session.used.update(named)
+        return [
+            PaidTask(
+                node.task_name,
+                "made" if node.made else "stored",
+                self.project.settings.shown(Path(node.target)),
+            )
+            if node.is_stored()
+            else PaidTask(node.task_name, "no data", str(node.cause))
+            for node in named
+        ]
+
+    def judge_again(self, given: str) -> RunResult:
+        """Score the outputs that an earlier run kept, with today's judges."""
+        from harness.experiments.rejudging import rejudge, subjects
+
+        project, session, options = self.project, self.session, self.options
+        run = open_run(project.settings, given, self.request.start, session.warn)
+        run = run.with_definitions(project.suite.entries)
+        if idle := [f"--{name.replace('_', '-')}" for name in _ONLY_FOR_TRIALS if getattr(options, name)]:
+            session.warn(f"--judge-only makes no trials, so it ignores {', '.join(idle)}.")
+        chosen = subjects.subjects_in(project, run, self.request.selection, dry=options.dry_run)
+        if options.dry_run:
+            return self.previewed([preview_subject(project.settings, subject) for subject in chosen])
+        rejudge.require_writable(run)
+        with self.working() as engine, project.temp_dirs.folder() as scratch:
+            if options.max_cost is not None:
+                preflight.check_cost_limit(session, {judge.endpoint for judge in project.judges})
+            plans = rejudge.plan_subjects(project, run, chosen, scratch)
+            for source, number in subjects.sources_of(chosen).items():
+                session.note(
+                    f"Judging {count(number, 'row')} of {run.name} again, with the criteria {source}."
+                )
+            engine.conclude(plans)
+            session.warn_of_dead_judges()
+            path = rejudge.write_rejudge(session, run, plans, self.flags)
+        rows = [session.results[plan].row for plan in plans]
+        notes = [_change_of_status(row) for row in rows if row.status != row.original_status]
+        return self._finished(RunResult(exit_code(rows), rows, run.path, notes=notes, scores=path))
+
+    def _with_notices(self, result: RunResult, *, judged: bool) -> RunResult:
+        """The result with what the user should read last: an absent agent, dead judges, edited skills."""
+        project, session, warnings = self.project, self.session, []
+        if session.caller.access.get(project.agent) and (advice := preflight.choose_an_agent(project)):
+            warnings.append(advice)
+        if judged:
+            session.warn_of_dead_judges()
+        for skill in project.suite.library.skills.edited() if any(session.budget.calls.values()) else ():
+            warnings.append(
+                f"{skill.shown} was edited during the run. These verdicts are for the skill as it was before."
+            )
+        notice = preflight.stand_in_notice(project)
+        return replace(result, warnings=warnings, notes=[notice] if notice else [])
+
+    def _finished(self, result: RunResult) -> RunResult:
+        """The result with the session's calls and troubles, which can turn an exit code of 0 into 2."""
+        session, budget, notes = self.session, self.session.budget, []
+        errors = list(filter(None, (self.project.store.failure, *result.errors)))
+        if budget.priced and budget.unpriced:
+            notes.append(f"That leaves out {count(budget.unpriced, 'call')} whose cost was not reported.")
+        if budget.reached:
+            notes.append(f"Stopped early: {budget.reached}. Run again to continue.")
+        unfinished = budget.reached or errors or any(task.state == "no data" for task in result.tasks)
+        return replace(
+            result,
+            exit_code=result.exit_code or (2 if unfinished else 0),
+            calls=session.calls(),
+            warnings=[*session.warnings, *result.warnings],
+            errors=errors,
+            notes=[*notes, *result.notes],
+        )
+
+
+def _change_of_status(row: Row) -> str:
+    was, now = f"{row.original_status} ({figure(row.original_score)})", f"{row.status} ({figure(row.score)})"
+    return f"{row.name} was {was} and is now {now}."

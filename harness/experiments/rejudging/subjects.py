@@ -1,0 +1,99 @@
+"""Which rows of a run `--judge-only` scores again, each with the criteria that it had then."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from harness.errors import InputError, UsageError
+from harness.experiments.rejudging.criteria import CURRENT, FOLDER, Recalled, recall
+from harness.graph.plan import task_word
+from harness.graph.project import Project
+from harness.runs.details import RecordedTrial, TrialPlace
+from harness.runs.drift.carry import as_today
+from harness.runs.folder import RunFolder, no_rows
+from harness.scoring.row import Row
+from harness.suite.model import Broken, Condition, Definition, Entry
+from harness.suite.selection import Selection, select
+
+_SOURCES = {FOLDER: "as recorded in the run folder", CURRENT: "from the current definitions"}
+
+
+class Subject(NamedTuple):
+    """One recorded row, ready to be judged again."""
+
+    row: Row
+    entry: Entry  # as it was, cut to the trials that the row has
+    trials: dict[TrialPlace, RecordedTrial]
+    source: str | None = None  # of its criteria
+    doubt: str | None = None  # why those may not be the criteria of the run
+
+    def outputs_to_judge(self) -> int:
+        tasks = self.entry.tasks if isinstance(self.entry, Definition) else ()
+        return sum(tasks[trial.task].judged for trial in self.trials.values() if trial.key or trial.score)
+
+
+def subjects_in(project: Project, run: RunFolder, selection: Selection, *, dry: bool) -> list[Subject]:
+    """The selected rows that have outputs to judge. A `dry` look starts no git and hashes nothing."""
+    if not run.rows:
+        raise no_rows(run)
+    rows = [
+        row
+        for row in run.rows
+        if row.kind == "eval"
+        if row.is_scored or row.recorded_status or (row.status == "ERROR" and run.details(row))
+    ]
+    if not rows:
+        raise UsageError(f"the run {run.name} has nothing to judge: no row of it has retained outputs.")
+    suite, rows_by_id = project.suite, Counter(row.id for row in rows)
+    today = {entry.id: entry for entry in suite.entries}
+    subjects = []
+    for row in rows:
+        entry, name = today.get(row.id), f"{row.id}@{row.adapter}" if rows_by_id[row.id] > 1 else row.id
+        subject = _subject(run, row, recall(project, run, row, entry, dry=dry), task_word(name))
+        subjects.append(subject._replace(row=as_today(row, entry)))
+    if not any(selection):
+        return subjects
+    # A definition that has since gone can still be named, as it was.
+    gone = {one.row.id: one.entry._replace(id=one.row.id) for one in subjects if one.row.id not in today}
+    entries = [entry._replace(retired=False) for entry in (*suite.entries, *gone.values())]
+    chosen = {entry.id for entry in select(suite._replace(entries=tuple(entries)), selection)}
+    if not (subjects := [subject for subject in subjects if subject.row.id in chosen]):
+        raise UsageError(f"the selection matches no judged row of {run.name}.")
+    return subjects
+
+
+def _subject(run: RunFolder, row: Row, recalled: Recalled | None, known_as: str) -> Subject:
+    """`known_as` names its doit task, since two adapters' rows can share an id."""
+    trials = {trial.place: trial for trial in run.trials(row)}
+    tasks = 1 + max((place.task for place in trials), default=-1)
+    if not row.is_legacy and not run.details(row):
+        fault = "details.jsonl has no line for it, so its criteria and the results of its checks are unknown"
+    elif recalled is None:
+        fault = "its criteria cannot be had: not from the run folder, its commit or today's definitions"
+    elif not trials:
+        fault = "its row lists no trials"
+    elif tasks > len(recalled.definition.tasks) or min(place.task for place in trials) < 0:
+        fault = f"it has {tasks} tasks, and the criteria ({recalled.source}) are for another number"
+    else:
+        was = recalled.definition
+        written, seen = (
+            [one.name for one in was.conditions],
+            dict.fromkeys(place.condition for place in trials),
+        )
+        definition = was._replace(
+            id=known_as,
+            name=row.name,
+            kind="eval",
+            conditions=tuple(map(Condition, written if set(written) == set(seen) else seen)),
+            tasks=tuple(task._replace(checks=()) for task in was.tasks[:tasks]),
+        )
+        return Subject(row, definition, trials, recalled.source, recalled.doubt)
+    return Subject(row, Broken(known_as, row.name, "eval", "", run.path, InputError("", None, fault)), {})
+
+
+def sources_of(subjects: Sequence[Subject]) -> dict[str, int]:
+    """Where the subjects' criteria come from, in words, with the number of rows for each."""
+    sources = Counter(subject.source for subject in subjects if subject.source)
+    return {
+        _SOURCES.get(source, f"as recorded in {source.replace(':', ' ')}"): n for source, n in sources.items()
+    }

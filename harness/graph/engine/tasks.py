@@ -1,0 +1,181 @@
+"""Plans as doit tasks: trial -> judgment -> verdict.
+
+A paid task has a file target, and its node's `is_stored` as its up-to-date check. It has no `file_dep`: doit
+saves its own database only at exit, so anything that relied on it would be bought again after a kill.
+"""
+
+import contextlib
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
+from functools import partial
+from typing import Any
+
+from doit.exceptions import TaskFailed
+
+from harness.graph.model import Plan, has_run_checks, missing, nodes_of
+from harness.graph.nodes import NODE_KINDS
+from harness.graph.nodes.node import Node
+from harness.graph.session import Session
+from harness.graph.status import why_missing
+from harness.scoring.row import Row
+
+DoitTask = dict[str, Any]
+_QUIET = {
+    "io": {"capture": False},
+    "verbosity": 0,
+}  # capturing swaps sys.stdout, which threads would fight over
+
+
+class Graph:
+    """The doit tasks that a project's dodo.py yields, by the part of their names before the colon."""
+
+    def __init__(self) -> None:
+        self.tasks: dict[str, list[DoitTask]] = defaultdict(list)
+        self.nodes: dict[str, Node] = {}  # by the name of their tasks
+
+    def trials(self) -> Iterator[DoitTask]:
+        yield from map(dict, self.tasks["trial"])  # copies, since doit changes what it is given
+
+    def judgments(self) -> Iterator[DoitTask]:
+        """The tasks of every kind of paid work that reads a trial."""
+        kinds = (kind.kind for kind in NODE_KINDS if kind.kind != "trial")
+        return (task | {"basename": kind} for kind in kinds for task in self.tasks[kind])
+
+    def verdicts(self, kind: str) -> Iterator[DoitTask]:
+        yield from map(dict, self.tasks[kind])
+
+    def creators(self, dodo: Mapping[str, Any] | None = None) -> dict[str, Callable[[], Iterator[DoitTask]]]:
+        """The graph's task creators: those of `dodo`, a dodo.py's names, and stand-ins for any that it lacks."""
+        stand_ins: dict[str, Callable[[], Iterator[DoitTask]]] = {
+            "task_trial": self.trials,
+            "task_judgment": self.judgments,
+            "task_eval": lambda: self.verdicts("eval"),
+            "task_activation": lambda: self.verdicts("activation"),
+        }
+        return {name: (dodo or {}).get(name, creator) for name, creator in stand_ins.items()}
+
+    @contextlib.contextmanager
+    def served(self) -> Iterator[None]:
+        """Make this the graph that dodo.py's task creators draw from, in this thread."""
+        token = served_graph.set(self)
+        try:
+            yield
+        finally:
+            served_graph.reset(token)
+
+
+served_graph: ContextVar[Graph | None] = ContextVar("served_graph", default=None)
+
+
+class UpToDate:
+    """An up-to-date check. `doit info` prints one that is false, so its repr is the reason."""
+
+    def __init__(self, holds: Callable[[], bool], why_not: Callable[[], str]) -> None:
+        self._holds, self._why_not = holds, why_not
+
+    def __call__(self) -> bool:
+        return self._holds()
+
+    def __repr__(self) -> str:
+        return self._why_not()
+
+
+class WorkGraph(Graph):
+    """The tasks that do a session's work. `settled` are nodes that an earlier pass of doit has dealt with."""
+
+    def __init__(self, session: Session, settled: Collection[Node] = ()) -> None:
+        super().__init__()
+        self._session, self._settled = session, settled
+        self.faults: list[Exception] = []  # what went wrong in our own code, where doit would swallow it
+
+    def add_plans(self, plans: Iterable[Plan], *, whole: bool, to_run: bool = True) -> "WorkGraph":
+        """Add each plan's verdict and all its nodes. Unless `whole`, a current plan is its verdict alone.
+
+        A graph that is only to be looked at, and not `to_run`, works out no verdict.
+        """
+        for plan in plans:
+            slots = plan.upto(self._session.rounds(plan))
+            current = plan.runs and not missing(slots)
+            needs = self.add_nodes(nodes_of(slots), plan) if whole or not current else []
+            holds = partial(self._is_settled, plan) if current and to_run else partial(bool, current)
+            self.tasks[plan.entry.kind].append(
+                {
+                    "name": plan.entry.id,
+                    "doc": plan.entry.file,
+                    "task_dep": needs,
+                    "uptodate": [UpToDate(holds, partial(why_missing, plan))],
+                    "actions": [self._guarded(partial(self._conclude, plan))],
+                    **_QUIET,
+                }
+            )
+        return self
+
+    def add_nodes(self, nodes: Iterable[Node], plan: Plan) -> list[str]:
+        """Add a task for each node and for all that it needs, and return the names of the nodes' tasks."""
+        names = []
+        for node in nodes:
+            if node not in self._settled:
+                if node.task_name not in self.nodes:
+                    self._add_node(node, plan)
+                names.append(node.task_name)
+        return names
+
+    def _add_node(self, node: Node, plan: Plan) -> None:
+        needs = self.add_nodes(node.needs, plan)
+        self.nodes[node.task_name] = node
+        self.tasks[node.kind].append(
+            {
+                "name": node.name,
+                "task_dep": needs,
+                "targets": [node.target],
+                "uptodate": [UpToDate(node.is_stored, partial(why_missing, plan, node))],
+                "actions": [self._guarded(partial(self._session.attempt, node))],
+                **_QUIET,
+            }
+        )
+
+    def _is_settled(self, plan: Plan) -> bool:
+        """Whether a current plan leaves doit nothing to run. Its verdict is read from the store on the way.
+
+        A verdict that must hold up a user's task has to run, in order to fail. So does one with `run` checks,
+        which may be slow and belong on a worker.
+        """
+        if has_run_checks([plan.entry]):
+            return False
+        return self._guarded(lambda: self._conclude(plan) is None)() is True
+
+    def _conclude(self, plan: Plan) -> TaskFailed | None:
+        result = self._session.conclude(plan)
+        return _failure(result.row) if result else None
+
+    def _guarded(self, work: Callable[[], object]) -> Callable[[], object]:
+        """`work` as one of doit's threads may call it. A failed call is data, so an exception ends the run."""
+        cancellation = self._session.project.cancellation
+
+        def action() -> object:
+            try:
+                with cancellation.active():
+                    return work()
+            except Exception as error:
+                self.faults.append(error)
+                cancellation.cancel()
+                return TaskFailed(str(error))
+
+        return action
+
+
+def graph_of_rows(rows: Sequence[Row]) -> Graph:
+    """A graph of verdicts that are known already, for the user's tasks to depend on."""
+    graph = Graph()
+    for row in rows:
+        task = {"name": row.id, "uptodate": [_failure(row) is None], "actions": [(_failure, [row])]}
+        graph.tasks[row.kind].append(task | _QUIET)
+    return graph
+
+
+def _failure(row: Row) -> TaskFailed | None:
+    """The failure that keeps a user's task from running on this verdict, if there is one."""
+    if row.is_new_failure or row.is_unmeasured or row.skipped_for == "shard":
+        return TaskFailed(f"{row.status}: {row.reason}")
+    return None

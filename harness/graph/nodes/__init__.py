@@ -1,0 +1,12 @@
+"""The kinds of paid work, one file each. docs/architecture.md shows how to add one."""
+
+from pkgutil import resolve_name
+
+from harness.graph.nodes.node import Node
+from harness.graph.nodes.reader import TrialReader
+from harness.graph.nodes.trial import TrialNode
+
+_READERS = ("judgment:JudgmentNode",)
+
+READERS: list[type[TrialReader]] = [resolve_name(f"{__name__}.{name}") for name in _READERS]
+NODE_KINDS: list[type[Node]] = [TrialNode, *READERS]

@@ -1,0 +1,160 @@
+"""A trial: one call of the agent, on one task in one condition."""
+
+from functools import cached_property
+from typing import Any, Self
+
+from harness.adapters.executor import Job
+from harness.graph.calls import Answer, Cause, Failure
+from harness.graph.keys import stop_on_of, trial_family
+from harness.graph.nodes.node import RAW_EXCERPT, Node
+from harness.graph.project import Project
+from harness.graph.tools import Endpoint
+from harness.store.failures import TrialFailure, hung_twice
+from harness.store.store import Record, address
+from harness.store.trials import Origin, Trial, TrialHead, TrialInputs, find_trial, save_live_trial, trial_key
+from harness.store.versions import save_tool_version
+from harness.suite.model import Condition, Definition, Fixture
+from harness.workspace.setup import Setup
+
+HUNG = "it hung silently twice, and waits for a longer timeout or --retry-errors"
+
+
+class Cell:
+    """One task in one condition: all that its trials have in common, and so all that the agent is given."""
+
+    def __init__(
+        self,
+        project: Project,
+        definition: Definition,
+        prompt: str,
+        fixture: Fixture | None,
+        condition: Condition,
+    ) -> None:
+        self.project, self.prompt, self.fixture, self.condition = project, prompt, fixture, condition
+        self.agent, self.stop_on = project.endpoint(*condition.agent), stop_on_of(definition)
+        self.family = trial_family(project.settings, self.agent, prompt, fixture, condition, self.stop_on)
+        self.versions = self.agent.tool.accepted(project.settings.tool_version)
+        is_treatment = condition == definition.treatment
+        self.origin = Origin(definition=definition.id, condition=condition.name, treatment=is_treatment)
+
+    @cached_property
+    def setup(self) -> Setup:
+        return self.agent.tool.adapter.setup(self.condition, self.fixture)
+
+    @cached_property
+    def saved_setup(self) -> str:
+        """The digest of the setup, which is filed, with the tool's version, on first use."""
+        tool, store = self.agent.tool, self.project.store
+        save_tool_version(store, tool.digest, tool.installed or "")
+        return self.setup.save(store)
+
+
+class TrialNode(Node):
+    """The trial of a cell with this index. One that an earlier run recorded has no cell, and is never made."""
+
+    kind = "trial"
+    role = "agent"
+    head = TrialHead
+    cell: Cell
+
+    def __init__(self, project: Project, name: str, definition: str, number: int = 0) -> None:
+        super().__init__(project, name, definition)
+        self.number = number
+        self.timeout = 0.0  # the longest among the definitions that share it
+
+    @classmethod
+    def of_cell(cls, cell: Cell, number: int, name: str) -> Self:
+        node = cls(cell.project, name, cell.origin.definition, number)
+        node.cell = cell
+        return node
+
+    @classmethod
+    def recorded(cls, project: Project, trial: Trial, name: str, definition: str) -> Self:
+        node = cls(project, name, definition)
+        node.record = trial.record
+        return node
+
+    @property
+    def trial(self) -> Trial | None:
+        return Trial(self.record) if self.is_stored() and self.record else None
+
+    @cached_property
+    def _keys(self) -> list[str]:
+        """A key for each version of the tool that counts. A new trial goes under the first."""
+        return [trial_key(self.cell.family, self.number, version) for version in self.cell.versions]
+
+    @property
+    def key(self) -> str:
+        return self.record.head.key if self.record else self._keys[0]
+
+    @property
+    def endpoint(self) -> Endpoint:
+        return self.cell.agent
+
+    @property
+    def prompt(self) -> str:
+        return self.cell.prompt
+
+    def find(self) -> Record[Any] | None:
+        trial = find_trial(self.project.store, self._keys, self.timeout)
+        return trial.record if trial else None
+
+    def address(self) -> str:
+        return address(self.head.kind, self.key)
+
+    def held_back(self) -> Cause | None:
+        return Cause("failed", HUNG) if hung_twice(self.project.store, self.key, self.timeout) else None
+
+    def job(self) -> Job:
+        cell = self.cell
+        self._inputs = (
+            self._describe()
+        )  # this files the setup, so a full disk is met before the call is paid for
+        return Job(
+            self.role,
+            cell.prompt,
+            cell.agent.model,
+            self.timeout,
+            number=self.number,
+            skills=cell.condition.skill_names,
+            stop_on=cell.stop_on,
+            setup=cell.setup,
+        )
+
+    def save(self, answer: Answer) -> Record[Any]:
+        reply = answer.result.reply
+        raw = reply.raw[:RAW_EXCERPT] if reply.ending == "flooded" else reply.raw
+        return save_live_trial(
+            self.project.store,
+            self._inputs,
+            answer.observation,
+            answer.result.changes,
+            ending=reply.ending,
+            seconds=answer.result.seconds,
+            sees=self.endpoint.tool.adapter.capabilities - {"cost", *reply.blind},
+            offered=reply.offered,
+            raw=raw.decode("utf-8", "surrogateescape"),
+        ).record
+
+    def failure_head(self, failure: Failure) -> TrialFailure:
+        return TrialFailure(**dict(self._inputs), cause=failure.cause.detail, hung=failure.hung)
+
+    def _describe(self) -> TrialInputs:
+        cell, (tool, model) = self.cell, self.endpoint
+        return TrialInputs(
+            key=self.key,
+            family=cell.family,
+            number=self.number,
+            prompt=self.project.redactor.text(cell.prompt),
+            skills=sorted(cell.condition.skill_names),
+            steering=[file.name for file in cell.condition.steering],
+            stop_on=list(cell.stop_on),
+            adapter=tool.name,
+            tool=tool.digest,
+            tool_version=tool.installed,
+            model=model,
+            epoch=self.project.settings.epoch,
+            timeout=self.timeout,
+            origin=cell.origin,
+            setup=cell.saved_setup,
+        )
