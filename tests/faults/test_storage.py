@@ -45,13 +45,12 @@ def test_damaged_records_are_named_and_made_again(lab):
 def test_caches_are_safe_to_spoil_or_delete(lab):
     lab.define(trials=1, threshold=5.5)
     lab.run(code=1)
-    cache = lab.results / ".cache/parsed"
-    assert "5.5" in cache.read_text()
-    cache.write_text(cache.read_text().replace("5.5", "1.5"))
+    lab.write("results/.cache/parsed", "left by an earlier release")
     for note in (lab.results / "store/notes").iterdir():
         note.write_text('{"inputs": {"skill": 5}, "silent": 3, "status": "PASS"}')
     assert "NEW" in lab.run("list", "--epoch", "next").out
     shutil.rmtree(lab.results / "store/notes")
+    shutil.rmtree(lab.results / ".cache")
     assert lab.run(code=1).paid == (0, 0)
 
 

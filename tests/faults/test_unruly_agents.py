@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness.execution import pipes, process
+from harness.execution import process
 from tests.support import alive
 
 
@@ -83,9 +83,7 @@ def test_a_littered_workspace_stays_within_bounds(lab):
     assert "too large to keep" in lab.row()["reason"]
 
 
-def test_the_pipes_of_systems_without_poll(tmp_path, monkeypatch):
-    """Windows cannot select() on pipes."""
-    monkeypatch.setattr(process, "connect", pipes.ThreadedPipes)
+def test_more_than_a_pipe_holds_is_sent_read_and_never_waited_on(tmp_path):
     echo = "import sys; sys.stdout.buffer.write(sys.stdin.buffer.read()); sys.exit('é'.encode().hex())"
     sent = "é".encode() * 200_000
     assert process.run([sys.executable, "-c", echo], cwd=tmp_path, stdin=sent, timeout=60) == (

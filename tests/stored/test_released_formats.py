@@ -70,4 +70,4 @@ def test_the_bundle_carries_everything(lab, stored):
 )
 def test_built_in_adapters_keep_their_part_of_every_key(name, released, tmp_path, monkeypatch):
     monkeypatch.setattr("os.environ", {"HOME": str(tmp_path), "PATH": str(tmp_path)})
-    assert digest(create(AdapterConfig(name, name, tmp_path)).identity())[:12] == released
+    assert digest(create(AdapterConfig(type=name).named(name, tmp_path)).identity())[:12] == released
