@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 from harness.cluster import host
 from harness.errors import HarnessError, Interrupted, UsageError
-from harness.execution import cancellation
+from harness.execution import cancellation, descendants
 from harness.execution.process import seconds_from
 
 LOCAL = "local"
@@ -72,8 +72,10 @@ class Connection:
         import distributed
 
         # What goes wrong is reported in the run's own words. Dask's log would repeat it as tracebacks.
-        for name in ("distributed", "tornado", "asyncio"):
-            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
+        for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio")):
+            if not descendants.owns_process():
+                self._opened.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
         library: Any = distributed
         target = self.address
         if self.local:

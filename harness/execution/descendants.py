@@ -50,6 +50,11 @@ def adopt_orphans() -> None:
         atexit.register(_at_exit)
 
 
+def owns_process() -> bool:
+    """Whether `adopt_orphans` was called. Otherwise this is a library, and stderr and logging are its host's."""
+    return _owns_process
+
+
 @contextlib.contextmanager
 def started(argv: list[str], cwd: str | Path, env: dict[str, str]) -> Iterator[Process]:
     """A process with three pipes. When the block ends, it and all that it started are ended."""

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from tests.scale.clusters import Network, measured, repository
-from tests.support import alive, wait_for
+from tests.support import REPOSITORY, alive, wait_for
 
 slow = pytest.mark.slow
 EDIT = "cat project/code.txt > seen.txt; git -C project log --all --format=%s >> seen.txt; ls -R .agents >> skills"
@@ -259,6 +259,20 @@ def test_secrets_stay_where_they_are_and_files_travel_once(lab, cluster):
     assert messages.count(b"a skill's own words") == 1000
     received = (worker.folder / "received").read_text().split()
     assert len(received) == len(set(received)) == 5  # agent, judge, and the skill's three files
+
+
+@slow
+def test_another_packages_adapter_runs_on_the_workers_that_have_it(lab, cluster):
+    package = {"PYTHONPATH": str(REPOSITORY / "tests/adapters/acme")}
+    lab.define(trials=1)
+    lab.adapter(type="acme_adapter:Acme", effort="high", version_command=["sh", "-c", "echo 1.0"])
+    cluster.schedule()
+    able, unable = cluster.add(**package), cluster.add()
+    able.hook("agent", 'echo "$*"')
+    cluster.ready()
+    lab.run("--cluster", cluster.address, env=package)
+    assert (able.calls()["agent"], unable.calls()["agent"]) == (2, 0)
+    assert all("--effort high" in path.read_text() for path in lab.latest.glob("outputs/*"))
 
 
 @slow

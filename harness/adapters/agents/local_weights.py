@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import HarnessError
-from harness.execution import cancellation
+from harness.execution import cancellation, descendants
 from harness.files import remove
 from harness.store.locks import Lock
 
@@ -59,8 +59,9 @@ def download(repository: str) -> dict[str, Path]:
     cached = {name: try_to_load_from_cache(repository, name) for name in _SOURCES}
     if all(isinstance(path, str) for path in cached.values()):
         return {name: Path(str(path)) for name, path in cached.items()}
-    print(f"Downloading {repository} from huggingface.co (first use only)", file=sys.stderr, flush=True)
-    if not sys.stderr.isatty():
+    if descendants.owns_process():
+        print(f"Downloading {repository} from huggingface.co (first use only)", file=sys.stderr, flush=True)
+    if not (descendants.owns_process() and sys.stderr.isatty()):
         disable_progress_bars()
     try:
         return {name: Path(hf_hub_download(repository, name)) for name in _SOURCES}
