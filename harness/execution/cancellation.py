@@ -54,9 +54,8 @@ class Cancellation:
 
 
 _current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
-_shared = Cancellation()  # TRANSITIONAL: for process.stop_all(); `current` then ends in `or Cancellation()`
 
 
 def current() -> Cancellation:
     """The cancellation of the run that this thread works for. Outside any run, one that is never cancelled."""
-    return _current.get() or _shared
+    return _current.get() or Cancellation()

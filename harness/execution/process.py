@@ -26,19 +26,7 @@ _GIT_LOCATIONS = (
 )
 
 
-class _Stopping(threading.Event):  # TRANSITIONAL: use cancellation.current()
-    def is_set(self) -> bool:
-        return cancellation.current().cancelled
-
-    def wait(self, timeout: float | None = None) -> bool:
-        return cancellation.current().wait(timeout or 0)
-
-
-stopping, connect = _Stopping(), None  # TRANSITIONAL
-
-
-def stop_all() -> None:  # TRANSITIONAL: use Cancellation.cancel()
-    cancellation.current().cancel()
+connect = None  # TRANSITIONAL, with pipes.py
 
 
 class Finished(NamedTuple):

@@ -23,14 +23,6 @@ _BY_MODEL = {
 }
 
 
-def family_of(tool: str, model: str | None) -> str:  # TRANSITIONAL: model_family(model, adapter.family)
-    from pkgutil import resolve_name
-
-    from harness.suite.adapter_config import OWN_TYPES
-
-    return model_family(model, resolve_name(OWN_TYPES[tool]).family if tool in OWN_TYPES else None)
-
-
 def model_family(model: str | None, default: str | None) -> str:
     """The maker that the model's name shows, or else `default`, which is its adapter's family."""
     name = (model or "").lower().rpartition("/")[2]  # a provider's prefix says who hosts it, not who made it

@@ -79,20 +79,12 @@ class AdapterConfig(Strict):
         own = type(self).model_fields.keys() - AdapterConfig.model_fields.keys()
         return self.model_dump(mode="json", include=own, exclude_defaults=True) if own else {}
 
-    # TRANSITIONAL, to the end of the class: AdapterConfig(name, type, root), and dataclasses.replace(config)
+    # TRANSITIONAL, to the end of the class: AdapterConfig(name, type, root)
     def __init__(self, name: Any = None, type: Any = None, root: Any = None, **keys: Any) -> None:
         super().__init__(**keys, **({"type": type} if type else {}))
         self._name, self._root = name, root
 
     __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
-
-    @property
-    def __dataclass_fields__(self) -> Any:
-        import dataclasses
-
-        return dataclasses.make_dataclass(
-            "_", ["name", "root", *type(self).model_fields]
-        ).__dataclass_fields__  # type: ignore[attr-defined]
 
 
 class ThirdPartyConfig(AdapterConfig):

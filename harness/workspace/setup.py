@@ -3,12 +3,12 @@
 import json
 import shutil
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, Self
+from typing import NamedTuple, Protocol, Self
 
 from harness.files import File, Files, is_inside, write_files
 from harness.store.setups import Listing, SetupManifest, StoredFixture
 from harness.store.store import Store
-from harness.suite.model import Condition, Fixture
+from harness.suite.model import Fixture
 from harness.workspace.fixtures import relocate
 
 # An empty repository, written out because `git init` costs more than the rest of a trial's set-up.
@@ -41,10 +41,6 @@ class Setup(NamedTuple):
     files: Files  # the condition's skills
     appended: Files  # its steering, which goes behind any file of that name in the fixture
     git: bool = False
-
-    @classmethod
-    def of(cls, adapter: Any, condition: Condition, fixture: Fixture | None) -> Any:  # TRANSITIONAL
-        return adapter.setup(condition, fixture)
 
     def manifest(self, blobs: Blobs) -> SetupManifest:
         """This setup with a digest in the place of each file's bytes, which go into `blobs`."""
