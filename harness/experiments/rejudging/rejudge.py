@@ -194,5 +194,5 @@ def _details(result: Result, subject: Subject) -> Fields:
     for trial, scored in zip(make_details(result, result.row.name).trials, result.scored, strict=True):
         if scored.sample.trial and is_stand_in(scored.sample.trial):
             trial = trial.updated(record=None)
-        trials.append(trial.updated(output=subject.trials[trial.place].output))
+        trials.append(trial.updated(output=subject.trials[trial.place].output).to_json())
     return {"id": result.row.id, "adapter": result.row.adapter, "trials": trials}
