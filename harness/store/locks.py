@@ -2,13 +2,13 @@
 
 import contextlib
 import os
-import threading
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Protocol
 
-from harness.errors import Interrupted, StoreError
+from harness.errors import StoreError
 from harness.store.store import Store
 
 _POLL = 0.02  # seconds
@@ -20,36 +20,41 @@ class Cancellable(Protocol):
 
 
 class Lock:
-    """A lock on a path, against other threads and processes. Its file is removed on release."""
+    """A lock on a path, against other threads and processes. Its file is removed on release.
+
+    filelock locks a file that is opened here. Its `FileLock` would leave a file behind for each paid call,
+    and takes over ten times as long.
+    """
 
     def __init__(self, path: str | Path) -> None:
-        from filelock import FileLock  # here, so that commands which lock nothing do not load it
-
-        self._file = FileLock(path, thread_local=False)
+        self._path = path
 
     def try_acquire(self) -> bool:
-        from filelock import Timeout
+        from filelock import lock_descriptor  # here, so that commands which lock nothing do not load it
 
-        try:
-            self._file.acquire(blocking=False)
-        except Timeout:
-            return False
-        return True
+        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        while True:
+            with contextlib.ExitStack() as opened:
+                descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+                opened.callback(os.close, descriptor)
+                if not lock_descriptor(descriptor, blocking=False):
+                    return False
+                if os.fstat(descriptor).st_nlink:  # otherwise the last holder removed it under us
+                    self._held = opened.pop_all()
+                    return True
 
     def acquire(self, cancellation: Cancellable | None = None) -> None:
         while not self.try_acquire():
-            if isinstance(cancellation, threading.Event):  # TRANSITIONAL: process.stopping
-                if cancellation.is_set():
-                    raise Interrupted
-            elif cancellation:
+            if cancellation:
                 cancellation.check()
             time.sleep(_POLL)
 
     def release(self) -> None:
-        # Removed while it is held. A waiter that has opened it already finds it unlinked, and starts again.
+        if sys.platform == "win32":  # it removes no open file; elsewhere, only a holder may remove it
+            self._held.close()
         with contextlib.suppress(OSError):
-            os.unlink(self._file.lock_file)
-        self._file.release()
+            os.unlink(self._path)
+        self._held.close()
 
 
 @contextlib.contextmanager

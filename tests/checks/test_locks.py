@@ -1,4 +1,4 @@
-"""What never paying twice asks of filelock, whose files we remove."""
+"""What never paying twice asks of a lock."""
 
 import subprocess
 import sys
