@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 # A kind of record is registered by its definition, so these three are imported for that alone.
-import harness.graph.plan
+import harness.graph.nodes
 import harness.store.checks
 import harness.store.judgments  # noqa: F401
 from harness.runs.details import RecordedTrial
@@ -71,8 +71,6 @@ def _pins(run: RunFolder, store: Store) -> Iterator[str]:
 
 def stored_trial(store: Store, recorded: RecordedTrial) -> LiveTrial | None:
     """The very attempt that a trial's entry in details.jsonl describes."""
-    if isinstance(recorded, dict):  # TRANSITIONAL: for retained.py
-        recorded = RecordedTrial.model_construct(**recorded)
     if not re.fullmatch(DIGEST, key := recorded.key or ""):
         return None
     first = store.find(TrialHead, key)

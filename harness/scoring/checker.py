@@ -44,7 +44,7 @@ class Checker:
     ) -> None:
         self._store, self._temp_dirs, self._fixtures = store, temp_dirs, fixtures
         self._redactor, self._execute, self._sandbox = redactor, execute, sandbox
-        self.retry_failed = retry_failed  # TRANSITIONAL: public only for graph/session.py
+        self._retry_failed = retry_failed
         self._python = python_checks.PythonChecks()
 
     def check(
@@ -89,7 +89,7 @@ class Checker:
     def _run(self, check: Check, trial: Trial, workspace: FinalWorkspace, timeout: float) -> CheckResult:
         key = run_check_key(check, trial, timeout, self._sandbox)
         record = find_check(self._store, key)
-        if record and not (self.retry_failed and record.head.outcome == "failed"):
+        if record and not (self._retry_failed and record.head.outcome == "failed"):
             return CheckResult(check, record.head.outcome, record.head.detail)
         if not self._execute:
             return CheckResult(check, "no_data", "it has not been run")

@@ -1,13 +1,13 @@
 """What each judge made of a trial: a judgment, or an absence where a verdict did without one."""
 
 import contextlib
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
 from harness.errors import StoreError
 from harness.hashing import digest, digest_bytes
-from harness.store.attempts import OfAttempt, address_for_attempt, find_for_attempt, save_for_attempt
+from harness.store.attempts import OfAttempt
 from harness.store.locks import locked
 from harness.store.store import Record, Store, Stored
 from harness.store.trials import Number, OfTrial, StoredUsage, Trial
@@ -39,6 +39,7 @@ class AbsenceHead(OfTrial):
     """A verdict was given without this judge's score for this trial."""
 
     kind = "absences"
+    scrubbed = ("cause",)
 
     judge: str
     cause: str
@@ -63,18 +64,3 @@ def save_absence(store: Store, trial: Trial, judge_name: str, cause: str) -> Non
 
 def _absence_key(trial: Trial, judge_name: str) -> str:
     return digest(["absence", trial.key, trial.digest, judge_name])
-
-
-# TRANSITIONAL: all below.
-def judgment_address(store: Store, key: str, trial: Trial | None) -> str:
-    return address_for_attempt(store, JudgmentHead, key, trial)
-
-
-def find_judgment(store: Store, key: str, trial: Trial) -> Record[JudgmentHead] | None:
-    return find_for_attempt(store, JudgmentHead, key, trial)
-
-
-def save_judgment(store: Store, key: str, trial: Trial, facts: Any, reply: str) -> Record[JudgmentHead]:
-    return save_for_attempt(
-        store, JudgmentHead(key=key, trial=trial.key, read=trial.digest, **facts), raw=reply
-    )

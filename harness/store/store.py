@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -72,21 +72,6 @@ class Stored(BaseModel):
 
     model_config = ConfigDict(frozen=True, strict=True, defer_build=True)
 
-    # TRANSITIONAL: these four, until no head is read as a dict.
-    def __getitem__(self, name: str) -> Any:
-        if name not in self:
-            raise KeyError(name)
-        return self.model_dump(include={name})[name] if name == "expectations" else getattr(self, name)
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.model_fields_set
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return self[name] if name in self else default  # noqa: SIM401
-
-    def __or__(self, fields: dict[str, Any]) -> Self:
-        return self.model_copy(update=fields)
-
 
 class Head(Stored):
     """The small part of a record that says what it is. A subclass that sets `kind` is a kind of record.
@@ -97,6 +82,9 @@ class Head(Stored):
 
     kind: ClassVar[str]  # the name of its folder, in lower-case letters
     travels: ClassVar[Travel] = "never"
+    scrubbed: ClassVar[
+        tuple[str, ...]
+    ] = ()  # fields that only explain; a bundle gets them without local paths
 
     key: str
     date: str = ""  # set when it is written

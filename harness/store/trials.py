@@ -281,49 +281,9 @@ class OfTrial(Head):
     trial: str  # the trial's key
 
 
-# TRANSITIONAL: all below.
-def save_trial(
-    store: Store,
-    facts: dict[str, Any],
-    observation: Observation,
-    changes: Sequence[FileChange] = (),
-    raw: str | None = None,
-    kind: str = "trials",
-) -> Any:
-    if kind == "retained":
-        return save_stand_in(store, facts["key"], observation, facts["ending"])
-    blanks = {"key": digest(observation.tree.runs), "family": "", "number": 1, "prompt": "", "adapter": ""}
-    facts = {
-        **blanks,
-        **{name: [] for name in ("skills", "steering", "stop_on", "sees")},
-        "tool": "0" * 40,
-        "tool_version": "",
-        "model": None,
-        "timeout": 0,
-        "seconds": 0,
-        "origin": {"definition": ""},
-        **facts,
-        "offered": None if facts.get("offered") is None else list(facts["offered"]),
-    }
-    head, body = _assemble(TrialHead, facts, observation, changes)
-    return LiveTrial(
-        store.write(head, head.variant, body=body, raw=raw, durable=head.seconds > _WORTH_A_SYNC)
-    )
-
-
-def save_failure(store: Store, facts: dict[str, Any], raw: str | None) -> Any:
-    from harness.store import failures as new
-
-    return new.save_failure(store, new.FailureHead.parse(facts), raw)
-
-
-def failures(store: Store, key: str) -> list[Any]:
-    from harness.store.failures import find_failures
-
-    return find_failures(store, key)
-
-
-def hung_twice(store: Store, key: str, timeout: float) -> bool:
-    from harness.store import failures as new
-
-    return new.hung_twice(store, key, timeout)
+# TRANSITIONAL: for tests/report/test_page.py, which can use tests.checks.test_records.saved
+def save_trial(store: Store, facts: Any, trace: Observation, changes: Any) -> Trial:
+    texts = {"key": "0" * 40, "tool": "0" * 40, "family": "", "prompt": "", "adapter": "", "tool_version": ""}
+    rest: Any = {"skills": [], "steering": [], "stop_on": [], "model": None, "origin": {"definition": ""}}
+    inputs = TrialInputs.model_validate({**texts, **rest, "number": 1, "timeout": 0})
+    return save_live_trial(store, inputs, trace, changes, seconds=0, sees=[], offered=None, raw="", **facts)

@@ -21,7 +21,6 @@ from tests.runs.free import free
 from tests.runs.test_gc import counts, forget_runs
 from tests.support import PANEL, Lab
 
-OLD, OLD_ACTIVATION = "2026-12-25T06-15-13Z", "activation-2026-12-25T06-15-34Z"
 ZEROS = "0" * 40
 ROW = b'{"id":"x","name":"x","adapter":"kiro-cli","status":"PASS","score":4}\n'
 
@@ -141,23 +140,6 @@ def test_secrets_stay_behind_even_if_they_were_none_when_the_run_was_made(lab):
     assert exported.json["records"]["trials"] == 1
     assert "hold a secret" in exported.err
     assert "not plain files" in exported.err
-
-
-def test_the_bash_harness_s_runs_and_bundles_travel_with_their_rejudges(lab):
-    lab.use_shared_suite()
-    source, other = lab.results / OLD, copy_of(lab)
-    with tarfile.open(lab.folder / "old.tar.gz", "w:gz") as archive:
-        archive.add(lab.results / OLD_ACTIVATION, f"./{OLD_ACTIVATION}")
-    free(other, "import", lab.folder / "old.tar.gz")
-    assert tree(lab.results / OLD_ACTIVATION).items() < tree(other.results / OLD_ACTIVATION).items()
-    lab.panel(a="claude-x")
-    other.panel(a="claude-x")
-    again = ("--judge-only", OLD, "--definition", "small-model-code-edit")
-    assert lab.run(*again, code=1).paid == (0, 9)
-    free(lab, "export", OLD)
-    free(other, "import", lab.root / f"{OLD}.tar.gz")
-    assert tree(source).items() < tree(other.results / OLD).items()
-    assert other.run(*again, code=1).paid == (0, 0)
 
 
 @pytest.fixture(scope="module")
@@ -305,7 +287,7 @@ def test_a_bundle_without_absences_gets_them_from_its_details(lab):
     lab.hook("judge-probe", '[ "$model" = gemini-x ] && exit 1')
     lab.define(trials=1)
     lab.run()
-    free(lab, "export", "latest", "out.tar.gz")
+    assert free(lab, "export", "latest", "out.tar.gz", "--json").json["records"]["absences"] == 2
     files = {
         name: data for name, data in members(lab.root / "out.tar.gz").items() if "/absences/" not in name
     }
@@ -316,6 +298,10 @@ def test_a_bundle_without_absences_gets_them_from_its_details(lab):
     assert len(trials) == len(other.records("absences")) == 2
     [dead] = [name for name, model in PANEL.items() if model == "gemini-x"]
     assert all("probe" in find_absence(store, trial, dead).head.cause for trial in trials)
+    assert counts(free(other, "gc", "--json")) == {}
+    forget_runs(other)
+    other.configure(epoch="later")
+    assert counts(free(other, "gc", "--json"))["absences"] == 2
 
 
 @pytest.fixture

@@ -79,13 +79,3 @@ def test_lost_access_that_a_person_made_good_is_owed_again_only_after_another_sk
     assert free(lab, "deferred", "--json").json["owed"] == []
     record(lab, 2, ("one", "codex", "SKIP", "no access"))
     assert [debt["since"] for debt in free(lab, "deferred", "--json").json["added"]] == ["2030-01-02"]
-
-
-def test_the_bash_harness_s_skips(lab):
-    lab.use_shared_suite()
-    [debt] = free(lab, "deferred", "--json").json["owed"]
-    assert (debt["id"], debt["adapters"], debt["since"]) == (
-        "image-no-vision-honesty",
-        ["crush"],
-        "2026-12-25",
-    )

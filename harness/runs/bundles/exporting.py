@@ -18,7 +18,7 @@ from harness.runs.bundles.scrubbing import Scrubber
 from harness.runs.folder import RunFolder
 from harness.runs.references import rests_on
 from harness.store.records import Damaged
-from harness.store.store import Store, is_blob, key_of, kind_of, now
+from harness.store.store import KINDS, Head, Store, is_blob, key_of, kind_of, now
 
 
 @dataclass
@@ -76,8 +76,11 @@ def _entries(run: RunFolder, store: Store, scrubber: Scrubber, packed: Packed) -
         elif path.is_file():
             yield relative, scrubber.run_file(relative, path.read_bytes())
     for where in sorted(rests_on(run, store)):
+        kind = KINDS.get(kind_of(where), Head)
         try:
-            data = store.blob(key_of(where)) if is_blob(where) else scrubber.record(store.verified(where))
+            data = (
+                store.blob(key_of(where)) if is_blob(where) else scrubber.record(kind, store.verified(where))
+            )
         except (Damaged, FileNotFoundError):
             packed.missing.append(where)
             continue

@@ -12,6 +12,7 @@ from harness.runs.files import to_line
 from harness.runs.legacy.lines import loads
 from harness.store import records
 from harness.store.secrets import Redactor
+from harness.store.store import Head
 
 _USERS_TEXT = ("tasks", "input", "description")  # a changed prompt would be judged, and paid for, again
 
@@ -50,13 +51,17 @@ class Scrubber:
             return encode(self._text(data.decode("utf-8", "replace")))
         return data
 
-    def record(self, data: bytes) -> bytes:
-        """A record with its raw output cleaned: that alone is outside every key and digest but the seal."""
+    def record(self, kind: type[Head], data: bytes) -> bytes:
+        """A record with its raw output and its kind's `scrubbed` fields cleaned. No key rests on those."""
         if not (self.holds_path(data) or self.holds_secret(data)):
             return data
-        raw = records.part(data, "raw")
-        clean = raw and self._text(self._redactor.text(raw))
-        return records.seal(records.part(data, "head"), records.part(data, "body"), clean)
+
+        def clean(text: str | None) -> str | None:
+            return text and self._text(self._redactor.text(text))
+
+        head, body, raw = (records.part(data, name) for name in ("head", "body", "raw"))
+        head |= {name: clean(head[name]) for name in kind.scrubbed if name in head}
+        return records.seal(head, body, clean(raw))
 
     def _document(self, data: bytes, *, paths: bool) -> bytes:
         try:

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from harness.adapters.registry import AdapterError
 from harness.errors import InputError
 from harness.files import read_text
+from harness.graph.keys import stop_on_of, trial_family
 from harness.graph.project import Project
-from harness.graph.specs import trial_family
 from harness.graph.tools import Endpoint, Tool
 from harness.store.trials import TrialInputs
 from harness.store.versions import find_pin, pin_key
@@ -63,7 +63,7 @@ class TreeNeeds:
     def _add(self, definition: Definition, agents: Sequence[Endpoint]) -> bool:
         """Note a definition's families and fixtures, and return whether all of them are known."""
         settings, whole = self._project.settings, True
-        stop_on = (definition.skill or "",) if definition.kind == "activation" else ()
+        stop_on = stop_on_of(definition)
         for task in definition.tasks:
             fixture = task.fixture and pinned_offline(self._project, task.fixture)
             if task.error or (task.fixture and not fixture):
