@@ -242,7 +242,9 @@ def test_a_run_that_the_release_left_unfinished_is_finished_for_the_rest(old_lab
     old.run(code=2)
     [run] = old.run_folders()
     new = twin(old, tmp_path / "new")
-    still_failing = [("list",), ("run", "--max-calls", 0), ("run",)]
+    # The release kept a judge's silence only in store/notes, which no longer decides a verdict. So a spent
+    # budget gives the release's verdict once a run has met that silence again, and not before.
+    still_failing = [("list",), ("run",), ("run", "--max-calls", 0)]
     mended = [("run", "--skip-completed", run.name), ("run",)]
     assert_kept(play(old, still_failing), play(new, still_failing), varying=MEASURED)
     for lab in (old, new):
