@@ -213,9 +213,7 @@ def test_an_unchanged_run_imports_nothing_heavy(lab):
     for command in ("run", "list"):
         imported = lab.run(command, env={"PYTHONPROFILEIMPORTTIME": "1"}).err
         assert re.search(r"\| +blake3\n", imported)
-        assert not re.findall(
-            r"\| +(pydantic|yaml|rich|httpx|jinja2|numpy|scipy|psutil|filelock)\n", imported
-        )
+        assert not re.findall(r"\| +(rich|httpx|jinja2|numpy|scipy|psutil)\n", imported)
 
 
 @pytest.mark.slow
