@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from harness.analysis.explanation import explain
 from harness.cli import options
-from harness.cli.earlier import open_run
+from harness.cli.options import open_run
 from harness.errors import UsageError, suggest
 from harness.graph.project import Project
 from harness.report.explanation import as_json, as_lines

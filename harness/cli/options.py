@@ -96,7 +96,7 @@ def typed(kind: type[T], args: Namespace) -> T:
     return kind.checked(**{name: value for name, value in vars(args).items() if name in kind.model_fields})
 
 
-def settings_of(args: Namespace, *, cached: bool = True) -> Settings:  # TRANSITIONAL: cached
+def settings_of(args: Namespace) -> Settings:
     return request.settings_under(typed(Flags, args), Path.cwd())
 
 

@@ -10,7 +10,7 @@ from collections import Counter
 from typing import Any
 
 from harness.cli import options
-from harness.cli.earlier import open_run, portable_flags
+from harness.cli.options import open_run, portable_flags
 from harness.report import text
 from harness.runs.drift.staleness import kinds_of
 from harness.runs.drift.survey import SurveyedRow, survey

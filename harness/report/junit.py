@@ -3,13 +3,12 @@
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.errors import HarnessError
 from harness.report import text
 from harness.report.notes import effect
-from harness.scoring.row import Row, as_row
+from harness.scoring.row import Row
 
 # XML 1.0 has no way to write these, not even as references.
 _ILLEGAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -27,10 +26,10 @@ _FIGURES = (
 )
 
 
-def write_junit(path: Path, rows: Sequence[Any]) -> None:
+def write_junit(path: Path, rows: Sequence[Row]) -> None:
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(junit(list(map(as_row, rows))))
+        path.write_bytes(junit(rows))
     except OSError as error:
         raise HarnessError(
             f"cannot write {path}: {error.strerror or error}. The results are stored, so running again is free."

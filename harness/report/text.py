@@ -8,7 +8,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, TextIO
 
-Row = Mapping[str, Any]  # TRANSITIONAL: for others' dicts
+from harness.scoring.row import Row
+
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LEAST_ROOM = 30  # for a column of prose
 
@@ -115,11 +116,8 @@ def aligned(rows: Sequence[Sequence[str]], width: int | None = None) -> list[str
     return lines
 
 
-def label(row: Any) -> str:  # TRANSITIONAL: Any is Row
+def label(row: Row) -> str:
     """A row's status, with what qualifies it."""
-    from harness.scoring.row import as_row  # TRANSITIONAL
-
-    row = as_row(row)
     notes = ["known gap"] if row.known_gap and row.status == "FAIL" else []
     notes += ["INCONCLUSIVE"] if row.noise_floor_hit else []
     return str(row.status) + (f" ({', '.join(notes)})" if notes else "")

@@ -3,25 +3,24 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from harness.graph.results import Result
+from harness.graph.model import Result
 from harness.report import text
 from harness.report.notes import notes_on
 from harness.report.text import count, figure
-from harness.scoring.row import Row, as_row, tally
+from harness.scoring.row import Row, tally
 from harness.scoring.samples import ScoredSample
 
 _MOST_CAUSES = 3
 TABLE_HEAD = ("definition", "verdict", "with", "without", "delta", "95% interval", "effect")
 
 
-def headline(row: Any) -> str:  # TRANSITIONAL: Any is Row
-    row = as_row(row)
+def headline(row: Row) -> str:
     return f"{row.name}: {row.reason}"
 
 
 def notes(result: Result) -> Iterator[str]:
     """The lines under a verdict's headline."""
-    row = as_row(result.row)
+    row = result.row
     if row.status == "SKIP":
         return
     for decision in result.decisions:
@@ -67,9 +66,9 @@ def _effect(row: Row) -> str:
     return "partial data" if row.status == "ERROR" else row.effect or ""
 
 
-def table(rows: Sequence[Any], width: int | None) -> list[tuple[str, str]]:
+def table(rows: Sequence[Row], width: int | None) -> list[tuple[str, str]]:
     """The head and each row, as its name and the rest. A name that `width` has no room for gets its own line."""
-    cells = [TABLE_HEAD, *map(table_row, map(as_row, rows))]
+    cells = [TABLE_HEAD, *map(table_row, rows)]
     names, rests = [row[0] for row in cells], text.aligned([row[1:] for row in cells])
     room = max(map(len, names)) + 2
     if width is not None:
@@ -80,8 +79,8 @@ def table(rows: Sequence[Any], width: int | None) -> list[tuple[str, str]]:
     ]
 
 
-def totals(rows: Sequence[Any]) -> str:
-    counts = tally(list(map(as_row, rows)))
+def totals(rows: Sequence[Row]) -> str:
+    counts = tally(rows)
     gaps = f" ({count(counts['known_gaps'], 'known gap')})" if counts["known_gaps"] else ""
     return (
         f"Verdicts: {counts['passed']} PASS, {counts['failed']} FAIL{gaps}, "

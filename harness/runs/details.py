@@ -1,17 +1,15 @@
 """What a run folder keeps of one result beside its row: the definition as it was, and each trial."""
 
-# ruff: noqa: RUF012  (pydantic copies a field's default)
 import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from pydantic import ValidationInfo, field_validator
 
-from harness.graph.results import Result
+from harness.graph.model import Result
 from harness.hashing import short
 from harness.scoring.activation import Decision
 from harness.scoring.checks import describe
-from harness.scoring.row import as_row
 from harness.scoring.samples import ScoredSample
 from harness.scoring.values import Count, Number, Value, or_default
 from harness.store.judgments import Mark
@@ -168,15 +166,11 @@ def output_name(name: str, place: TrialPlace) -> str:
     return f"outputs/{file_word(name)}-{file_word(place.condition)}-task{place.task}-trial{place.number}.txt"
 
 
-def details_of(result: Result, name: str) -> dict[str, Any]:  # TRANSITIONAL: make_details
-    return make_details(result, name).to_json()
-
-
 def make_details(result: Result, name: str) -> Details:
     """The details of a result that has trials. `name` begins the names of its output files."""
     details = Details(
-        id=as_row(result.row).id,
-        adapter=as_row(result.row).adapter,
+        id=result.row.id,
+        adapter=result.row.adapter,
         definition=_definition(result.plan.definition),
         trials=[_trial(outcome, name) for outcome in result.scored or result.decisions],
     )
@@ -241,8 +235,8 @@ def activation_lines(result: Result) -> Iterator[ActivationLine]:
             expect=decision.expect,
             activated=decision.activated,
             result=decision.result,
-            id=as_row(result.row).id,
-            adapter=as_row(result.row).adapter,
+            id=result.row.id,
+            adapter=result.row.adapter,
             task=sample.task,
             trial=sample.number,
         )

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 from pydantic import ValidationError
 
@@ -20,21 +20,17 @@ from harness.runs.details import (
     output_name,
 )
 from harness.runs.files import RunFiles
-from harness.runs.files import to_line as to_line  # TRANSITIONAL
 from harness.runs.legacy import lines as legacy_lines
 from harness.runs.legacy import rows as legacy_rows
 from harness.runs.legacy import wording
-from harness.runs.meta import FORMAT as FORMAT  # TRANSITIONAL: `as FORMAT`
-from harness.runs.meta import Meta
-from harness.scoring.row import Fields, Status
-from harness.scoring.row import Row as TypedRow
+from harness.runs.meta import FORMAT, Meta
+from harness.scoring.row import Fields, Row, Status
 from harness.store.records import refuse_newer
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import ALIASES
 from harness.workspace.fixtures import is_commit
 
 LATEST = "latest"
-Row = Any  # TRANSITIONAL: harness.scoring.row.Row; then TypedRow here is Row
 
 
 class RunFolder(RunFiles):
@@ -81,7 +77,7 @@ class RunFolder(RunFiles):
         return {key: commit for key, commit in pins if isinstance(commit, str) and is_commit(commit)}
 
     @cached_property
-    def rows(self) -> list[TypedRow]:
+    def rows(self) -> list[Row]:
         """The rows that count: where a resume appended a second one for an id and adapter, the last."""
         written = list({join_key(line): line for line in self.lines("scores.jsonl")}.values())
         if trials := [line for line in self._activation if line.id is None]:
@@ -89,10 +85,10 @@ class RunFolder(RunFiles):
         ids = {entry.name: entry.id for entry in reversed(self.entries)}
         return last_of_each(self._row(given, ids) for given in written)
 
-    def _row(self, given: Fields, ids: dict[str, str]) -> TypedRow:
+    def _row(self, given: Fields, ids: dict[str, str]) -> Row:
         fields = legacy_rows.completed(given, self.meta, ids)
         try:
-            recorded = TypedRow.read(fields)
+            recorded = Row.read(fields)
         except ValidationError as error:
             return self._malformed(fields, join_key(given)[0], error)
         if not recorded.is_legacy:
@@ -100,7 +96,7 @@ class RunFolder(RunFiles):
         row = legacy_rows.without_zeros(recorded, self.definition(recorded))
         return legacy_rows.annotated(row, recorded) if self._lenient else row
 
-    def _malformed(self, fields: Fields, name: str, error: ValidationError) -> TypedRow:
+    def _malformed(self, fields: Fields, name: str, error: ValidationError) -> Row:
         status, where = fields.get("status"), error.errors()[0]["loc"]
         wrong = "status" if status not in get_args(Status) else where[0] if where else "field name"
         if not self._lenient:
@@ -114,25 +110,25 @@ class RunFolder(RunFiles):
             key: fields[key] for key in ("id", "name", "adapter", "kind") if isinstance(fields[key], str)
         }
         unknown = {"id": "unnamed", "name": "unnamed", "adapter": "unknown"}
-        return TypedRow.bare(**unknown | about, status="ERROR", reason=reason)
+        return Row.bare(**unknown | about, status="ERROR", reason=reason)
 
-    def definition(self, row: TypedRow) -> Definition | None:
+    def definition(self, row: Row) -> Definition | None:
         """Today's definition for a row, if there is one and it is not broken."""
         if not row.synthesised:
             return self._definitions.get(row.id)
         today = self._definitions.values()
         return next((one for one in today if one.kind == "activation" and one.skill == row.skill), None)
 
-    def known_gap(self, row: TypedRow) -> str | None:
+    def known_gap(self, row: Row) -> str | None:
         """The row's known gap. The bash harness recorded none, so for its rows it is today's."""
         today = None if row.has("known_gap") else self.definition(row)
         return today.known_gap if today else row.known_gap
 
-    def meta_of(self, row: TypedRow) -> Meta:
+    def meta_of(self, row: Row) -> Meta:
         """The meta of the run, or of the resume that measured this row."""
         return next((meta for meta in reversed(self.resumes) if list(row.key) in meta.rows), self.meta)
 
-    def agent(self, row: TypedRow) -> tuple[str | None, str | None]:
+    def agent(self, row: Row) -> tuple[str | None, str | None]:
         """The tool's version and the model that made a row's trials, where they are known."""
         if env := row.inputs.get("env"):
             return env.get(VERSION) or None, env.get("model")
@@ -140,7 +136,7 @@ class RunFolder(RunFiles):
             return wording.agent(row)
         return (Meta.read(self.document("summary.json")) if row.synthesised else self.meta).tool_version, None
 
-    def judges(self, row: TypedRow) -> dict[str, str | None] | None:
+    def judges(self, row: Row) -> dict[str, str | None] | None:
         """The judges that scored a row, each with its model. None if the panel went unrecorded."""
         if not row.judges and (row.is_legacy or not row.has("judges")):
             return None
@@ -149,13 +145,13 @@ class RunFolder(RunFiles):
             models = wording.judge_models(row) | models
         return {ALIASES.get(name, name): models.get(name) for name in sorted(row.judges)}
 
-    def needed_adapters(self, row: TypedRow) -> list[str]:
+    def needed_adapters(self, row: Row) -> list[str]:
         """The adapters that could run a definition, if its row was skipped for want of one. Otherwise none."""
         if row.status != "SKIP" or row.skipped_for not in (None, "adapter"):
             return []
         return self.meta_of(row).needed_adapters.get(row.id) or wording.needed_adapters(row)
 
-    def adaptive(self, row: TypedRow) -> Adaptive | None:
+    def adaptive(self, row: Row) -> Adaptive | None:
         """The bounds on a row's trials, if its run was adaptive."""
         details = self.details(row)
         return (details and details.adaptive) or wording.adaptive(row)
@@ -164,7 +160,7 @@ class RunFolder(RunFiles):
     def _lines_of_details(self) -> dict[tuple[str, str], Fields]:
         return {join_key(line): line for line in self.lines("details.jsonl")}
 
-    def details(self, row: TypedRow) -> Details | None:
+    def details(self, row: Row) -> Details | None:
         """The row's line of details.jsonl. A row of the bash harness, or one without trials, has none."""
         if row.key not in self._details:
             line = self._lines_of_details.get(row.key)
@@ -181,13 +177,13 @@ class RunFolder(RunFiles):
             return None
         raise UsageError(f'{self.path / "details.jsonl"} is damaged in the line of "{join_key(line)[0]}".')
 
-    def tasks(self, row: TypedRow) -> dict[int, RecordedTask]:
+    def tasks(self, row: Row) -> dict[int, RecordedTask]:
         """The tasks by number, as far as the folder keeps them."""
         if details := self.details(row):
             return dict(enumerate(details.definition.tasks))
         return {line.task: RecordedTask.of_prompt(line.input, line.expect) for line in self.activation(row)}
 
-    def trials(self, row: TypedRow) -> list[RecordedTrial]:
+    def trials(self, row: Row) -> list[RecordedTrial]:
         """The trials in the row's details, or else as much of them as the folder's other files give."""
         if details := self.details(row):
             return details.trials
@@ -209,7 +205,7 @@ class RunFolder(RunFiles):
                     found.append(ActivationLine.read(line))
         return found
 
-    def activation(self, row: TypedRow) -> list[ActivationLine]:
+    def activation(self, row: Row) -> list[ActivationLine]:
         """An activation row's lines, undecided ones included, without those of an attempt that it replaced."""
         if row.kind != "activation":
             return []
@@ -224,7 +220,7 @@ class RunFolder(RunFiles):
         return [latest[key] for key in sorted(latest)]
 
 
-def _trials_in(row: TypedRow) -> Iterator[RecordedTrial]:
+def _trials_in(row: Row) -> Iterator[RecordedTrial]:
     """The trials that a row lists. One that the bash harness scored 0 has neither a score nor a cause."""
     for cell in row.task_scores:
         causes, scores = {one.trial: one.cause for one in cell.causes}, iter(cell.scores)
@@ -244,7 +240,7 @@ def join_key(line: Fields) -> tuple[str, str]:
     return str(line.get("id") or line.get("name")), str(line.get("adapter"))
 
 
-def last_of_each(rows: Iterable[TypedRow]) -> list[TypedRow]:
+def last_of_each(rows: Iterable[Row]) -> list[Row]:
     return list({row.key: row for row in rows}.values())
 
 

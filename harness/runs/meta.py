@@ -1,6 +1,5 @@
 """meta.json: what a run was. Only the fields that commands read are declared; docs/results.md has them all."""
 
-# ruff: noqa: RUF012  (pydantic copies a field's default)
 from typing import Any
 
 from pydantic import Field, field_validator

@@ -2,11 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 from harness.scoring.panel import describe_panel
 from harness.scoring.row import Fields
-from harness.scoring.row import Row as _Row
 from harness.scoring.samples import Sample, ScoredSample, cells
 from harness.scoring.values import LARGEST
 from harness.scoring.verdict import exact, mean
@@ -196,10 +194,3 @@ def _total(parts: Sequence[float | None]) -> float | None:
     """The sum, or None if a part is unknown or an agent reported a number that no row can hold."""
     total = sum(part for part in parts if part is not None)
     return round(total, 6) if parts and None not in parts and abs(total) < LARGEST else None
-
-
-Row = dict[str, Any]  # TRANSITIONAL
-
-
-def doubts(row: Any) -> list[str]:  # TRANSITIONAL: Row.doubts
-    return _Row.model_validate(row).doubts

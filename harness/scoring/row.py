@@ -1,6 +1,5 @@
 """A row: one definition's verdict and figures, as a line of scores.jsonl holds them. See docs/results.md."""
 
-# ruff: noqa: RUF012  (pydantic copies a field's default)
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, Self
 
@@ -63,9 +62,6 @@ class Gates(Value):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump()
-
-    def __iter__(self) -> Any:  # TRANSITIONAL: for `*gates`
-        return iter((self.tpr_min, self.fpr_max))
 
 
 class _BareRow(Verbatim):
@@ -239,10 +235,6 @@ class Row(_BareRow):
             models = " and ".join(self.reported_models)
             found["comparable"] = f"not comparable: the trials were answered by {models}"
         return found
-
-
-def as_row(row: Any) -> Row:  # TRANSITIONAL: while a Result's row may be a dict; as_row(x) is then x
-    return Row.model_validate(row)
 
 
 def exit_code(rows: Sequence[Row]) -> int:

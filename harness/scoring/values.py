@@ -50,22 +50,6 @@ class Value(BaseModel):
         """A copy with these fields."""
         return self.model_validate(self.to_json() | fields)
 
-    # TRANSITIONAL: a value read as a dict
-    def __getitem__(self, name: str) -> Any:
-        return self.to_json()[name]
-
-    def get(self, name: str, default: Any = None) -> Any:
-        return self.to_json().get(name, default)
-
-    def keys(self) -> Any:
-        return self.to_json().keys()
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.to_json()
-
-    def __or__(self, fields: dict[str, Any]) -> Self:
-        return self.updated(**fields)
-
 
 class Verbatim(Value):
     """A value that is written exactly as it was given, so that its lines can be compared as bytes.
@@ -94,9 +78,6 @@ class Verbatim(Value):
     def has(self, name: str) -> bool:
         """Whether the field is written at all, if only as null."""
         return name in self._given
-
-    def __bool__(self) -> bool:  # TRANSITIONAL: `bool(run.meta)`
-        return bool(self._given)
 
 
 def _plain(value: Any) -> Any:

@@ -17,7 +17,7 @@ class LastVerdict(Stored):
     inputs: dict[str, dict[str, str]]  # as in its row
     status: str | None = None
     reason: str | None = None  # of an ERROR
-    silent: list[str] = []  # noqa: RUF012 - the judges that it did without
+    silent: list[str] = []  # the judges that it did without
 
 
 def _path(store: Store, definition: str, adapter: str | None) -> Path:

@@ -246,7 +246,7 @@ class Store:
 
     def scan(self, kind: type[H]) -> Iterator[Record[H]]:
         """Every sound record of a kind, by address."""
-        folder = kind if isinstance(kind, str) else kind.kind  # TRANSITIONAL: a kind by its name
+        folder = kind.kind
         paths = sorted(self.root.glob(f"{folder}/*/*.json"))
         return filter(None, (self.read(f"{folder}/{path.parent.name}/{path.name}") for path in paths))
 

@@ -199,7 +199,7 @@ def find_trial(store: Store, keys: Sequence[str], timeout: float) -> LiveTrial |
     return None
 
 
-def save_live_trial(
+def save_trial(
     store: Store,
     inputs: TrialInputs,
     observation: Observation,
@@ -279,11 +279,3 @@ class OfTrial(Head):
     travels: ClassVar[Travel] = "with its trial"
 
     trial: str  # the trial's key
-
-
-# TRANSITIONAL: for tests/report/test_page.py, which can use tests.checks.test_records.saved
-def save_trial(store: Store, facts: Any, trace: Observation, changes: Any) -> Trial:
-    texts = {"key": "0" * 40, "tool": "0" * 40, "family": "", "prompt": "", "adapter": "", "tool_version": ""}
-    rest: Any = {"skills": [], "steering": [], "stop_on": [], "model": None, "origin": {"definition": ""}}
-    inputs = TrialInputs.model_validate({**texts, **rest, "number": 1, "timeout": 0})
-    return save_live_trial(store, inputs, trace, changes, seconds=0, sees=[], offered=None, raw="", **facts)

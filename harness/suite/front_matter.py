@@ -20,12 +20,12 @@ class FrontMatter(NamedTuple):
         return str(self.fields.get("description") or "")
 
 
-def front_matter(skill: Skill, memo: object = None) -> FrontMatter:  # TRANSITIONAL: memo
+def front_matter(skill: Skill) -> FrontMatter:
     content = skill.files["SKILL.md"].data if "SKILL.md" in skill.files else b""
     return _parse(content)
 
 
-def warning_for(skill: Skill, memo: object = None) -> str | None:  # TRANSITIONAL: memo
+def warning_for(skill: Skill) -> str | None:
     found = front_matter(skill)
     return found.problem and (
         f"{skill.shown}/SKILL.md:{found.line}: {found.problem} Some agents will skip this skill, "

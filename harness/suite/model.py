@@ -107,7 +107,6 @@ class Definition(Options):
     notes: tuple[InputError, ...] = ()  # doubts about tasks that still run
     faults: tuple[InputError, ...] = ()  # the `error` of each task that has one, with its place
     owner: Path | None = None  # the skill whose evals or trigger file it was read from
-    _field_defaults = vars(Options)  # TRANSITIONAL
 
     @property
     def warnings(self) -> tuple[str, ...]:

@@ -46,11 +46,6 @@ class JudgeConfig(Strict):
     name: Text = ""  # filled in on loading
     family: Text | None = None
 
-    def __init__(self, *old: Any, **keys: Any) -> None:  # TRANSITIONAL: JudgeConfig(name, tool, model)
-        super().__init__(**dict(zip(("name", "tool", "model"), old, strict=False)), **keys)  # TRANSITIONAL
-
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]  # TRANSITIONAL
-
 
 class JudgesFile(Strict):
     judges: list[JudgeConfig] = Field(min_length=1)
@@ -95,10 +90,6 @@ class Settings(Strict):
     forced_trials: Derived[int | None] = None  # the flag, which beats a definition
 
     @property
-    def memo(self) -> Any:  # TRANSITIONAL, as is `cached` below
-        return type("NoMemo", (), {"save": lambda: None})  # TRANSITIONAL
-
-    @property
     def is_bash_layout(self) -> bool:
         """Whether this is a repository that the bash harness ran in, and that has no settings yet."""
         return not self.file and (self.root / "tools/evals/definitions").is_dir()
@@ -110,7 +101,7 @@ class Settings(Strict):
         return self.model_copy(update=changes)
 
 
-def load_settings(start: Path, flags: Mapping[str, Any] | None = None, *, cached: bool = True) -> Settings:
+def load_settings(start: Path, flags: Mapping[str, Any] | None = None) -> Settings:
     """The settings found from `start` upwards, under `flags` (adapter, model, trials, epoch, judge, ...)."""
     try:
         return _with_flags(_read(start), flags or {}, start)

@@ -35,9 +35,6 @@ class YamlSource:
     def document(self) -> Document:
         return parse_yaml(decode(self.content, self.shown), self.shown)
 
-    def validated(self, kind: str) -> dict[str, Any]:  # TRANSITIONAL
-        return validate(DefinitionFile, self.document).model_dump(mode="json", exclude_defaults=True)
-
 
 def validate(model: type[Model], document: Document, context: Any = None) -> Model:
     """The document as a `model`. Raises InputError, which names up to four faults and their lines."""

@@ -15,9 +15,8 @@ from harness.report.page.render import render
 from harness.runs.details import RecordedTrial
 from harness.runs.folder import RunFolder
 from harness.store.store import Store
-from harness.store.trials import FileChange, save_trial
-from harness.trace.observation import observe
-from harness.trace.tree import build_tree
+from harness.store.trials import FileChange
+from tests.checks.test_records import saved
 from tests.report.scenario import HOSTILE, data_of, words_of
 
 
@@ -161,7 +160,7 @@ def test_a_huge_trial_is_cut_with_notes(tmp_path):
         events += [{"type": "tool_result", "call": f"{number}", "output": "x" * 2000}]
     events += [{"type": "message", "text": "first " + "y" * 500_000 + " last"}]
     changes = [FileChange(f"{number}.txt", "added", preview="z" * 2000) for number in range(100)]
-    trial = save_trial(Store(tmp_path), {"ending": "finished"}, observe(build_tree(events)), changes)
+    trial = saved(Store(tmp_path), events, changes)
     entry = RecordedTrial(task=0, condition="", trial=1, record=trial.record.address, digest=trial.digest)
 
     shown = contents(entry, RunFolder(tmp_path), tmp_path, 20_000)

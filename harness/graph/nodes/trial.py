@@ -11,7 +11,7 @@ from harness.graph.project import Project
 from harness.graph.tools import Endpoint
 from harness.store.failures import TrialFailure, hung_twice
 from harness.store.store import Record, address
-from harness.store.trials import Origin, Trial, TrialHead, TrialInputs, find_trial, save_live_trial, trial_key
+from harness.store.trials import Origin, Trial, TrialHead, TrialInputs, find_trial, save_trial, trial_key
 from harness.store.versions import save_tool_version
 from harness.suite.model import Condition, Definition, Fixture
 from harness.workspace.setup import Setup
@@ -124,7 +124,7 @@ class TrialNode(Node):
     def save(self, answer: Answer) -> Record[Any]:
         reply = answer.result.reply
         raw = reply.raw[:RAW_EXCERPT] if reply.ending == "flooded" else reply.raw
-        return save_live_trial(
+        return save_trial(
             self.project.store,
             self._inputs,
             answer.observation,

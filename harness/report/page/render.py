@@ -1,6 +1,5 @@
 """From a run folder and the store to the page."""
 
-# ruff: noqa: RUF012  (pydantic copies a field's default)
 import base64
 import contextlib
 import hashlib

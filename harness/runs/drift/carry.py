@@ -44,10 +44,7 @@ def as_today(row: Row, entry: Entry | None) -> Row:
     return row.updated(name=entry.name, known_gap=entry.known_gap) if isinstance(entry, Definition) else row
 
 
-# TRANSITIONAL: `run` will be required
-def sure_to_run(
-    settings: Settings, entry: Entry, row: Row | None, run: RunFolder | None = None
-) -> str | None:
+def sure_to_run(settings: Settings, entry: Entry, row: Row | None, run: RunFolder) -> str | None:
     """Why a row cannot be carried, as far as that is known without hashing."""
     if not isinstance(entry, Definition):
         return "it is broken"

@@ -7,7 +7,7 @@ from harness.graph.plan import is_adaptive, make_plans, skip_reason, trials_for
 from harness.graph.project import Project
 from harness.hashing import ALGORITHM
 from harness.runs.folder import RunFolder
-from harness.runs.legacy import hashes, wording
+from harness.runs.legacy import hashes
 from harness.runs.legacy.rows import OLD_ALGORITHM
 from harness.scoring.row import Row
 from harness.suite.model import Broken, Definition, Entry, MissingSkillOrSteering
@@ -28,13 +28,13 @@ def is_hashed(row: Row) -> bool:
     return row.hash_algorithm == ALGORITHM and bool(row.inputs)
 
 
-def lacks_trials(settings: Settings, run: RunFolder | None, row: Row, definition: Definition) -> str | None:
+def lacks_trials(settings: Settings, run: RunFolder, row: Row, definition: Definition) -> str | None:
     """How a row falls short of the trials asked for, if it does. More than that are no drift."""
     made = row.trials or min((len(cell.scores) for cell in row.task_scores), default=0)
     asked = trials_for(definition, settings)
     if definition.kind == "eval" and is_adaptive(settings):
         most = max(asked, settings.max_trials or 0)
-        bounds = run.adaptive(row) if run else wording.adaptive(row)  # TRANSITIONAL: `run` is never None
+        bounds = run.adaptive(row)
         if bounds and (bounds.trials, bounds.max_trials) == (asked, most):
             return None
         asked = most

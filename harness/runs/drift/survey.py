@@ -29,9 +29,9 @@ class SurveyedRow(NamedTuple):
         return "current" if self.row.is_scored else "skipped"
 
 
-def recorded_flags(config: Config | dict[str, Any]) -> dict[str, Any]:  # TRANSITIONAL: a dict
+def recorded_flags(config: Config) -> dict[str, Any]:
     """The flags of a run that change what is measured."""
-    flags = Config.model_validate(config).flags
+    flags = config.flags
     return {name: flags[name] for name, kind in _FLAG_TYPES.items() if isinstance(flags.get(name), kind)}
 
 

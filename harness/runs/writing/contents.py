@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.files import encode, write_atomic
-from harness.graph.results import Result
+from harness.graph.model import Result
 from harness.runs.details import (
     ActivationLine,
     Details,
@@ -18,7 +18,7 @@ from harness.runs.details import (
     output_name,
 )
 from harness.runs.files import to_line
-from harness.scoring.row import Row, as_row
+from harness.scoring.row import Row
 from harness.scoring.values import Value
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import Settings
@@ -45,7 +45,7 @@ def item_of(result: Result) -> FolderItem:
         if sample.trial
     }
     details = make_details(result, entry.name) if samples else None
-    return FolderItem(entry, as_row(result.row), details, outputs, list(activation_lines(result)))
+    return FolderItem(entry, result.row, details, outputs, list(activation_lines(result)))
 
 
 def append(path: Path, lines: Iterable[Value]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.graph.results import Result
+from harness.graph.model import Result
 from harness.runs.details import activation_lines
 from harness.runs.drift.carry import as_today
 from harness.runs.files import to_line
@@ -18,7 +18,7 @@ from harness.runs.writing.writer import (
     write_json,
     write_meta,
 )
-from harness.scoring.row import Row, as_row
+from harness.scoring.row import Row
 from harness.suite.model import Entry
 from harness.suite.settings import Settings
 
@@ -30,7 +30,6 @@ def completed(rows: Sequence[Row], adapter: str | None) -> set[str]:
 
 def standing_rows(before: Sequence[Row], fresh: Sequence[Row], entries: Sequence[Entry]) -> list[Row]:
     """The folder's rows after a resume. A SKIP that another adapter has made good no longer counts."""
-    fresh = [as_row(row) for row in fresh]
     by_id = {entry.id: entry for entry in entries}
     rows = last_of_each([*(as_today(row, by_id.get(row.id)) for row in before), *fresh])
     done = completed(rows, None)
@@ -65,7 +64,7 @@ class ResumeWriter(Writer):
 
     def concluded(self, result: Result) -> None:
         self._results.append(result)
-        row = as_row(result.row)
+        row = result.row
         last = self._last.get(row.key)
         same_skip = last and row.status == last.status == "SKIP" and row.reason == last.reason
         # A shard's row reads the same however many of its trials are made, and only its details name them.
@@ -83,7 +82,7 @@ class ResumeWriter(Writer):
         return None if self.failure else self._run.path
 
     def _close(self) -> None:
-        path, fresh = self._run.path, {as_row(result.row).key for result in self._results}
+        path, fresh = self._run.path, {result.row.key for result in self._results}
         lines = [line for result in self._results for line in activation_lines(result)]
         kept = [row for row in self._before if row.key not in fresh]
         earlier = [line for row in kept for line in self._run.activation(row)]
@@ -92,7 +91,7 @@ class ResumeWriter(Writer):
             about = {"timestamp": self._moment, "tool": self._settings.adapter}
             name = f"summary-resume-{self._moment}.json" if has_summary else "summary.json"
             write_json(path / name, about | activation_summary([*earlier, *lines]))
-        self._write_meta([*kept, *(as_row(result.row) for result in self._results)])
+        self._write_meta([*kept, *(result.row for result in self._results)])
         refresh_latest(path)
 
     def _write_meta(self, rows: Sequence[Row] | None) -> None:

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.errors import UsageError
 from harness.files import encode, remove, write_atomic
-from harness.graph.results import Result
+from harness.graph.model import Result
 from harness.graph.session import Listener
 from harness.runs.details import activation_lines
 from harness.runs.files import to_line
@@ -20,7 +20,7 @@ from harness.runs.folder import LATEST, RunFolder, latest_run
 from harness.runs.meta import Meta
 from harness.runs.writing.contents import ACTIVATION_FILES, Contents, item_of
 from harness.runs.writing.meta import activation_summary, current_commit
-from harness.scoring.row import Fields, Row, as_row
+from harness.scoring.row import Fields, Row
 from harness.store.locks import Lock
 from harness.store.records import Damaged
 from harness.suite.model import Definition, Entry
@@ -30,7 +30,7 @@ if TYPE_CHECKING:  # a plain run has no use for all that decides what is carried
     from harness.runs.drift.carry import Carried
 
 # The fields of a run's meta.json, from its rows, or from None while it goes on.
-Describe = Callable[[Sequence[Any] | None], Fields]  # TRANSITIONAL: Any is Row
+Describe = Callable[[Sequence[Row] | None], Fields]
 
 
 def timestamp(seconds: float | None = None) -> str:
@@ -113,7 +113,7 @@ class RunWriter(Writer):
         self._results[result.plan.entry.id] = result
         if self.path:
             self._guarded(lambda: self._contents.add(item_of(result)))
-        elif self._differs(as_row(result.row)):
+        elif self._differs(result.row):
             self._guarded(self._open)
 
     def finish(self) -> Path | None:
@@ -154,7 +154,7 @@ class RunWriter(Writer):
     def _close(self) -> None:
         assert self.path
         parts = [self._carried.get(entry.id) or self._results[entry.id] for entry in self._entries]
-        rows = [as_row(part.row) for part in parts]
+        rows = [part.row for part in parts]
         if self._previous and set(map(to_line, rows)) == self._previous_lines:
             point_latest(self._previous.path)
             remove(self.path)
