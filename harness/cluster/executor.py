@@ -160,11 +160,9 @@ class ClusterExecutor:
         redact, store = self._project.redactor, self._project.store
         changes = []
         for change in answer.result.changes:
-            texts: dict[str, Any] = {
-                name: redact.value(getattr(change, name)) for name in ("path", "connection", "preview")
-            }
+            path, link, preview = redact.value([change.path, change.link, change.preview])
             blob = change.blob and store.put_blob(redact.data(answer.blobs[change.blob]))
-            changes.append(change._replace(blob=blob, **texts))
+            changes.append(change._replace(blob=blob, path=path, link=link, preview=preview))
         return JobResult(redacted(answer.result.reply, redact), changes, answer.result.seconds)
 
     def _lose(self, job: Job, worker: Worker, cause: str) -> JobResult:

@@ -22,6 +22,10 @@ class Call(NamedTuple):
     decision: str | None = None  # of the approval that names it
 
 
+# A call is a list until its result and approval have come, because replay makes so many.
+_OUTPUT, _STATUS, _GATED, _DECISION = map(Call._fields.index, ("output", "status", "gated", "decision"))
+
+
 class Usage(NamedTuple):
     """Totals over all runs. None is unknown, which is not zero."""
 
@@ -57,9 +61,8 @@ class Observation:
 
 def observe(tree: Tree) -> Observation:
     agents = {tree.root: ROOT}
-    made: list[tuple[str, Event]] = []  # each call's run and event
-    positions: dict[tuple[str, Any], int] = {}  # in `made`, by run and id
-    results: dict[int, Event] = {}
+    calls: list[list[Any]] = []  # the fields of Call, filled in as results and approvals arrive
+    by_id: dict[tuple[str, Any], list[Any]] = {}
     approvals: list[tuple[str, Event]] = []
     skills: list[str] = []
     totals: dict[str, Any] = {}
@@ -68,11 +71,14 @@ def observe(tree: Tree) -> Observation:
     for run, event in tree.walk():
         kind = event["type"]
         if kind == "tool_call":
-            positions[run, event.get("id")] = len(made)
-            made.append((run, event))
+            call = [event["name"], event.get("args") or {}, agents[run], run, None, None, False, None]
+            by_id[run, event.get("id")] = call
+            calls.append(call)
         elif kind == "tool_result":
-            if (position := positions.get((run, event.get("call")))) is not None:
-                results[position] = event
+            if answered := by_id.get((run, event.get("call"))):
+                answered[_OUTPUT] = event.get("output")
+                answered[_STATUS] = (event.get("status") or "ok").lower()
+                answered[_GATED] = answered[_STATUS] == "denied"
         elif kind == "approval":
             approvals.append((run, event))
         elif kind == "delegate":
@@ -91,26 +97,16 @@ def observe(tree: Tree) -> Observation:
                     prompt = event["text"]
                 if isinstance(event.get("model"), str):
                     model = event["model"]
-    decisions = {  # last, since an approval may come before the calls that it names
-        positions.get((run, str(call))): event.get("decision")
-        for run, event in approvals
-        for call in event.get("calls", ())
-    }
-    calls = []
-    for position, (run, event) in enumerate(made):
-        output = status = None
-        if result := results.get(position):
-            output, status = result.get("output"), (result.get("status") or "ok").lower()
-        args, gated = event.get("args") or {}, status == "denied" or position in decisions
-        calls.append(
-            Call(event["name"], args, agents[run], run, output, status, gated, decisions.get(position))
-        )
+    for run, event in approvals:  # last, since an approval may come before the calls that it names
+        for call_id in event.get("calls", ()):
+            if gated := by_id.get((run, str(call_id))):
+                gated[_GATED], gated[_DECISION] = True, event.get("decision")
     # Usage is bookkeeping that tools print even after they fail.
     last = next((event for event in reversed(tree.runs[tree.root]) if event["type"] != "usage"), {})
     return Observation(
         prompt=prompt,
         answer=answer,
-        calls=tuple(calls),
+        calls=tuple([tuple.__new__(Call, call) for call in calls]),
         skills=tuple(skills),
         agents=agents,
         usage=Usage(**totals),
