@@ -9,7 +9,6 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 from harness.adapters.executor import Job, JobResult, WorkspaceError, redacted
 from harness.adapters.protocol import Adapter, Reply

@@ -26,9 +26,6 @@ _GIT_LOCATIONS = (
 )
 
 
-connect = None  # TRANSITIONAL, with pipes.py
-
-
 class Finished(NamedTuple):
     """What a program printed, and how it ended."""
 

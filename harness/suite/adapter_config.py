@@ -79,13 +79,6 @@ class AdapterConfig(Strict):
         own = type(self).model_fields.keys() - AdapterConfig.model_fields.keys()
         return self.model_dump(mode="json", include=own, exclude_defaults=True) if own else {}
 
-    # TRANSITIONAL, to the end of the class: AdapterConfig(name, type, root)
-    def __init__(self, name: Any = None, type: Any = None, root: Any = None, **keys: Any) -> None:
-        super().__init__(**keys, **({"type": type} if type else {}))
-        self._name, self._root = name, root
-
-    __init__.__pydantic_base_init__ = True  # type: ignore[attr-defined]
-
 
 class ThirdPartyConfig(AdapterConfig):
     """The settings of another package's adapter, until it is used: only its class knows all of its keys."""

@@ -1,1 +1,0 @@
-ThreadedPipes = None  # TRANSITIONAL: delete this file
