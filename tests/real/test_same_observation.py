@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from harness.store.store import Store
-from harness.store.trials import Trial
+from harness.store.trials import IngestedHead, Trial, TrialHead
 from tests.real.clis import CLAUDE_CODE
 from tests.real.machine import SKILL, skill_text, write
 from tests.real.model_server import Say
@@ -60,13 +60,13 @@ def test_live_replayed_and_ingested(machine_with):
     assert "PASS  crew" in harness("replay")
     assert witnessed()[before:] == [live]
 
-    [record] = Store(machine.project / "results" / "store").scan("trials")
+    [record] = Store(machine.project / "results" / "store").scan(TrialHead)
     stored, _ = Trial(record).load()
     write(machine.project, {"stream.jsonl": record.part("raw")})
     shutil.rmtree(machine.project / "results")
     harness("ingest", "stream.jsonl")
     assert "stale: ingested" in harness("replay")
     assert witnessed()[before:] == [live, live]
-    [record] = Store(machine.project / "results" / "store").scan("ingested")
+    [record] = Store(machine.project / "results" / "store").scan(IngestedHead)
     assert Trial(record).load()[0] == stored
     assert len(machine.model.turns) == requests
