@@ -56,7 +56,8 @@ def initialize(
         for edit in drafts.draft_edits(skill, settings):
             apply(edit)
     if ci:
-        apply(workflow.workflow_edit(settings, ci))
+        # An adapter from another package needs no table, so only `given` may know it.
+        apply(workflow.workflow_edit(settings._replace(adapters=given.adapters | settings.adapters), ci))
     return files, notes
 
 
