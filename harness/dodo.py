@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.execution import descendants
 from harness.graph.engine.tasks import Graph, WorkGraph, served_graph
-from harness.graph.plan import make_plans
+from harness.graph.planner import make_plans
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.report.terminal import Plain

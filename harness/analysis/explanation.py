@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from harness.errors import UsageError
 from harness.runs.details import RecordedTrial
-from harness.runs.drift.survey import survey
+from harness.runs.drift.staleness import survey
 from harness.runs.folder import RunFolder
-from harness.runs.legacy.wording import gates_missed
+from harness.runs.legacy.rows import gates_missed
 from harness.scoring.row import Row
 from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings

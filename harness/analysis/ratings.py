@@ -8,7 +8,7 @@ from harness.hashing import digest
 from harness.runs.details import RecordedDefinition, RecordedTrial
 from harness.runs.folder import RunFolder
 from harness.runs.references import stored_trial
-from harness.scoring.judge_prompt import behaviour
+from harness.scoring.judging import behaviour
 from harness.scoring.row import Row
 from harness.store.store import Store
 from harness.suite.model import Rubric

@@ -6,13 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.replay import cases
-from harness.api.options import Options, PlanOptions, RunOptions
 from harness.api.planning import PlanResult, plan_request
-from harness.api.request import Request, open_request, open_run, system_errors_as_ours
+from harness.api.request import (
+    Options,
+    PlanOptions,
+    Request,
+    RunOptions,
+    open_request,
+    open_run,
+    system_errors_as_ours,
+)
 from harness.api.results import RunResult
 from harness.api.running import run_request
 from harness.errors import HarnessError, UsageError
-from harness.graph.model import has_run_checks
+from harness.graph.plan import has_run_checks
 from harness.graph.project import Project
 from harness.report.junit import write_junit
 from harness.scoring.row import Row, exit_code

@@ -4,15 +4,13 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness.api.options import RunOptions
-from harness.api.request import Request, open_run, portable_flags
+from harness.api.request import Request, RunOptions, open_run, portable_flags
 from harness.errors import UsageError
 from harness.graph.session import Session
 from harness.report.text import columns, count
 from harness.runs.details import ActivationLine
 from harness.runs.drift.carry import Carried, carry, sure_to_run
-from harness.runs.drift.staleness import kinds_of
-from harness.runs.drift.survey import recorded_flags, survey
+from harness.runs.drift.staleness import kinds_of, recorded_flags, survey
 from harness.runs.folder import RunFolder, no_rows
 from harness.runs.writing.resume import ResumeWriter, completed, standing_rows
 from harness.runs.writing.writer import Describe, RunWriter, Writer, folder_lock

@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.api import preflight
-from harness.api.options import PlanOptions
-from harness.api.request import Request
+from harness.api.request import PlanOptions, Request
 from harness.graph.estimate import Estimate, Estimator, total
 from harness.graph.nodes.node import Node
-from harness.graph.plan import make_plans
-from harness.graph.rounds import Rounds
+from harness.graph.plan import Rounds
+from harness.graph.planner import make_plans
 from harness.graph.status import status_of
 from harness.store.locks import running
 

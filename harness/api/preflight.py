@@ -3,8 +3,8 @@
 from collections.abc import Callable, Collection, Sequence
 
 from harness.errors import HarnessError, UsageError
-from harness.graph.model import Plan
 from harness.graph.nodes.trial import TrialNode
+from harness.graph.plan import Plan
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.tools import Endpoint

@@ -7,18 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from harness.api import preflight
-from harness.api.dry_run import preview_definition, preview_subject
 from harness.api.modes import RunMode, mode_of
-from harness.api.options import RunOptions
-from harness.api.request import Request, open_run, portable_flags
-from harness.api.results import PaidTask, Preview, RunResult
+from harness.api.request import Request, RunOptions, open_run, portable_flags
+from harness.api.results import PaidTask, Preview, RunResult, preview_definition, preview_subject
 from harness.errors import UsageError
-from harness.graph.engine.reports import DoitReport
-from harness.graph.engine.runner import Engine
+from harness.graph.engine.runner import DoitReport, Engine
 from harness.graph.guards import Budget
-from harness.graph.model import Plan
 from harness.graph.nodes.node import Node
-from harness.graph.plan import Planner, is_adaptive
+from harness.graph.plan import Plan
+from harness.graph.planner import Planner, is_adaptive
 from harness.graph.session import Listener, Session
 from harness.report.text import count, figure
 from harness.runs.details import activation_lines

@@ -7,9 +7,10 @@ Exit 0, or 2 if a prompt stayed undecided.
 import contextlib
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
 
-from harness.api.options import PlanOptions
+from harness.api.request import PlanOptions
 from harness.cli import options
 from harness.cli.signals import working
 from harness.errors import HarnessError, UsageError
@@ -18,13 +19,12 @@ from harness.graph.engine.runner import Engine
 from harness.graph.estimate import Estimator
 from harness.graph.guards import Budget
 from harness.graph.nodes.node import Node
-from harness.graph.plan import make_plans
+from harness.graph.planner import make_plans
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.report import text
-from harness.report.collisions import collision_lines
 from harness.report.terminal import display
-from harness.suite.together import all_skills, crowded
+from harness.suite.loading import all_skills, crowded
 
 EXAMPLE = "collisions --dry-run\ncollisions -n 4"
 
@@ -75,3 +75,23 @@ def _cost(project: Project, owed: Sequence[Node]) -> str:
         return f"{calls} to make."
     time, cost = text.duration(expected.seconds), text.money(expected.cost_usd)
     return f"{calls} to make, about {time} one at a time; cost: {cost}."
+
+
+def collision_lines(found: dict[str, Any]) -> Iterator[str]:
+    table: list[tuple[str, ...]] = [("skill", "prompts", "kept", "taken by", "no skill", "undecided")]
+    for row in found["rows"]:
+        takers = ", ".join(
+            f"{name} ({number})" for name, number in row["taken_by"].items() if name != row["skill"]
+        )
+        kept = row["taken_by"].get(row["skill"], 0)
+        table.append(
+            (row["skill"], *map(str, (row["prompts"], kept, takers or "-", row["none"], row["undecided"])))
+        )
+    yield from ["", *text.columns(table), ""]
+    for taken in found["collisions"]:
+        yield f"{taken['taken_by']} took a prompt of {taken['skill']}: {' '.join(taken['input'].split())[:100]}"
+    if found["collisions"]:
+        yield "Make each description say what its skill is for, and what it leaves to the other."
+    elif not found["causes"]:
+        yield "No skill took another's prompts."
+    yield from (f"not measured: {cause}" for cause in found["causes"])

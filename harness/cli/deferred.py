@@ -7,8 +7,7 @@ import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from harness.analysis.deferred import Debt, history, payment, unpaid
-from harness.analysis.ledger import Ledger
+from harness.analysis.deferred import Debt, Ledger, history, payment, unpaid
 from harness.authoring.editing import Lines
 from harness.cli import options
 from harness.files import read_bytes, write_atomic

@@ -13,8 +13,7 @@ from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.report.text import count, say, say_json, warn
 from harness.runs.bundles.bundle import BundleError
-from harness.runs.bundles.exporting import Packed, export_run
-from harness.runs.bundles.scrubbing import Scrubber
+from harness.runs.bundles.exporting import Packed, Scrubber, export_run
 from harness.runs.folder import find_run
 from harness.store.locks import in_use
 

@@ -5,12 +5,13 @@ Every run folder is kept unless --keep says otherwise. Nothing is deleted while 
 
 import contextlib
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import Any
 
 from harness.cli import options
 from harness.errors import HarnessError
 from harness.graph.project import Project
-from harness.report.garbage import garbage_lines
-from harness.report.text import say, say_json, warn
+from harness.report.text import columns, say, say_json, warn
 from harness.runs.gc.garbage import delete, find_garbage, size_of
 from harness.store import rescue
 from harness.store.locks import locked, running
@@ -62,3 +63,40 @@ def run(args: Namespace) -> int:
     else:
         say("\n".join(garbage_lines(report)))
     return 0
+
+
+_WORDS = {
+    "runs": "run folders",
+    "failures": "failed attempts",
+    "absences": "judges' absences",
+    "checks": "results of run checks",
+    "blobs": "workspace files",
+    "fixtures": "prepared fixtures",
+    "damaged": "damaged records",
+    "temporary": "temporary files",
+}
+
+
+def garbage_lines(report: dict[str, Any]) -> Iterator[str]:
+    table = [
+        (_WORDS.get(kind, kind), str(found["count"]), _size(found["bytes"]))
+        for kind, found in report["kinds"].items()
+        if found["count"]
+    ]
+    if unknown := ", ".join(report["unknown"]):
+        yield f"Kept: all that these may need, as their keys cannot be worked out: {unknown}"
+    if not table:
+        yield "There is nothing to free."
+        return
+    yield from columns(table)
+    if report["runs"]:
+        yield f"Run folders: {', '.join(report['runs'])}"
+    size = _size(report["bytes"])
+    yield f"Freed {size}." if report["deleted"] else f"This would free {size}. To delete, add --yes."
+    if report["running"]:
+        yield "A run is in progress, and may yet come to need some of this."
+
+
+def _size(size: int) -> str:
+    power = min(3, max(0, size.bit_length() - 1) // 10)
+    return f"{size / 1024**power:.1f} {'KMG'[power - 1]}B" if power else f"{size} bytes"

@@ -7,7 +7,7 @@ from harness.errors import UsageError, suggest
 from harness.graph.engine.tasks import WorkGraph
 from harness.graph.engine.user_tasks import Dodo
 from harness.graph.nodes import NODE_KINDS
-from harness.graph.plan import make_plans
+from harness.graph.planner import make_plans
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.suite.selection import KINDS

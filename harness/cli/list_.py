@@ -7,13 +7,12 @@ changed since the last verdict. Calls that definitions share are counted under t
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import asdict
 
-from harness.api.options import PlanOptions
 from harness.api.planning import PlannedDefinition, PlanResult, plan_request
-from harness.api.request import Request
+from harness.api.request import PlanOptions, Request
 from harness.cli import options
 from harness.graph.engine.tasks import WorkGraph
 from harness.graph.engine.user_tasks import Dodo
-from harness.graph.plan import make_plans
+from harness.graph.planner import make_plans
 from harness.graph.session import Session
 from harness.report import text
 from harness.report.text import say

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from harness import limits
 from harness.api import request
-from harness.api.options import MOST_WORKERS, Flags, Options
+from harness.api.request import MOST_WORKERS, Flags, Options
 from harness.cli.commands import COMMANDS
 from harness.report.text import warn
 from harness.runs.folder import RunFolder

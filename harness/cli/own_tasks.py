@@ -4,8 +4,7 @@ import re
 from argparse import Namespace
 from pathlib import Path
 
-from harness.api.options import RunOptions
-from harness.api.request import Request
+from harness.api.request import Request, RunOptions
 from harness.cli.commands import COMMANDS
 from harness.errors import UsageError
 from harness.graph.engine.user_tasks import Dodo

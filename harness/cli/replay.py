@@ -10,12 +10,12 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from harness.analysis.replay.cases import replay
-from harness.api.options import Options
 from harness.api.preflight import stand_in_notice
+from harness.api.request import Options
 from harness.cli import options
 from harness.cli.signals import working
-from harness.graph.model import has_run_checks
-from harness.graph.plan import skip_reason
+from harness.graph.plan import has_run_checks
+from harness.graph.planner import skip_reason
 from harness.report.replay import as_json, as_lines
 from harness.report.text import say, say_json
 from harness.suite.model import Definition

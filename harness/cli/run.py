@@ -12,25 +12,26 @@ from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from harness.api.options import RunOptions, parse_shard
-from harness.api.request import Request, open_request
+from harness.api.request import Request, RunOptions, open_request, parse_shard
 from harness.api.results import RunResult
 from harness.api.running import Frontend, check_options, run_request
 from harness.cli import options
 from harness.cli.guarded import ADVICE
 from harness.cli.own_tasks import OwnTasks
-from harness.cli.run_output import as_json, show_dry_run, show_result
 from harness.cli.signals import stoppable
 from harness.errors import UsageError, suggest
-from harness.graph.engine.reports import REPORTERS, DoitReport
+from harness.graph.engine.runner import REPORTERS, DoitReport
 from harness.graph.engine.tasks import Graph, graph_of_rows
 from harness.graph.engine.user_tasks import Dodo
 from harness.graph.session import Shard
-from harness.report.terminal import display
+from harness.report import text, verdicts
+from harness.report.terminal import Plain, display
 from harness.report.text import say_json
 from harness.suite.model import Entry
 from harness.suite.selection import Selection, select
+from harness.suite.settings import Settings
 
 EXAMPLE = """
 run -n 4
@@ -192,3 +193,61 @@ def _stdout_to_stderr() -> Iterator[None]:
         sys.stdout.flush()
         os.dup2(kept, 1)
         os.close(kept)
+
+
+def show_result(result: RunResult, settings: Settings, screen: Plain) -> None:
+    for task in result.tasks:
+        screen.note(f"{task.name}: {task.state}: {task.detail}")
+    if result.rows or not result.tasks:
+        screen.table(result.rows)
+        if result.activation:
+            screen.note(verdicts.activation_totals(result.activation))
+        screen.note(verdicts.totals(result.rows))
+    screen.calls(result.calls)
+    for note in result.notes:
+        screen.note(note)
+    for warning in result.warnings:
+        screen.warn(warning)
+    if result.scores:
+        screen.note(f"New scores: {settings.shown(result.scores)}")
+    elif result.folder:
+        screen.note(f"Run folder: {settings.shown(result.folder)}")
+    for error in result.errors:
+        text.say(f"error: {error}", sys.stderr)
+
+
+def as_json(result: RunResult) -> dict[str, Any]:
+    return {
+        "run": result.folder and str(result.folder),
+        **({"scores": str(result.scores)} if result.scores else {}),
+        **({"tasks": [task._asdict() for task in result.tasks]} if result.tasks else {}),
+        "summary": result.summary,
+        "calls": result.calls.to_json(),
+        "exit_code": result.exit_code,
+        "rows": [row.to_json() for row in result.rows],
+    }
+
+
+def show_dry_run(result: RunResult, adapter: str, screen: Plain, *, judging: bool, as_json: bool) -> None:
+    """`judging` is for `--judge-only`."""
+    lines = result.definitions
+    agent, judge = sum(line.agent_calls for line in lines), sum(line.judge_calls for line in lines)
+    if as_json:
+        definitions = [line._asdict() for line in lines]
+        text.say_json(
+            {"dry_run": True, "definitions": definitions, "agent_calls": agent, "judge_calls": judge}
+        )
+        return
+    table = text.columns([(f"{line.kind}:{line.id}", line.status, line.reason) for line in lines])
+    text.say("\n".join(table), screen.stream)
+    for warning in dict.fromkeys(warning for line in lines for warning in line.warnings):
+        text.warn(warning)
+    calls = f"{agent} agent and {judge} judge calls"
+    if judging:
+        total = f"with nothing stored, that is {calls}."
+    else:
+        total = (
+            f"{text.count(len(lines), 'definition')} under {adapter}. With nothing stored or shared, "
+            f"that is {calls}; `list` says what is really owed."
+        )
+    text.say(f"\nDry run: {total}", screen.stream)

@@ -12,8 +12,7 @@ from typing import Any
 from harness.cli import options
 from harness.cli.options import open_run, portable_flags
 from harness.report import text
-from harness.runs.drift.staleness import kinds_of
-from harness.runs.drift.survey import SurveyedRow, survey
+from harness.runs.drift.staleness import SurveyedRow, kinds_of, survey
 
 EXAMPLE = """
 staleness --brief

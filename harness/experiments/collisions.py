@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from harness.graph.model import Result
+from harness.graph.plan import Result
 from harness.graph.project import Project
 from harness.runs.writing.writer import write_json
 from harness.store.store import now
-from harness.suite.together import all_skills
+from harness.suite.loading import all_skills
 
 
 def record_collisions(project: Project, results: Sequence[Result]) -> dict[str, Any]:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from harness.analysis.ratings import RatedItem, sample
 from harness.experiments.rejudging.criteria import from_details
-from harness.graph.model import Plan, Progress, Result, Slot
 from harness.graph.nodes.judgment import JudgmentNode
 from harness.graph.nodes.reader import TrialReader
-from harness.graph.plan import Planner
+from harness.graph.plan import Plan, Progress, Result, Slot
+from harness.graph.planner import Planner
 from harness.graph.project import Project
 from harness.graph.tools import Judge
 from harness.hashing import digest

@@ -5,8 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
-from harness.adapters.executor import Job, JobResult, WorkspaceError
-from harness.adapters.outcome import Unusable, interpret
+from harness.adapters.executor import Job, JobResult, Unusable, WorkspaceError, interpret
 from harness.adapters.protocol import Role
 from harness.graph.guards import Breaker, Budget, Throttle
 from harness.graph.project import Project

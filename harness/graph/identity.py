@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from harness.graph.model import Plan
+from harness.graph.plan import Plan
 from harness.graph.project import Project
 from harness.graph.tools import Judge, same_version
 from harness.hashing import ALGORITHM, digest_bytes, short

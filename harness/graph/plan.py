@@ -1,172 +1,156 @@
-"""Planning: for each definition, the nodes that its verdict needs."""
+"""A plan: the nodes that one verdict needs, how many rounds of them, and the samples that the store holds for it."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from fnmatch import fnmatchcase
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from harness.errors import HarnessError, InputError, UsageError, suggest
-from harness.graph.model import Plan, Slot
-from harness.graph.nodes import READERS
 from harness.graph.nodes.node import Node
 from harness.graph.nodes.reader import TrialReader
-from harness.graph.nodes.trial import Cell, TrialNode
+from harness.graph.nodes.trial import TrialNode
 from harness.graph.project import Project
-from harness.graph.results import DefinitionPlan
-from harness.scoring.checker import sight_for
-from harness.scoring.python_checks import unseen
+from harness.scoring.activation import Decision
+from harness.scoring.checker import Checker
+from harness.scoring.checks import applies
+from harness.scoring.row import Row
+from harness.scoring.samples import Sample, ScoredSample, cells, score_samples
 from harness.stats import stopping
+from harness.stats.stopping import stop_reason
+from harness.store.records import Damaged
 from harness.store.trials import Trial
-from harness.suite.front_matter import warning_for
-from harness.suite.model import Broken, Condition, Definition, Entry
-from harness.suite.settings import Settings
-from harness.workspace.fixtures import FixtureError
+from harness.suite.model import Definition, Entry, Fixture
 
 
-def trials_for(definition: Definition, settings: Settings) -> int:
-    """The number of trials of each task in each condition. An adaptive run may make fewer or more."""
-    default = 1 if definition.kind == "activation" else settings.trials
-    return settings.forced_trials or definition.trials or default
+class Slot(NamedTuple):
+    """One task, condition and trial index, with its paid work."""
+
+    task: int
+    condition: str
+    number: int
+    trial: TrialNode | None = None
+    readers: tuple[TrialReader, ...] = ()  # the work that reads the trial, such as its judgments
+    blocked: str | None = None  # why it has no trial
 
 
-def skip_reason(definition: Definition, settings: Settings) -> str | None:
-    """Why the definition is not for the project's agent, if it is not."""
-    agent = {settings.adapter, settings.adapters[settings.adapter].type}
-    if definition.adapters and agent.isdisjoint(definition.adapters):
-        return "needs adapter: " + ", ".join(definition.adapters)
-    return None
+class Progress(NamedTuple):
+    """How many rounds of a plan its verdict needs, as far as is known. A round is one trial of each cell."""
+
+    rounds: int
+    stopped: str | None  # why these rounds are all; None while they have work that could change that
 
 
-def warnings_of(definition: Definition) -> list[str]:
-    """The warnings about a definition and its skills. Raises InputError if a skill cannot be read."""
-    skills = dict.fromkeys(skill for condition in definition.conditions for skill in condition.skills)
-    return [*definition.warnings, *filter(None, map(warning_for, skills))]
+@dataclass(eq=False)
+class Plan(ABC):
+    """The paid work behind one row."""
+
+    project: Project
+    entry: Entry
+    skip: str | None = None  # why it is not for this agent
+    error: str | None = None  # why it cannot run
+    trials: int = 0
+    rule: stopping.Rule | None = None  # when to stop, for an adaptive plan
+    slots: list[Slot] = field(default_factory=list)  # round by round, to the last that may be run
+    fixtures: dict[int, Fixture] = field(default_factory=dict)  # pinned, by task
+    warnings: list[str] = field(default_factory=list)
+
+    @abstractmethod
+    def result(self, samples: Sequence[Sample], progress: Progress) -> "Result":
+        """The result, once each node of these rounds is stored or has a cause."""
+
+    @property
+    def name(self) -> str:
+        """The name of this plan's doit task."""
+        return f"{self.entry.kind}:{self.entry.id}"
+
+    @property
+    def definition(self) -> Definition:
+        """The entry of a plan that runs."""
+        assert isinstance(self.entry, Definition)
+        return self.entry
+
+    @property
+    def runs(self) -> bool:
+        return not (self.skip or self.error)
+
+    def upto(self, rounds: int) -> list[Slot]:
+        return [slot for slot in self.slots if slot.number <= rounds]
 
 
-def is_adaptive(settings: Settings) -> bool:
-    return settings.max_trials is not None if settings.adaptive is None else settings.adaptive
+class Result(NamedTuple):
+    """A plan's row, and the scored trials behind it."""
+
+    plan: Plan
+    row: Row
+    scored: Sequence[ScoredSample] = ()  # of a judged definition
+    decisions: Sequence[Decision] = ()  # of an activation definition
 
 
-def make_plans(project: Project, entries: Iterable[Entry]) -> list[Plan]:
-    planner = Planner(project)
-    return [planner.plan(entry) for entry in entries]
+def has_run_checks(entries: Iterable[Entry]) -> bool:
+    """Whether scoring these definitions may start programs, even with every node stored."""
+    tasks = (task for entry in entries if isinstance(entry, Definition) for task in entry.tasks)
+    return any(check.kind == "run" for task in tasks for check in task.checks)
 
 
-def slot_name(definition: str, condition: str, task: int, number: int) -> str:
-    """The name of a trial's doit task, after "trial:". The names of the tasks that read it begin the same."""
-    return task_word(f"{definition}/{condition}/task{task}/trial{number}")
+def nodes_of(slots: Iterable[Slot]) -> list[Node]:
+    """The nodes of these slots, each once, and each trial before what reads it."""
+    return list(dict.fromkeys(node for slot in slots if slot.trial for node in (slot.trial, *slot.readers)))
 
 
-def task_word(name: str) -> str:
-    """A name as doit allows it in a task's."""
-    return name.replace("=", "%3D").replace("*", "%2A")
+def missing(slots: Iterable[Slot]) -> list[Node]:
+    return [node for node in nodes_of(slots) if not node.is_stored()]
 
 
-class Planner:
-    """Makes plans. Its plans share a node wherever they need the same work."""
+HALTED = "budget"  # why an adaptive plan stopped, if the run had to stop calling
 
-    def __init__(self, project: Project) -> None:
-        self._project, self._settings = project, project.settings
-        self._trials: dict[
-            tuple[str, int], TrialNode
-        ] = {}  # by family and index, or for a recorded one by address
-        self._readers: dict[tuple[TrialNode, str, str], TrialReader] = {}
 
-    def plan(self, entry: Entry) -> Plan:
-        project = self._project
-        if isinstance(entry, Broken):
-            return DefinitionPlan(project, entry, error=entry.error)
-        if reason := skip_reason(entry, self._settings):
-            return DefinitionPlan(project, entry, skip=reason)
-        plan = DefinitionPlan(project, entry, trials=trials_for(entry, self._settings))
+class Rounds:
+    """Reads plans' samples from the store. Each trial's checks run once, however many rounds ask."""
+
+    def __init__(self, checker: Checker) -> None:
+        self._checker = checker
+        self._checked: dict[tuple[Plan, int, str, int], Sample] = {}
+
+    def samples(self, plan: Plan, rounds: int) -> list[Sample]:
+        return [self._sample(plan, slot) for slot in plan.upto(rounds)]
+
+    def _sample(self, plan: Plan, slot: Slot) -> Sample:
+        place = slot.task, slot.condition, slot.number
+        if slot.trial is None or (trial := slot.trial.trial) is None:
+            return Sample(*place, None, slot.blocked or str((slot.trial and slot.trial.cause) or "not run"))
+        if (plan, *place) not in self._checked:
+            self._checked[plan, *place] = self._with_checks(plan, slot, trial)
+        sample = self._checked[plan, *place]
+        for reader in slot.readers:
+            sample = reader.add_to(sample)
+        return sample
+
+    def _with_checks(self, plan: Plan, slot: Slot, trial: Trial) -> Sample:
+        definition, sample = plan.definition, Sample(slot.task, slot.condition, slot.number, trial)
+        condition = next(each for each in definition.conditions if each.name == slot.condition)
+        if not (
+            checks := [check for check in definition.tasks[slot.task].checks if applies(check, condition)]
+        ):
+            return sample
         try:
-            plan.warnings = warnings_of(entry)
-            for number, task in enumerate(entry.tasks):
-                if task.fixture and not task.error:
-                    plan.fixtures[number] = project.pinned(task.fixture)
-        except (InputError, FixtureError) as error:
-            return DefinitionPlan(project, entry, error=str(error))
-        adapters = [judge.endpoint.tool.adapter for judge in project.judges_for(entry)]
-        if adapters and not any(adapter.can_judge for adapter in adapters):
-            cure = "Name others with the judges setting or --judge FILE."
-            return DefinitionPlan(project, entry, error=f"{adapters[0].name} is not a judge. {cure}")
-        needed = {sight for task in entry.tasks for check in task.checks if (sight := sight_for(check))}
-        agents = [project.endpoint(*condition.agent).tool.adapter for condition in entry.conditions]
-        for sight in sorted(needed):
-            if any(sight not in agent.capabilities for agent in agents):
-                plan.warnings.append(f"{entry.file}: {unseen(sight)}, so checks that need them have no data.")
-        self._add_slots(plan)
-        return plan
+            return sample._replace(checks=self._checker.check(checks, trial, definition.timeout)[1])
+        except Damaged as error:
+            return sample._replace(trial=None, cause=str(error))
 
-    def _add_slots(self, plan: Plan) -> None:
-        definition, settings, rounds = plan.definition, self._settings, plan.trials
-        if definition.kind == "eval" and is_adaptive(settings):
-            rounds = max(plan.trials, settings.max_trials or 0)
-            gates = definition.threshold, definition.delta_threshold
-            plan.rule = stopping.Rule(plan.trials, rounds, *gates, settings.require_effect)
-        for task in range(len(definition.tasks)):
-            for condition in definition.conditions:
-                plan.slots += self._slots(plan, task, condition, range(1, rounds + 1))
-        plan.slots.sort(key=lambda slot: slot.number)
+    def progress(self, plan: Plan, given_up: Callable[[Node], bool]) -> Progress:
+        """The rounds that the plan needs, where `given_up` tells the missing nodes that are not waited for.
 
-    def _slots(self, plan: Plan, index: int, condition: Condition, numbers: range) -> Iterator[Slot]:
-        definition, task = plan.definition, plan.definition.tasks[index]
-        tool, blocked = self._project.endpoint(*condition.agent).tool, task.error
-        if definition.kind == "activation" and "skills" not in tool.adapter.capabilities:
-            # A call could not decide it, so none is paid for.
-            blocked = f"the adapter {tool.name} cannot see skill loads, so it reports no activation"
-        if blocked:
-            yield from (Slot(index, condition.name, number, blocked=blocked) for number in numbers)
-            return
-        cell = Cell(self._project, definition, task.prompt, plan.fixtures.get(index), condition)
-        for number in numbers:
-            name = slot_name(definition.id, condition.name, index, number)
-            trial = self._trials.setdefault((cell.family, number), TrialNode.of_cell(cell, number, name))
-            trial.timeout = max(trial.timeout, definition.timeout)
-            readers = (reader for kind in READERS for reader in kind.for_trial(trial, definition, task))
-            yield Slot(index, condition.name, number, trial, self.shared(readers, name))
-
-    def recorded_trial(self, trial: Trial, name: str, definition: str) -> TrialNode:
-        """The node of a trial that exists already, for a plan that only reads it."""
-        node = TrialNode.recorded(self._project, trial, name, definition)
-        return self._trials.setdefault((trial.record.address, 0), node)
-
-    def shared(self, readers: Iterable[TrialReader], name: str) -> tuple[TrialReader, ...]:
-        """These nodes, named for the slot `name`, or in their place the equal ones that are planned already."""
-        found = []
-        for reader in readers:
-            reader.name = f"{name}/{task_word(reader.label)}"
-            found.append(self._readers.setdefault((reader.source, reader.kind, reader.inputs), reader))
-        return tuple(found)
-
-    def nodes_named(self, patterns: Sequence[str], rounds: Callable[[Plan], int]) -> dict[Node, Plan]:
-        """The nodes whose doit tasks these names or wildcards select, each with its plan."""
-        found: dict[Node, Plan] = {}
-        for pattern in patterns:
-            wanted = pattern if ":" in pattern else f"{pattern}:*"
-            tasks = {
-                name: (node, plan)
-                for plan in self._plans_of(wanted)
-                for name, node in _task_names(plan, max(plan.trials, rounds(plan)))
-            }
-            if not (matching := [name for name in tasks if name == wanted or fnmatchcase(name, wanted)]):
-                hint = suggest(wanted, tasks) or " `list --all` has their names."
-                raise UsageError(f'there is no task "{pattern}".{hint}')
-            found |= dict(tasks[name] for name in matching)
-        return found
-
-    def _plans_of(self, pattern: str) -> list[Plan]:
-        """The plans in which a task that matches `pattern` may lie."""
-        named, entries = pattern.partition(":")[2].partition("/")[0], self._project.suite.entries
-        if own := [self.plan(entry) for entry in entries if entry.id == named]:
-            if not own[0].runs:
-                raise HarnessError(f"{own[0].name} has no trials to make: {own[0].skip or own[0].error}")
-            return own
-        return [self.plan(entry) for entry in entries if not entry.retired]
-
-
-def _task_names(plan: Plan, rounds: int) -> Iterator[tuple[str, Node]]:
-    """Each node under the name that this plan has for it, though it may share the node with another plan."""
-    for slot in plan.upto(rounds):
-        if slot.trial:
-            name = slot_name(plan.entry.id, slot.condition, slot.task, slot.number)
-            yield f"{slot.trial.kind}:{name}", slot.trial
-            yield from ((f"{node.kind}:{name}/{task_word(node.label)}", node) for node in slot.readers)
+        It rests on stored scores in trial order alone, so neither a second run nor `-n` changes it.
+        """
+        if plan.rule is None:
+            return Progress(plan.trials, "trials")
+        definition, rounds = plan.definition, min(2, plan.trials)
+        while all(map(given_up, lacking := missing(plan.upto(rounds)))):
+            if any(node.cause and node.cause.halts and not node.was_done_without() for node in lacking):
+                return Progress(rounds, HALTED)
+            scored = score_samples(definition, self.samples(plan, rounds))
+            treatment = cells(definition, scored, definition.treatment.name)
+            baseline = cells(definition, scored, definition.baseline.name) if definition.baseline else None
+            if reason := stop_reason(treatment, baseline, rounds, plan.rule):
+                return Progress(rounds, reason)
+            rounds += 1
+        return Progress(rounds, None)

@@ -17,7 +17,7 @@ from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
 from harness.graph.tools import Endpoint, Judge, Tool
 from harness.hashing import digest
-from harness.scoring import judge_prompt
+from harness.scoring import judging
 from harness.scoring.checker import Checker
 from harness.scoring.panel import model_family
 from harness.store import rescue
@@ -52,7 +52,7 @@ class Project:
     ) -> None:
         self.settings = settings
         self.store = Store(settings.results / "store", settings.shown(settings.results / "store"))
-        self.template = settings.template or judge_prompt.BUILT_IN
+        self.template = settings.template or judging.BUILT_IN
         self.cancellation = Cancellation()
         self.temp_dirs = TempDirs(settings.root)
         self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.temp_dirs)

@@ -9,11 +9,10 @@ from typing import Any, NamedTuple
 from harness.errors import HarnessError, StoreError
 from harness.graph.calls import Caller, Cause
 from harness.graph.guards import Budget
-from harness.graph.model import Plan, Progress, Result, missing, nodes_of
 from harness.graph.nodes.node import Node
 from harness.graph.nodes.reader import TrialReader
+from harness.graph.plan import Plan, Progress, Result, Rounds, missing, nodes_of
 from harness.graph.project import Project
-from harness.graph.rounds import Rounds
 from harness.graph.tools import Endpoint
 from harness.store.records import Damaged
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.graph.identity import HASH_NAMES, Drift, drift, drift_kinds, identity_fields, inputs_of
-from harness.graph.model import Plan, Slot, missing, nodes_of
 from harness.graph.nodes.judgment import JudgmentNode
 from harness.graph.nodes.node import Node
-from harness.graph.rounds import Rounds
+from harness.graph.plan import Plan, Rounds, Slot, missing, nodes_of
 from harness.store.failures import find_failures
 from harness.store.last_verdict import LastVerdict, find_last_verdict
 

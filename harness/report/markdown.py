@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from harness.report import text, verdicts
-from harness.report.groups import GROUPS, conclusion, group_of, in_order
+from harness.report.verdicts import GROUPS, conclusion, group_of, in_order
 from harness.scoring.row import Row
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|:(?=\S)|(?<=www)\.", re.I)

@@ -5,8 +5,8 @@ import time
 from collections.abc import Sequence
 from typing import Any, TextIO, cast
 
-from harness.graph.model import Result
 from harness.graph.nodes.node import Node
+from harness.graph.plan import Result
 from harness.graph.session import Calls, Listener
 from harness.report import text, verdicts
 from harness.scoring.row import Row

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationInfo, field_validator
 
-from harness.graph.model import Result
+from harness.graph.plan import Result
 from harness.hashing import short
 from harness.scoring.activation import Decision
 from harness.scoring.checks import describe

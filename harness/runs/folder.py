@@ -21,8 +21,8 @@ from harness.runs.details import (
 )
 from harness.runs.files import RunFiles
 from harness.runs.legacy import lines as legacy_lines
+from harness.runs.legacy import rows
 from harness.runs.legacy import rows as legacy_rows
-from harness.runs.legacy import wording
 from harness.runs.meta import FORMAT, Meta
 from harness.scoring.row import Fields, Row, Status
 from harness.store.records import refuse_newer
@@ -133,7 +133,7 @@ class RunFolder(RunFiles):
         if env := row.inputs.get("env"):
             return env.get(VERSION) or None, env.get("model")
         if row.env_id:
-            return wording.agent(row)
+            return rows.agent(row)
         return (Meta.read(self.document("summary.json")) if row.synthesised else self.meta).tool_version, None
 
     def judges(self, row: Row) -> dict[str, str | None] | None:
@@ -142,19 +142,19 @@ class RunFolder(RunFiles):
             return None
         models = self.meta_of(row).judges.models
         if not models.keys() >= set(row.judges):
-            models = wording.judge_models(row) | models
+            models = rows.judge_models(row) | models
         return {ALIASES.get(name, name): models.get(name) for name in sorted(row.judges)}
 
     def needed_adapters(self, row: Row) -> list[str]:
         """The adapters that could run a definition, if its row was skipped for want of one. Otherwise none."""
         if row.status != "SKIP" or row.skipped_for not in (None, "adapter"):
             return []
-        return self.meta_of(row).needed_adapters.get(row.id) or wording.needed_adapters(row)
+        return self.meta_of(row).needed_adapters.get(row.id) or rows.needed_adapters(row)
 
     def adaptive(self, row: Row) -> Adaptive | None:
         """The bounds on a row's trials, if its run was adaptive."""
         details = self.details(row)
-        return (details and details.adaptive) or wording.adaptive(row)
+        return (details and details.adaptive) or rows.adaptive(row)
 
     @cached_property
     def _lines_of_details(self) -> dict[tuple[str, str], Fields]:

@@ -7,8 +7,7 @@ chosen by simulation; tests/benchmarks/simulate.py measures what they give.
 from dataclasses import dataclass
 from math import ceil, log, sqrt
 
-from harness.stats.intervals import VARIANCE_FLOOR, Cells, Interval, delta_interval, effect, squares
-from harness.stats.student import t_975
+from harness.stats.intervals import VARIANCE_FLOOR, Cells, Interval, delta_interval, effect, squares, t_975
 
 LOWEST, HIGHEST = 1, 5
 LONG_RULE, WIDENING = 10, 1.1

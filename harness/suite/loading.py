@@ -1,17 +1,18 @@
-"""A whole suite: every definition of a project, the broken ones included."""
+"""A whole suite: every definition of a project, the broken ones included, and all its skills together."""
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import InputError
 from harness.files import content_or_nothing, decode
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
-from harness.suite.model import Agent, Broken, DuplicateId, Entry
+from harness.suite.model import Agent, Broken, Definition, DuplicateId, Entry
 from harness.suite.settings import Settings
 from harness.suite.skill_evals import skill_entries
+from harness.suite.skills import Skill
 from harness.suite.source import YamlSource
 
 
@@ -103,3 +104,28 @@ def text_of(entry: Entry) -> str:
     """The text of an entry's file, as far as that can be read."""
     content = content_or_nothing(entry.path) if isinstance(entry, Broken) else entry.source
     return decode(content, entry.file, errors="replace")
+
+
+def all_skills(suite: Suite) -> tuple[Skill, ...]:
+    """A skill without a definition can take a prompt as well as one with."""
+    definitions = [entry for entry in suite.entries if isinstance(entry, Definition) and not entry.retired]
+    named = [skill for entry in definitions for condition in entry.conditions for skill in condition.skills]
+    return tuple({skill.name: skill for skill in (*suite.library.skills.all(), *named)}.values())
+
+
+def crowded(suite: Suite, entries: Iterable[Entry]) -> list[Entry]:
+    """Each activation definition's positive prompts, with every skill beside its own.
+
+    A trial still ends only when the prompt's own skill loads: one that loads after another was not taken.
+    """
+    skills = all_skills(suite)
+    found: list[Entry] = []
+    for entry in entries:
+        if entry.kind == "activation" and not isinstance(entry, Definition):
+            found.append(entry)
+        elif isinstance(entry, Definition) and (
+            tasks := tuple(t for t in entry.tasks if t.expect_activation)
+        ):
+            together = entry.treatment._replace(name="together", skills=skills)
+            found.append(entry._replace(id=f"collisions.{entry.id}", conditions=(together,), tasks=tasks))
+    return found

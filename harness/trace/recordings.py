@@ -21,8 +21,7 @@ from harness.trace.formats import (
 )
 from harness.trace.formats.fields import Record
 from harness.trace.lines import Line, read_lines
-from harness.trace.salvage import Found, salvage
-from harness.trace.splitting import split
+from harness.trace.salvage import Found, salvage, split
 from harness.trace.tree import Event, TraceError, build_tree
 
 EVENTS = "events"

@@ -4,8 +4,7 @@ from random import Random
 
 import pytest
 
-from harness.adapters.executor import Job, JobResult
-from harness.adapters.outcome import interpret
+from harness.adapters.executor import Job, JobResult, interpret
 from harness.adapters.protocol import Reply
 from harness.store.store import Store
 from harness.store.trials import Trial, save_ingested

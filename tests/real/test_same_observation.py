@@ -7,7 +7,6 @@ import pytest
 import yaml
 
 from harness.store.store import Store
-from harness.store.trials import IngestedHead, TrialHead
 from harness.store.trials import IngestedHead, Trial, TrialHead
 from tests.real.clis import CLAUDE_CODE
 from tests.real.machine import SKILL, skill_text, write

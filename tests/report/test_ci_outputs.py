@@ -6,9 +6,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from harness.report.groups import conclusion
 from harness.report.junit import junit
 from harness.report.markdown import summary
+from harness.report.verdicts import conclusion
 from harness.scoring.row import Row
 
 MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])

@@ -12,9 +12,8 @@ import pytest
 from harness import limits
 from harness.hashing import digest_bytes
 from harness.store import records
-from harness.store.attempts import OfAttempt, find_for_attempt, save_for_attempt
 from harness.store.failures import FailureOnTrial, save_failure
-from harness.store.judgments import find_absence
+from harness.store.judgments import OfAttempt, find_absence, find_for_attempt, save_for_attempt
 from harness.store.store import KINDS, Digest, Store, blob_address
 from harness.store.trials import Trial, TrialHead
 from tests.runs.free import free

@@ -6,8 +6,8 @@ from pkgutil import resolve_name
 
 import pytest
 
+from harness.scoring.judging import neutralise, parse_reply
 from harness.scoring.panel import describe_panel, model_family
-from harness.scoring.replies import neutralise, parse_reply
 from harness.suite.adapter_config import OWN_TYPES
 
 

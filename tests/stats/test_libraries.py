@@ -6,7 +6,7 @@ from statistics import variance
 import pytest
 
 from harness.stats import agreement, intervals
-from harness.stats.student import t_975
+from harness.stats.intervals import t_975
 
 
 def close(value):

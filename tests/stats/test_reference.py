@@ -3,8 +3,7 @@
 import pytest
 
 from harness.stats import agreement
-from harness.stats.intervals import delta_interval, wilson
-from harness.stats.student import t_975
+from harness.stats.intervals import delta_interval, t_975, wilson
 
 
 def cohen(confusion):

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from harness.analysis.replay.prompts import Prompts, plain
-from harness.graph.keys import trial_family
-from harness.graph.plan import skip_reason, trials_for
+from harness.graph.nodes.trial import trial_family
+from harness.graph.planner import skip_reason, trials_for
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint
 from harness.runs.gc.tree_needs import pinned_offline

@@ -7,15 +7,14 @@ from pathlib import Path
 
 from harness import __version__
 from harness.errors import HarnessError
-from harness.experiments.rejudging.retained import has_answer, is_stand_in, trial_of
-from harness.experiments.rejudging.subjects import Subject
+from harness.experiments.rejudging.subjects import Subject, has_answer, is_stand_in, trial_of
 from harness.files import write_atomic
+from harness.graph.definition_plan import bare_row
 from harness.graph.identity import judge_inputs, panel_id, panel_inputs
-from harness.graph.model import Plan, Progress, Result, Slot, missing
 from harness.graph.nodes.judgment import JudgmentNode
-from harness.graph.plan import Planner, slot_name
+from harness.graph.plan import Plan, Progress, Result, Slot, missing
+from harness.graph.planner import Planner, slot_name
 from harness.graph.project import Project
-from harness.graph.results import bare_row
 from harness.graph.session import Session
 from harness.hashing import short
 from harness.runs.details import RecordedTrial, TrialPlace, make_details

@@ -1,19 +1,30 @@
-"""Which rows of a run `--judge-only` scores again, each with the criteria that it had then."""
+"""What `--judge-only` scores again: recorded rows, with the criteria that they had and the trials behind them.
 
+A stand-in never enters the store, so nothing can take it for a trial. Its key and digest come from its words
+alone, so wherever it is made again, its stored judgments count.
+"""
+
+import re
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.errors import InputError, UsageError
 from harness.experiments.rejudging.criteria import CURRENT, FOLDER, Recalled, recall
-from harness.graph.plan import task_word
+from harness.graph.planner import task_word
 from harness.graph.project import Project
+from harness.hashing import digest
 from harness.runs.details import RecordedTrial, TrialPlace
 from harness.runs.drift.carry import as_today
 from harness.runs.folder import RunFolder, no_rows
+from harness.runs.references import stored_trial
 from harness.scoring.row import Row
-from harness.suite.model import Broken, Condition, Definition, Entry
+from harness.store.store import Store
+from harness.store.trials import StandInHead, Trial, save_stand_in
+from harness.suite.model import Broken, Condition, Definition, Entry, Task
 from harness.suite.selection import Selection, select
+from harness.trace.observation import observe
+from harness.trace.tree import UNNAMED, Tree
 
 _SOURCES = {FOLDER: "as recorded in the run folder", CURRENT: "from the current definitions"}
 
@@ -97,3 +108,38 @@ def sources_of(subjects: Sequence[Subject]) -> dict[str, int]:
     return {
         _SOURCES.get(source, f"as recorded in {source.replace(':', ' ')}"): n for source, n in sources.items()
     }
+
+
+_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+
+
+def trial_of(
+    project: Project, scratch: Store, run: RunFolder, recorded: RecordedTrial, task: Task
+) -> Trial | str:
+    """The trial, or why there is none to score. A stand-in is kept in `scratch`."""
+    if trial := stored_trial(project.store, recorded):
+        return trial
+    if not recorded.key and not recorded.score:
+        return recorded.cause or "the run left it unscored"
+    if not recorded.key and not task.judged:
+        return "its task has no criteria"
+    data = run.output_or_none(recorded.output)
+    answer = (data or b"").decode("utf-8", "replace").removesuffix("\n")
+    answer = answer if recorded.key else _ESCAPE.sub("", answer)  # the bash harness kept the terminal's codes
+    decided = not task.judged or any(check.outcome == "failed" for check in recorded.checks)
+    if not answer.strip() and not decided:
+        return f"its output is {'missing' if data is None else 'empty'}"
+    prompt, answer = project.redactor.text(task.prompt), project.redactor.text(answer)
+    ending = recorded.ending or "finished"
+    # With the index, repeats that gave the same words are judged apart, as real trials are.
+    key = digest([StandInHead.kind, prompt, answer, ending, recorded.trial])
+    events = [{"type": "prompt", "text": prompt}, {"type": "message", "text": answer}]
+    return save_stand_in(scratch, key, observe(Tree(UNNAMED, {UNNAMED: events})), ending)
+
+
+def has_answer(trial: Trial) -> bool:
+    return not (isinstance(trial.head, StandInHead) and trial.head.blank)
+
+
+def is_stand_in(trial: Trial) -> bool:
+    return isinstance(trial.head, StandInHead)

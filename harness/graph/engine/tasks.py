@@ -13,9 +13,9 @@ from typing import Any
 
 from doit.exceptions import TaskFailed
 
-from harness.graph.model import Plan, has_run_checks, missing, nodes_of
 from harness.graph.nodes import NODE_KINDS
 from harness.graph.nodes.node import Node
+from harness.graph.plan import Plan, has_run_checks, missing, nodes_of
 from harness.graph.session import Session
 from harness.graph.status import why_missing
 from harness.scoring.row import Row

@@ -13,7 +13,7 @@ from doit.cmd_base import ModuleTaskLoader
 from doit.task import Task
 
 from harness.errors import UsageError
-from harness.graph.engine.reports import DoitReport
+from harness.graph.engine.runner import DoitReport
 from harness.graph.engine.tasks import Graph
 from harness.suite.selection import is_target
 

@@ -8,8 +8,7 @@ from harness.graph.calls import Answer
 from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.tools import Judge
-from harness.scoring.judge_prompt import judge_prompt, rubric_digest
-from harness.scoring.replies import parse_reply
+from harness.scoring.judging import judge_prompt, parse_reply, rubric_digest
 from harness.scoring.samples import Sample
 from harness.store.judgments import JudgmentHead, find_absence, save_absence
 from harness.suite.model import Definition, Rubric, Task

@@ -10,8 +10,8 @@ from harness.graph.nodes.trial import TrialNode
 from harness.graph.tools import Endpoint
 from harness.hashing import digest_bytes
 from harness.scoring.samples import Sample
-from harness.store.attempts import OfAttempt, address_for_attempt, find_for_attempt, save_for_attempt
 from harness.store.failures import FailureOnTrial
+from harness.store.judgments import OfAttempt, address_for_attempt, find_for_attempt, save_for_attempt
 from harness.store.store import Record
 from harness.store.trials import Trial
 from harness.suite.model import Definition, Task

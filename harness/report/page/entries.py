@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from harness.report import text
-from harness.report.groups import group_of
 from harness.report.notes import DOUBT, notes_on
 from harness.report.page.history import HistoryStep
+from harness.report.verdicts import group_of
 from harness.runs.details import RecordedDefinition, RecordedTask, RecordedTrial
 from harness.runs.folder import RunFolder
 from harness.scoring.row import Cost, Fields, Row

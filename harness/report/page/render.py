@@ -15,12 +15,12 @@ import jinja2
 from harness import __version__
 from harness.errors import UsageError
 from harness.report import text
-from harness.report.groups import GROUPS, conclusion, group_of, in_order
 from harness.report.notes import caveats
 from harness.report.page import plots
 from harness.report.page.contents import contents, room_for_each
 from harness.report.page.entries import RESULTS, PageEntry, clipped, entry_of
 from harness.report.page.history import History
+from harness.report.verdicts import GROUPS, conclusion, group_of, in_order
 from harness.runs.folder import RunFolder
 from harness.runs.meta import Description, Meta
 from harness.scoring.row import Row

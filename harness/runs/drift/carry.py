@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.graph.identity import DEFAULT_MODEL
-from harness.graph.plan import skip_reason
+from harness.graph.planner import skip_reason
 from harness.graph.project import Project
 from harness.runs.details import ActivationLine
 from harness.runs.drift.staleness import changes, is_hashed, kinds_of, lacks_trials
 from harness.runs.folder import RunFolder
-from harness.runs.legacy import wording
+from harness.runs.legacy import rows
 from harness.runs.writing.contents import FolderItem
 from harness.scoring.row import Row
 from harness.suite.model import Definition, Entry
@@ -61,7 +61,7 @@ def sure_to_run(settings: Settings, entry: Entry, row: Row | None, run: RunFolde
         if settings.epoch:
             return "its row is from before this epoch"
         model = settings.model or settings.adapters[settings.adapter].model
-        if model and model != (was := wording.agent(row)[1] or DEFAULT_MODEL):
+        if model and model != (was := rows.agent(row)[1] or DEFAULT_MODEL):
             return f"its row is of the model {was}"
     return lacks_trials(settings, run, row, entry)
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator, Sequence
 from harness.adapters.registry import AdapterError
 from harness.errors import InputError
 from harness.files import read_text
-from harness.graph.keys import stop_on_of, trial_family
+from harness.graph.nodes.trial import stop_on_of, trial_family
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint, Tool
 from harness.store.trials import TrialInputs
 from harness.store.versions import find_pin, pin_key
 from harness.suite.adapter_config import use_adapter
+from harness.suite.loading import crowded
 from harness.suite.model import Definition, Entry, Fixture
-from harness.suite.together import crowded
 from harness.workspace.fixtures import fixture_digest, is_commit
 
 

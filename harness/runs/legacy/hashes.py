@@ -8,7 +8,7 @@ from typing import Any
 
 from harness.graph.project import Project
 from harness.graph.tools import same_version
-from harness.runs.legacy import wording
+from harness.runs.legacy import rows
 from harness.scoring.row import Row
 from harness.suite.definitions import Library
 from harness.suite.model import Definition
@@ -108,7 +108,7 @@ def changes(project: Project, row: Row, definition: Definition) -> Iterator[tupl
         if (recorded := getattr(row, name)) and recorded not in today[name]:
             yield group, f"{name} changed ({recorded} -> {today[name][0]})"
     # Of an old env_id only the version is compared: its judges are those that happened to be live.
-    was, _ = wording.agent(row)
+    was, _ = rows.agent(row)
     now = project.agent.tool.installed if row.adapter == settings.adapter else None
     if was and now and not same_version(_number(was), _number(now), settings.tool_version):
         yield "env", f"tool version changed ({was} -> {now})"

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.files import encode, write_atomic
-from harness.graph.model import Result
+from harness.graph.plan import Result
 from harness.runs.details import (
     ActivationLine,
     Details,

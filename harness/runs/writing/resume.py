@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.graph.model import Result
+from harness.graph.plan import Result
 from harness.runs.details import activation_lines
 from harness.runs.drift.carry import as_today
 from harness.runs.files import to_line

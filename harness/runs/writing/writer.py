@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from harness.errors import UsageError
 from harness.files import encode, remove, write_atomic
-from harness.graph.model import Result
+from harness.graph.plan import Result
 from harness.graph.session import Listener
 from harness.runs.details import activation_lines
 from harness.runs.files import to_line

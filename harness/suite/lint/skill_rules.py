@@ -8,9 +8,8 @@ from urllib.parse import unquote
 
 from harness.errors import InputError, suggest
 from harness.files import decode
-from harness.suite.front_matter import front_matter
 from harness.suite.lint.findings import Finding, finding_for
-from harness.suite.skills import VALID_NAME, Skill
+from harness.suite.skills import VALID_NAME, Skill, front_matter
 
 _LONGEST_DESCRIPTION = 1024
 _FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})(.*)")

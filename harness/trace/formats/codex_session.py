@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness.trace.formats import codex_items
+from harness.trace.formats import codex_stream
 from harness.trace.formats.fields import Record, content_text, decoded, need, table, text, total
 from harness.trace.formats.skill_loads import skill_at, skills_printed
 from harness.trace.formats.transcript import Transcript
@@ -172,7 +172,7 @@ class _Thread:
             self._delegate(child, args)
         self.transcript.result(self.run, call, output, status)
         if made["name"] in _SHELLS:
-            command = codex_items.command_line(args.get("cmd", args.get("command")))
+            command = codex_stream.command_line(args.get("cmd", args.get("command")))
             self.transcript.load(
                 self.run, *skills_printed(command, output, status == "ok", text(args.get("workdir")))
             )
@@ -180,16 +180,16 @@ class _Thread:
     def _item(self, item: Record) -> None:
         call = text(item.get("id"))
         made = self.transcript.calls.get((self.run, call))
-        if codex_items.kind_of(item) == "usermessage":
+        if codex_stream.kind_of(item) == "usermessage":
             self.transcript.add(self.run, "prompt", text=content_text(item.get("content")))
-        elif (tool := codex_items.tool_of(item)) and made:
-            self._statuses[call] = codex_items.status_of(item)
+        elif (tool := codex_stream.tool_of(item)) and made:
+            self._statuses[call] = codex_stream.status_of(item)
         elif tool:
             if self._scripts:
                 self.transcript.retract(self.transcript.calls.pop((self.run, self._scripts.pop()), None))
             self.transcript.call(self.run, call, *tool)
-            codex_items.finish(self.transcript, self.run, call, item)
-        for child in codex_items.spawned(item):
+            codex_stream.finish(self.transcript, self.run, call, item)
+        for child in codex_stream.spawned(item):
             self._delegate(child, table(made, "args"))
 
     def _delegate(self, child: str, args: Record) -> None:

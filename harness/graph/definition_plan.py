@@ -4,18 +4,17 @@ from collections.abc import Sequence
 
 from harness.graph.calls import Cause
 from harness.graph.identity import identity_fields, inputs_of
-from harness.graph.model import Plan, Progress, Result, missing
 from harness.graph.nodes.judgment import JudgmentNode
 from harness.graph.nodes.node import Node
-from harness.graph.rounds import HALTED
+from harness.graph.plan import HALTED, Plan, Progress, Result, missing
 from harness.scoring import activation
 from harness.scoring.figures import judged_figures, trial_figures
 from harness.scoring.row import Fields, Row
 from harness.scoring.samples import Sample, ScoredSample, score_samples
 from harness.scoring.verdict import Verdict, decide
 from harness.store.last_verdict import LastVerdict, save_last_verdict
-from harness.suite.front_matter import front_matter
 from harness.suite.model import Definition, Entry
+from harness.suite.skills import front_matter
 
 
 class DefinitionPlan(Plan):
