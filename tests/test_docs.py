@@ -90,6 +90,7 @@ def test_every_limit_has_its_row_and_its_figure():
     assert documented == {name for name in vars(limits) if name.isupper()} - {"MB"}
 
 
+@pytest.mark.slow
 def test_the_walk_through_runs_as_printed(lab):
     """The README's definition, under the commands that the manual gives for a day's work."""
     lab.events()

@@ -23,8 +23,9 @@ def paid(lab):
     return lab.calls()["agent"] + lab.calls()["judge"]
 
 
-def test_ten_kills_repeat_only_the_calls_in_flight(lab):
-    for name in "abc":
+@pytest.mark.parametrize(("names", "kills"), [("a", 3), pytest.param("abc", 10, marks=pytest.mark.slow)])
+def test_kills_repeat_only_the_calls_in_flight(lab, names, kills):
+    for name in names:
         lab.define(name, tasks=2)
     lab.hook("agent", "[ $EVAL_TRIAL = 2 ] && skilled=")
     # The tenth call of each run holds it, so that every kill finds work in flight.
@@ -32,7 +33,7 @@ def test_ten_kills_repeat_only_the_calls_in_flight(lab):
         '[ -f "$LAB/until" ] && [ "$(grep -c -v probe "$LAB/calls")" -ge "$(cat "$LAB/until")" ] && sleep 600'
     )
     lab.hook("judge", hold)
-    for _ in range(10):
+    for _ in range(kills):
         (lab.folder / "until").write_text(str(goal := paid(lab) + 10))
         with lab.start("-n", 2) as process:
             wait_for(lambda goal=goal: paid(lab) >= goal)
@@ -40,7 +41,8 @@ def test_ten_kills_repeat_only_the_calls_in_flight(lab):
     assert list((lab.folder / "tmp").iterdir())
     (lab.folder / "until").unlink()
     lab.run("-n", 2)
-    assert 144 <= paid(lab) <= 144 + 10 * 2
+    needed = 48 * len(names)
+    assert needed <= paid(lab) <= needed + kills * 2
     assert list((lab.folder / "tmp").iterdir()) == []
     interrupted = lab.rows()
     lab.configure(results="untroubled")

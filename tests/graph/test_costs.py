@@ -7,6 +7,7 @@ import subprocess
 import pytest
 import yaml
 
+from tests.runs.free import free
 from tests.support import PANEL
 
 
@@ -17,23 +18,24 @@ def edit(path, change):
 
 
 @pytest.mark.parametrize(
-    "engine",
+    ("engine", "definitions"),
     [
-        "ours",
-        pytest.param("whole graph", marks=pytest.mark.slow),
-        pytest.param("stock doit", marks=pytest.mark.slow),
+        ("ours", 2),
+        pytest.param("ours", 10, marks=pytest.mark.slow),
+        pytest.param("whole graph", 10, marks=pytest.mark.slow),
+        pytest.param("stock doit", 10, marks=pytest.mark.slow),
     ],
 )
-def test_the_cost_table(lab, engine):
+def test_the_cost_table(lab, engine, definitions):
     """Under the stock doit there is no plan of ours at all: its up-to-date checks alone decide."""
-    files = [lab.define(f"d{n}", tasks=3) for n in range(10)]
+    files = [lab.define(f"d{n}", tasks=3) for n in range(definitions)]
     lab.with_doit()
     if engine == "stock doit":
         (lab.root / "pyproject.toml").unlink()
 
     def run():
         workers = 0 if engine == "stock doit" else 4  # its reporter loses lines that threads print at once
-        outcome = lab.doit("-n", workers, *["--whole-graph"] * (engine == "whole graph"))
+        outcome = lab.doit("-n", workers, *(["--whole-graph"] if engine == "whole graph" else []))
         if engine == "stock doit":
             executed = [
                 line.split()[1].split(":")[0] for line in outcome.out.splitlines() if line.startswith(".  ")
@@ -42,14 +44,14 @@ def test_the_cost_table(lab, engine):
         return outcome
 
     first = run()
-    assert (first.paid, first.probes) == ((180, 540), 4)
+    assert (first.paid, first.probes) == ((18 * definitions, 54 * definitions), 4)
 
     lab.root = lab.root.rename(lab.folder / "movéd here")
     files = [lab.root / "definitions" / file.name for file in files]
     again = run()
     assert (again.paid, again.probes) == ((0, 0), 0)
 
-    notes = lab.root / "fixtures/skills/d3/references/notes.md"
+    notes = lab.root / "fixtures/skills/d0/references/notes.md"
     before = notes.stat()
     notes.write_text("note B\n")
     os.utime(notes, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -60,15 +62,15 @@ def test_the_cost_table(lab, engine):
     edit(files[1], lambda data: data["tasks"][1].update(criteria="Is kind."))
     assert run().paid == (0, 18)
 
-    edit(files[2], lambda data: data.update(threshold=3.5, name="renamed", tasks=data["tasks"][::-1]))
-    files[4].write_bytes(b"# a comment\r\n" + files[4].read_bytes().replace(b"\n", b"\r\n"))
-    edit(files[5], lambda data: data.update(conditions={"on": {"skills": ["d5"]}, "off": {}}))
+    edit(files[0], lambda data: data.update(threshold=3.5, name="renamed", tasks=data["tasks"][::-1]))
+    edit(files[1], lambda data: data.update(conditions={"on": {"skills": ["d1"]}, "off": {}}))
+    files[-1].write_bytes(b"# a comment\r\n" + files[-1].read_bytes().replace(b"\n", b"\r\n"))
     assert run().paid == (0, 0)
 
     lab.panel(**PANEL, d="glm-x")
-    assert run().paid == (0, 180)
+    assert run().paid == (0, 18 * definitions)
     lab.configure(trials=5)
-    assert run().paid == (120, 480)
+    assert run().paid == (12 * definitions, 48 * definitions)
 
 
 def test_the_key_holds_all_that_the_agent_can_see(lab):
@@ -135,7 +137,7 @@ def test_each_trial_is_its_own_call_and_a_small_run_is_no_big_one(lab):
     lab.define()
     lab.hook("agent", "[ $EVAL_TRIAL = 2 ] && skilled=")
     assert lab.run("--trials", 1).paid == (2, 2)
-    assert "INCOMPLETE  4 agent, 4 judge" in lab.run("list").out
+    assert "INCOMPLETE  4 agent, 4 judge" in free(lab, "list").out
     assert lab.run().paid == (4, 4)
     assert lab.row()["task_scores"][0]["scores"] == [5, 2, 5]
     assert lab.run("--trials", 2, code=1).paid == (0, 0)
@@ -146,7 +148,7 @@ def test_definitions_share_the_trials_that_they_both_need(lab):
     lab.define("one", [task], trials=1)
     lab.define("two", [task], trials=1)
     lab.define("three", [task | {"criteria": "Other."}], trials=1)
-    listed = lab.run("list", "--json").json
+    listed = free(lab, "list", "--json").json
     assert lab.run("-n", 4).paid == (4, 15) == (listed["agent_calls"], listed["judge_calls"])
 
 
@@ -156,7 +158,7 @@ def test_tool_versions(lab):
     lab.versioned("1.2.3")
     lab.run()
     lab.versioned("1.2.4")
-    assert "ENV-DRIFT" in lab.run("list").out
+    assert "ENV-DRIFT" in free(lab, "list").out
 
     leader, terminal = os.openpty()
     os.write(leader, b"n\n")

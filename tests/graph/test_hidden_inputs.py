@@ -5,6 +5,8 @@ import sys
 import pytest
 import yaml
 
+from tests.runs.free import free
+
 
 @pytest.fixture
 def lab(lab):
@@ -41,7 +43,7 @@ def test_checks_rest_on_the_files_that_they_run_and_import(lab):
     (lab.folder / "fine").touch()
     assert lab.run("--retry-errors").paid == (0, 0)
     lab.write("definitions/words.py", "WANTED = 'still'")
-    assert "DEF-DRIFT" in lab.run("staleness", "--brief", code=1).out
+    assert "DEF-DRIFT" in free(lab, "staleness", "--brief", code=1).out
     lab.write("hidden.sh", "exit 1")
     assert lab.run(code=1).paid == (0, 0)
 
@@ -57,7 +59,7 @@ def test_what_a_fixture_installs_works_in_every_copy(lab):
     lab.define(trials=1, fixture="app", checks=[{"run": "./own"}])
     lab.run("--epoch", "2", code=2)
     assert "./own cannot start in a rebuilt workspace" in lab.row()["reason"]
-    assert "ERROR" in lab.run("list", "--epoch", "2").out
+    assert "ERROR" in free(lab, "list", "--epoch", "2").out
 
 
 def test_masking_spares_plain_words_and_catches_cut_secrets(lab):
@@ -91,5 +93,5 @@ def test_the_users_default_model_counts_only_while_none_is_named(lab):
     lab.run("--model", "named")
     (settings := lab.folder / "home/.kiro/settings/cli.json").parent.mkdir(parents=True)
     settings.write_text('{"chat.defaultModel": "another"}')
-    assert lab.run("list", "--json").json["agent_calls"] == 2
-    assert lab.run("list", "--json", "--model", "named").json["agent_calls"] == 0
+    assert free(lab, "list", "--json").json["agent_calls"] == 2
+    assert free(lab, "list", "--json", "--model", "named").json["agent_calls"] == 0

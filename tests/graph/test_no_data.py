@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 
+from tests.runs.free import free
 from tests.support import alive
 
 ONE_PROBE_HANGS_AFTER_THE_OTHERS_END = """
@@ -25,7 +26,7 @@ def test_a_crashed_baseline_is_unscored_and_only_it_is_paid_for_again(lab):
     assert (row["status"], row["unscored"], row["without_score"], row["delta"]) == ("ERROR", 3, None, None)
     assert "exited with 7: it broke" in row["reason"]
     assert row["task_scores"][1]["scores"] == []
-    assert "INCOMPLETE  3 agent, 9 judge calls  last failure: mine exited with 7" in lab.run("list").out
+    assert "INCOMPLETE  3 agent, 9 judge calls  last failure: mine exited with 7" in free(lab, "list").out
     lab.run(code=2)
     assert len(lab.run_folders()) == 1
     lab.hook("agent")
@@ -83,7 +84,7 @@ def test_an_unreadable_judge_is_asked_twice_and_its_reply_is_kept(lab):
     assert "reduced panel, without b" in outcome.out
     assert (lab.row()["judges"], lab.row()["panel"]["degraded"]) == (["a", "c"], True)
     assert all("Well, it depends." in record.read_text() for record in lab.records("failures"))
-    assert "CURRENT  0 agent, 2 judge calls  2 judgments owed by b" in lab.run("list").out
+    assert "CURRENT  0 agent, 2 judge calls  2 judgments owed by b" in free(lab, "list").out
     lab.hook("judge")
     assert lab.run().paid == (0, 2)
     assert not lab.row()["panel"]["reduced"]

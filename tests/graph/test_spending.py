@@ -1,17 +1,19 @@
 """Adaptive runs and budgets."""
 
+from tests.runs.free import free
+
 PRICED = """echo '{"type":"usage","cost_usd":0.1}'"""
 
 
 def test_a_clear_skill_stops_early_and_stays_stopped(lab):
     lab.define()
-    assert "at most 20 agent" in lab.run("list", "--trials", 10, "--adaptive").out
+    assert "at most 20 agent" in free(lab, "list", "--trials", 10, "--adaptive").out
     outcome = lab.run("--trials", 10, "--adaptive", "-n", 4)
     row = lab.row()
     assert outcome.paid == (2 * row["trials"], 6 * row["trials"])
     assert row["trials"] <= 5
     assert (row["effect"], row["stopped"], row["unscored"]) == ("helps", "settled", 0)
-    assert "CURRENT" in lab.run("list", "--trials", 10, "--adaptive").out
+    assert "CURRENT" in free(lab, "list", "--trials", 10, "--adaptive").out
     lab.run("--trials", 6)
     lab.configure(trials=10, adaptive=True)
     assert lab.run().paid == (0, 0)
@@ -60,7 +62,7 @@ def test_max_cost(lab):
     assert "cannot be kept" in unpriced.out
     lab.hook("agent", PRICED)
     assert lab.run("--max-cost", 0.3, code=2).paid[0] == 3
-    listed = lab.run("list", "--json").json
+    listed = free(lab, "list", "--json").json
     assert (listed["agent_calls"], listed["expected"]["agent"]["cost_usd"], listed["expected_cost_usd"]) == (
         2,
         0.2,

@@ -10,6 +10,7 @@ from tests.runs.earlier_runs import (
     small,
     snapshot,
 )
+from tests.runs.free import free
 
 
 def test_with_an_empty_store_only_the_edited_skill_runs_and_a_chain_runs_nothing(lab):
@@ -104,5 +105,5 @@ def test_a_fixtures_branch_stays_at_the_folders_commit_until_it_is_refreshed(lab
     empty_store(lab)
     assert lab.run("--changed-only", first).paid == (0, 0)
     empty_store(lab)
-    assert lab.run("staleness").json["summary"]["current"] == 1
+    assert free(lab, "staleness").json["summary"]["current"] == 1
     assert lab.run("--changed-only", first, "--refresh-fixtures").paid == (2, 2)

@@ -93,7 +93,7 @@ def test_the_exit_code_covers_the_folder_and_each_row_keeps_its_own_flags(lab):
     assert resumed.paid == (2, 2)
     assert "was run with --epoch first" in resumed.err
     assert [row["id"] for row in lab.lines("scores.jsonl")] == ["one", "owed", "two"]
-    assert lab.run("staleness").json["summary"] == {"current": 2, "drifted": 0, "skipped": 1, "unhashed": 0}
+    assert free(lab, "staleness").json["summary"] == {"current": 2, "drifted": 0, "skipped": 1, "unhashed": 0}
 
     lab.define("one", delta_threshold=4, known_gap="not yet")
     lab.write("fixtures/skills/two/references/notes.md", "note B\n")
