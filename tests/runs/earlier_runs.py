@@ -4,8 +4,6 @@ import json
 import shutil
 import subprocess
 
-# TRANSITIONAL, with old_suite: tests/legacy replaces the tests that use them
-OLD, OLD_ACTIVATION = "2026-12-25T06-15-13Z", "activation-2026-12-25T06-15-34Z"
 LOADS_ON_YES = """case $prompt in yes*) echo '{"type":"skill_load","skill":"one"}' ;; esac"""
 
 
@@ -15,16 +13,6 @@ def small(lab, *names, trials=1):
     lab.configure(trials=trials)
     for name in names:
         lab.define(name)
-
-
-def old_suite(lab, *, as_kiro=False):
-    """The bash harness's suite and its judged run. With `as_kiro`, the scripted agent has that name."""
-    lab.use_shared_suite()
-    lab.panel(a="claude-x")
-    if as_kiro:
-        lab.adapter("kiro-cli", type="command", **lab.settings["adapters"]["mine"])
-    lab.configure(adapter="kiro-cli")
-    return lab.results / OLD
 
 
 def snapshot(folder):
