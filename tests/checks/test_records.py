@@ -4,7 +4,7 @@ from harness.store import records
 from harness.store.failures import FailureOnTrial, TrialFailure, find_failures, save_failure
 from harness.store.judgments import find_absence, save_absence
 from harness.store.store import Store
-from harness.store.trials import Origin, TrialInputs, find_trial, save_live_trial, trial_key
+from harness.store.trials import Origin, TrialInputs, find_trial, save_trial, trial_key
 from harness.trace.observation import Usage, observe
 from harness.trace.tree import build_tree
 
@@ -37,7 +37,7 @@ def inputs(text="text", **fields):
 def saved(store, events, changes=(), given=None):
     """A finished trial with these events, in the store."""
     trace = observe(build_tree(events))
-    return save_live_trial(
+    return save_trial(
         store, given or inputs(), trace, changes, ending="finished", seconds=0, sees=[], offered=(), raw=""
     )
 
