@@ -35,10 +35,9 @@ def find_check(store: Store, key: str) -> Record[CheckHead] | None:
     first = store.find(CheckHead, key)
     if first and first.head.outcome == "passed":
         return first
-    tries = filter(None, [first, *store.variants(CheckHead, key)])
-    return max(
-        tries, key=lambda one: (one.head.outcome == "passed", one.head.date, one.address), default=None
-    )
+    tries = [one for one in (first, *store.variants(CheckHead, key)) if one]
+    passes = [one for one in tries if one.head.outcome == "passed"]
+    return max(passes or tries, key=lambda one: (one.head.date, one.address), default=None)
 
 
 def save_check(store: Store, head: CheckHead) -> None:

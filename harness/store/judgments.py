@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field
 
 from harness.errors import StoreError
-from harness.hashing import digest, digest_bytes
+from harness.hashing import digest
 from harness.store.locks import locked
 from harness.store.store import Digest, Record, Store, Stored, address
 from harness.store.trials import Number, OfTrial, StoredUsage, Trial
@@ -33,10 +33,9 @@ A = TypeVar("A", bound=OfAttempt)
 
 def _variant(store: Store, kind: type[OfAttempt], key: str, read: str) -> str:
     """The variant under which the record of the attempt `read` lies, or will."""
-    first = store.find(kind, key)
-    if first and first.head.read == read:
-        return ""
-    return read[:16] if first or store.find(kind, key, read[:16]) else ""
+    if first := store.find(kind, key):
+        return "" if first.head.read == read else read[:16]
+    return read[:16] if store.find(kind, key, read[:16]) else ""
 
 
 def address_for_attempt(store: Store, kind: type[OfAttempt], key: str, trial: Trial | None) -> str:
@@ -83,11 +82,6 @@ class AbsenceHead(OfTrial):
 
     judge: str
     cause: str
-
-
-def judgment_key(trial_key: str, rubric: str, judge: str) -> str:
-    """The key of a judgment, from the digests of what the judge is told and of its adapter and model."""
-    return digest_bytes(f"judgment:{trial_key}:{rubric}:{judge}".encode())
 
 
 def find_absence(store: Store, trial: Trial, judge_name: str) -> Record[AbsenceHead] | None:

@@ -4,8 +4,8 @@ import contextlib
 import json
 import os
 import re
-import time
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
@@ -27,8 +27,7 @@ Travel = Literal["never", "when referred to", "with its trial"]  # when a bundle
 
 
 def now() -> str:
-    moment = time.time()
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(moment)) + f".{int(moment % 1 * 1e6):06d}Z"
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
 
 
 def random_variant() -> str:
@@ -82,9 +81,7 @@ class Head(Stored):
 
     kind: ClassVar[str]  # the name of its folder, in lower-case letters
     travels: ClassVar[Travel] = "never"
-    scrubbed: ClassVar[
-        tuple[str, ...]
-    ] = ()  # fields that only explain; a bundle gets them without local paths
+    scrubbed: ClassVar[tuple[str, ...]] = ()  # fields that only explain; bundles drop their local paths
 
     key: str
     date: str = ""  # set when it is written
@@ -204,8 +201,7 @@ class Store:
         head = head.model_copy(update={"date": now()})
         data = records.seal(head.model_dump(exclude_unset=True), body, raw)
         self.put(where, data, durable=durable)
-        self._read[where] = Record(self, where, head, data)
-        return self._read[where]
+        return self._read.setdefault(where, Record(self, where, head, data))
 
     def put(self, address: str, data: bytes, *, durable: bool = False) -> None:
         """Write a file where `read` or `blob` found none. A damaged record there is moved to `damaged/`.
@@ -237,18 +233,14 @@ class Store:
             names = os.listdir(self.path(folder))
         except OSError:
             return []
-        found = (
-            self.read(f"{folder}/{name}")
-            for name in names
-            if name.startswith(key) and name.endswith(".json") and name != f"{key}.json"
-        )
+        beside = [name for name in names if name.startswith(key) and name != f"{key}.json"]
+        found = (self.read(f"{folder}/{name}") for name in beside if name.endswith(".json"))
         return sorted(filter(None, found), key=lambda record: (record.head.date, record.address))
 
     def scan(self, kind: type[H]) -> Iterator[Record[H]]:
         """Every sound record of a kind, by address."""
-        folder = kind.kind
-        paths = sorted(self.root.glob(f"{folder}/*/*.json"))
-        return filter(None, (self.read(f"{folder}/{path.parent.name}/{path.name}") for path in paths))
+        paths = sorted(self.root.glob(f"{kind.kind}/*/*.json"))
+        return filter(None, (self.read(f"{kind.kind}/{path.parent.name}/{path.name}") for path in paths))
 
     def put_blob(self, data: bytes) -> str:
         digest = digest_bytes(data)

@@ -148,8 +148,6 @@ class StandInHead(TraceHead):
 class Trial:
     """A stored trace. Its head holds what planning and verdicts need, so the trace is seldom parsed."""
 
-    __slots__ = ("head", "record")
-
     def __init__(self, record: Record[TraceHead]) -> None:
         self.record, self.head = record, record.head
 
@@ -177,7 +175,6 @@ class Trial:
 class LiveTrial(Trial):
     """A trial that the harness ran, and so neither an ingested trace nor a stand-in."""
 
-    __slots__ = ()
     head: TrialHead
 
 
@@ -231,14 +228,8 @@ def save_ingested(
 
 def save_stand_in(scratch: Store, key: str, observation: Observation, ending: str) -> Trial:
     blank = not observation.answer.strip()
-    fields: dict[str, Any] = {
-        "key": key,
-        "prompt": observation.prompt,
-        "ending": ending,
-        "sees": [],
-        "blank": blank,
-    }
-    head, body = _assemble(StandInHead, fields, observation)
+    fields = {"key": key, "prompt": observation.prompt, "ending": ending, "blank": blank}
+    head, body = _assemble(StandInHead, {**fields, "sees": []}, observation)
     return Trial(scratch.write(head, body=body))
 
 
@@ -250,14 +241,11 @@ def _assemble(
 ) -> tuple[T, dict[str, Any]]:
     """The head and the body of a trace's record. `fields` are those that the trace does not give."""
     defaults = FileChange._field_defaults
-    body = {
-        "root": observation.tree.root,
-        "runs": observation.tree.runs,
-        "changes": [
-            {name: value for name, value in change._asdict().items() if value != defaults.get(name)}
-            for change in changes
-        ],
-    }
+    listed = [
+        {name: value for name, value in change._asdict().items() if value != defaults.get(name)}
+        for change in changes
+    ]
+    body = {"root": observation.tree.root, "runs": observation.tree.runs, "changes": listed}
     distinct = {digest([call.run, call.name, call.args]) for call in observation.calls}
     head = kind(
         **fields,

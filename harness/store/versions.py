@@ -1,7 +1,6 @@
 """What keys rest on that the project's files do not say: tools' versions, and fixtures' pinned commits."""
 
 import re
-from typing import Any
 
 from harness.hashing import digest
 from harness.store.locks import locked
@@ -33,7 +32,7 @@ class PinHead(Head):
     def fits(self, variant: str) -> bool:
         return is_random_variant(variant)
 
-    def vet(self, record: Record[Any]) -> None:
+    def vet(self, record: Record[Head]) -> None:
         if not re.fullmatch(COMMIT, self.commit):
             raise ValueError("its commit is wrong")
 

@@ -1,10 +1,13 @@
 """Records' heads: whatever a run can write is read back as it was, or it would be paid for again."""
 
+import json
+
 from harness.store import records
 from harness.store.failures import FailureOnTrial, TrialFailure, find_failures, save_failure
-from harness.store.judgments import find_absence, save_absence
-from harness.store.store import Store
-from harness.store.trials import Origin, TrialInputs, find_trial, save_trial, trial_key
+from harness.store.judgments import JudgmentHead, find_absence, save_absence
+from harness.store.setups import SetupManifest
+from harness.store.store import Store, address
+from harness.store.trials import Origin, TrialHead, TrialInputs, find_trial, save_trial, trial_key
 from harness.trace.observation import Usage, observe
 from harness.trace.tree import build_tree
 
@@ -94,3 +97,40 @@ def test_the_first_sound_record_stays_and_a_damaged_one_is_put_aside(tmp_path):
     path.write_bytes(written[:-9])
     assert saved(Store(tmp_path), [{"type": "message", "text": "third"}]).load()[0].answer == "third"
     assert [kept.read_bytes() for kept in tmp_path.glob("damaged/*")] == [written[:-9]]
+
+
+def test_the_oddest_heads_that_the_last_release_could_write_are_sound(tmp_path):
+    usage = [2**64, 0.5, None]
+    trial = saved(Store(tmp_path), [{"type": "message", "text": "hi"}])
+    odd_trial = records.part(trial.record.store.verified(trial.record.address), "head") | {
+        "usage": usage,
+        "timeout": float("inf"),
+        "seconds": 1e-9,
+        "offered": None,
+        "missing": [ODD],
+    }
+    odd_judgment = {
+        "key": trial.key,
+        "trial": trial.key,
+        "read": trial.digest,
+        "judge": ODD,
+        "adapter": ODD,
+        "model": None,
+        "score": 1,
+        "reason": ODD * 1000,
+        "expectations": [None, {"met": False, "evidence": ODD}],
+        "usage": usage,
+        "seconds": 0,
+        "reported_model": None,
+    }
+    for kind, fields in ((TrialHead, odd_trial), (JudgmentHead, odd_judgment)):
+        Store(tmp_path).put(address(kind.kind, trial.key), records.seal(fields))
+        head = Store(tmp_path).find(kind, trial.key).head
+        assert records.seal(head.model_dump(exclude_unset=True)) == records.seal(fields)
+
+
+def test_a_setup_may_list_a_file_whose_name_is_not_text(tmp_path):
+    store, blob = Store(tmp_path), "0" * 40
+    listed = {"files": {"stray-\udcff": [blob, True]}, "appended": {}, "git": False}
+    manifest = SetupManifest.load(store, store.put_blob(json.dumps(listed).encode()))
+    assert manifest.files == {"stray-\udcff": (blob, True)}
