@@ -68,14 +68,15 @@ def summarise(results: Iterable[tuple[bool, str | None]], gates: Gates) -> tuple
     """The verdict and figures for each trial's expectation and result."""
     counts = Counter(result or expect for expect, result in results)
     tp, fn, tn, fp = (counts[name] for name in ("TP", "FN", "TN", "FP"))
-    open_positive, open_negative, total = counts[True], counts[False], tp + fn + tn + fp
+    open_positive, open_negative = counts[True], counts[False]
+    total, undecided = tp + fn + tn + fp, open_positive + open_negative
     figures = {
         "total": total,
         "tp": tp,
         "fp": fp,
         "tn": tn,
         "fn": fn,
-        "unscored": open_positive + open_negative,
+        "unscored": undecided,
         **rate("true_positive_rate", tp, tp + fn),
         **rate("false_positive_rate", fp, fp + tn),
         "accuracy": (tp + tn) / total if total else None,
@@ -94,36 +95,31 @@ def summarise(results: Iterable[tuple[bool, str | None]], gates: Gates) -> tuple
     if total and (missed := shortfalls(open_positive, 0)):
         return Verdict("FAIL", " and ".join(missed)), figures
     if not total or shortfalls(0, open_negative):
-        return Verdict(
-            "ERROR", f"{figures['unscored']} of {total + figures['unscored']} trials undecided"
-        ), figures
+        return Verdict("ERROR", f"{undecided} of {total + undecided} trials undecided"), figures
     return Verdict("PASS", f"TPR {tp}/{tp + fn}, FPR {fp}/{fp + tn}"), figures
 
 
 def advice(definition: Definition, decisions: Sequence[Decision], description: str) -> list[str]:
     """What to change, for each kind of wrong result."""
-    tasks = {
-        result: dict.fromkeys(d.sample.task for d in decisions if d.result == result)
-        for result in ("FN", "FP")
-    }
+    missed = dict.fromkeys(one.sample.task for one in decisions if one.result == "FN")
+    wrong = dict.fromkeys(str(one.sample.task) for one in decisions if one.result == "FP")
     found = []
-    if tasks["FN"] and not any(decision.activated for decision in decisions):
+    if missed and not any(decision.activated for decision in decisions):
         found.append(
             "nothing fired at all: the set-up may be the cause (check that the agent finds the skill), "
             "or always-on steering may already cover these prompts"
         )
     known = {word[:5] for word in _words(description)}
-    for task in tasks["FN"]:
+    for task in missed:
         if lacking := [word for word in _words(definition.tasks[task].prompt) if word[:5] not in known]:
             found.append(f"task {task} missed; the description lacks: {', '.join(lacking[:10])}")
-    if tasks["FP"]:
-        listed = ", ".join(map(str, tasks["FP"]))
+    if tasks := ", ".join(wrong):
         found.append(
-            f"the description is too broad: the skill also loaded for task {listed}. Say what it is not for"
+            f"the description is too broad: the skill also loaded for task {tasks}. Say what it is not for"
         )
     return found
 
 
 def _words(text: str) -> list[str]:
-    plain = _PLAIN_WORDS.split()
+    plain = set(_PLAIN_WORDS.split())
     return [word for word in dict.fromkeys(re.findall(r"[^\W\d_]{3,}", text.lower())) if word not in plain]

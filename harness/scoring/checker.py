@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from harness.execution import process
@@ -24,6 +25,7 @@ from harness.workspace.fixtures import FixtureError, Fixtures
 _MISSING_PROGRAM = re.compile(r"(?m)(?:^|: )([^\s:]+): (?:(?:command )?not found$|\S+: bad interpreter)")
 
 
+@dataclass(eq=False, repr=False)
 class Checker:
     """Runs checks, and stores the results of `run` checks.
 
@@ -31,28 +33,22 @@ class Checker:
     failed is run again: the cause may have been one that no key holds, such as a busy machine.
     """
 
-    def __init__(
-        self,
-        store: Store,
-        temp_dirs: TempDirs,
-        fixtures: Fixtures,
-        redactor: Redactor,
-        *,
-        execute: bool = True,
-        retry_failed: bool = False,
-        sandbox: Sandbox | None = None,
-    ) -> None:
-        self._store, self._temp_dirs, self._fixtures = store, temp_dirs, fixtures
-        self._redactor, self._execute, self._sandbox = redactor, execute, sandbox
-        self._retry_failed = retry_failed
-        self._python = python_checks.PythonChecks()
+    store: Store
+    temp_dirs: TempDirs
+    fixtures: Fixtures
+    redactor: Redactor
+    _: KW_ONLY
+    execute: bool = True
+    retry_failed: bool = False
+    sandbox: Sandbox | None = None
+    _python: python_checks.PythonChecks = field(default_factory=python_checks.PythonChecks)
 
     def check(
         self, checks: Sequence[Check], trial: Trial, timeout: float
     ) -> tuple[Observation, list[CheckResult]]:
         """`timeout` limits the `run` checks that name none. Raises Damaged if the trace cannot be read."""
         observation, changes = trial.load()
-        workspace = FinalWorkspace(self._store, self._fixtures, trial.head.setup, changes)
+        workspace = FinalWorkspace(self.store, self.fixtures, trial.head.setup, changes)
         results = []
         for check in checks:
             try:
@@ -60,11 +56,11 @@ class Checker:
             except NotKept as error:
                 results.append(CheckResult(check, "no_data", str(error)))
             except Damaged as error:
-                record = self._store.shown(trial.record.address)
+                record = self.store.shown(trial.record.address)
                 advice = f"{error}. Restore it, or delete {record} to run that trial again"
                 results.append(CheckResult(check, "error", advice))
             except (FixtureError, OSError) as error:
-                results.append(CheckResult(check, "error", self._redactor.text(str(error))))
+                results.append(CheckResult(check, "error", self.redactor.text(str(error))))
         return observation, results
 
     def _one(
@@ -77,7 +73,7 @@ class Checker:
         if check.kind == "python":
             own = trial.load()[0]  # whatever users' code does to it, no other check sees
             result = self._python.check(check, python_checks.Observation(own, trial, workspace))
-            return result._replace(detail=self._redactor.text(result.detail))
+            return result._replace(detail=self.redactor.text(result.detail))
         if check.kind == "run":
             return self._run(check, trial, workspace, timeout)
         if check.kind == "output":
@@ -87,20 +83,20 @@ class Checker:
         return CheckResult(check, "failed", miss) if miss else CheckResult(check, "passed")
 
     def _run(self, check: Check, trial: Trial, workspace: FinalWorkspace, timeout: float) -> CheckResult:
-        key = run_check_key(check, trial, timeout, self._sandbox)
-        record = find_check(self._store, key)
-        if record and not (self._retry_failed and record.head.outcome == "failed"):
+        key = self._key(check, trial, timeout)
+        record = find_check(self.store, key)
+        if record and not (self.retry_failed and record.head.outcome == "failed"):
             return CheckResult(check, record.head.outcome, record.head.detail)
-        if not self._execute:
+        if not self.execute:
             return CheckResult(check, "no_data", "it has not been run")
-        with self._temp_dirs.folder() as folder:
+        with self.temp_dirs.folder() as folder:
             workspace.rebuild(folder)
-            run = self._sandbox.run if self._sandbox else process.run
+            run = self.sandbox.run if self.sandbox else process.run
             finished = run(process.shell(check.command), cwd=folder, timeout=timeout)
             named = _MISSING_PROGRAM.findall(finished.stderr.decode("utf-8", "replace"))
             # A program that this machine lacks, or one tied to the folder that the agent made it in.
             missing = [name for name in named if "/" not in name or os.path.isfile(folder / name)]
-        words = self._redactor.message(finished.last_words().replace(str(folder), "."))
+        words = self.redactor.message(finished.last_words().replace(str(folder), "."))
         if finished.ending == "finished" and finished.code == 0:
             head = CheckHead(key=key, trial=trial.key, outcome="passed", detail="")
         elif finished.code in (126, 127) and missing:  # not the agent's doing
@@ -113,8 +109,13 @@ class Checker:
             found = how.get(finished.ending, f"exited with {finished.code}")
             detail = f"expected exit 0; it {found}" + (f": {words}" if words else "")
             head = CheckHead(key=key, trial=trial.key, outcome="failed", detail=detail)
-        save_check(self._store, head)
+        save_check(self.store, head)
         return CheckResult(check, head.outcome, head.detail)
+
+    def _key(self, check: Check, trial: Trial, timeout: float) -> str:
+        parts = ["run check", trial.key, trial.digest, trial.head.setup, check.spec, float(timeout)]
+        parts += map(digest_bytes, check.reads)
+        return digest([*parts, self.sandbox.key] if self.sandbox else parts)
 
 
 def sight_for(check: Check) -> str | None:
@@ -123,12 +124,6 @@ def sight_for(check: Check) -> str | None:
     if check.kind not in TRACE_KINDS or about in ("message", "prompt"):
         return None
     return "skills" if check.kind == "skill_loaded" or about == "skill_load" else "calls"
-
-
-def run_check_key(check: Check, trial: Trial, timeout: float, sandbox: Sandbox | None) -> str:
-    parts = ["run check", trial.key, trial.digest, trial.head.setup, check.spec, float(timeout)]
-    parts += map(digest_bytes, check.reads)
-    return digest([*parts, sandbox.key] if sandbox else parts)
 
 
 def _check_file(spec: dict[str, Any], workspace: FinalWorkspace) -> str | None:

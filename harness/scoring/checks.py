@@ -1,11 +1,11 @@
-"""The checks that read a trace or a text. Each gives None to pass, or what it found instead."""
+"""The checks that read a trace or a text. One that fails says what it found instead."""
 
 import json
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from itertools import islice
@@ -16,7 +16,6 @@ from harness.trace.observation import Call, Observation, lacking
 
 CheckOutcome = Literal["passed", "failed", "no_data", "error"]
 _MATCHERS = {"min", "max", "contains", "matches"}
-_ABSENT = object()
 
 
 class CheckResult(NamedTuple):
@@ -28,9 +27,9 @@ class CheckResult(NamedTuple):
         return f"{describe(self.check)}: {self.detail}"
 
 
-class Miss(NamedTuple):
-    detail: str
-    final: bool  # more events could not have mended it
+class _Finding(NamedTuple):
+    miss: str | None  # None if the check passes
+    final: bool  # more events could not change it
 
 
 def describe(check: Check) -> str:
@@ -46,10 +45,10 @@ def applies(check: Check, condition: Condition) -> bool:
 
 def check_trace(check: Check, observation: Observation) -> CheckResult:
     """The result of a check on a trace. In an incomplete one, only what more events could not change counts."""
-    miss, has_ceiling = _TRACE_CHECKS[check.kind](check.spec, observation)
-    if observation.missing and (not miss.final if miss else has_ceiling):
+    miss, final = _TRACE_CHECKS[check.kind](check.spec, observation)
+    if observation.missing and not final:
         return CheckResult(check, "no_data", lacking(observation))
-    return CheckResult(check, "failed", miss.detail) if miss else CheckResult(check, "passed")
+    return CheckResult(check, "failed", miss) if miss else CheckResult(check, "passed")
 
 
 def check_text(spec: Mapping[str, Any], text: str, what: str) -> str | None:
@@ -60,44 +59,40 @@ def check_text(spec: Mapping[str, Any], text: str, what: str) -> str | None:
         if not re.search(pattern, text):
             return f"expected {what} to match {pattern!r}; it was {_excerpt(text)}"
     for unwanted in spec.get("not_contains", ()):
-        if unwanted in text:
-            return (
-                f"expected {what} not to contain {unwanted!r}; it held {_excerpt(text, text.index(unwanted))}"
-            )
+        if (at := text.find(unwanted)) >= 0:
+            return f"expected {what} not to contain {unwanted!r}; it held {_excerpt(text, at)}"
     for pattern in spec.get("not_matches", ()):
         if found := re.search(pattern, text):
             return f"expected {what} not to match {pattern!r}; it held {_excerpt(text, found.start())}"
     return None
 
 
-def _called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
+def _called(spec: Mapping[str, Any], observation: Observation) -> _Finding:
     low, high = _bounds(spec)
     enough = math.ceil(min(max(low, 0), len(observation.calls))) if high is None else None
     found = list(islice(_matching(spec, observation.calls), enough))
     if low <= len(found) and (high is None or len(found) <= high):
-        return None, high is not None
+        return _Finding(None, final=high is None)
     alike = found or [call for call in observation.calls if _glob(call.name, spec.get("tool"))]
-    held = _calls(alike or observation.calls)
-    detail = f"expected {_count(low, high, 'call')}, found {len(found)}; the trace held {held}"
-    return Miss(detail, final=len(found) >= low), False
+    return _miscount(spec, len(found), "call", _calls(alike or observation.calls))
 
 
-def _not_called(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
-    found = list(_matching(spec, observation.calls))
-    return Miss(f"expected no such call; the trace held {_calls(found)}", True) if found else None, True
+def _not_called(spec: Mapping[str, Any], observation: Observation) -> _Finding:
+    if found := list(_matching(spec, observation.calls)):
+        return _Finding(f"expected no such call; the trace held {_calls(found)}", final=True)
+    return _Finding(None, final=False)
 
 
-def _order(steps: Sequence[Mapping[str, Any]], observation: Observation) -> tuple[Miss | None, bool]:
+def _order(steps: Sequence[Mapping[str, Any]], observation: Observation) -> _Finding:
     rest = iter(observation.calls)
     for number, step in enumerate(steps):
         if next(_matching(step, rest), None) is None:
-            after = f" after {_json(steps[number - 1])}" if number else ""
-            detail = f"expected {_json(step)}{after}; the trace held {_calls(observation.calls)}"
-            return Miss(detail, final=False), False
-    return None, False
+            wanted = _json(step) + (f" after {_json(steps[number - 1])}" if number else "")
+            return _Finding(f"expected {wanted}; the trace held {_calls(observation.calls)}", final=False)
+    return _Finding(None, final=True)
 
 
-def _event(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | None, bool]:
+def _event(spec: Mapping[str, Any], observation: Observation) -> _Finding:
     fields = {name: matcher for name, matcher in spec.items() if name not in ("type", "by", "times")}
     kind = spec.get("type")
     found = sum(
@@ -109,20 +104,18 @@ def _event(spec: Mapping[str, Any], observation: Observation) -> tuple[Miss | No
     )
     low, high = _bounds(spec)
     if low <= found and (high is None or found <= high):
-        return None, high is not None
+        return _Finding(None, final=high is None)
     kinds = Counter(event["type"] for _, event in observation.tree.walk())
-    held = ", ".join(f"{count} {kind}" for kind, count in kinds.items())
-    detail = f"expected {_count(low, high, 'event')}, found {found}; the trace held {held}"
-    return Miss(detail, final=found >= low), False
+    return _miscount(spec, found, "event", ", ".join(f"{count} {kind}" for kind, count in kinds.items()))
 
 
-def _skill_loaded(skill: str, observation: Observation) -> tuple[Miss | None, bool]:
-    miss = Miss(f"expected a load; the trace loaded {', '.join(observation.skills) or 'no skill'}", False)
-    return None if skill in observation.skills else miss, False
+def _skill_loaded(skill: str, observation: Observation) -> _Finding:
+    if skill in observation.skills:
+        return _Finding(None, final=True)
+    return _Finding(f"expected a load; the trace loaded {', '.join(observation.skills) or 'no skill'}", False)
 
 
-# Each returns its miss, if any, and whether more events could turn a pass into a miss.
-_TRACE_CHECKS: dict[str, Any] = {
+_TRACE_CHECKS: dict[str, Callable[[Any, Observation], _Finding]] = {
     "called": _called,
     "not_called": _not_called,
     "order": _order,
@@ -161,18 +154,14 @@ def _matching(spec: Mapping[str, Any], calls: Iterable[Call]) -> Iterator[Call]:
 
 
 def _has(values: Any, matchers: Mapping[str, Any]) -> bool:
-    return isinstance(values, dict) and all(
-        _matches(values.get(name, _ABSENT), m) for name, m in matchers.items()
-    )
+    if not isinstance(values, dict):
+        return False
+    return all(name in values and _matches(values[name], matcher) for name, matcher in matchers.items())
 
 
 def _matches(value: Any, matcher: Any) -> bool:
-    if value is _ABSENT:
-        return False
     if not (isinstance(matcher, dict) and matcher and matcher.keys() <= _MATCHERS):
-        return bool(_composed(value) == _composed(matcher)) and (type(value) is bool) == (
-            type(matcher) is bool
-        )
+        return isinstance(value, bool) == isinstance(matcher, bool) and _composed(value) == _composed(matcher)
     if "min" in matcher or "max" in matcher:
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         if not is_number or not matcher.get("min", value) <= value <= matcher.get("max", value):
@@ -189,9 +178,12 @@ def _composed(value: Any) -> Any:
     return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
 
 
-def _count(low: float, high: float | None, noun: str) -> str:
+def _miscount(spec: Mapping[str, Any], found: int, noun: str, held: str) -> _Finding:
+    """The finding for too few or too many matches. More events could only mend too few."""
+    low, high = _bounds(spec)
     amount = f"at least {low:g}" if high is None else f"{low:g}" if low == high else f"{low:g} to {high:g}"
-    return f"{amount} matching {noun}{'' if (high or low) == 1 else 's'}"
+    wanted = f"{amount} matching {noun}{'' if (high or low) == 1 else 's'}"
+    return _Finding(f"expected {wanted}, found {found}; the trace held {held}", final=found >= low)
 
 
 def _calls(calls: Sequence[Call]) -> str:

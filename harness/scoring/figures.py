@@ -1,7 +1,9 @@
 """The measured fields of a judged definition's row."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 
 from harness.scoring.panel import describe_panel
 from harness.scoring.row import Fields
@@ -10,7 +12,7 @@ from harness.scoring.values import LARGEST
 from harness.scoring.verdict import exact, mean
 from harness.stats import intervals, stopping
 from harness.stats.intervals import Cells
-from harness.store.trials import Trial
+from harness.store.trials import TraceHead, Trial
 from harness.suite.model import Definition
 from harness.trace.observation import Usage
 
@@ -29,6 +31,7 @@ def judged_figures(
     without = cells(definition, scored, baseline) if baseline else []
     score, base = mean(with_skill), mean(without)
     delta = None if score is None or base is None else score - base
+    is_small = delta is not None and abs(delta) < _NOISE_FLOOR
     counted = sorted({name for entry in scored for name in entry.judges})
     judged = [entry for entry in scored if entry.score and definition.tasks[entry.sample.task].judged]
     lacking = sorted(name for name in families if any(name not in entry.judges for entry in judged))
@@ -41,43 +44,35 @@ def judged_figures(
         **_spread(without, "without_"),
         "delta": None if delta is None else float(delta),
         **(_effect(with_skill, without, rule) if baseline else {}),
-        "noise_floor_hit": needed
-        and delta is not None
-        and panel["families"] < 2
-        and abs(delta) < _NOISE_FLOOR,
+        "noise_floor_hit": needed and is_small and panel["families"] < 2,
         "judges": counted,
         "panel": panel,
         **_pass_rate(definition, own),
         **_activation(definition.skill, own),
         "unscored": sum(entry.score is None for entry in scored),
-        "task_scores": _task_scores(definition, scored),
+        "task_scores": list(_task_scores(definition, scored)),
     }
 
 
 def _spread(table: Cells, prefix: str) -> Fields:
     scores = [score for cell in table for score in cell]
+    names = [prefix + name for name in ("score", "stddev", "min", "max")]
     if not scores:
-        return dict.fromkeys(prefix + name for name in ("score", "stddev", "min", "max"))
+        return dict.fromkeys(names)
     average = sum(scores) / len(scores)
     deviation = math.sqrt(math.fsum((score - average) ** 2 for score in scores) / len(scores))
-    return {
-        f"{prefix}score": average,
-        f"{prefix}stddev": deviation,
-        f"{prefix}min": min(scores),
-        f"{prefix}max": max(scores),
-    }
+    return dict(zip(names, (average, deviation, min(scores), max(scores)), strict=True))
 
 
 def _effect(treatment: Cells, baseline: Cells, rule: stopping.Rule | None) -> Fields:
     interval = stopping.reported_interval(treatment, baseline, rule)
     effect = intervals.effect(interval)
+    is_open = effect == "inconclusive"
     return {
         "delta_interval": interval and list(interval),
         "no_interval": None if interval else intervals.no_interval_reason(treatment, baseline),
         "effect": effect,
-        "trials_to_settle": intervals.trials_to_settle(treatment, baseline)
-        if effect == "inconclusive"
-        else None,
+        "trials_to_settle": intervals.trials_to_settle(treatment, baseline) if is_open else None,
     }
 
 
@@ -86,7 +81,7 @@ def rate(name: str, successes: int, total: int) -> Fields:
     return {name: successes / total if total else None, f"{name}_interval": interval and list(interval)}
 
 
-def expectation_marks(entry: ScoredSample, count: int) -> list[bool | None]:
+def _expectation_marks(entry: ScoredSample, count: int) -> list[bool | None]:
     """Whether a trial met each expectation. Met needs more than half of the judges that marked it."""
     marks = [entry.sample.judgments[name].head.expectations or [None] * count for name in entry.judges]
     votes = [[mark.met for own in marks if (mark := own[number])] for number in range(count)]
@@ -99,7 +94,7 @@ def _pass_rate(definition: Definition, treatment: Sequence[ScoredSample]) -> Fie
     if any(task.expectations for task in definition.tasks):
         unit = "expectations"
         for entry in treatment:
-            marks += expectation_marks(entry, len(definition.tasks[entry.sample.task].expectations))
+            marks += _expectation_marks(entry, len(definition.tasks[entry.sample.task].expectations))
     else:
         unit, gate = "trials", math.ceil(exact(definition.threshold))
         marks += [entry.score >= gate for entry in treatment if entry.score]
@@ -118,76 +113,59 @@ def loaded(trial: Trial, skill: str) -> bool | None:
 def _activation(skill: str | None, treatment: Sequence[ScoredSample]) -> Fields:
     seen = [loaded(entry.sample.trial, skill) for entry in treatment if entry.sample.trial and skill]
     activated, total = seen.count(True), len(seen) - seen.count(None)
-    return {
-        "activated": activated,
-        "activation_total": total,
-        "activation_rate": activated / total if total else None,
-    }
+    share = activated / total if total else None
+    return {"activated": activated, "activation_total": total, "activation_rate": share}
 
 
-def _task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> list[Fields]:
-    groups: dict[tuple[str, int], list[ScoredSample]] = {
-        (condition.name, task): []
-        for condition in definition.conditions
-        for task in range(len(definition.tasks))
-    }
+def _task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> Iterator[Fields]:
+    groups = defaultdict(list)
     for entry in scored:
         groups[entry.sample.condition, entry.sample.task].append(entry)
-    table = []
-    for (condition, task), entries in groups.items():
+    for condition, task in product(definition.conditions, range(len(definition.tasks))):
+        entries = groups[condition.name, task]
         kept = [entry for entry in entries if entry.score]
-        scores = [entry.score for entry in kept if entry.score]
-        table.append(
-            {
-                "task": task,
-                "condition": condition,
-                "avg": sum(scores) / len(scores) if scores else None,
-                "scores": scores,
-                "judges": [sorted(entry.judges) for entry in kept],
-                "judge_scores": [
-                    {name: record.head.score for name, record in entry.sample.judgments.items()}
-                    for entry in kept
-                ],
-                "unscored": len(entries) - len(kept),
-                "causes": [{"trial": e.sample.number, "cause": e.cause} for e in entries if e.score is None],
-            }
-        )
-    return table
+        scores = [entry.score for entry in entries if entry.score]
+        yield {
+            "task": task,
+            "condition": condition.name,
+            "avg": sum(scores) / len(scores) if scores else None,
+            "scores": scores,
+            "judges": [sorted(entry.judges) for entry in kept],
+            "judge_scores": [{name: j.head.score for name, j in e.sample.judgments.items()} for e in kept],
+            "unscored": len(entries) - len(kept),
+            "causes": [{"trial": e.sample.number, "cause": e.cause} for e in entries if e.score is None],
+        }
 
 
 def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Fields:
     """What the trials cost and what casts doubt on them, for either kind of definition."""
-    trials: dict[str, list[Trial]] = {condition.name: [] for condition in definition.conditions}
+    heads: dict[str, list[TraceHead]] = {condition.name: [] for condition in definition.conditions}
     for sample in samples:
         if sample.trial:
-            trials[sample.condition].append(sample.trial)
-    everyone = [trial for group in trials.values() for trial in group]
+            heads[sample.condition].append(sample.trial.head)
+    everyone = [head for group in heads.values() for head in group]
     treatment, baseline = definition.treatment, definition.baseline
-    own, others = trials[treatment.name], trials[baseline.name] if baseline else []
-    tested = set(treatment.skill_names) - set(baseline.skill_names if baseline else ())
-    models = sorted({model for trial in (*own, *others) if (model := trial.head.reported_model) is not None})
-    offers = [trial.head.offered for trial in own if trial.head.offered is not None]
+    own, others = heads[treatment.name], heads[baseline.name] if baseline else []
+    skills = set(treatment.skill_names)
+    tested = skills.difference(baseline.skill_names if baseline else ())
+    models = sorted({head.reported_model for head in own + others if head.reported_model is not None})
+    offers = [head.offered for head in own if head.offered is not None]
     return {
-        "timeouts": sum(trial.head.ending == "timeout" for trial in everyone),
-        "redacted": sum(trial.head.redacted for trial in everyone),
-        "floods": sum(trial.head.ending == "flooded" for trial in everyone),
-        "over_timeout": sum(
-            trial.head.timeout > definition.timeout < (trial.head.seconds or 0) for trial in everyone
-        ),
-        "contaminated": any(tested.intersection(trial.head.loaded) for trial in others),
-        "not_offered": sorted(
-            {name for name in treatment.skill_names for offer in offers if name not in offer}
-        ),
+        "timeouts": sum(head.ending == "timeout" for head in everyone),
+        "redacted": sum(head.redacted for head in everyone),
+        "floods": sum(head.ending == "flooded" for head in everyone),
+        "over_timeout": sum(head.timeout > definition.timeout < (head.seconds or 0) for head in everyone),
+        "contaminated": any(tested.intersection(head.loaded) for head in others),
+        "not_offered": sorted(skills - skills.intersection(*offers)),
         "reported_models": models,
         "comparable": len(models) < 2,
-        "cost": {name: _cost(group) for name, group in trials.items()},
+        "cost": {name: _cost(group) for name, group in heads.items()},
     }
 
 
-def _cost(trials: Sequence[Trial]) -> Fields:
-    columns = {name: [getattr(trial.head.usage, name) for trial in trials] for name in Usage._fields}
-    columns["seconds"] = [trial.head.seconds for trial in trials]
-    return {"trials": len(trials)} | {name: _total(column) for name, column in columns.items()}
+def _cost(heads: Sequence[TraceHead]) -> Fields:
+    totals = {name: _total([getattr(head.usage, name) for head in heads]) for name in Usage._fields}
+    return {"trials": len(heads), **totals, "seconds": _total([head.seconds for head in heads])}
 
 
 def _total(parts: Sequence[float | None]) -> float | None:

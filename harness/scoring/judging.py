@@ -34,14 +34,14 @@ Think it through, then end with these two lines:
 SCORE: <1-5>
 REASON: <one sentence>
 """
+_CUT_SHORT = "The agent was cut short before it finished. Grade what it had done by then.\n\n"
 _SLOT = re.compile(r"\{\{(TASK|CRITERIA|IDEAL_SECTION|BEHAVIORAL_SECTION|OUTPUT)\}\}")
 _ANSWER_CHARS, _SECTION_CHARS, _CALL_CHARS = 50_000, 25_000, 600
 
 
 def rubric_digest(rubric: Rubric, template: str) -> str:
-    return digest(
-        [rubric.prompt, rubric.criteria, rubric.ideal, rubric.expectations, rubric.show_calls, template]
-    )
+    parts = [rubric.prompt, rubric.criteria, rubric.ideal, rubric.expectations, rubric.show_calls]
+    return digest([*parts, template])
 
 
 def judge_prompt(
@@ -82,16 +82,14 @@ def _criteria(rubric: Rubric) -> str:
 
 
 def behaviour(calls: Sequence[Call], changes: Sequence[FileChange], cut_short: bool) -> str:
-    sections = (
-        ["The agent was cut short before it finished. Grade what it had done by then."] if cut_short else []
-    )
-    if calls:
-        sections.append("THE AGENT'S TOOL CALLS:\n" + _fenced("\n".join(map(_call, calls)), _SECTION_CHARS))
-    if shown := [change for change in changes if not is_byproduct(change.path)]:
-        sections.append(
-            "FILES THAT THE AGENT CHANGED:\n" + _fenced("\n".join(map(_change, shown)), _SECTION_CHARS)
-        )
-    return "".join(section + "\n\n" for section in sections)
+    """The part of a judge's prompt that says what the agent did beside answering."""
+    text = _CUT_SHORT if cut_short else ""
+    called = [_call(call) for call in calls]
+    changed = [_change(change) for change in changes if not is_byproduct(change.path)]
+    for heading, lines in (("THE AGENT'S TOOL CALLS", called), ("FILES THAT THE AGENT CHANGED", changed)):
+        if lines:
+            text += f"{heading}:\n" + _fenced("\n".join(lines), _SECTION_CHARS) + "\n\n"
+    return text
 
 
 def _call(call: Call) -> str:
@@ -106,9 +104,8 @@ def _call(call: Call) -> str:
 
 def _change(change: FileChange) -> str:
     note = " (too much to keep)" if change.omitted else f" (a link to {change.link})" if change.link else ""
-    return f"=== {change.path or 'more files'}: {change.kind}{note}" + (
-        f"\n{change.preview}" if change.preview else ""
-    )
+    preview = f"\n{change.preview}" if change.preview else ""
+    return f"=== {change.path or 'more files'}: {change.kind}{note}{preview}"
 
 
 # Compiled at first use, which a run that calls no judge never reaches.
@@ -158,14 +155,9 @@ def parse_reply(reply: str, expectations: int = 0) -> Grade | None:
     if not markers or not (value := re.match(_VALUE, rest := text[markers[-1].end() :])):
         return None
     reasons = re.findall(_REASON, rest) or re.findall(_REASON, text)[-1:]
-    marks = {int(number): (mark, evidence) for number, mark, evidence in re.findall(_EXPECTATION, text)}
-    return Grade(
-        int(value["score"]),
-        reasons[0].strip(" \t*_")[:1000] if reasons else "",
-        [
-            {"met": marks[n][0].lower() == "met", "evidence": marks[n][1].strip()[:1000]}
-            if n in marks
-            else None
-            for n in range(1, expectations + 1)
-        ],
-    )
+    marks = {
+        int(number): {"met": mark.lower() == "met", "evidence": evidence.strip()[:1000]}
+        for number, mark, evidence in re.findall(_EXPECTATION, text)
+    }
+    reason = reasons[0].strip(" \t*_")[:1000] if reasons else ""
+    return Grade(int(value["score"]), reason, [marks.get(number + 1) for number in range(expectations)])

@@ -26,11 +26,8 @@ _BY_MODEL = {
 def model_family(model: str | None, default: str | None) -> str:
     """The maker that the model's name shows, or else `default`, which is its adapter's family."""
     name = (model or "").lower().rpartition("/")[2]  # a provider's prefix says who hosts it, not who made it
-    found = [
-        (m.start(), family)
-        for family, ids in _BY_MODEL.items()
-        if (m := re.search(rf"(?<![a-z])({ids})", name))
-    ]
+    matches = {family: re.search(rf"(?<![a-z])({ids})", name) for family, ids in _BY_MODEL.items()}
+    found = [(match.start(), family) for family, match in matches.items() if match]
     return min(found)[1] if found else default or UNKNOWN
 
 

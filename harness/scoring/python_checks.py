@@ -13,7 +13,7 @@ from functools import partial
 
 from harness.files import relative_path
 from harness.hashing import digest_bytes
-from harness.scoring.checks import CheckResult
+from harness.scoring.checks import CheckOutcome, CheckResult
 from harness.store.trials import Trial
 from harness.suite.model import Check
 from harness.trace import observation as trace
@@ -119,7 +119,26 @@ class _Folder:
             self._search_path, sys.path, sys.dont_write_bytecode = sys.path, host_path, host_bytecode
             sys.modules.update(shadowed)
 
-    def load(self, path: str, code: bytes) -> types.ModuleType:
+    def call(self, spec: str, path: str, code: bytes, observation: Observation) -> tuple[CheckOutcome, str]:
+        """The outcome and detail of the check FILE:FUNCTION, whose file lies at `path` and holds `code`."""
+        file, _, name = spec.rpartition(":")
+        try:
+            if not callable(function := getattr(self._load(path, code), name, None)):
+                return "error", f'{file} has no function "{name}"'
+            found = function(observation)
+        except (NoData, NotKept) as error:
+            return "no_data", str(error)
+        except (Exception, SystemExit) as error:
+            frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]
+            last = traceback.format_exception_only(error)[-1].strip()
+            return "error", last + (f" (line {frames[-1].lineno})" if frames else "")
+        if found is None:
+            return "passed", ""
+        if isinstance(found, str) and found:
+            return "failed", found
+        return "error", f"it returned {found!r:.60}; return None to pass, or the reason it failed"
+
+    def _load(self, path: str, code: bytes) -> types.ModuleType:
         """A check file's module, run once, from the bytes that were hashed."""
         name = f"eval_checks_{digest_bytes(os.fsencode(path) + code)[:12]}"
         if name not in sys.modules:
@@ -148,35 +167,9 @@ class PythonChecks:
 
     def check(self, check: Check, observation: Observation) -> CheckResult:
         assert check.source
+        path, code = check.source
         with _one_at_a_time:
-            path = os.path.dirname(check.source[0])
-            if path not in self._folders:
-                self._folders[path] = _Folder(path)
-            with self._folders[path].entered():
-                return _call(check, self._folders[path], observation)
-
-
-def _call(check: Check, folder: _Folder, observation: Observation) -> CheckResult:
-    assert check.source
-    try:
-        file, _, name = check.spec.rpartition(":")
-        if not callable(function := getattr(folder.load(*check.source), name, None)):
-            return CheckResult(check, "error", f'{file} has no function "{name}"')
-        found = function(observation)
-    except (NoData, NotKept) as error:
-        return CheckResult(check, "no_data", str(error))
-    except (Exception, SystemExit) as error:
-        lines = [
-            frame.lineno
-            for frame in traceback.extract_tb(error.__traceback__)
-            if frame.filename == check.source[0]
-        ]
-        last = traceback.format_exception_only(error)[-1].strip()
-        return CheckResult(check, "error", last + (f" (line {lines[-1]})" if lines else ""))
-    if found is None:
-        return CheckResult(check, "passed")
-    if isinstance(found, str) and found:
-        return CheckResult(check, "failed", found)
-    return CheckResult(
-        check, "error", f"it returned {found!r:.60}; return None to pass, or the reason it failed"
-    )
+            if (parent := os.path.dirname(path)) not in self._folders:
+                self._folders[parent] = _Folder(parent)
+            with self._folders[parent].entered():
+                return CheckResult(check, *self._folders[parent].call(check.spec, path, code, observation))

@@ -168,18 +168,10 @@ class Row(_BareRow):
     @classmethod
     def bare(cls, **fields: Any) -> Self:
         """A row with nothing measured. `fields` has at least its id, name, adapter and status."""
-        empty = {
-            name: None if field.is_required() else field.default
-            for name, field in _BareRow.model_fields.items()
-        }
-        counts = {
-            "activated": 0,
-            "activation_total": 0,
-            "noise_floor_hit": False,
-            "unscored": 0,
-            "timeouts": 0,
-        }
-        return cls.model_validate(empty | counts | {"hash_algorithm": ALGORITHM} | fields)
+        empty = {name: field.default for name, field in _BareRow.model_fields.items()}
+        empty |= dict.fromkeys(("activated", "activation_total", "unscored", "timeouts"), 0)
+        empty |= {"noise_floor_hit": False, "hash_algorithm": ALGORITHM}
+        return cls.model_validate(empty | fields)
 
     @property
     def key(self) -> tuple[str, str]:

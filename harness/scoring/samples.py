@@ -1,6 +1,6 @@
 """From what is known of each trial to its score."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.scoring.checks import CheckResult
@@ -54,11 +54,8 @@ def _score(definition: Definition, sample: Sample, judges: tuple[str, ...]) -> S
             return ScoredSample(sample, 1, judges, f"failed check {result}")
     for result in sample.checks:
         if result.outcome != "passed":
-            return ScoredSample(
-                sample,
-                None,
-                cause=f"{'error in' if result.outcome == 'error' else 'no data for'} check {result}",
-            )
+            what = "error in" if result.outcome == "error" else "no data for"
+            return ScoredSample(sample, None, cause=f"{what} check {result}")
     score = 5
     if definition.tasks[sample.task].judged:
         if not judges:
@@ -66,18 +63,15 @@ def _score(definition: Definition, sample: Sample, judges: tuple[str, ...]) -> S
             whom = "both conditions" if sample.judgments else "it"
             return ScoredSample(sample, None, cause=f"no judge scored {whom}" + (silent and f" ({silent})"))
         score = sorted(sample.judgments[name].head.score for name in judges)[(len(judges) - 1) // 2]
-    exceeded = _exceeded(definition, sample.trial.head)
+    exceeded = list(_exceeded(definition, sample.trial.head))
     return ScoredSample(sample, max(1, score - len(exceeded)), judges, "; ".join(exceeded) or None)
 
 
-def _exceeded(definition: Definition, head: TraceHead) -> list[str]:
-    counts = (
-        (head.calls, definition.max_tool_calls, "tool calls"),
-        (head.repeats, definition.max_retries, "repeated calls"),
-    )
-    return [
-        f"a point off for {count} {what}, over {most}" for count, most, what in counts if 0 < most < count
-    ]
+def _exceeded(definition: Definition, head: TraceHead) -> Iterator[str]:
+    if 0 < definition.max_tool_calls < head.calls:
+        yield f"a point off for {head.calls} tool calls, over {definition.max_tool_calls}"
+    if 0 < definition.max_retries < head.repeats:
+        yield f"a point off for {head.repeats} repeated calls, over {definition.max_retries}"
 
 
 def cells(

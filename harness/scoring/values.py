@@ -7,7 +7,6 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
-    PrivateAttr,
     ValidationError,
     ValidationInfo,
     WrapValidator,
@@ -59,7 +58,7 @@ class Verbatim(Value):
     """
 
     never_null: ClassVar[tuple[str, ...]] = ()
-    _given: dict[str, Any] = PrivateAttr()
+    _given: dict[str, Any]
 
     @model_validator(mode="wrap")
     @classmethod
@@ -81,8 +80,9 @@ class Verbatim(Value):
 
 
 def _plain(value: Any) -> Any:
+    """A copy in JSON's own types: a tuple becomes a list, and a `Value` its object."""
     if isinstance(value, dict):
         return {name: _plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [_plain(item) for item in value]
-    return value.to_json() if isinstance(value, Value) else value
+    return value.to_json() if hasattr(value, "to_json") else value  # isinstance is slow on models

@@ -34,11 +34,10 @@ def decide(
 ) -> Verdict:
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
 
-    def shortfall(
-        treatment_fill: int | None, baseline_fill: int | None, effect: bool = require_effect
-    ) -> str | None:
-        with_skill = cells(definition, scored, treatment, treatment_fill)
-        without = cells(definition, scored, baseline, baseline_fill) if baseline else []
+    def shortfall(own: int | None, other: int | None, effect: bool = require_effect) -> str | None:
+        """The gate that is missed if the treatment's and the baseline's unscored trials get these scores."""
+        with_skill = cells(definition, scored, treatment, own)
+        without = cells(definition, scored, baseline, other) if baseline else []
         return _shortfall(definition, with_skill, without, effect, rule)
 
     unscored = [e for e in scored if e.score is None and e.sample.condition in (treatment, baseline)]
@@ -47,10 +46,8 @@ def decide(
     best, worst = shortfall(5, 1), shortfall(1, 5) if unscored else None
     if require_effect and baseline and unscored and not shortfall(5, 1, effect=False):
         # An extreme score also widens the interval, so the extremes are not the best and worst cases.
-        outcomes = [
-            _shortfall(definition, *tables, True, rule)
-            for tables in _completions(definition, scored, baseline)
-        ]
+        completions = _completions(definition, scored, baseline)
+        outcomes = [_shortfall(definition, *tables, True, rule) for tables in completions]
         best = best if outcomes and all(outcomes) else None
         worst = worst or next(filter(None, outcomes or (shortfall(1, 1), shortfall(5, 5))), None)
     if score is not None and best:
@@ -59,7 +56,7 @@ def decide(
         return Verdict("ERROR", " ".join(errors))
     if score is None or worst:
         total = sum(entry.sample.condition in (treatment, baseline) for entry in scored)
-        return Verdict("ERROR", f"{len(unscored)} of {total} trials unscored: {main_cause(unscored)}")
+        return Verdict("ERROR", f"{len(unscored)} of {total} trials unscored: {_main_cause(unscored)}")
     if not baseline:
         return Verdict("PASS", f"avg {float(score):.2f} >= threshold {definition.threshold:g}{note}")
     base = mean(cells(definition, scored, baseline))
@@ -85,11 +82,7 @@ def _completions(
 
 
 def _shortfall(
-    definition: Definition,
-    treatment: Cells,
-    baseline: Cells,
-    require_effect: bool,
-    rule: stopping.Rule | None,
+    definition: Definition, treatment: Cells, baseline: Cells, needs_effect: bool, rule: stopping.Rule | None
 ) -> str | None:
     score, base = mean(treatment), mean(baseline)
     if score is not None and score < exact(definition.threshold):
@@ -98,7 +91,7 @@ def _shortfall(
         return None
     if score - base < exact(gate := definition.delta_threshold):
         return f"delta {_below(score - base, gate)} < delta_threshold {gate:g}"
-    if require_effect:
+    if needs_effect:
         effect = intervals.effect(stopping.reported_interval(treatment, baseline, rule))
         if effect != "helps":
             return f"the effect is {effect}, and require_effect asks for helps"
@@ -107,13 +100,11 @@ def _shortfall(
 
 def _below(value: Fraction, gate: float) -> str:
     """The value with enough digits that it does not look equal to the gate that it missed."""
-    return next(
-        (text for n in range(2, 8) if float(text := f"{float(value):.{n}f}") < gate), f"{float(value):g}"
-    )
+    texts = (f"{float(value):.{digits}f}" for digits in range(2, 8))
+    return next((text for text in texts if float(text) < gate), f"{float(value):g}")
 
 
-def main_cause(unscored: Sequence[ScoredSample]) -> str:
+def _main_cause(unscored: Sequence[ScoredSample]) -> str:
     """The first cause, which is the fault itself. Later ones are often only that the run stopped calling."""
-    causes = list(dict.fromkeys(entry.cause or "not run" for entry in unscored))
-    first, *others = causes
+    first, *others = dict.fromkeys(entry.cause or "not run" for entry in unscored)
     return f"{first} (and {len(others)} other {'causes' if others[1:] else 'cause'})" if others else first
