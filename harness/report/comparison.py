@@ -85,7 +85,7 @@ def _detail(pair: Pair) -> str:
         parts.append(f"known gap: {after.known_gap or (before and before.known_gap)}")
     elif pair.group in ("new_failures", "fixes") and (changes := pair.changes()):
         parts += ["the change is within the noise"] if all(c.within_noise for c in changes) else []
-    return " ".join("; ".join(filter(None, parts)).split())
+    return text.one_line("; ".join(filter(None, parts)))
 
 
 def _change(change: FigureChange) -> tuple[str, str]:
@@ -94,20 +94,15 @@ def _change(change: FigureChange) -> tuple[str, str]:
     return f"{measure} {change.before:.2f} -> {change.after:.2f}", f"{size}, {_NOISE[change.within_noise]}"
 
 
-def _overview(comparison: Comparison) -> list[tuple[str, ...]]:
+def _overview(comparison: Comparison) -> list[Sequence[str]]:
     def cell(side: Side | None) -> str:
         figures = side.figures() if side else {}
         shown = [f"{_MEASURES.get(name, name)} {v:.2f}" for name, v in figures.items() if v is not None]
         return ", ".join([_status(side), *shown])
 
-    adapters = [
-        "+".join(sorted({side.row.adapter for side in sides if side}))
-        for sides in zip(*comparison.pairs, strict=True)
-    ]
-    head = (
-        "definition",
-        *(f"{side} ({names})" for side, names in zip(("base", "run"), adapters, strict=True)),
-    )
+    head = ["definition"]
+    for title, sides in zip(("base", "run"), zip(*comparison.pairs, strict=True), strict=True):
+        head.append(f"{title} ({'+'.join(sorted({side.row.adapter for side in sides if side}))})")
     return [head, *((_name(comparison, pair), *map(cell, pair)) for pair in comparison.pairs)]
 
 
@@ -119,8 +114,6 @@ def _warnings(comparison: Comparison) -> Iterator[str]:
 
 def _totals(comparison: Comparison) -> str:
     counts = {group: len(comparison.group(group)) for group in GROUPS}
-    others = [f"{GROUPS[group].lower()}: {n}" for group, n in counts.items() if n and group != "new_failures"]
-    failures = (
-        text.count(counts["new_failures"], "new failure") if counts["new_failures"] else "No new failure"
-    )
-    return "; ".join([failures, *others]) + "."
+    failures = counts.pop("new_failures")
+    others = [f"{GROUPS[group].lower()}: {number}" for group, number in counts.items() if number]
+    return "; ".join([text.count(failures, "new failure") if failures else "No new failure", *others]) + "."

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from harness.analysis.explanation import Explanation, TaskOutcome
-from harness.report.text import columns, cut, figure
+from harness.report.text import columns, cut, figure, one_line
 from harness.runs.details import RecordedTrial
 from harness.scoring.row import Fields
 
@@ -16,8 +16,6 @@ _RESULTS = {
     "FN": "should have loaded, and did not",
     "FP": "loaded, and should not have",
 }
-
-
 Shown = Callable[[Path], str]  # gives a path as the user would write it
 
 
@@ -97,10 +95,8 @@ def as_lines(found: Explanation, shown: Shown) -> Iterator[str]:
 
 
 def _task_lines(found: Explanation, task: TaskOutcome, shown: Shown) -> Iterator[str]:
-    yield from (
-        "",
-        f"{'Weakest task:' if task.number == found.weakest_task else 'Shown:'} task {task.number}",
-    )
+    title = "Weakest task:" if task.number == found.weakest_task else "Shown:"
+    yield from ("", f"{title} task {task.number}")
     prompt = (task.prompt or "(its prompt was not recorded)").strip()
     yield textwrap.indent(cut(prompt, _PROMPT_CHARS), "  | ")
     if found.run.details(found.row) is None and found.row.kind != "activation":
@@ -118,15 +114,15 @@ def _trial_lines(trial: RecordedTrial, cause: str, output: str | None) -> Iterat
         outcome = f"score {trial.score}" if trial.score else "unscored"
     ending = {"timeout": ", timed out", "flooded": ", printed too much"}.get(trial.ending or "", "")
     place = f"{trial.condition} trial {trial.trial}".strip()
-    yield f"  {place}: {outcome}{ending}" + (f" ({_line(cause)})" if cause else "")
+    yield f"  {place}: {outcome}{ending}" + (f" ({one_line(cause)})" if cause else "")
     for judge, judgment in trial.judgments.items():
         counted = "" if judge in trial.judges else " (not counted)"
-        yield f"    {judge}: {judgment.score}{counted}. {_line(judgment.reason)}".rstrip()
+        yield f"    {judge}: {judgment.score}{counted}. {one_line(judgment.reason)}".rstrip()
     for judge, why in trial.silent.items():
-        yield f"    {judge}: no score. {_line(why)}".rstrip()
+        yield f"    {judge}: no score. {one_line(why)}".rstrip()
     for check in trial.checks:
         if check.outcome != "passed" and check.detail not in cause:
-            yield f"    check {check.check}: {check.outcome}. {_line(check.detail)}"
+            yield f"    check {check.check}: {check.outcome}. {one_line(check.detail)}"
     if output:
         yield f"    output: {output}"
 
@@ -138,9 +134,5 @@ def _overview(found: Explanation) -> list[tuple[str, ...]]:
         return figure(task.score), figure(task.baseline), figure(task.delta, "+.2f")
 
     heads = ("results",) if found.row.kind == "activation" else ("with", "without", "delta")
-    rows = [(str(task.number), *cells(task), cut(_line(task.prompt), 60)) for task in found.tasks]
+    rows = [(str(task.number), *cells(task), cut(one_line(task.prompt), 60)) for task in found.tasks]
     return [("task", *heads, "prompt"), *rows]
-
-
-def _line(text: str | None) -> str:
-    return " ".join((text or "").split())

@@ -50,17 +50,15 @@ def junit(rows: Sequence[Row]) -> bytes:
 def _case(row: Row) -> Element:
     """A row's test case. It is named by id, so that CI follows a definition through a change of its name."""
     seconds = sum(cost.seconds or 0 for cost in row.cost.values())
-    classname = f"{row.kind}.{row.adapter}"
-    case = Element("testcase", classname=classname, name=row.id, time=f"{seconds:.3f}")
+    case = Element("testcase", classname=f"{row.kind}.{row.adapter}", name=row.id, time=f"{seconds:.3f}")
     status, reason = row.status, row.reason
     if status == "FAIL" and row.known_gap:
         SubElement(case, "skipped", message=f"known gap: {row.known_gap} ({reason})")
     elif status == "SKIP":
         SubElement(case, "skipped", message=reason)
     elif status != "PASS":
-        SubElement(
-            case, "failure" if status == "FAIL" else "error", message=reason, type=status
-        ).text = reason
+        tag = "failure" if status == "FAIL" else "error"
+        SubElement(case, tag, message=reason, type=status).text = reason
     lines = [f"{text.label(row)} {row.name}: {reason}", effect(row) and f"effect {effect(row)}"]
     lines += [f"{name}: {value}" for name in _FIGURES if (value := getattr(row, name)) is not None]
     lines += [f"warning: {warning}" for warning in row.warnings]

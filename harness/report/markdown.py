@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.report import text, verdicts
-from harness.report.verdicts import GROUPS, conclusion, group_of, in_order
+from harness.report import text
+from harness.report.verdicts import GROUPS, TABLE_HEAD, conclusion, group_of, in_order, table_row, totals
 from harness.scoring.row import Row
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|:(?=\S)|(?<=www)\.", re.I)
@@ -14,7 +14,7 @@ _MOST_BYTES = 900_000  # GitHub drops a summary of over 1 MiB
 
 def escape(words: str) -> str:
     """One line that shows as these words: no link, image, HTML, emoji code or further table cell."""
-    return _MARKUP.sub(r"\\\g<0>", text.cut(" ".join(words.split()), _CELL_CHARS, "…"))
+    return _MARKUP.sub(r"\\\g<0>", text.cut(text.one_line(words), _CELL_CHARS, "…"))
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -24,7 +24,7 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def summary(name: str, rows: Sequence[Row], notes: Sequence[str]) -> str:
-    lines = [f"## eval-harness: {conclusion(rows)}", "", f"Run {escape(name)}. {verdicts.totals(rows)}", ""]
+    lines = [f"## eval-harness: {conclusion(rows)}", "", f"Run {escape(name)}. {totals(rows)}", ""]
     lines += [line for note in notes for line in (escape(note), "")]
     room = _MOST_BYTES
     for line in _body(in_order(rows)):
@@ -38,10 +38,7 @@ def summary(name: str, rows: Sequence[Row], notes: Sequence[str]) -> str:
 def _body(rows: Sequence[Row]) -> Iterator[str]:
     for group, title in GROUPS.items():
         if members := [row for row in rows if group_of(row) == group]:
-            cells = [
-                (*verdicts.TABLE_HEAD, "reason"),
-                *((*verdicts.table_row(r), _reason(r)) for r in members),
-            ]
+            cells = [(*TABLE_HEAD, "reason"), *((*table_row(row), _reason(row)) for row in members)]
             yield from (f"### {title} ({len(members)})", "", *table(cells), "")
     if warnings := [(row.name, warning) for row in rows for warning in row.warnings]:
         yield from ("### Warnings", "", *table([("definition", "warning"), *warnings]))

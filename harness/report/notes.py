@@ -30,9 +30,8 @@ def notes_on(row: Row, *, adaptive: bool = False) -> Iterator[Note]:
         words = "INCONCLUSIVE: a delta under 0.5 is within the noise of judges from one model family"
         yield Note(DOUBT, words, words)
     if row.unscored and (row.carried_from or not row.is_legacy):  # otherwise a warning says it
-        yield Note(
-            DOUBT, f"{count(row.unscored, 'trial')} gave no data, and the figures leave that out", None
-        )
+        words = f"{count(row.unscored, 'trial')} gave no data, and the figures leave that out"
+        yield Note(DOUBT, words, None)
 
 
 def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
@@ -42,11 +41,8 @@ def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
     elif row.delta is not None and row.no_interval:
         yield Note("Effect", row.no_interval, None)
     if row.threshold is not None:
-        gate = (
-            f" and delta ≥ {row.delta_threshold:g}"
-            if row.baseline and row.delta_threshold is not None
-            else ""
-        )
+        is_gated = row.baseline and row.delta_threshold is not None
+        gate = f" and delta ≥ {row.delta_threshold:g}" if is_gated else ""
         yield Note("To pass", f"score ≥ {row.threshold:g}{gate}", None)
     if row.pass_rate_of == "expectations" and row.pass_rate is not None:
         rate, bounds = f"{row.pass_rate:.0%}", text.interval(row.pass_rate_interval, ".0%")
@@ -57,17 +53,15 @@ def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
     if row.stopped:
         words = f"after {count(row.trials or 0, 'trial')}: {row.stopped}"
         was_made = adaptive and row.stopped != "budget"  # otherwise its last round was only planned
-        yield Note(
-            None if row.stopped == "trials" else "Stopped", words, f"stopped {words}" if was_made else None
-        )
+        line = f"stopped {words}" if was_made else None
+        yield Note(None if row.stopped == "trials" else "Stopped", words, line)
     if row.kind == "activation":
         return
     for name in row.cost:
         if name not in row.roles:
             scores = [score for cell in row.scores_of(name) for score in cell]
-            yield Note(
-                None, "", f"further condition {name}: {figure(sum(scores) / len(scores) if scores else None)}"
-            )
+            average = sum(scores) / len(scores) if scores else None
+            yield Note(None, "", f"further condition {name}: {figure(average)}")
     if any(cost.trials for cost in row.cost.values()):
         each = "; ".join(f"{name} {_cost_per_trial(cost)}" for name, cost in row.cost.items())
         yield Note(None, "", f"a trial takes: {each}")
@@ -88,14 +82,10 @@ def effect(row: Row) -> str:
 
 
 def _cost_per_trial(cost: Cost) -> str:
-    trials = cost.trials
-    if not trials:
+    if not (trials := cost.trials):
         return "unknown"
-    tokens = (
-        None
-        if cost.input_tokens is None or cost.output_tokens is None
-        else cost.input_tokens + cost.output_tokens
-    )
+    read, written = cost.input_tokens, cost.output_tokens
+    tokens = None if read is None or written is None else read + written
     spent = "tokens unknown" if tokens is None else f"{tokens / trials:,.0f} tokens"
     price = "cost unknown" if cost.cost_usd is None else text.money(cost.cost_usd / trials)
     both = "tokens and cost unknown" if tokens is None and cost.cost_usd is None else f"{spent}, {price}"
@@ -109,9 +99,7 @@ def caveats(run: RunFolder) -> list[str]:
         found.append("This run did not finish. Definitions that had no verdict yet are missing here.")
     if run.damage:
         found.append(f"{run.damage}.")
-    failures = [
-        row for row in run.rows if "FAIL" in (row.status, row.recorded_status) and not row.synthesised
-    ]
-    if not all(row.has("known_gap") for row in failures):
+    failures = [row for row in run.rows if "FAIL" in (row.status, row.recorded_status)]
+    if not all(row.synthesised or row.has("known_gap") for row in failures):
         found.append("This run does not record known gaps, so every FAIL counts as a new failure.")
     return found

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.analysis.replay.cases import Case, Replay
-from harness.report.text import columns, count
+from harness.report.text import columns, count, one_line
 
 _SCOPE = (
     "Replay scores stored traces with today's checks. It cannot tell what a changed skill, fixture or agent\n"
@@ -31,7 +31,8 @@ def as_lines(replay: Replay) -> Iterator[str]:
         for case, line in zip(replay.cases, columns([_row(case) for case in replay.cases]), strict=True):
             yield line
             yield from (f"    {detail}" for detail in _details(case))
-        yield from (f"BROKEN  {message}." for message in _unmentioned(replay))
+        mentioned = {detail for case in replay.cases for detail in case.details}
+        yield from (f"BROKEN  {message}." for message in replay.damaged if message not in mentioned)
         if replay.damaged:
             yield "A run or an ingest replaces a damaged record that it needs; delete any other."
         yield f"\n{_score(replay)}" if replay.cases else _score(replay)
@@ -41,7 +42,7 @@ def as_lines(replay: Replay) -> Iterator[str]:
 
 
 def excerpt(prompt: str, most: int = 60) -> str:
-    words = " ".join(prompt.split())
+    words = one_line(prompt)
     return words if len(words) <= most else words[: most - 3] + "..."
 
 
@@ -58,11 +59,6 @@ def _details(case: Case) -> Iterator[str]:
     yield from (detail + nearest for detail in case.details[:_MOST_DETAILS])
     if more := case.details[_MOST_DETAILS:]:
         yield f"and {len(more)} more, which --json lists"
-
-
-def _unmentioned(replay: Replay) -> list[str]:
-    mentioned = {detail for case in replay.cases for detail in case.details}
-    return [message for message in replay.damaged if message not in mentioned]
 
 
 def _score(replay: Replay) -> str:

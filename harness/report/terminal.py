@@ -9,6 +9,7 @@ from harness.graph.nodes.node import Node
 from harness.graph.plan import Result
 from harness.graph.session import Calls, Listener
 from harness.report import text, verdicts
+from harness.report.text import count
 from harness.scoring.row import Row
 
 _STYLES = {"PASS": "bold green", "FAIL": "bold red", "ERROR": "bold magenta", "SKIP": "dim"}
@@ -34,10 +35,8 @@ class Plain(Listener):
 
     def planned(self, nodes: Sequence[Node]) -> None:
         if nodes and not self.total:
-            agent = sum(node.role == "agent" for node in nodes)
-            self.note(
-                f"To do: {text.count(agent, 'trial')} and {text.count(len(nodes) - agent, 'judgment')}."
-            )
+            trials = sum(node.role == "agent" for node in nodes)
+            self.note(f"To do: {count(trials, 'trial')} and {count(len(nodes) - trials, 'judgment')}.")
         self.total += len(nodes)
 
     def attempted(self, node: Node) -> None:
@@ -57,7 +56,7 @@ class Plain(Listener):
                 self.note("\n".join(notes))
 
     def _headline(self, row: Row) -> None:
-        self.note(f"{row.status:5} {verdicts.headline(row)}")
+        self.note(verdicts.headline(row))
 
     def warn(self, message: str) -> None:
         if message not in self._warned:
@@ -74,7 +73,9 @@ class Plain(Listener):
         self.note("\n".join(["", *map("".join, verdicts.table(rows, None)), ""]))
 
     def calls(self, calls: Calls) -> None:
-        self.note(verdicts.calls(calls.made, calls.reused, calls.cost_usd))
+        made, reused = (f"{n['agent']} agent, {n['judge']} judge" for n in (calls.made, calls.reused))
+        spent = "" if calls.cost_usd is None else f" Reported cost: {text.money(calls.cost_usd)}."
+        self.note(f"Calls made: {made}. Calls reused: {reused}.{spent}")
 
     def close(self) -> None:
         """End the display of progress."""
@@ -101,9 +102,8 @@ class Rich(Plain):
         from rich.console import Console
 
         super().__init__(stream)
-        self._console = Console(
-            file=cast(TextIO, _Lasting(stream)), highlight=False, markup=False, emoji=False
-        )
+        lasting = cast(TextIO, _Lasting(stream))
+        self._console = Console(file=lasting, highlight=False, markup=False, emoji=False)
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.BarColumn(),
@@ -138,7 +138,7 @@ class Rich(Plain):
         return text.wrapped(line, text.width_of(self.stream), indent)
 
     def _headline(self, row: Row) -> None:
-        self._print(self._wrapped(f"{row.status:5} {verdicts.headline(row)}", 8), _style(row), end=5)
+        self._print(self._wrapped(verdicts.headline(row), 8), _style(row), end=5)
 
     def _warning(self, message: str) -> None:
         self._print(self._wrapped(f"warning: {message}", 4), "yellow", end=len("warning:"))

@@ -47,9 +47,8 @@ def wrapped(line: str, width: int | None, indent: int = 4) -> str:
         return line
     import textwrap
 
-    return textwrap.fill(
-        line, width, subsequent_indent=" " * indent, break_long_words=False, break_on_hyphens=False
-    )
+    lead = " " * indent
+    return textwrap.fill(line, width, subsequent_indent=lead, break_long_words=False, break_on_hyphens=False)
 
 
 def say_wrapped(text: str, stream: TextIO | None = None) -> None:
@@ -72,6 +71,10 @@ def count(number: int, noun: str) -> str:
 
 def cut(words: str, most: int, ellipsis: str = "...") -> str:
     return words[:most] + ellipsis if len(words) > most else words
+
+
+def one_line(words: str | None) -> str:
+    return " ".join((words or "").split())
 
 
 def figure(value: float | None, form: str = ".2f") -> str:
@@ -120,7 +123,7 @@ def label(row: Row) -> str:
     """A row's status, with what qualifies it."""
     notes = ["known gap"] if row.known_gap and row.status == "FAIL" else []
     notes += ["INCONCLUSIVE"] if row.noise_floor_hit else []
-    return str(row.status) + (f" ({', '.join(notes)})" if notes else "")
+    return row.status + (f" ({', '.join(notes)})" if notes else "")
 
 
 def rates(figures: Mapping[str, Any]) -> str:

@@ -16,7 +16,7 @@ TABLE_HEAD = ("definition", "verdict", "with", "without", "delta", "95% interval
 
 
 def headline(row: Row) -> str:
-    return f"{row.name}: {row.reason}"
+    return f"{row.status:5} {row.name}: {row.reason}"
 
 
 def notes(result: Result) -> Iterator[str]:
@@ -25,7 +25,7 @@ def notes(result: Result) -> Iterator[str]:
     if row.status == "SKIP":
         return
     for decision in result.decisions:
-        prompt = " ".join(result.plan.definition.tasks[decision.sample.task].prompt.split())
+        prompt = text.one_line(result.plan.definition.tasks[decision.sample.task].prompt)
         undecided = f"  (undecided: {decision.cause})" if decision.cause else ""
         yield f"{decision.result or '??'}  {text.cut(prompt, 80)}{undecided}"
     yield from (note.line for note in notes_on(row, adaptive=bool(result.plan.rule)) if note.line)
@@ -50,21 +50,10 @@ def table_row(row: Row) -> tuple[str, ...]:
     if row.kind == "activation" and row.total:
         measures = f"TPR {figure(row.true_positive_rate)}", f"FPR {figure(row.false_positive_rate)}"
         return (row.name, text.label(row), *measures, "", "", "")
-    return (
-        row.name,
-        text.label(row),
-        figure(row.score),
-        figure(row.without_score),
-        figure(row.delta, "+.2f"),
-        text.interval(row.delta_interval),
-        _effect(row),
-    )
-
-
-def _effect(row: Row) -> str:
-    if row.delta is None:
-        return ""
-    return "partial data" if row.status == "ERROR" else row.effect or ""
+    scores = figure(row.score), figure(row.without_score), figure(row.delta, "+.2f")
+    effect = "partial data" if row.status == "ERROR" else row.effect or ""
+    shown = text.interval(row.delta_interval), "" if row.delta is None else effect
+    return (row.name, text.label(row), *scores, *shown)
 
 
 def table(rows: Sequence[Row], width: int | None) -> list[tuple[str, str]]:
@@ -86,14 +75,6 @@ def totals(rows: Sequence[Row]) -> str:
     return (
         f"Verdicts: {counts['passed']} PASS, {counts['failed']} FAIL{gaps}, "
         f"{counts['errors']} ERROR, {counts['skipped']} SKIP."
-    )
-
-
-def calls(made: Mapping[str, int], reused: Mapping[str, int], cost: float | None) -> str:
-    spent = "" if cost is None else f" Reported cost: {text.money(cost)}."
-    return (
-        f"Calls made: {made['agent']} agent, {made['judge']} judge. "
-        f"Calls reused: {reused['agent']} agent, {reused['judge']} judge.{spent}"
     )
 
 

@@ -40,7 +40,7 @@ def contents(entry: RecordedTrial, run: RunFiles, store: Path, room: int) -> Fie
             observation, changes = _stored(entry.record, entry.digest, store)
             shown |= {"answer": observation.answer, "lost": False}
             shown["files"], shown["more_files"] = _first(_files(changes), room // 4)
-            shown["trace"], shown["more_events"] = _first(trace_nodes(observation), room // 2)
+            shown["trace"], shown["more_events"] = _first(_trace_nodes(observation), room // 2)
         except Unavailable as why:
             shown["notes"].append(f"No trace or changed files: {why}.")
             shown["lost"] = True
@@ -109,7 +109,7 @@ def _files(changes: Sequence[FileChange]) -> list[Fields]:
     return nodes
 
 
-def trace_nodes(observation: Observation) -> list[Fields]:
+def _trace_nodes(observation: Observation) -> list[Fields]:
     """Events in order, each with its depth. A call and its result are one node."""
     nodes, depths = [], {observation.tree.root: 0}
     waiting: dict[tuple[str, str], Fields] = {}
@@ -142,9 +142,8 @@ def _event_node(event: Event) -> Fields:
         words = _text(event.get("message" if kind == "error" else "text"))
         return _node(kind, words, "", [] if _line(words) == words else [["", words]])
     rest = {name: value for name, value in event.items() if name != "type"}
-    return _node(
-        kind, ", ".join(f"{name} {_line(value)}" for name, value in rest.items()), "", [["", _text(rest)]]
-    )
+    title = ", ".join(f"{name} {_line(value)}" for name, value in rest.items())
+    return _node(kind, title, "", [["", _text(rest)]])
 
 
 def _node(kind: str, title: Any, status: str = "", parts: Sequence[list[str]] = ()) -> Fields:

@@ -1,6 +1,8 @@
 """One definition as the page shows it: its facts, its grid of trials, and the data behind the grid."""
 
 from collections.abc import Callable, Iterator
+from itertools import groupby
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from harness.report import text
@@ -9,12 +11,13 @@ from harness.report.page.history import HistoryStep
 from harness.report.verdicts import group_of
 from harness.runs.details import RecordedDefinition, RecordedTask, RecordedTrial
 from harness.runs.folder import RunFolder
-from harness.scoring.row import Cost, Fields, Row
+from harness.scoring.row import Fields, Row
 from harness.workspace.changes import cut_middle
 
 _TEXT_CHARS = 20_000
 _NO_MARK = {"met": None, "evidence": ""}
 RESULTS = {"TP": "loaded", "TN": "stayed out", "FN": "missed", "FP": "loaded wrongly"}
+Contents = Callable[[RecordedTrial], Fields]
 
 
 class Cell(NamedTuple):
@@ -33,62 +36,33 @@ class GridLine(NamedTuple):
     means: list[float | None]
 
 
-class PageEntry(NamedTuple):
-    anchor: str
-    row: Row
-    group: str
-    definition: RecordedDefinition | None
-    conditions: list[str]
-    grid: list[GridLine]
-    facts: list[tuple[str, str]]
-    doubts: list[str]
-    history: list[HistoryStep]
-    data: Fields  # for the script, which shows one task and trial at a time
+class PageEntry:
+    """All that the page shows of one row. `contents` gives a trial's answer, changed files and trace."""
 
-    @property
-    def costs(self) -> dict[str, Cost]:
-        """The cost of each condition that has trials."""
-        return {name: cost for name, cost in self.row.cost.items() if cost.trials}
-
-
-def entry_of(
-    anchor: str,
-    run: RunFolder,
-    row: Row,
-    history: list[HistoryStep],
-    contents: Callable[[RecordedTrial], Fields],
-) -> PageEntry:
-    details, tasks, (treatment, baseline) = run.details(row), run.tasks(row), row.roles
-    definition = details.definition if details else None
-    trials = [
-        trial if trial.condition else trial.updated(condition=treatment or "with-skill")
-        for trial in run.trials(row)
-    ]
-    names = dict.fromkeys(trial.condition for trial in trials)
-    conditions = sorted(names, key=lambda name: (name != treatment, name != baseline))
-    by_task: dict[int, list[RecordedTrial]] = {}
-    for trial in sorted(trials, key=lambda trial: (trial.task, trial.trial)):
-        by_task.setdefault(trial.task, []).append(trial)
-    unknown = RecordedTask.of_prompt("")
-    grid = [_line(number, tasks.get(number, unknown), own, conditions) for number, own in by_task.items()]
-    doubts = [*row.warnings, *(note.words for note in notes_on(row) if note.title == DOUBT)]
-    return PageEntry(
-        anchor=anchor,
-        row=row,
-        group=group_of(row),
-        definition=definition,
-        conditions=conditions,
-        grid=grid,
-        facts=list(_facts(row, definition)),
-        doubts=doubts,
-        history=history,
-        data={
-            "conditions": conditions,
-            "tasks": {line.number: clipped(_task_data(line.task)) for line in grid},
+    def __init__(
+        self, anchor: str, run: RunFolder, row: Row, history: list[HistoryStep], contents: Contents
+    ) -> None:
+        details, tasks, (treatment, baseline) = run.details(row), run.tasks(row), row.roles
+        self.anchor, self.row, self.group, self.history = anchor, row, group_of(row), history
+        self.definition = details.definition if details else None
+        self.facts = list(_facts(row, self.definition))
+        self.doubts = [*row.warnings, *(note.words for note in notes_on(row) if note.title == DOUBT)]
+        self.costs = {name: cost for name, cost in row.cost.items() if cost.trials}
+        trials = [
+            trial if trial.condition else trial.updated(condition=treatment or "with-skill")
+            for trial in run.trials(row)
+        ]
+        names = dict.fromkeys(trial.condition for trial in trials)
+        self.conditions = sorted(names, key=lambda name: (name != treatment, name != baseline))
+        by_task = groupby(sorted(trials, key=attrgetter("task", "trial")), key=attrgetter("task"))
+        unknown = RecordedTask.of_prompt("")
+        self.grid = [_line(n, tasks.get(n, unknown), list(own), self.conditions) for n, own in by_task]
+        self.data: Fields = {  # for the script, which shows one task and trial at a time
+            "conditions": self.conditions,
+            "tasks": {line.number: clipped(_task_data(line.task)) for line in self.grid},
             "trials": [clipped(_trial_data(row, trial)) | contents(trial) for trial in trials],
             "first": _most_telling(row, trials),
-        },
-    )
+        }
 
 
 def clipped(value: Any) -> Any:
@@ -120,10 +94,8 @@ def _cell(trial: RecordedTrial) -> Cell:
 
 
 def _task_data(task: RecordedTask) -> Fields:
-    words = {
-        name: getattr(task, name) or ""
-        for name in ("prompt", "name", "criteria", "ideal", "fixture", "error")
-    }
+    names = "prompt", "name", "criteria", "ideal", "fixture", "error"
+    words = {name: getattr(task, name) or "" for name in names}
     return words | task.model_dump(include={"expectations", "checks", "expect_activation"})
 
 

@@ -18,7 +18,7 @@ from harness.report import text
 from harness.report.notes import caveats
 from harness.report.page import plots
 from harness.report.page.contents import contents, room_for_each
-from harness.report.page.entries import RESULTS, PageEntry, clipped, entry_of
+from harness.report.page.entries import RESULTS, PageEntry, clipped
 from harness.report.page.history import History
 from harness.report.verdicts import GROUPS, conclusion, group_of, in_order
 from harness.runs.folder import RunFolder
@@ -56,9 +56,8 @@ class _Collisions(Description):
     @property
     def takers(self) -> list[str]:
         """The skills that took another's prompt. A column for every skill would not fit a large suite."""
-        return sorted(
-            {name for row in self.rows for name, n in row.taken_by.items() if n and name != row.skill}
-        )
+        taken = ((row.skill, name) for row in self.rows for name, number in row.taken_by.items() if number)
+        return sorted({taker for owner, taker in taken if taker != owner})
 
 
 def render(run: RunFolder, results: Path) -> tuple[str, list[str]]:
@@ -102,7 +101,7 @@ def _entries(run: RunFolder, rows: Sequence[Row], history: History, store: Path)
         taken[anchor] += 1
         if taken[anchor] > 1:
             anchor += f"~{taken[anchor]}"
-        entries.append(entry_of(anchor, run, row, history.of(row), lambda t: contents(t, run, store, room)))
+        entries.append(PageEntry(anchor, run, row, history.of(row), lambda t: contents(t, run, store, room)))
     return entries
 
 
@@ -112,9 +111,8 @@ def _collisions(results: Path, notes: list[str]) -> _Collisions | None:
     with contextlib.suppress(UsageError):
         if (found := _Collisions.read(RunFolder(results).document("collisions.json"))).rows:
             return found
-    notes.append(
-        "collisions.json holds no result that can be read. Write it again with: eval-harness collisions"
-    )
+    advice = "Write it again with: eval-harness collisions"
+    notes.append(f"collisions.json holds no result that can be read. {advice}")
     return None
 
 
