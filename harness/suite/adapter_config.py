@@ -84,7 +84,7 @@ class ThirdPartyConfig(AdapterConfig):
     """The settings of another package's adapter, until it is used: only its class knows all of its keys."""
 
     model_config = ConfigDict(extra="allow")
-    _document: Document = PrivateAttr()
+    _document: Document = PrivateAttr(Document({}, "settings"))  # the file that has its table, if one does
 
     def error(self, cause: str) -> InputError:
         """An error at the line that names this adapter's type."""
@@ -92,11 +92,8 @@ class ThirdPartyConfig(AdapterConfig):
 
     def class_path(self) -> str:
         """Its class, as "module:Class". Raises InputError."""
-        if ":" in self.type:
-            return self.type
-        if self.type not in (installed := _installed_types()):
-            raise self.error(f'unknown type "{self.type}".' + suggest(self.type, [*BUILT_IN, *installed]))
-        if len(paths := sorted(installed[self.type])) > 1:
+        paths = [self.type] if ":" in self.type else sorted(_installed_types()[self.type])
+        if len(paths) > 1:
             raise self.error(f'two packages offer "{self.type}". Set type to one of: {", ".join(paths)}.')
         return paths[0]
 
@@ -147,6 +144,9 @@ def adapter_configs(tables: AdapterTables, root: Path, document: Document) -> di
         configs[name] = config = table.named(name, root, type=name if adjusts_built_in else table.type)
         if isinstance(config, ThirdPartyConfig):
             config._document = document
+            if ":" not in config.type and config.type not in (installed := _installed_types()):
+                hint = suggest(config.type, [*BUILT_IN, *installed])
+                raise config.error(f'unknown type "{config.type}".{hint}')
         elif config.type == "command" and not config.command:
             cause = f'adapter "{name}" needs a "command", or the "type" of a built-in one.'
             raise document.error(("adapters", name), cause)
@@ -155,18 +155,11 @@ def adapter_configs(tables: AdapterTables, root: Path, document: Document) -> di
 
 def installed_configs(root: Path) -> dict[str, AdapterConfig]:
     """The adapters that other packages offer, as they are without a table."""
-    tables: AdapterTables = {name: ThirdPartyConfig(type=name) for name in sorted(_installed_types())}
-    configs = adapter_configs(tables, root, Document({}, "settings"))
-    return {name: configs[name] for name in tables}
+    return {name: ThirdPartyConfig(type=name).named(name, root) for name in sorted(_installed_types())}
 
 
 def use_adapter(name: str, configs: dict[str, AdapterConfig], root: Path) -> bool:
-    """Whether `name` can be the agent or a judge. One that is installed but has no table joins `configs`.
-
-    Raises InputError if its table has an unknown type. While it is not used, that harms nothing.
-    """
+    """Whether `name` can be the agent or a judge. One that is installed but has no table joins `configs`."""
     if name not in configs and name in (installed := installed_configs(root)):
         configs[name] = installed[name]
-    if isinstance(config := configs.get(name), ThirdPartyConfig):
-        config.class_path()
     return name in configs

@@ -123,7 +123,6 @@ def test_gc_keeps_what_was_bought_with_the_flag_alone(acme):
         ("faulty", 'adapter "other" cannot be loaded: ZeroDivisionError: division by zero.'),
         ("absent_module:Class", "ModuleNotFoundError: No module named 'absent_module'."),
         ("acme_adapter:AcmeConfig", "is not a subclass of harness.adapters.Adapter"),
-        ("acne", 'unknown type "acne". Did you mean "acme"?'),
         ("twice", 'two packages offer "twice". Set type to one of: a:A, b:B.'),
     ],
 )
@@ -138,6 +137,16 @@ def test_a_broken_or_missing_one_is_a_clear_error_and_harms_no_other(acme, kind,
     lines = {line["adapter"]: line for line in acme.run("doctor", "--json").json["adapters"]}
     assert lines["acme"]["installed"] and not lines["other"]["installed"]
     assert cause in lines["other"]["reason"]
+
+
+@pytest.mark.parametrize(("kind", "meant"), [("acne", "acme"), ("codecs", "codex")])
+def test_an_unknown_type_is_refused_even_where_nothing_uses_it(acme, kind, meant):
+    acme.adapter("other", type=kind)
+    for command in ("run", "list", "lint", "doctor"):
+        outcome = acme.run(command, code=3)
+        error = " ".join(outcome.err.split())
+        assert f'eval-harness.toml:2: unknown type "{kind}". Did you mean "{meant}"?' in error
+        assert outcome.paid == (0, 0)
 
 
 def test_a_judge_that_crashes_leaves_the_rest_of_the_panel(acme):
@@ -163,7 +172,8 @@ def test_built_in_adapters_pay_for_no_search_and_import_no_other(acme):
         "importlib.metadata.entry_points = search\n"
         "atexit.register(lambda: open(os.environ['LAB'] + '/modules', 'w').write(' '.join(sys.modules)))\n"
     )
-    acme.adapter("other", type="acme")
+    acme.adapter("other", type="acme_adapter:Acme")
+    acme.adapter("another", type="codex")
     acme.run()
     modules = (acme.folder / "modules").read_text().split()
     agents = [name for name in modules if name.startswith(("harness.adapters.agents.", "acme"))]
