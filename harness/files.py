@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import stat
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,6 +85,18 @@ def relative_path(text: str) -> str | None:
     if not parts or ".." in parts or text[0] in "/\\" or text[1:2] == ":" or "\0" in text:
         return None
     return "/".join(parts)
+
+
+def prefixes(path: str) -> list[str]:
+    """The paths on the way to a relative one, which is the last: a, a/b, a/b/c."""
+    parts = path.split("/")
+    return ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]
+
+
+def file_and_folder(paths: Iterable[str]) -> str | None:
+    """A path that another one needs as its folder."""
+    known = set(paths)
+    return min(known & {folder for path in known for folder in prefixes(path)[:-1]}, default=None)
 
 
 def is_inside(path: str | Path, folder: str | Path) -> bool:

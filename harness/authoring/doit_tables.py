@@ -45,9 +45,8 @@ def tables_edit(root: Path, wanted: Tables, *, prefer_toml: bool) -> FileEdit:
         if present["COMMAND"].get(name, plugin) != plugin
     ]
     if parsed(toml_text) is None:
-        notes.append(
-            "doit stops at pyproject.toml, which is not valid TOML in UTF-8 without a byte-order mark."
-        )
+        fault = "is not valid TOML in UTF-8 without a byte-order mark"
+        notes.append(f"doit stops at pyproject.toml, which {fault}.")
     if not missing:
         return FileEdit(ini if in_ini["COMMAND"] else toml, None, notes)
     if prefer_toml and not in_ini["COMMAND"] and (text := _added_to_toml(toml_text, missing)):

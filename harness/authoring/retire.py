@@ -67,10 +67,8 @@ def retire(settings: Settings, entry: Entry, date: str, why: str) -> Path:
     try:
         target.touch(exist_ok=False)
     except FileExistsError:
-        raise UsageError(
-            f"{settings.shown(target)} already exists, and a retired definition is never replaced. "
-            f"Rename {entry.file} first."
-        ) from None
+        clash = f"{settings.shown(target)} already exists, and a retired definition is never replaced."
+        raise UsageError(f"{clash} Rename {entry.file} first.") from None
     try:
         target.write_bytes(data)
         shutil.copymode(entry.path, target)

@@ -16,7 +16,7 @@ from harness.graph.tools import Tool
 from harness.suite.settings import Settings
 from harness.suite.skills import shown_path
 
-_STEP = "      - name: {name}\n        run: {run}\n\n"
+_INSTALL_STEP = "      - name: Install {}\n        run: {}\n\n"
 
 
 class Request(NamedTuple):
@@ -59,25 +59,20 @@ def workflow_edit(settings: Settings, request: Request) -> FileEdit:
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     path = top / ".github/workflows/evals.yml"
     if path.exists():
-        return FileEdit(
-            path, None, ["The workflow was kept. To fit it to new settings or flags, delete it first."]
-        )
+        note = "The workflow was kept. To fit it to new settings or flags, delete it first."
+        return FileEdit(path, None, [note])
     project, agent = Project(settings), asked or settings.adapter
-    tools = [
-        project.tool(name) for name in dict.fromkeys([agent, *(judge.tool for judge in settings.judges)])
-    ]
+    names = dict.fromkeys([agent, *(judge.tool for judge in settings.judges)])
+    tools = [project.tool(name) for name in names]
     secrets = sorted({name for tool in tools for name in _secrets(tool.adapter)})
     extras = sorted({tool.adapter.extra for tool in tools if tool.adapter.extra})
     install, notes = _install_steps(tools)
     if not (asked or settings.adapter_chosen):
-        notes.append(
-            f"The workflow is for {agent}, the default agent. For another, delete it and run: "
-            "eval-harness init --ci --adapter NAME"
-        )
+        another = "For another, delete it and run: eval-harness init --ci --adapter NAME"
+        notes.append(f"The workflow is for {agent}, the default agent. {another}")
     if not source:
-        notes.append(
-            "Set the repository variable EVAL_HARNESS_SOURCE to the git URL (git+https://...) of eval-harness."
-        )
+        url = "the git URL (git+https://...) of eval-harness"
+        notes.append(f"Set the repository variable EVAL_HARNESS_SOURCE to {url}.")
     if secrets:
         notes.append(f"Add the repository secrets that you use: {', '.join(secrets)}.")
     results, from_top = settings.shown(settings.results), shown_path(settings.results, top)
@@ -95,9 +90,8 @@ def workflow_edit(settings: Settings, request: Request) -> FileEdit:
         "JUNIT": shlex.quote(f"{results}/junit.xml"),
         "LATEST": shlex.quote(f"{results}/latest"),
     }
-    return FileEdit(
-        path, re.sub(r"%([A-Z]+)%", lambda slot: slots[slot[1]], template("evals.yml.txt")), notes
-    )
+    text = re.sub(r"%([A-Z]+)%", lambda slot: slots[slot[1]], template("evals.yml.txt"))
+    return FileEdit(path, text, notes)
 
 
 def _secrets(adapter: Adapter) -> Sequence[str]:
@@ -118,12 +112,8 @@ def _install_steps(tools: list[Tool]) -> tuple[str, list[str]]:
         elif tool.adapter.program:
             notes.append(f"Add a step to the workflow that installs {kind} and logs it in.")
     if requirements := sorted({tool.adapter.python_package for tool in tools if tool.adapter.python_package}):
-        steps += _STEP.format(
-            name="Install the adapters", run=f"python -m pip install {shlex.join(requirements)}"
-        )
+        steps += _INSTALL_STEP.format("the adapters", f"python -m pip install {shlex.join(requirements)}")
     if packages:
         steps += "      # A trial's key holds the agent's version, so a new version buys every trial again.\n"
-        steps += _STEP.format(
-            name="Install the agents", run=f"npm install --global {' '.join(packages.values())}"
-        )
+        steps += _INSTALL_STEP.format("the agents", f"npm install --global {' '.join(packages.values())}")
     return steps, notes

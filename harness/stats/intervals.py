@@ -80,11 +80,6 @@ def delta_change_interval(
     return _contrast((1, after_treatment), (-1, after_baseline), (-1, before_treatment), (1, before_baseline))
 
 
-def no_interval_reason(treatment: Cells, baseline: Cells) -> str | None:
-    """Why `delta_interval` is None, if it is."""
-    return _why_no_interval((treatment, baseline))
-
-
 def effect(interval: Interval | None) -> Effect:
     if interval is None or interval[0] <= 0 <= interval[1]:
         return "inconclusive"
@@ -137,7 +132,7 @@ def squares(cell: Sequence[int]) -> float:
 
 def _contrast(*terms: tuple[int, Cells]) -> Interval | None:
     """The interval for a signed sum of means over the same tasks."""
-    if _why_no_interval([cells for _, cells in terms]):
+    if no_interval_reason(*(cells for _, cells in terms)):
         return None
     by_task = by_trial = 0.0
     spreads = []
@@ -152,7 +147,8 @@ def _contrast(*terms: tuple[int, Cells]) -> Interval | None:
     return min(by_task, by_trial) - half_width, max(by_task, by_trial) + half_width
 
 
-def _why_no_interval(groups: Sequence[Cells]) -> str | None:
+def no_interval_reason(*groups: Cells) -> str | None:
+    """Why these conditions' scores give no interval, if they give none."""
     if not all(any(cells) for cells in groups):
         return "a condition has no scored trial"
     if len({len(cells) for cells in groups}) > 1:

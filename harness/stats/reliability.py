@@ -9,15 +9,8 @@ from itertools import combinations
 from math import fsum
 from typing import Any
 
-from harness.stats.agreement import (
-    Estimate,
-    cohen_kappa,
-    fleiss_kappa,
-    icc_1_1,
-    kish_n_eff,
-    krippendorff_alpha,
-    phi,
-)
+from harness.stats import agreement
+from harness.stats.agreement import Estimate
 from harness.stats.intervals import wilson
 
 Ratings = Mapping[str, Mapping[str, float]]
@@ -50,9 +43,9 @@ def reliability(
     cohen = Estimate(None, f"it is for exactly 2 judges, not {len(panel)}")
     fleiss = Estimate(None, f"it is for 3 or more judges, not {len(panel)}")
     if len(panel) == 2:
-        cohen = cohen_kappa(pairs.get((panel[0], panel[1]), ()))
+        cohen = agreement.cohen_kappa(pairs.get((panel[0], panel[1]), ()))
     elif len(panel) > 2:
-        fleiss = fleiss_kappa(units)
+        fleiss = agreement.fleiss_kappa(units)
 
     notes = [NOT_CONFIDENCE]
     if 0 < compared < FEW_ITEMS:
@@ -72,15 +65,13 @@ def reliability(
         **_figures(
             cohen_kappa=cohen,
             fleiss_kappa=fleiss,
-            krippendorff_alpha=krippendorff_alpha(units),
-            icc_1_1=icc_1_1(units),
+            krippendorff_alpha=agreement.krippendorff_alpha(units),
+            icc_1_1=agreement.icc_1_1(units),
             n_eff=n_eff,
             n_eff_proxy=proxy,
         ),
         "judges": {judge: _judge(judge, ratings, labels, repeats, binary) for judge in judges},
-        "pairs": [
-            {"judges": list(names), **_agreement(both, binary)} for names, both in sorted(pairs.items())
-        ],
+        "pairs": [{"judges": list(two), **_compared(both, binary)} for two, both in sorted(pairs.items())],
         "disputed": _disputed(ratings),
         "labels": None if labels is None else _panel_against(labels, ratings, binary),
         "notes": notes,
@@ -101,15 +92,15 @@ def _pairs(ratings: Ratings) -> dict[tuple[str, str], list[tuple[float, float]]]
     return dict(pairs)
 
 
-def _agreement(both: Sequence[tuple[float, float]], binary: bool) -> dict[str, Any]:
+def _compared(both: Sequence[tuple[float, float]], binary: bool) -> dict[str, Any]:
     """How two columns of scores agree. `lean` is how much higher the first is."""
     estimates = {
-        "cohen_kappa": cohen_kappa(both),
-        "krippendorff_alpha": krippendorff_alpha(both),
+        "cohen_kappa": agreement.cohen_kappa(both),
+        "krippendorff_alpha": agreement.krippendorff_alpha(both),
         "lean": _mean([a - b for a, b in both], "no item has both scores"),
     }
     if binary:
-        estimates["phi"] = phi(both)
+        estimates["phi"] = agreement.phi(both)
     return {"items": len(both), **_figures(**estimates)}
 
 
@@ -129,9 +120,9 @@ def _judge(
         **_figures(
             mean=_mean(list(own.values()), "it scored no item"),
             lean=_mean(leans, "no other judge scored the same items"),
-            icc_1_1=icc_1_1(again) if again else Estimate(None, "it judged no item twice"),
+            icc_1_1=agreement.icc_1_1(again) if again else Estimate(None, "it judged no item twice"),
         ),
-        "labels": None if labels is None else _agreement(_with_labels(own, labels), binary),
+        "labels": None if labels is None else _compared(_with_labels(own, labels), binary),
     }
 
 
@@ -144,7 +135,7 @@ def _panel_against(labels: Mapping[str, float], ratings: Ratings, binary: bool) 
         if item in labels and len(scores) > 1 and len(set(scores.values())) == 1
     ]
     interval = wilson(sum(unanimous), len(unanimous))
-    match = _agreement(_with_labels(medians, labels), binary)
+    match = _compared(_with_labels(medians, labels), binary)
     if interval is None:
         match["reasons"]["unanimous_wrong_interval"] = "the judges were unanimous on no labelled item"
     return {
@@ -191,12 +182,12 @@ def _n_eff(marks: Ratings, panel: Sequence[str], what: str) -> Estimate:
     pairs, correlations = _pairs(marks), []
     for a, b in combinations(panel, 2):
         both = pairs.get((a, b), [])
-        value = phi(both).value
+        value = agreement.phi(both).value
         if value is None:
             cause = "they share fewer than 2 items" if len(both) < 2 else f"one judge's {what} never vary"
             return Estimate(None, f"the {what} of {a} and {b} cannot be correlated: {cause}")
         correlations.append(value)
-    return kish_n_eff(len(panel), fsum(correlations) / len(correlations))
+    return agreement.kish_n_eff(len(panel), fsum(correlations) / len(correlations))
 
 
 def _mean(values: Sequence[float], reason: str) -> Estimate:

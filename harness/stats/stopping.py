@@ -4,8 +4,8 @@ A verdict is settled when the rounds still allowed are very unlikely to change i
 chosen by simulation; tests/benchmarks/simulate.py measures what they give.
 """
 
-from dataclasses import dataclass
 from math import ceil, log, sqrt
+from typing import NamedTuple
 
 from harness.stats.intervals import VARIANCE_FLOOR, Cells, Interval, delta_interval, effect, squares, t_975
 
@@ -14,8 +14,7 @@ LONG_RULE, WIDENING = 10, 1.1
 _ROUNDING = 1e-9
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(NamedTuple):
     """The bounds and gates of an adaptive run."""
 
     trials: int

@@ -8,14 +8,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from harness import limits
-from harness.files import Files
+from harness.files import Files, prefixes
 from harness.store.trials import FileChange
 
 _BYPRODUCTS = {".git", "node_modules", "__pycache__", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _PREVIEW_CHARS, _PREVIEWS, _DIFFED_BYTES, _OMISSIONS = 20_000, 100, 100_000, 200
 EVERYTHING = ""  # the path of an omitted change that says that the list itself is incomplete
 
-Entries = dict[str, os.stat_result]
+Keep = Callable[[bytes], str]  # stores a file's bytes, and returns their digest
+Redact = Callable[[bytes], bytes]
 
 
 def is_byproduct(path: str) -> bool:
@@ -23,9 +24,9 @@ def is_byproduct(path: str) -> bool:
     return not _BYPRODUCTS.isdisjoint(path.split("/"))
 
 
-def list_tree(folder: Path) -> tuple[Entries, bool]:
+def list_tree(folder: Path) -> tuple[dict[str, os.stat_result], bool]:
     """Every entry, shallow ones first, and whether that is all of them."""
-    found: Entries = {}
+    found: dict[str, os.stat_result] = {}
     pending, whole = deque([""]), True
     while pending:
         prefix = pending.popleft()
@@ -51,8 +52,8 @@ class Watch:
         self._folder, self._template, self._overlay = folder, template, overlay
         self._before = list_tree(folder)[0] if template else {}
 
-    def changes(self, keep: Callable[[bytes], str], redact: Callable[[bytes], bytes]) -> list[FileChange]:
-        """What has changed since. `keep` stores a file's bytes and returns their digest."""
+    def changes(self, keep: Keep, redact: Redact) -> list[FileChange]:
+        """What has changed since."""
         after, whole = ({}, True) if self._folder.is_symlink() else list_tree(self._folder)
         gone = {*self._overlay, *self._before} - after.keys() if whole else set()
         changes = [FileChange(path, "deleted") for path in gone if path.rpartition("/")[0] not in gone]
@@ -67,15 +68,14 @@ class Watch:
                     continue
             elif before and path not in self._overlay and _signature(before) == _signature(status):
                 continue
-            too_large = status.st_size > min(room, limits.CHANGED_FILE_BYTES) and not self._same_size(
-                path, status
-            )
+            same_size = path in self._overlay and len(self._overlay[path].data) == status.st_size
+            too_large = status.st_size > min(room, limits.CHANGED_FILE_BYTES) and not same_size
             try:
                 if count >= limits.CHANGED_FILES or too_large:
                     raise OverflowError
                 change = self._change(path, kind, status, keep, redact, previewed=count < _PREVIEWS)
             except (OSError, OverflowError):
-                place = _byproduct_root(path) or path
+                place = next(filter(is_byproduct, prefixes(path)), path)  # all of node_modules is one
                 omitted[place] = FileChange(place, kind, omitted=True, folder=place != path)
                 continue
             if change:
@@ -85,17 +85,8 @@ class Watch:
             changes.append(FileChange(EVERYTHING, "modified", omitted=True, folder=True))
         return sorted([*changes, *list(omitted.values())[:_OMISSIONS]], key=lambda change: change.path)
 
-    def _same_size(self, path: str, status: os.stat_result) -> bool:
-        return path in self._overlay and len(self._overlay[path].data) == status.st_size
-
     def _change(
-        self,
-        path: str,
-        kind: str,
-        status: os.stat_result,
-        keep: Callable[[bytes], str],
-        redact: Callable[[bytes], bytes],
-        previewed: bool,
+        self, path: str, kind: str, status: os.stat_result, keep: Keep, redact: Redact, previewed: bool
     ) -> FileChange | None:
         full = os.path.join(self._folder, path)
         if stat.S_ISDIR(status.st_mode):
@@ -121,12 +112,8 @@ class Watch:
         if path in self._overlay:
             return self._overlay[path]
         before = self._before.get(path)
-        if (
-            self._template
-            and before
-            and stat.S_ISREG(before.st_mode)
-            and before.st_size <= limits.CHANGED_FILE_BYTES
-        ):
+        small = before and stat.S_ISREG(before.st_mode) and before.st_size <= limits.CHANGED_FILE_BYTES
+        if self._template and before and small:
             with contextlib.suppress(OSError):
                 return (self._template / path).read_bytes(), bool(before.st_mode & 0o100)
         return None, False
@@ -137,11 +124,6 @@ def _signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _byproduct_root(path: str) -> str | None:
-    parts = path.split("/")
-    return next(("/".join(parts[: n + 1]) for n, part in enumerate(parts) if part in _BYPRODUCTS), None)
-
-
 def _preview(old: bytes | None, new: bytes) -> str | None:
     if b"\0" in new[:8000]:
         return None
@@ -149,9 +131,8 @@ def _preview(old: bytes | None, new: bytes) -> str | None:
     if old is not None and max(len(old), len(new)) <= _DIFFED_BYTES:
         import difflib
 
-        lines = difflib.unified_diff(
-            old.decode("utf-8", "replace").splitlines(), text.splitlines(), lineterm=""
-        )
+        before = old.decode("utf-8", "replace")
+        lines = difflib.unified_diff(before.splitlines(), text.splitlines(), lineterm="")
         text = "\n".join(list(lines)[2:])
     return cut_middle(text, _PREVIEW_CHARS)
 

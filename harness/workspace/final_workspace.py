@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.files import File, Files, is_inside, place, relative_path, write_files
+from harness.files import File, Files, is_inside, place, prefixes, relative_path, write_files
 from harness.store.store import Store
 from harness.store.trials import FileChange
 from harness.workspace.changes import EVERYTHING, is_byproduct
@@ -46,7 +46,7 @@ class FinalWorkspace:
                 raise NotKept(f"{found} was too large to keep")
             if change.kind != "deleted":
                 return self._store.blob(change.blob) if change.blob else b""
-        around = [self.changes[name] for name in (EVERYTHING, *_prefixes(found)) if name in self.changes]
+        around = [self.changes[name] for name in (EVERYTHING, *prefixes(found)) if name in self.changes]
         if any(change.omitted and change.folder for change in around):
             raise NotKept(f"the agent left too many files to keep {found}")
         if any(not change.folder for change in around):
@@ -69,7 +69,7 @@ class FinalWorkspace:
 
     def _follow(self, path: str) -> str:
         for _ in range(_LINK_HOPS):
-            hop = next(((name, link) for name in _prefixes(path) if (link := self._link(name))), None)
+            hop = next(((name, link) for name in prefixes(path) if (link := self._link(name))), None)
             if hop is None:
                 return path
             name, link = hop
@@ -85,11 +85,8 @@ class FinalWorkspace:
         if any(path == name or path.startswith(name + "/") for path in self.changes):
             return None
         template, overlay = self._base
-        return (
-            os.readlink(template / name)
-            if template and name not in overlay and (template / name).is_symlink()
-            else None
-        )
+        is_link = template and name not in overlay and (template / name).is_symlink()
+        return os.readlink(f"{template}/{name}") if is_link else None
 
     @property
     def lacks_byproducts(self) -> bool:
@@ -101,14 +98,9 @@ class FinalWorkspace:
                 raise NotKept(f"the agent left more than could be kept ({change.path or 'too many files'})")
         build(folder, *self._base)
         # Links come last, so that nothing is written through one.
-        for change in sorted(
-            self.changes.values(), key=lambda change: (bool(change.link), change.kind != "deleted")
-        ):
-            if (
-                change.omitted
-                or ".." in change.path.split("/")
-                or not is_inside((folder / change.path).parent, folder)
-            ):
+        kept = [change for change in self.changes.values() if not change.omitted]
+        for change in sorted(kept, key=lambda change: (bool(change.link), change.kind != "deleted")):
+            if ".." in change.path.split("/") or not is_inside((folder / change.path).parent, folder):
                 continue
             if change.blob:
                 write_files(folder, {change.path: File(self._store.blob(change.blob), change.executable)})
@@ -118,8 +110,3 @@ class FinalWorkspace:
                 place(folder, change.path).mkdir()
             elif os.path.lexists(folder / change.path):
                 place(folder, change.path)
-
-
-def _prefixes(path: str) -> list[str]:
-    parts = path.split("/")
-    return ["/".join(parts[:length]) for length in range(1, len(parts) + 1)]

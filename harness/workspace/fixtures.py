@@ -7,6 +7,7 @@ import shutil
 import stat
 import threading
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from harness import limits
@@ -109,15 +110,13 @@ class Fixtures:
             _install(fixture, folder)
             return
         (project := folder / "project").mkdir()
-        repo = self._location(fixture)
-        _git(fixture, project, "init", "--quiet")
+        repo, git = self._location(fixture), partial(_git, fixture, project)
+        git("init", "--quiet")
         try:  # this commit's history alone: a later one may hold the fix that the task asks for
-            _git(fixture, project, "fetch", "--quiet", "--no-tags", "--", repo, fixture.commit)
+            git("fetch", "--quiet", "--no-tags", "--", repo, fixture.commit)
         except FixtureError:  # some servers only give out what a name leads to
-            _git(fixture, project, "fetch", "--quiet", "--no-tags", "--", repo, "refs/heads/*", "refs/tags/*")
-        _git(
-            fixture, project, "-c", "core.autocrlf=false", "checkout", "--quiet", "-B", "main", fixture.commit
-        )
+            git("fetch", "--quiet", "--no-tags", "--", repo, "refs/heads/*", "refs/tags/*")
+        git("-c", "core.autocrlf=false", "checkout", "--quiet", "-B", "main", fixture.commit)
         remove(project / ".git" / "FETCH_HEAD")
         _install(fixture, project)
         write_files(folder, fixture.files)
@@ -137,18 +136,17 @@ def _install(fixture: Fixture, folder: Path) -> None:
 
 
 def _run(fixture: Fixture, what: str, argv: list[str], folder: Path, timeout: float) -> str:
+    subject = f'fixture "{fixture.name}": {what}'
     env = process.inherited_environment(keep=process.GIT_SETTINGS)  # CI passes a clone's login in these
     try:
         finished = process.run(argv, cwd=folder, env=env | {"GIT_TERMINAL_PROMPT": "0"}, timeout=timeout)
     except OSError as error:
-        raise FixtureError(f'fixture "{fixture.name}": {what} could not start: {error}') from None
+        raise FixtureError(f"{subject} could not start: {error}") from None
     if finished.ending != "finished":
         how = f"took more than {timeout:g} s" if finished.ending == "timeout" else "printed too much"
-        raise FixtureError(f'fixture "{fixture.name}": {what} {how}.')
+        raise FixtureError(f"{subject} {how}.")
     if finished.code:
-        raise FixtureError(
-            f'fixture "{fixture.name}": {what} exited with {finished.code}. {finished.last_words()}'.strip()
-        )
+        raise FixtureError(f"{subject} exited with {finished.code}. {finished.last_words()}".strip())
     return finished.stdout.decode("utf-8", "replace").strip()
 
 

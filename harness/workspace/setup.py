@@ -71,9 +71,8 @@ class Setup(NamedTuple):
         if stored := manifest.fixture:
             files = load_files(stored.files, store)
             fixture = Fixture(stored.name, stored.repo, stored.commit, stored.install, files)
-        return cls(
-            fixture, load_files(manifest.files, store), load_files(manifest.appended, store), manifest.git
-        )
+        files, appended = load_files(manifest.files, store), load_files(manifest.appended, store)
+        return cls(fixture, files, appended, manifest.git)
 
     def overlay(self, template: Path | None) -> Files:
         """The files that are written over the prepared fixture, or make up the workspace without one."""
