@@ -55,7 +55,7 @@ def find_skill(word: str, library: Library) -> Skill:
     skills, settings = library.skills, library.settings
     skill = skills.named(word)
     found = skills.find(skill.name)
-    if found and found.path.resolve() != skill.path.resolve():
+    if found and found.real_path != skill.real_path:
         clash = f'a definition that names "{skill.name}" would get {found.shown}.'
         raise UsageError(f"{clash} Rename one of the two.")
     if not found and settings.file:

@@ -90,10 +90,17 @@ class ThirdPartyConfig(AdapterConfig):
         """An error at the line that names this adapter's type."""
         return self._document.error(("adapters", self.name, "type"), cause)
 
+    def candidates(self) -> list[str]:
+        """The classes that its type may mean, each as "module:Class". Raises InputError if there is none."""
+        if ":" in self.type:
+            return [self.type]
+        if self.type not in (installed := _installed_types()):
+            raise self.error(f'unknown type "{self.type}".' + suggest(self.type, [*BUILT_IN, *installed]))
+        return sorted(installed[self.type])
+
     def class_path(self) -> str:
-        """Its class, as "module:Class". Raises InputError."""
-        paths = [self.type] if ":" in self.type else sorted(_installed_types()[self.type])
-        if len(paths) > 1:
+        """Its one class. Raises InputError."""
+        if len(paths := self.candidates()) > 1:
             raise self.error(f'two packages offer "{self.type}". Set type to one of: {", ".join(paths)}.')
         return paths[0]
 
@@ -144,9 +151,7 @@ def adapter_configs(tables: AdapterTables, root: Path, document: Document) -> di
         configs[name] = config = table.named(name, root, type=name if adjusts_built_in else table.type)
         if isinstance(config, ThirdPartyConfig):
             config._document = document
-            if ":" not in config.type and config.type not in (installed := _installed_types()):
-                hint = suggest(config.type, [*BUILT_IN, *installed])
-                raise config.error(f'unknown type "{config.type}".{hint}')
+            config.candidates()  # a misspelt type is refused at once; a broken package only when it is used
         elif config.type == "command" and not config.command:
             cause = f'adapter "{name}" needs a "command", or the "type" of a built-in one.'
             raise document.error(("adapters", name), cause)

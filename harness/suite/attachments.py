@@ -2,19 +2,17 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from harness import limits
 from harness.errors import InputError
-from harness.files import File, Files, encode, is_inside, read_bytes, relative_path
+from harness.files import File, Files, encode, file_and_folder, is_inside, read_bytes, relative_path
 from harness.suite.eval_files import is_eval_file
 from harness.suite.settings import Settings
-from harness.suite.skills import Skill, read_folder
-
-Parts = tuple[str, ...]  # of a path
+from harness.suite.skills import Parts, Skill, read_folder
 
 
 class Unrunnable(Exception):
@@ -44,9 +42,8 @@ class Attacher:
         for written, content in attachments:
             if content is not None:
                 if (path := relative_path(written)) is None:
-                    raise Unrunnable(
-                        f'writes "{written}", which must be a relative path inside the workspace.'
-                    )
+                    rule = "must be a relative path inside the workspace"
+                    raise Unrunnable(f'writes "{written}", which {rule}.')
                 files[path] = File(encode(content))
                 continue
             source, parts = self._locate(written)
@@ -82,10 +79,8 @@ class Attacher:
                 return Path(os.path.realpath(path)), kept
         if existing:
             raise Unrunnable(f'attaches "{written}", which lies outside the project.')
-        raise Unrunnable(
-            f'attaches "{written}", which is not in the project. Put it in {self._skill.shown}/evals/ '
-            "and give its path from the skill's folder."
-        )
+        cure = f"Put it in {self._skill.shown}/evals/ and give its path from the skill's folder."
+        raise Unrunnable(f'attaches "{written}", which is not in the project. {cure}')
 
     def _allowed(self, path: Path) -> bool:
         return any(is_inside(path, folder) for folder in self._within)
@@ -123,10 +118,3 @@ def places(paths: Sequence[Parts], prompt: str) -> dict[Parts, Parts]:
     rest = [path for path in paths if path not in placed]
     shared = len(os.path.commonprefix([path[:-1] for path in rest]))  # noqa: RUF071
     return placed | {path: path[shared:] for path in rest}
-
-
-def file_and_folder(paths: Iterable[str]) -> str | None:
-    """A path that another one needs as its folder."""
-    known = set(paths)
-    folders = {path[: match.start()] for path in known for match in re.finditer("/", path)}
-    return min(known & folders, default=None)

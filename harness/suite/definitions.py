@@ -6,8 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from harness.errors import InputError, suggest
-from harness.files import File, encode, is_inside, read_bytes, read_text, relative_path
-from harness.suite.attachments import file_and_folder
+from harness.files import File, encode, file_and_folder, is_inside, read_bytes, read_text, relative_path
 from harness.suite.model import (
     Check,
     Condition,
@@ -16,7 +15,7 @@ from harness.suite.model import (
     MissingSkillOrSteering,
     Steering,
     Task,
-    roles,
+    in_roles,
 )
 from harness.suite.named_files import imported_files, named_files
 from harness.suite.parsing import KeyPath
@@ -33,16 +32,10 @@ class Library:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        own = [
-            settings.results,
-            *filter(holds_suite, (settings.definitions, settings.fixtures)),
-            *(path.parent for path in settings.definitions.glob("*/*.y*ml")),
-            settings.file,
-            settings.template_file,
-            settings.judges_file,
-            settings.ledger,
-        ]
-        hidden = [*filter(None, own), *(settings.root / name for name in PROJECT_FILES)]
+        hidden = [settings.results, settings.ledger, *(settings.root / name for name in PROJECT_FILES)]
+        hidden += filter(None, (settings.file, settings.template_file, settings.judges_file))
+        hidden += filter(holds_suite, (settings.definitions, settings.fixtures))
+        hidden += {path.parent for path in settings.definitions.glob("*/*.y*ml")}
         self.skills = Skills(settings.skills, settings.root, hidden)
         self._steering: dict[str, Steering] = {}
         self._fixtures: dict[str, Fixture] = {}
@@ -113,8 +106,8 @@ class _Resolver:
         if not (written := [TaskFile.model_construct(input=file.input)] if file.input else file.tasks):
             raise self.error(("tasks",), "there are no tasks.")
         activation = any(task.expect_activation is not None for task in written)
-        by_name = {condition.name: condition for condition in self.conditions()}
-        treatment = by_name[roles(list(by_name))[0]]
+        conditions = self.conditions()
+        treatment, _ = in_roles(conditions)
         skill = next(iter(treatment.skill_names), None)
         if activation:
             if file.skill is not None and (named := self.skill(file.skill, ("skill",))).name != skill:
@@ -122,7 +115,7 @@ class _Resolver:
                 treatment = treatment._replace(skills=tuple(dict.fromkeys((named, *treatment.skills))))
             if skill is None:
                 raise self.error(("skill",), 'an activation definition needs a "skill".')
-        self.in_use = (treatment,) if activation else tuple(by_name.values())
+        self.in_use = (treatment,) if activation else tuple(conditions)
         shared = self.checks(file.checks, ())
         tasks = tuple(self.task(number, task, shared, activation) for number, task in enumerate(written))
         gap, delta = (file.known_gap or "").strip(), file.delta_threshold
@@ -159,21 +152,21 @@ class _Resolver:
         )
 
     def conditions(self) -> list[Condition]:
-        file = self.file
+        file, agent = self.file, self.settings.agent
         if file.conditions:
             return [self.condition(name, written) for name, written in file.conditions.items()]
         skills = (self.skill(file.skill, ("skill",)),) if file.skill else ()
-        conditions = [Condition("with-skill", skills)] if file.runs.with_skill else []
-        conditions += [Condition("baseline")] if file.runs.without_skill else []
+        conditions = [Condition("with-skill", skills, agent=agent)] if file.runs.with_skill else []
+        conditions += [Condition("baseline", agent=agent)] if file.runs.without_skill else []
         if not conditions:
             raise self.error(("runs",), "with_skill and without_skill are both false, so nothing would run.")
         return conditions
 
     def condition(self, name: str, written: ConditionFile) -> Condition:
-        at = ("conditions", name)
+        at, agent = ("conditions", name), self.settings.agent
         skills = [self.skill(skill, (*at, "skills", n)) for n, skill in enumerate(written.skills)]
         steering = [self.steering(file, (*at, "steering", n)) for n, file in enumerate(written.steering)]
-        return Condition(name, tuple(dict.fromkeys(skills)), tuple(dict.fromkeys(steering)))
+        return Condition(name, tuple(dict.fromkeys(skills)), tuple(dict.fromkeys(steering)), agent)
 
     def skill(self, name: str, at: KeyPath) -> Skill:
         skills = self.library.skills
@@ -218,10 +211,9 @@ class _Resolver:
         )
         if task.judged or task.checks:
             return task
-        self.faults.append(
-            self.error(at, f'task {number} has nothing to grade. Give it "criteria" or "checks".')
-        )
-        return task._replace(error=str(self.faults[-1]))
+        fault = self.error(at, f'task {number} has nothing to grade. Give it "criteria" or "checks".')
+        self.faults.append(fault)
+        return task._replace(error=str(fault))
 
     def checks(self, written: list[CheckFile], at: KeyPath) -> tuple[Check, ...]:
         return tuple(self.check(check, (*at, "checks", number)) for number, check in enumerate(written))
@@ -231,9 +223,8 @@ class _Resolver:
         for name in written.conditions:
             if name not in names:
                 raise self.error((*at, "conditions"), f'unknown condition "{name}".' + suggest(name, names))
-        [(kind, spec)] = written.model_dump(
-            mode="json", include=set(CHECK_KINDS), exclude_defaults=True
-        ).items()
+        [kind] = [kind for kind in CHECK_KINDS if getattr(written, kind) is not None]
+        spec = written.model_dump(mode="json", include={kind}, exclude_defaults=True)[kind]
         source, command, paths = None, "", []
         if kind == "run":
             command = spec.replace("{root}", str(self.settings.root))
@@ -249,6 +240,4 @@ class _Resolver:
                 cause = f'no condition holds the skill "{spec}", so this check could never fail.'
                 raise self.error(at, cause + suggest(spec, held))
         reads = tuple(map(self.library.content, paths))
-        return Check(
-            kind, spec, written.conditions, written.timeout, source=source, command=command, reads=reads
-        )
+        return Check(kind, spec, written.conditions, written.timeout, source, command, reads)

@@ -15,19 +15,18 @@ TRIGGER_KEYS = (
     "expected_trigger",
     "expect_trigger",
 )
-_TRIGGER_NAME = re.compile(r"trigger[-_]?(evals?|queries)([-_]set)?\.json|eval[-_]queries\.json")
-_SIDED = re.compile(r'"should[-_]?(not[-_]?)?trigger"\s*:\s*\[', re.I)
-_TRIGGER = re.compile(r'"should[-_]?trigger"\s*:\s*[^\s{]', re.I)
-_PROMPTS = re.compile(r'"((user_?)?(prompt|input)|query|question|task|positives?)"\s*:\s*["\[]', re.I)
-_GRADED = re.compile(
-    rf'"(expectations|assertions|expected\w*|must_\w+|negatives?|{"|".join(TRIGGER_KEYS)})"\s*:', re.I
-)
-_BYPRODUCT = re.compile(r"(?<![a-z])(results?|reports?|grading|benchmark|history|metadata|schema)(?![a-z])")
+# Patterns are left to `re` to compile at first use, since most suites need none of them.
+_TRIGGER_NAME = r"trigger[-_]?(evals?|queries)([-_]set)?\.json|eval[-_]queries\.json"
+_SIDED = r'(?i)"should[-_]?(not[-_]?)?trigger"\s*:\s*\['
+_TRIGGER = r'(?i)"should[-_]?trigger"\s*:\s*[^\s{]'
+_PROMPTS = r'(?i)"((user_?)?(prompt|input)|query|question|task|positives?)"\s*:\s*["\[]'
+_GRADED = rf'(?i)"(expectations|assertions|expected\w*|must_\w+|negatives?|{"|".join(TRIGGER_KEYS)})"\s*:'
+_BYPRODUCT = r"(?<![a-z])(results?|reports?|grading|benchmark|history|metadata|schema)(?![a-z])"
 
 
 def has_evals_name(name: str) -> bool:
     """Whether a file's name alone says that it holds evals or triggers. It is reported if it is unreadable."""
-    return name.lower() == MAIN or bool(_TRIGGER_NAME.fullmatch(name.lower()))
+    return name.lower() == MAIN or bool(re.fullmatch(_TRIGGER_NAME, name.lower()))
 
 
 def holds_only_triggers(name: str) -> bool:
@@ -42,9 +41,9 @@ def is_eval_file(name: str, content: bytes, *, among_evals: bool = False) -> boo
     hinted = among_evals or re.search("eval(?!uat)|evaluation|trigger", name.lower())
     # One lost byte garbles the rest of a UTF-16 file, but its keys still stand between the NULs.
     readings = {decode(content, name, errors="replace"), content.replace(b"\0", b"").decode(errors="replace")}
+    signs = (_TRIGGER, _GRADED) if hinted else (_TRIGGER,)
     return has_evals_name(name) or any(
-        _SIDED.search(text)
-        or (_PROMPTS.search(text) and (_TRIGGER.search(text) or (hinted and _GRADED.search(text))))
+        re.search(_SIDED, text) or (re.search(_PROMPTS, text) and any(re.search(s, text) for s in signs))
         for text in readings
     )
 
@@ -58,6 +57,6 @@ def eval_files_in(folder: Path) -> list[Path]:
     return [
         folder / name
         for name in names
-        if not name.startswith(".") and not _BYPRODUCT.search(name.lower())
+        if not name.startswith(".") and not re.search(_BYPRODUCT, name.lower())
         if is_eval_file(name, content_or_nothing(folder / name), among_evals=folder.name == "evals")
     ]

@@ -20,6 +20,7 @@ _SIDES = {
     **dict.fromkeys(("should_trigger", "positive", "positives"), True),
     **dict.fromkeys(("should_not_trigger", "negative", "negatives"), False),
 }
+_ANY_LIST = (*_LISTS, *_TRIGGER_LISTS, *_SIDES)
 _PROMPTS = ("prompt", "query", "input", "user_prompt", "user_input", "question", "task")
 _SENTENCES = ("text", "description", "criterion", "assertion", "statement", "check")
 _EXPECTATIONS = {  # each key, and the words that make its entries statements
@@ -72,9 +73,8 @@ def read_evals(content: bytes, name: str, shown: str) -> EvalsFile:
             nothing = 'has nothing to grade. Give it "expectations" or an "expected_output".'
             cases["eval"].append(graded or case._replace(fault=case.fault or nothing))
     if not any(cases.values()):
-        raise NoTasks(
-            shown, 1, 'there are no tasks. List them under "evals", or as [{"query", "should_trigger"}].'
-        )
+        cure = 'List them under "evals", or as [{"query", "should_trigger"}].'
+        raise NoTasks(shown, 1, f"there are no tasks. {cure}")
     ours = Document(top.get("eval_harness") or {}, shown, lambda at: document.line(("eval_harness", *at)))
     present = {kind: listed for kind, listed in cases.items() if listed}
     return EvalsFile(_first_text(top, ("skill_name", "skill")), validate(EvalsOptions, ours), present)
@@ -94,11 +94,7 @@ def _entries(value: Any, place: KeyPath, triggers: bool) -> Iterator[tuple[KeyPa
     if isinstance(value, list):
         yield from (((*place, n), entry, None, triggers) for n, entry in enumerate(value))
     elif isinstance(value, dict):
-        lists = [
-            key
-            for key, item in value.items()
-            if _plain(key) in (*_LISTS, *_TRIGGER_LISTS, *_SIDES) and isinstance(item, list | dict)
-        ]
+        lists = [key for key in value if _plain(key) in _ANY_LIST and isinstance(value[key], list | dict)]
         if not lists and _first_text(_plain_keys(value), _PROMPTS):
             yield place, value, None, triggers
         elif not lists and place:  # cases by their names
@@ -119,9 +115,8 @@ def _first_text(keys: dict[str, Any], names: tuple[str, ...]) -> str:
 
 def _case(keys: dict[str, Any], line: int | None) -> Case:
     """What judged cases and triggers have in common."""
-    task = Task(
-        _first_text(keys, _PROMPTS), _first_text(keys, ("name", "eval_name", "id")) or None, line=line
-    )
+    name = _first_text(keys, ("name", "eval_name", "id"))
+    task = Task(_first_text(keys, _PROMPTS), name or None, line=line)
     files, fault = list(_attachments(keys.get("files") or keys.get("input_files") or [])), None
     if not task.prompt:
         turns = {"turns", "messages"} & keys.keys()
@@ -166,9 +161,8 @@ def _as_graded(case: Case, keys: dict[str, Any]) -> Case | None:
     criteria = "\n\n".join(prose)
     if criteria and expectations:
         criteria = f"For context, a good result is described as:\n{criteria}"
-    task = case.task._replace(
-        criteria=criteria, expectations=tuple(dict.fromkeys(expectations)), checks=tuple(checks)
-    )
+    statements = tuple(dict.fromkeys(expectations))
+    task = case.task._replace(criteria=criteria, expectations=statements, checks=tuple(checks))
     return case._replace(task=task) if task.judged or checks else None
 
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 from harness.errors import InputError
 from harness.files import content_or_nothing, decode
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
-from harness.suite.model import Agent, Broken, Definition, DuplicateId, Entry
+from harness.suite.eval_files import FOLDERS, eval_files_in
+from harness.suite.model import Broken, DuplicateId, Entry
 from harness.suite.settings import Settings
-from harness.suite.skill_evals import skill_entries
 from harness.suite.skills import Skill
 from harness.suite.source import YamlSource
 
@@ -25,16 +25,32 @@ def load_suite(settings: Settings, skill_folders: Sequence[Path] = ()) -> Suite:
     """Every definition of a project. `skill_folders` are skills named by the user, wherever they lie."""
     library = Library(settings)
     entries = [_read(path, library) for path in _definition_files(settings)]
-    entries += skill_entries(library, skill_folders)
-    agent = Agent(settings.adapter, settings.model)
-    return Suite(_unique([with_agent(entry, agent) for entry in entries]), library)
+    entries += _of_skills(library, skill_folders)
+    return Suite(_unique(entries), library)
 
 
-def with_agent(entry: Entry, agent: Agent) -> Entry:
-    """The entry with `agent` in each of its conditions."""
-    if isinstance(entry, Broken):
-        return entry
-    return entry._replace(conditions=tuple(condition._replace(agent=agent) for condition in entry.conditions))
+def _of_skills(library: Library, named: Sequence[Path]) -> list[Entry]:
+    """The definitions of every skill's own files. A skill that is `named` takes the place of another of its name."""
+    settings, skills = library.settings, library.skills
+    known = {skill.real_path: skill for skill in skills.all()}
+    chosen = dict.fromkeys(known.get(path.resolve()) or skills.at(path) for path in named)
+    taken = {skill.name for skill in chosen}
+    every = [*(skill for skill in known.values() if skill.name not in taken), *chosen]
+    files = {skill: [path for f in FOLDERS for path in eval_files_in(skill.path / f)] for skill in every}
+    unowned = []
+    if settings.root.resolve() not in known and (top := settings.root / "evals").is_dir():
+        for skill in every:
+            files[skill] += eval_files_in(top / skill.name)
+        unowned = eval_files_in(top)
+    if not unowned and not any(files.values()):
+        return []
+    from harness.suite.skill_evals import entries_of, owner_of  # here, so that other suites do not load it
+
+    for path in unowned:
+        if owner := owner_of(path, [skill for skill in every if skill in known.values()]):
+            files[owner].append(path)
+    every.sort(key=lambda skill: skill.name)
+    return [entry for skill in every for entry in entries_of(skill, files[skill], settings)]
 
 
 def _definition_files(settings: Settings) -> list[Path]:
@@ -89,9 +105,8 @@ def _duplicate(group: list[Entry]) -> Broken:
     group = sorted(group, key=lambda entry: not entry.retired)
     *others, last = group
     places = ", ".join(f"{entry.file}:{_id_line(entry)}" for entry in others)
-    error = DuplicateId(
-        last.file, _id_line(last), f'duplicate id "{last.id}", also at {places}. Give each its own.'
-    )
+    cause = f'duplicate id "{last.id}", also at {places}. Give each its own.'
+    error = DuplicateId(last.file, _id_line(last), cause)
     tags = tuple(tag for entry in group for tag in entry.tags)
     return Broken(last.id, last.name, last.kind, last.file, last.path, error, tags, last.retired, last.owner)
 
@@ -106,10 +121,13 @@ def text_of(entry: Entry) -> str:
     return decode(content, entry.file, errors="replace")
 
 
+def skills_of(entry: Entry) -> list[Skill]:
+    return [] if isinstance(entry, Broken) else [skill for c in entry.conditions for skill in c.skills]
+
+
 def all_skills(suite: Suite) -> tuple[Skill, ...]:
-    """A skill without a definition can take a prompt as well as one with."""
-    definitions = [entry for entry in suite.entries if isinstance(entry, Definition) and not entry.retired]
-    named = [skill for entry in definitions for condition in entry.conditions for skill in condition.skills]
+    """Every skill of the project, since one without a definition can take a prompt as well as one with."""
+    named = [skill for entry in suite.entries if not entry.retired for skill in skills_of(entry)]
     return tuple({skill.name: skill for skill in (*suite.library.skills.all(), *named)}.values())
 
 
@@ -121,11 +139,9 @@ def crowded(suite: Suite, entries: Iterable[Entry]) -> list[Entry]:
     skills = all_skills(suite)
     found: list[Entry] = []
     for entry in entries:
-        if entry.kind == "activation" and not isinstance(entry, Definition):
-            found.append(entry)
-        elif isinstance(entry, Definition) and (
-            tasks := tuple(t for t in entry.tasks if t.expect_activation)
-        ):
+        if isinstance(entry, Broken):
+            found += [entry] if entry.kind == "activation" else []
+        elif tasks := tuple(task for task in entry.tasks if task.expect_activation):
             together = entry.treatment._replace(name="together", skills=skills)
             found.append(entry._replace(id=f"collisions.{entry.id}", conditions=(together,), tasks=tasks))
     return found

@@ -1,5 +1,6 @@
 """What a suite is, once every name in its files has been looked up. The file formats are in `schema`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -54,7 +55,7 @@ class Condition(NamedTuple):
     name: str
     skills: tuple[Skill, ...] = ()
     steering: tuple[Steering, ...] = ()
-    agent: Agent = Agent("")  # set when the suite is loaded
+    agent: Agent = Agent("")  # none in a definition that is recalled from a run folder
 
     @property
     def skill_names(self) -> tuple[str, ...]:
@@ -112,19 +113,13 @@ class Definition(Options):
     def warnings(self) -> tuple[str, ...]:
         return tuple(map(str, self.notes))
 
-    @property
+    @cached_property
     def baseline(self) -> Condition | None:
-        return self._in_roles[1]
-
-    @property
-    def treatment(self) -> Condition:
-        return self._in_roles[0]
+        return in_roles(self.conditions)[1]
 
     @cached_property
-    def _in_roles(self) -> tuple[Condition, Condition | None]:
-        by_name = {condition.name: condition for condition in self.conditions}
-        treatment, baseline = roles(list(by_name))
-        return by_name[treatment], by_name[baseline] if baseline else None
+    def treatment(self) -> Condition:
+        return in_roles(self.conditions)[0]
 
     def _replace(self, **changes: Any) -> Self:
         """A changed copy. It is named as a NamedTuple's is, so that it works on any Entry."""
@@ -170,3 +165,9 @@ def roles(names: list[str]) -> tuple[str, str | None]:
         return names[0], None
     baseline = "baseline" if "baseline" in names else names[-1]
     return next(name for name in names if name != baseline), baseline
+
+
+def in_roles(conditions: Sequence[Condition]) -> tuple[Condition, Condition | None]:
+    by_name = {condition.name: condition for condition in conditions}
+    treatment, baseline = roles(list(by_name))
+    return by_name[treatment], by_name[baseline] if baseline else None

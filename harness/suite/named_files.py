@@ -7,9 +7,9 @@ from pathlib import Path
 
 from harness.files import is_inside
 
-_ABSOLUTE = re.compile(r"""(?:^|(?<=[\s"'=]))(?:/|[A-Za-z]:[/\\])[^\s"';|&<>,]+""")
+_ABSOLUTE = r"""(?:^|(?<=[\s"'=]))(?:/|[A-Za-z]:[/\\])[^\s"';|&<>,]+"""
 _ENTRY_POINTS = ("__main__.py", "package.json", "index.js")  # they make a folder a program
-_IMPORT = re.compile(rb"(?m)^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))")
+_IMPORT = rb"(?m)^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))"
 
 
 def portable(root: Path, word: str) -> str:
@@ -20,7 +20,7 @@ def portable(root: Path, word: str) -> str:
         through = next((folder for folder in path.parents if os.path.realpath(folder) == str(root)), None)
         return "{root}/" + path.relative_to(through).as_posix() if through else match[0]
 
-    return _ABSOLUTE.sub(rooted, word.replace(str(root) + os.sep, "{root}/"))
+    return re.sub(_ABSOLUTE, rooted, word.replace(str(root) + os.sep, "{root}/"))
 
 
 def named_files(root: Path, words: Iterable[str]) -> list[Path]:
@@ -28,9 +28,8 @@ def named_files(root: Path, words: Iterable[str]) -> list[Path]:
     found: dict[Path, None] = {}
     for path in (root / name for word in words for name in _names(portable(root, word))):
         # An interpreter in the project's virtual environment is of this machine, not of the project.
-        if os.path.exists(path.parent.parent / "pyvenv.cfg") or not (
-            is_inside(path.parent, root) or ".." in path.parts
-        ):
+        in_venv = os.path.exists(path.parent.parent / "pyvenv.cfg")
+        if in_venv or not (is_inside(path.parent, root) or ".." in path.parts):
             continue
         if os.path.isfile(path):
             found[path] = None
@@ -55,7 +54,7 @@ def imported_files(script: Path) -> list[Path]:
     """The modules and packages beside a Python file that it imports, however indirectly."""
     found, pending = {script: None}, [script]
     while pending:
-        for single, several in _IMPORT.findall(pending.pop().read_bytes()):
+        for single, several in re.findall(_IMPORT, pending.pop().read_bytes()):
             for name in re.findall(r"\w+", os.fsdecode(single or several)):
                 beside = [script.parent / f"{name}.py", *sorted((script.parent / name).glob("**/*.py"))]
                 pending += [path for path in beside if path.is_file() and path not in found]

@@ -18,13 +18,13 @@ from harness.errors import InputError
 KeyPath = tuple[str | int, ...]  # the keys and indexes that lead to a value, such as ("tasks", 0, "input")
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_NUMBER = re.compile(r"-?(0|[1-9]\d{0,30})(\.\d+)?")
+_NUMBER = r"-?(0|[1-9]\d{0,30})(\.\d+)?"
 _STRING = r'"(?:[^"\\]++|\\.)*+"?'
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.S)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])", re.S)
-_TOKEN = re.compile(rf'{_STRING}|[\[\]{{}},:]|[^\s\[\]{{}},:"]+', re.S)
-_FENCED = re.compile(r"\A(\s*)```[\w-]*[ \t]*(\n.*\n)```\s*\Z", re.S)
-_ODD_SPACE = re.compile(r"[ \t-]*(?:\"?[\w-]+\"? ?[:=] ?)?[\u00a0\u2007\u202f\u3000]")
+_COMMENT = rf"(?s)({_STRING})|//[^\n]*|/\*.*?(?:\*/|\Z)"
+_TRAILING_COMMA = rf"(?s)({_STRING})|,(?=\s*+[\]}}])"
+_TOKEN = rf'(?s){_STRING}|[\[\]{{}},:]|[^\s\[\]{{}},:"]+'
+_FENCED = r"(?s)\A(\s*)```[\w-]*[ \t]*(\n.*\n)```\s*\Z"
+_ODD_SPACE = r"[ \t-]*(?:\"?[\w-]+\"? ?[:=] ?)?[\u00a0\u2007\u202f\u3000]"
 
 
 class Document(NamedTuple):
@@ -52,14 +52,14 @@ def typed(value: Any) -> Any:
         return value
     if value.lower() in ("true", "false"):
         return value.lower() == "true"
-    if _NUMBER.fullmatch(value):
+    if re.fullmatch(_NUMBER, value):
         return float(value) if "." in value else int(value)
     return str(value)
 
 
 def unfenced(text: str) -> str:
     """`text` without a Markdown fence around the whole of it. Each line keeps its number."""
-    match = _FENCED.match(text)
+    match = re.match(_FENCED, text)
     return match[1] + match[2] if match else text
 
 
@@ -67,7 +67,7 @@ def syntax_error(text: str, shown: str, noticed: int | None, cause: str) -> Inpu
     """A parser's error, or else the look-alike space that caused it, on the line `noticed` or the one before."""
     first = max((noticed or 1) - 1, 1)
     for line, written in enumerate(text.split("\n")[first - 1 : noticed or 1], first):
-        if match := _ODD_SPACE.match(written[:200]):
+        if match := re.match(_ODD_SPACE, written[:200]):
             cause = f"a non-breaking or wide space (U+{ord(match[0][-1]):04X}) stands here. Type a plain one."
             return InputError(shown, line, cause)
     return InputError(shown, noticed, cause)
@@ -102,7 +102,7 @@ class _YamlBuilder:
     """Builds data from the parser's events, and keeps the limits before an alias can expand."""
 
     def __init__(self, text: str, shown: str) -> None:
-        self._events = yaml.parse(text, Loader=_LOADER)
+        self._events = iter(_LOADER(text).get_event, None)
         self._shown = shown
         self._lines: dict[KeyPath, int] = {}
         self._anchors: dict[str, tuple[Any, int, int]] = {}  # the value, its size and its height
@@ -183,7 +183,7 @@ class _YamlBuilder:
 def without_comments(text: str) -> str:
     """JSON `text` without its comments and trailing commas. Each line keeps its number."""
     for noise in (_COMMENT, _TRAILING_COMMA):
-        text = noise.sub(lambda match: match[1] or "\n" * match[0].count("\n"), text)
+        text = re.sub(noise, lambda match: match[1] or "\n" * match[0].count("\n"), text)
     return text
 
 
@@ -208,7 +208,7 @@ def _json_lines(text: str, shown: str) -> tuple[dict[KeyPath, int], InputError |
     lines: dict[KeyPath, int] = {}
     at: list[str | int] = []
     line, position, before, duplicate = 1, 0, "", None
-    for match in _TOKEN.finditer(text):
+    for match in re.finditer(_TOKEN, text):
         line, position, token = line + text.count("\n", position, match.start()), match.start(), match[0]
         if token in ("]", "}"):
             del at[-1:]

@@ -56,10 +56,8 @@ def select(suite: Suite, selection: Selection) -> list[Entry]:
     if selection.tags:
         chosen = [entry for entry in chosen if set(entry.tags) & set(selection.tags)]
     if not suite.entries:
-        lack = (
-            f"no definitions in {suite.library.settings.definitions}, and no skill with an evals/evals.json."
-        )
-        raise UsageError(f"{lack} {_first_step(suite)}")
+        lack = f"no definitions in {suite.library.settings.definitions}"
+        raise UsageError(f"{lack}, and no skill with an evals/evals.json. {_first_step(suite)}")
     if not chosen:
         raise UsageError("the selection matches no active definition. See them with: eval-harness list")
     return chosen
@@ -108,11 +106,9 @@ def _of_skill(suite: Suite, folder: Path) -> list[Entry]:
         f"{entry.kind}:{entry.id}"
         for entry in suite.entries
         if isinstance(entry, Definition) and not entry.retired
-        if any(skill.path.resolve() == real for skill in entry.treatment.skills)
+        if any(skill.real_path == real for skill in entry.treatment.skills)
     ]
-    advice = (
-        f"Run the definitions that use it with: eval-harness run {' '.join(written)}"
-        if written
-        else f"Draft definitions with: eval-harness init {shown}"
-    )
+    advice = f"Draft definitions with: eval-harness init {shown}"
+    if written:
+        advice = f"Run the definitions that use it with: eval-harness run {' '.join(written)}"
     raise UsageError(f"{shown} has no evals/evals.json. {advice}")

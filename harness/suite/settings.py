@@ -15,6 +15,7 @@ from pydantic_core import PydanticKnownError
 from harness.errors import InputError, UsageError, suggest
 from harness.files import read_text
 from harness.suite.adapter_config import AdapterTables, adapter_configs, use_adapter
+from harness.suite.model import Agent
 from harness.suite.parsing import Document, KeyPath, syntax_error, unfenced
 from harness.suite.schema import ONE_OR_MANY, Strict, Text, Trials
 from harness.suite.skills import shown_path
@@ -71,9 +72,7 @@ class Settings(Strict):
     sandbox_network: bool = True
     definitions: ProjectPath = Field("definitions", validate_default=True)
     fixtures: ProjectPath = Field("fixtures", validate_default=True)
-    skills: Annotated[
-        tuple[ProjectPath, ...], ONE_OR_MANY
-    ] = ()  # by default, FIXTURES/skills and USUAL_SKILLS
+    skills: Annotated[tuple[ProjectPath, ...], ONE_OR_MANY] = ()  # or FIXTURES/skills and USUAL_SKILLS
     steering: ProjectPath = Path("steering")  # by default, below the fixtures
     results: ProjectPath = Field("results", validate_default=True)
     ledger: ProjectPath = Field("docs/development/deferred-runs.md", validate_default=True)
@@ -88,6 +87,10 @@ class Settings(Strict):
     judges_file: Derived[Path | None] = None  # the one that the settings name
     adapter_chosen: Derived[bool] = False  # by a flag or a setting, not by default
     forced_trials: Derived[int | None] = None  # the flag, which beats a definition
+
+    @property
+    def agent(self) -> Agent:
+        return Agent(self.adapter, self.model)
 
     @property
     def is_bash_layout(self) -> bool:
@@ -116,19 +119,20 @@ def _find(start: Path) -> tuple[Path | None, Document]:
             text, own = read_text(path, path.name), path.name != "pyproject.toml"
             if not own and "eval-harness" not in text:
                 continue
-            try:
-                data = tomllib.loads(unfenced(text))
-            except (tomllib.TOMLDecodeError, RecursionError) as error:
-                line = re.search(r"at line (\d+)", str(error))  # before Python 3.14 it is only in the text
-                raise syntax_error(
-                    text, path.name, int(line[1]) if line else None, f"not valid TOML: {error}."
-                ) from None
+            data = _parse_toml(text, path.name)
             table = data["tool"].get("eval-harness") if isinstance(data.get("tool"), dict) else None
             if table is not None or own:
-                return path, Document(
-                    data if table is None else table, path.name, partial(_line_in_toml, text)
-                )
+                ours = data if table is None else table
+                return path, Document(ours, path.name, partial(_line_in_toml, text))
     return None, Document({}, "settings")
+
+
+def _parse_toml(text: str, shown: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(unfenced(text))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        line = re.search(r"at line (\d+)", str(error))  # before Python 3.14 it is only in the text
+        raise syntax_error(text, shown, int(line[1]) if line else None, f"not valid TOML: {error}.") from None
 
 
 def _line_in_toml(text: str, at: KeyPath) -> int | None:
@@ -147,11 +151,8 @@ def _read(start: Path) -> Settings:
     if not isinstance(table, dict):
         raise document.error((), "tool.eval-harness must be a table.")
     judges_file = table.pop("judges") if isinstance(table.get("judges"), str) else None
-    if type(table.get("results")) in (
-        int,
-        float,
-    ):  # a number has never moved the store, and must not start to
-        del table["results"]
+    if type(table.get("results")) in (int, float):
+        del table["results"]  # a number has never moved the store, and must not start to
     settings = validate(Settings, document, context=root)
     if table.get("definitions", "definitions") != "definitions" and not settings.definitions.is_dir():
         raise document.error(("definitions",), f'there is no folder "{table["definitions"]}".')
@@ -162,7 +163,7 @@ def _read(start: Path) -> Settings:
         steering=settings.steering if "steering" in table else settings.fixtures / settings.steering,
         adapters=adapter_configs(settings.adapters, root, document),
     )
-    found: dict[str, Any] = {"judges": _named_judges(settings.judges, settings, document)}
+    found: dict[str, Any] = {"judges": _named(settings.judges, settings, document)}
     if judges_file:
         path = _from_root(root, judges_file)
         found |= {"judges": _judges_in(path, judges_file, settings), "judges_file": path}
@@ -197,12 +198,10 @@ def _known(name: str, settings: Settings, document: Document, *at: str | int) ->
 
 def _judges_in(path: Path, shown: str, settings: Settings) -> tuple[JudgeConfig, ...]:
     document = YamlSource(path, shown).document
-    return _named_judges(validate(JudgesFile, document).judges, settings, document)
+    return _named(validate(JudgesFile, document).judges, settings, document)
 
 
-def _named_judges(
-    written: Sequence[JudgeConfig], settings: Settings, document: Document
-) -> tuple[JudgeConfig, ...]:
+def _named(written: Sequence[JudgeConfig], settings: Settings, document: Document) -> tuple[JudgeConfig, ...]:
     """The judges, each with a known tool and a name of its own."""
     tools = [_known(judge.tool, settings, document, "judges", n, "tool") for n, judge in enumerate(written)]
     unnamed = Counter(tool for tool, judge in zip(tools, written, strict=True) if not judge.name)
@@ -210,8 +209,7 @@ def _named_judges(
     for number, (tool, judge) in enumerate(zip(tools, written, strict=True)):
         name = judge.name or (f"{tool}/{judge.model}" if unnamed[tool] > 1 and judge.model else tool)
         if name in judges:
-            raise document.error(
-                ("judges", number), f'two judges are called "{name}". Give each its own "name".'
-            )
+            cause = f'two judges are called "{name}". Give each its own "name".'
+            raise document.error(("judges", number), cause)
         judges[name] = judge.model_copy(update={"name": name, "tool": tool, "model": judge.model or None})
     return tuple(judges.values())

@@ -8,36 +8,15 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.files import is_inside, read_bytes
 from harness.suite.attachments import Attacher, Unrunnable
-from harness.suite.definitions import Library, adapter_names
-from harness.suite.eval_files import FOLDERS, MAIN, eval_files_in, has_evals_name, holds_only_triggers
+from harness.suite.definitions import adapter_names
+from harness.suite.eval_files import MAIN, has_evals_name, holds_only_triggers
 from harness.suite.eval_shapes import Case, NoTasks, read_evals
 from harness.suite.model import Broken, Condition, Definition, Entry, Fixture, Kind, Task
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill
 
 
-def skill_entries(library: Library, named: Sequence[Path]) -> list[Entry]:
-    """The definitions of every skill's own files. A skill that is `named` takes the place of another of its name."""
-    settings, skills = library.settings, library.skills
-    known = {os.path.realpath(skill.path): skill for skill in skills.all()}
-    chosen = dict.fromkeys(known.get(os.path.realpath(path)) or skills.at(path) for path in named)
-    taken = {skill.name for skill in chosen}
-    every = [*(skill for skill in known.values() if skill.name not in taken), *chosen]
-    files = {skill: [path for f in FOLDERS for path in eval_files_in(skill.path / f)] for skill in every}
-    if os.path.realpath(settings.root) not in known and (top := settings.root / "evals").is_dir():
-        for skill in every:
-            files[skill] += eval_files_in(top / skill.name)
-        for path in eval_files_in(top):
-            if owner := _owner(path, [skill for skill in every if skill in known.values()]):
-                files[owner].append(path)
-    return [
-        entry
-        for skill in sorted(every, key=lambda skill: skill.name)
-        for entry in _entries_of(skill, files[skill], settings)
-    ]
-
-
-def _entries_of(skill: Skill, paths: Sequence[Path], settings: Settings) -> Iterator[Entry]:
+def entries_of(skill: Skill, paths: Sequence[Path], settings: Settings) -> Iterator[Entry]:
     """The definitions in a skill's files. Each file counts once, however many links lead to it."""
     labels: dict[str, str] = {}  # by real path: a word that tells the file from the skill's others
     names = set()
@@ -53,7 +32,7 @@ def _entries_of(skill: Skill, paths: Sequence[Path], settings: Settings) -> Iter
                 names.add(entry.name)
 
 
-def _owner(path: Path, skills: Sequence[Skill]) -> Skill | None:
+def owner_of(path: Path, skills: Sequence[Skill]) -> Skill | None:
     """The skill that a file in the project's own evals/ is about."""
     if len(skills) == 1:
         return skills[0]
@@ -87,7 +66,8 @@ def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterat
             kind: Kind = "activation" if holds_only_triggers(path.name) else "eval"
             yield Broken(*_naming(skill, path, label, kind), kind, shown, path, error, owner=skill.path)
         return
-    attacher = Attacher(skill, path.parent, settings)
+    attacher, agent = Attacher(skill, path.parent, settings), settings.agent
+    conditions = (Condition("with-skill", (skill,), agent=agent), Condition("baseline", agent=agent))
     for kind, cases in file.cases.items():
         # In a file with both kinds, the gates, a known gap and a number of trials speak of the judged one.
         only = {"tags", "adapters", "timeout"} if kind == "activation" and "eval" in file.cases else None
@@ -95,7 +75,6 @@ def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterat
         options["adapters"] = adapter_names(file.options.adapters, settings)
         tasks = [_task(number, case, shown, attacher) for number, case in enumerate(cases)]
         known, name = _naming(skill, path, label, kind)
-        conditions = (Condition("with-skill", (skill,)), Condition("baseline"))
         yield Definition(
             id=known,
             name=name,
@@ -125,9 +104,8 @@ def _task(number: int, case: Case, shown: str, attacher: Attacher) -> tuple[Task
     except Unrunnable as why:
         fault = InputError(shown, task.line, f"{lead} {why}")
         return task._replace(error=str(fault)), [fault]
-    warnings = [
-        f'has "{key}", which is not applied. Put it in "files" or the prompt.' for key in case.ignored
-    ]
+    unapplied = 'which is not applied. Put it in "files" or the prompt.'
+    warnings = [f'has "{key}", {unapplied}' for key in case.ignored]
     if withheld:
         warnings.append(
             f"attaches the skill's own files or its evals ({', '.join(withheld)}). They are left out, "

@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -21,20 +21,24 @@ PROJECT_FILES = (
 )
 _OUTPUTS = ("*.tar.gz", "junit*.xml", "report.html")  # ours, when commands are run in the skill's folder
 VALID_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
+_REPOSITORY_MARKS = (".git", "eval-harness.toml")
 _LITTER = {".git", "__pycache__", ".DS_Store", "Thumbs.db"}
+
+Parts = tuple[str, ...]  # of a path
 
 
 class Skill:
     """A folder whose files are read at first use. What is hashed is what is installed."""
 
-    def __init__(self, path: Path, shown: str, within: Iterable[Path], private: Iterable[str] = ()) -> None:
-        """Its links may lead `within` these folders. The real paths in `private` are no part of it."""
-        self.path, self.shown, self._within, self.private = path, shown, (path, *within), tuple(private)
+    def __init__(self, path: Path, shown: str, within: Iterable[Path], hidden: Mapping[Parts, str]) -> None:
+        """Its links may lead `within` these folders. `hidden` gives the real paths of the harness's files."""
+        self.path, self.real_path, self.shown, self._within = path, path.resolve(), shown, (path, *within)
+        # A project may lie inside its own skill; its results and criteria are no part of that skill.
+        own = (path.parts, self.real_path.parts)
+        self.private = [real for top, real in hidden.items() if all(p[: len(top)] != top for p in own)]
         # A repository is cloned under any name, so a skill that is one goes by the name that it declares.
-        self.is_repository = shown == "." or any(
-            os.path.exists(path / name) for name in (".git", "eval-harness.toml")
-        )
-        self.name = (self.is_repository and _declared_name(path)) or path.name
+        is_repository = shown == "." or any(os.path.exists(f"{path}/{name}") for name in _REPOSITORY_MARKS)
+        self.name = (is_repository and _declared_name(path)) or path.name
 
     @cached_property
     def files(self) -> Files:
@@ -51,9 +55,8 @@ class Skill:
         if (self.path / "eval-harness.toml").is_file():
             hidden += [self.path / name for name in (*PROJECT_FILES, "results")]
             hidden += filter(holds_suite, (self.path / "definitions", self.path / "fixtures"))
-        return read_folder(
-            self.path, self.shown, self._within, {*self.private, *map(os.path.realpath, hidden)}
-        )
+        secret = {*self.private, *map(os.path.realpath, hidden)}
+        return read_folder(self.path, self.shown, self._within, secret)
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -133,11 +136,9 @@ class Skills:
     def at(self, path: Path) -> Skill:
         """The skill in this folder, which is the same object each time."""
         if path not in self._opened:
-            # A project may lie inside its own skill; its results and criteria are no part of that skill.
-            own = (path.parts, path.resolve().parts)
-            hidden = [real for top, real in self._hidden.items() if all(p[: len(top)] != top for p in own)]
             above = [folder for folder in self.folders if path.parts[: len(folder.parts)] == folder.parts]
-            self._opened[path] = Skill(path, shown_path(path, self._project), [self._project, *above], hidden)
+            shown = shown_path(path, self._project)
+            self._opened[path] = Skill(path, shown, [self._project, *above], self._hidden)
         return self._opened[path]
 
     def find(self, name: str) -> Skill | None:
@@ -202,7 +203,7 @@ def skill_folder(word: str) -> Path:
 def shown_path(path: Path, project: Path) -> str:
     """A path as messages and rows give it: from the project's folder where possible."""
     try:
-        return Path(os.path.relpath(path, project)).as_posix()
+        return os.path.relpath(path, project).replace(os.sep, "/")
     except ValueError:  # another drive
         return str(path)
 
@@ -218,8 +219,7 @@ class FrontMatter(NamedTuple):
 
 
 def front_matter(skill: Skill) -> FrontMatter:
-    content = skill.files["SKILL.md"].data if "SKILL.md" in skill.files else b""
-    return _parse(content)
+    return _parse(skill.files.get("SKILL.md", File(b"")).data)
 
 
 def warning_for(skill: Skill) -> str | None:

@@ -44,11 +44,8 @@ def _definition_faults(definition: Definition, settings: Settings) -> Iterator[t
             message = "there are no negatives, so a skill that always loads would pass. Add near misses."
             yield "tasks", "no-negatives", message
         if True not in sides:
-            yield (
-                "tasks",
-                "no-positives",
-                "no prompt should load the skill, so its true positive rate is unknown.",
-            )
+            message = "no prompt should load the skill, so its true positive rate is unknown."
+            yield "tasks", "no-positives", message
         return
     baseline, treatment = definition.baseline, definition.treatment
     if definition.threshold > 5:
@@ -88,12 +85,8 @@ def _task_faults(task: Task, definition: Definition) -> Iterator[tuple[str, str]
 def names_skill(prompt: str, name: str) -> bool:
     """Whether a prompt names a skill. One word, such as handoff, counts only where it is used as a name."""
     word = re.escape(name)
-    forms = [
-        rf"(?<![\w./-])[/$@]{word}",
-        rf"\b{word}[`'\"]? skill",
-        rf"\bskill:? [`'\"]?{word}",
-        rf"`{word}(?=`)",
-    ]
+    forms = [rf"(?<![\w./-])[/$@]{word}", rf"`{word}(?=`)"]
+    forms += [rf"\b{word}[`'\"]? skill", rf"\bskill:? [`'\"]?{word}"]
     forms += [rf"(?<![\w./-]){word}"] if "-" in name else [rf"\b(?:use|using|invoke) {word}"]
     return bool(re.search(rf"(?:{'|'.join(forms)})(?![\w/-]|\.\w)", prompt, re.I))
 

@@ -4,6 +4,7 @@ import os
 import posixpath
 import re
 from collections.abc import Iterator
+from typing import Any
 from urllib.parse import unquote
 
 from harness.errors import InputError, suggest
@@ -11,7 +12,7 @@ from harness.files import decode
 from harness.suite.lint.findings import Finding, finding_for
 from harness.suite.skills import VALID_NAME, Skill, front_matter
 
-_LONGEST_DESCRIPTION = 1024
+_MAX_DESCRIPTION = 1024
 _FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})(.*)")
 _LINK = re.compile(
     r"\]\((?:<([^>\n]{1,300})>|([^()\s]{1,300}))(?:[ \t]+[\"'][^)]{0,300})?\)|^\[[^\]^]+\]:\s*(\S+)"
@@ -28,37 +29,31 @@ def lint_skill(skill: Skill) -> Iterator[Finding]:
         return
     text = decode(files["SKILL.md"].data, "", errors="replace") if "SKILL.md" in files else ""
     file = posixpath.normpath(f"{skill.shown}/SKILL.md")
-    yield from _front_matter(skill, file, text)
-    yield from _links(skill, file, text)
-
-
-def _front_matter(skill: Skill, file: str, text: str) -> Iterator[Finding]:
     found = front_matter(skill)
-
-    def line(key: str) -> int:
-        match = re.search(rf"(?m)^{key}:", text)
-        return text.count("\n", 0, match.start()) + 1 if match else 1
-
     if found.problem:
         message = f"{found.problem} Some agents will skip this skill."
         yield Finding(file, found.line, "front-matter" if found.fields else "broken-skill", message)
-        if not found.fields:
-            return
-    name, description = found.fields.get("name"), found.fields.get("description")
+    if found.fields or not found.problem:
+        for key, message in _field_faults(found.fields, skill):
+            match = re.search(rf"(?m)^{key}:", text)
+            line = text.count("\n", 0, match.start()) + 1 if match else 1
+            yield Finding(file, line, f"skill-{key}", message)
+    yield from _links(skill, file, text)
+
+
+def _field_faults(fields: dict[str, Any], skill: Skill) -> Iterator[tuple[str, str]]:
+    """The key and the message of each fault in the front matter's name and description."""
+    name, description = fields.get("name"), fields.get("description")
     if not isinstance(name, str) or not name:
-        yield Finding(file, line("name"), "skill-name", f'the front matter needs "name: {skill.name}".')
+        yield "name", f'the front matter needs "name: {skill.name}".'
     elif not VALID_NAME.fullmatch(name):
-        message = f'the name "{name}" must be 1 to 64 lower-case letters, digits and single hyphens.'
-        yield Finding(file, line("name"), "skill-name", message)
+        yield "name", f'the name "{name}" must be 1 to 64 lower-case letters, digits and single hyphens.'
     elif name != skill.name:
-        message = f'the name "{name}" must be the folder\'s, "{skill.name}".'
-        yield Finding(file, line("name"), "skill-name", message)
+        yield "name", f'the name "{name}" must be the folder\'s, "{skill.name}".'
     if not isinstance(description, str) or not description.strip():
-        message = 'the front matter needs a "description": text that says when to use the skill.'
-        yield Finding(file, line("description"), "skill-description", message)
-    elif (length := len(description.strip())) > _LONGEST_DESCRIPTION:
-        message = f"the description has {length} characters, and the limit is {_LONGEST_DESCRIPTION}."
-        yield Finding(file, line("description"), "skill-description", message)
+        yield "description", 'the front matter needs a "description": text that says when to use the skill.'
+    elif (size := len(description.strip())) > _MAX_DESCRIPTION:
+        yield "description", f"the description has {size} characters, and the limit is {_MAX_DESCRIPTION}."
 
 
 def _links(skill: Skill, file: str, text: str) -> Iterator[Finding]:

@@ -10,7 +10,7 @@ from harness.suite.definitions import YAML_SUFFIXES
 from harness.suite.lint.definition_rules import lint_definition
 from harness.suite.lint.findings import Finding, finding_for
 from harness.suite.lint.skill_rules import lint_skill
-from harness.suite.loading import Suite, text_of
+from harness.suite.loading import Suite, skills_of, text_of
 from harness.suite.model import Broken, Definition, Entry
 from harness.suite.skills import Skill
 
@@ -25,8 +25,8 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> LintResult:
     """Every finding, in order. With `folders`, only for those skills and the definitions that use them."""
     library, settings = suite.library, suite.library.settings
     entries = [entry for entry in suite.entries if not entry.retired]
-    used = [skill for entry in entries for skill in _skills_of(entry)]
-    known = {skill.path.resolve(): skill for skill in (*used, *library.skills.all())}
+    used = [skill for entry in entries for skill in skills_of(entry)]
+    known = {skill.real_path: skill for skill in (*used, *library.skills.all())}
     skills = [known.get(folder.resolve()) or library.skills.at(folder) for folder in folders]
     if folders:
         entries = [entry for entry in entries if any(_uses(entry, skill) for skill in skills)]
@@ -45,10 +45,6 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> LintResult:
     return LintResult(ordered, len(skills), len(entries))
 
 
-def _skills_of(entry: Entry) -> list[Skill]:
-    return [skill for c in entry.conditions for skill in c.skills] if isinstance(entry, Definition) else []
-
-
 def _mentions(entry: Broken, name: str) -> bool:
     """Whether a file that did not load has this name in it. One fault should not raise a second alarm."""
     return bool(re.search(rf"(?<![\w-]){re.escape(name)}(?![\w-])", text_of(entry)))
@@ -57,7 +53,7 @@ def _mentions(entry: Broken, name: str) -> bool:
 def _uses(entry: Entry, skill: Skill) -> bool:
     if isinstance(entry, Broken):
         return entry.owner == skill.path if entry.owner else _mentions(entry, skill.name)
-    return any(held is skill or held.path.resolve() == skill.path.resolve() for held in _skills_of(entry))
+    return any(held.real_path == skill.real_path for held in skills_of(entry))
 
 
 def _unused_fixtures(suite: Suite) -> Iterator[Finding]:
