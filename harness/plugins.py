@@ -7,8 +7,7 @@ from typing import Any
 from doit import doit_cmd
 from doit.cmd_base import Command, DodoTaskLoader
 
-from harness.cli.commands import COMMANDS, GUARDED
-from harness.cli.main import dispatch, parser_for
+from harness.cli.main import COMMANDS, GUARDED, dispatch, parser_for
 
 
 class Loader(DodoTaskLoader):  # type: ignore[misc]
@@ -38,9 +37,8 @@ class _Plugin(Command):  # type: ignore[misc]
             self._loader.setup({"dodoFile": file, "cwdPath": os.getcwd(), "seek_file": False})
             return dict(self._loader.namespace)
 
-        return dispatch(
-            self.name, words, "doit", load_dodo if os.path.isfile(file) else None, self.config_vals
-        )
+        load = load_dodo if os.path.isfile(file) else None
+        return dispatch(self.name, words, "doit", load, self.config_vals)
 
     def help(self) -> str:
         return parser_for(self.name, "doit")[0].format_help()
@@ -50,6 +48,5 @@ def __getattr__(attribute: str) -> type:
     name = attribute.replace("_", "-")
     if name not in (*COMMANDS, *GUARDED):
         raise AttributeError(attribute)
-    return type(
-        attribute, (_Plugin,), {"name": name, "doc_purpose": COMMANDS.get(name, "for your own tasks only")}
-    )
+    purpose = COMMANDS.get(name, "for your own tasks only")
+    return type(attribute, (_Plugin,), {"name": name, "doc_purpose": purpose})

@@ -6,23 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.replay import cases
+from harness.api import system_errors_as_ours
+from harness.api.options import Options, PlanOptions, RunOptions
 from harness.api.planning import PlanResult, plan_request
-from harness.api.request import (
-    Options,
-    PlanOptions,
-    Request,
-    RunOptions,
-    open_request,
-    open_run,
-    system_errors_as_ours,
-)
+from harness.api.request import Request, T, open_run
 from harness.api.results import RunResult
-from harness.api.running import run_request
+from harness.api.running import Run
 from harness.errors import HarnessError, UsageError
 from harness.graph.plan import has_run_checks
-from harness.graph.project import Project
+from harness.graph.session import Listener
 from harness.report.junit import write_junit
 from harness.scoring.row import Row, exit_code
+from harness.suite.loading import load_suite
 from harness.suite.settings import load_settings
 
 __all__ = ["HarnessError", "Row", "RunResult", "UsageError", "plan", "read_run", "replay", "run"]
@@ -31,25 +26,35 @@ Location = str | PathLike[str]
 Targets = Location | Sequence[Location]
 
 
+class _NoteTaker(Listener):
+    """Keeps what the command would say on the way, such as which rows are carried."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def note(self, message: str) -> None:
+        self.notes.append(message)
+
+
 @system_errors_as_ours()
 def run(targets: Targets = (), *, project: Location = ".", **flags: Any) -> RunResult:
     """Bring definitions up to date, paying only for what is missing, and return their verdicts.
 
     A FAIL or an ERROR is a row of the result. HarnessError is raised only if the run itself cannot be made.
     """
-    options = RunOptions.checked(targets=targets, **flags)
-    request = _request(options, project, pinning=True)
-    result = run_request(request, options)
-    if options.junit and not options.dry_run:
-        write_junit(request.start / options.junit, result.rows)
+    request = _request(RunOptions.checked(targets=targets, **flags), project)
+    listener = _NoteTaker()
+    result = Run(request, [listener]).make()
+    result.notes[:0] = listener.notes
+    if request.options.junit and not request.options.dry_run:
+        write_junit(request.start / request.options.junit, result.rows)
     return result
 
 
 @system_errors_as_ours()
 def plan(targets: Targets = (), *, project: Location = ".", **flags: Any) -> PlanResult:
     """What `list` shows: each definition's state, and the calls that a run would make. It pays nothing."""
-    options = PlanOptions.checked(targets=targets, **flags)
-    return plan_request(_request(options, project), options)
+    return plan_request(_request(PlanOptions.checked(targets=targets, **flags), project))
 
 
 @system_errors_as_ours()
@@ -65,17 +70,18 @@ def replay(targets: Targets = (), *, project: Location = ".", **flags: Any) -> c
 def read_run(folder: Location = "latest", *, project: Location = ".") -> RunResult:
     """The rows of a run folder, given by its path or by its name in the project's results."""
     start, warnings = _existing(project), list[str]()
-    with Project(load_settings(start)) as opened:
-        found = open_run(opened.settings, str(folder), start, warnings.append)
-        rows = found.with_definitions(opened.suite.entries).rows
+    settings = load_settings(start)
+    found = open_run(settings, str(folder), start, warnings.append)
+    rows = found.with_definitions(load_suite(settings).entries).rows
     if not found.finished:
         warnings.append(f"{found.name} was stopped or is still going, so it may lack rows")
     return RunResult(exit_code(rows) or (2 if warnings else 0), rows, found.path, warnings=warnings)
 
 
-def _request(options: Options, project: Location, *, pinning: bool = False) -> Request:
-    request = open_request(options, _existing(project), pinning=pinning)
-    request.refuse_unknown(paid_tasks=isinstance(options, RunOptions))
+def _request(options: T, project: Location) -> Request[T]:
+    is_run = isinstance(options, RunOptions)
+    request = Request(options, _existing(project), pinning=is_run)
+    request.refuse_unknown(paid_tasks=is_run)
     return request
 
 

@@ -1,10 +1,11 @@
 """`list`: where each selected definition stands, and what a run would cost. It pays nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from harness.api import preflight
-from harness.api.request import PlanOptions, Request
+from harness.api.options import PlanOptions
+from harness.api.request import Request
 from harness.graph.estimate import Estimate, Estimator, total
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Rounds
@@ -24,7 +25,7 @@ class Work:
     expected: dict[str, Estimate]  # for the agent's calls and the judges' apart
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class PlannedDefinition(Work):
     """One definition's state. Calls that definitions share are counted under the first."""
 
@@ -43,32 +44,24 @@ class PlanResult(Work):
     adapter: str
     definitions: list[PlannedDefinition]
     running: list[int]  # the process ids of runs in progress
-    adaptive: bool = False  # the calls are then the most that it would make
-    warnings: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+    adaptive: bool  # the calls are then the most that it would make
+    warnings: list[str]
+    notes: list[str]
 
 
-def plan_request(request: Request, options: PlanOptions) -> PlanResult:
+def plan_request(request: Request[PlanOptions]) -> PlanResult:
     with request.project as project:
         plans = make_plans(project, request.entries())
         rounds, estimator = Rounds(project.checker(execute=False)), Estimator(project.store)
         counted: set[Node] = set()
         definitions = []
         for plan in plans:
-            status = status_of(rounds, plan, retry_errors=options.retry_errors)
+            status = status_of(rounds, plan, retry_errors=request.options.retry_errors)
             own = [node for node in status.calls if node not in counted]
             counted.update(own)
-            definitions.append(
-                PlannedDefinition(
-                    id=plan.entry.id,
-                    name=plan.entry.name,
-                    kind=plan.entry.kind,
-                    status=" ".join(status.states),
-                    reasons=list(status.reasons),
-                    stored=status.stored,
-                    **vars(_work(own, estimator)),
-                )
-            )
+            entry, state = plan.entry, " ".join(status.states)
+            about = entry.id, entry.name, entry.kind, state, list(status.reasons), status.stored
+            definitions.append(PlannedDefinition(*about, **vars(_work(own, estimator))))
         work = _work(list(counted), estimator)
         warnings = [f"{message}. It counts as missing." for message in project.store.damaged.values()]
         warnings += dict.fromkeys(warning for plan in plans for warning in plan.warnings)

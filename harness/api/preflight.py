@@ -16,12 +16,11 @@ def check_cost_limit(session: Session, endpoints: Collection[Endpoint]) -> None:
     """Refuse `--max-cost` if none of these endpoints reports a cost, and warn of those that do not."""
     tools = {endpoint.tool for endpoint in endpoints}
     unpriced = sorted(tool.name for tool in tools if "cost" not in tool.adapter.capabilities)
+    names = ", ".join(unpriced)
     if len(unpriced) == len(tools):
-        raise UsageError(
-            f"--max-cost cannot be kept: {', '.join(unpriced)} reports no cost. Use --max-calls."
-        )
+        raise UsageError(f"--max-cost cannot be kept: {names} reports no cost. Use --max-calls.")
     if unpriced:
-        session.warn(f"--max-cost leaves out the calls of {', '.join(unpriced)}, whose cost is not reported.")
+        session.warn(f"--max-cost leaves out the calls of {names}, whose cost is not reported.")
 
 
 def confirm_upgrade(session: Session, plans: Sequence[Plan], ask: Callable[[str], bool]) -> None:
@@ -47,9 +46,8 @@ def choose_an_agent(project: Project) -> str | None:
     """Advice for a project that chose no agent and lacks the default: which there are, and how to pick one."""
     if project.settings.adapter_chosen or not project.agent.tool.absent():
         return None
-    programs = [
-        name for name, config in project.settings.adapters.items() if config.type in (*CLIS, "command")
-    ]
+    configs = project.settings.adapters
+    programs = [name for name, config in configs.items() if config.type in (*CLIS, "command")]
     names = [name for name in programs if not project.tool(name).absent()]
     lead = f"{project.settings.adapter}, the default agent, is not installed."
     if names:

@@ -14,6 +14,9 @@ from harness.scoring.row import Row, tally
 from harness.suite.model import Broken, Entry
 from harness.suite.settings import Settings
 
+if TYPE_CHECKING:
+    from harness.experiments.rejudging.subjects import Subject
+
 
 class Preview(NamedTuple):
     """One definition in a dry run, with the calls that it would take if nothing were stored or shared."""
@@ -58,10 +61,6 @@ class RunResult:
         return tally(self.rows)
 
 
-if TYPE_CHECKING:
-    from harness.experiments.rejudging.subjects import Subject
-
-
 def preview_definition(settings: Settings, entry: Entry) -> Preview:
     preview = partial(Preview, entry.id, entry.name, entry.kind)
     if isinstance(entry, Broken):
@@ -76,13 +75,10 @@ def preview_definition(settings: Settings, entry: Entry) -> Preview:
     shape = f"{count(len(entry.tasks), 'task')} x {count(conditions, 'condition')} x {count(trials, 'trial')}"
     errors = [task.error for task in entry.tasks if task.error]
     sound = [task for task in entry.tasks if not task.error]
-    return preview(
-        status="ERROR" if errors else "READY",
-        reason=" ".join(errors) or shape,
-        agent_calls=trials * conditions * len(sound),
-        judge_calls=trials * conditions * sum(task.judged for task in sound) * _panel_size(settings),
-        warnings=warnings,
-    )
+    agent_calls = trials * conditions * len(sound)
+    judge_calls = trials * conditions * sum(task.judged for task in sound) * _panel_size(settings)
+    status, reason = ("ERROR", " ".join(errors)) if errors else ("READY", shape)
+    return preview(status, reason, agent_calls, judge_calls, warnings)
 
 
 def preview_subject(settings: Settings, subject: "Subject") -> Preview:
@@ -91,9 +87,8 @@ def preview_subject(settings: Settings, subject: "Subject") -> Preview:
     if isinstance(subject.entry, Broken):
         return preview("ERROR", f"{subject.entry.error} (a dry run does not ask git)")
     outputs, judges = subject.outputs_to_judge(), _panel_size(settings)
-    return preview(
-        "READY", f"{count(outputs, 'output')} x {count(judges, 'judge')}", judge_calls=outputs * judges
-    )
+    shape = f"{count(outputs, 'output')} x {count(judges, 'judge')}"
+    return preview("READY", shape, judge_calls=outputs * judges)
 
 
 def _panel_size(settings: Settings) -> int:

@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from harness.api import preflight
-from harness.api.modes import RunMode, mode_of
-from harness.api.request import Request, RunOptions, open_run, portable_flags
+from harness.api.modes import RunMode
+from harness.api.options import RunOptions, as_flag
+from harness.api.request import Request
 from harness.api.results import PaidTask, Preview, RunResult, preview_definition, preview_subject
 from harness.errors import UsageError
 from harness.graph.engine.runner import DoitReport, Engine
@@ -27,19 +28,9 @@ from harness.suite.model import Entry
 _ONLY_FOR_TRIALS = ("trials", "epoch", "adaptive", "max_trials", "refresh_fixtures", "retry_errors")
 
 
-@dataclass(frozen=True)
-class Frontend:
-    """What the command line adds to a run. The default is silent and asks nothing."""
-
-    listener: Listener = field(default_factory=Listener)
-    ask: Callable[[str], bool] | None = None  # puts a question to the user
-    dodo: Mapping[str, Any] | None = None  # the names in dodo.py, under doit
-    report: DoitReport | None = None
-    default_workers: int = 1
-
-
-def check_options(request: Request, options: RunOptions) -> None:
+def check_options(request: Request[RunOptions]) -> None:
     """Raise UsageError for options that do not go together, before anything is run or paid for."""
+    options = request.options
     gates_from_environment()
     flag = options.earlier_run_flag()
     if options.shard and is_adaptive(request.project.settings):
@@ -53,72 +44,85 @@ def check_options(request: Request, options: RunOptions) -> None:
         raise UsageError(f'{flag} takes definitions only. Run the task "{request.paid_tasks[0]}" by itself.')
 
 
-def run_request(
-    request: Request,
-    options: RunOptions,
-    frontend: Frontend | None = None,
-    entries: Sequence[Entry] | None = None,
-) -> RunResult:
-    """Make the run. `entries` take the place of the request's own selection."""
-    check_options(request, options)
-    run = _Run(request, options, frontend or Frontend())
-    if options.judge_only is not None:
-        return run.judge_again(options.judge_only)
-    if entries is None:
-        only_tasks = request.paid_tasks and not (any(request.selection) or options.all)
-        entries = [] if only_tasks else request.entries()
-    mode = mode_of(request, options, entries, run.session)
-    if options.dry_run:
-        return run.previewed(
-            [preview_definition(request.project.settings, entry) for entry in mode.preview()]
-        )
-    with run.working() as engine, mode.begun() as pending:
-        return run.measure(engine, mode, pending)
+@dataclass
+class Run:
+    """One run of a request. The command line adds the rest; by default it is silent and asks nothing."""
 
+    request: Request[RunOptions]
+    listeners: Sequence[Listener] = ()
+    ask: Callable[[str], bool] | None = None  # puts a question to the user
+    dodo: Mapping[str, Any] | None = None  # the names in dodo.py, under doit
+    report: DoitReport | None = None
+    default_workers: int = 1
 
-class _Run:
-    def __init__(self, request: Request, options: RunOptions, frontend: Frontend) -> None:
-        self.request, self.project, self.options, self.frontend = request, request.project, options, frontend
-        budget = Budget(options.max_calls, options.max_cost)
-        self.session = Session(self.project, [frontend.listener], budget, retry_errors=options.retry_errors)
-        self.flags = portable_flags(options, self.project.settings, request.start)
+    def __post_init__(self) -> None:
+        check_options(self.request)
+        self.project, self.options = self.request.project, self.request.options
+        budget = Budget(self.options.max_calls, self.options.max_cost)
+        self.session = Session(self.project, self.listeners, budget, retry_errors=self.options.retry_errors)
+        self.flags = self.options.portable(self.project.settings, self.request.start)
+
+    def make(self, entries: Sequence[Entry] | None = None) -> RunResult:
+        """Make the run. `entries` take the place of the request's own selection."""
+        request, settings = self.request, self.project.settings
+        if self.options.judge_only is not None:
+            return self._judge_again(self.options.judge_only)
+        if entries is None:
+            entries = [] if request.paid_tasks and not request.selects else request.entries()
+        mode = self._mode(entries)
+        if self.options.dry_run:
+            return self._previewed([preview_definition(settings, entry) for entry in mode.preview()])
+        with self._working() as engine, mode.begun() as pending:
+            return self._measure(engine, mode, pending)
+
+    def _mode(self, entries: Sequence[Entry]) -> RunMode:
+        session, options = self.session, self.options
+        given = options.changed_only if options.skip_completed is None else options.skip_completed
+        if given is None:
+            return RunMode(session, entries)
+        from harness.api.earlier import ChangedOnly, Resume
+
+        run = self.request.earlier_run(given, session.warn)
+        self.project.known_commits |= run.fixture_commits
+        if options.skip_completed is None:
+            return ChangedOnly(session, entries, run)
+        return Resume(session, entries, run, self.flags)
 
     @contextlib.contextmanager
-    def working(self) -> Iterator[Engine]:
+    def _working(self) -> Iterator[Engine]:
         """Make the project ready to pay, here or on a cluster, and give the engine that does the work."""
-        project, options, frontend = self.project, self.options, self.frontend
-        workers = frontend.default_workers if options.workers is None else options.workers
-        with project.working(self.session.warn), contextlib.ExitStack() as stack:
+        project, options, warn = self.project, self.options, self.session.warn
+        workers = self.default_workers if options.workers is None else options.workers
+        with project.working(warn), contextlib.ExitStack() as stack:
             if options.cluster:
                 from harness.cluster import on_cluster
 
-                workers = stack.enter_context(
-                    on_cluster(project, options.cluster, options.workers, self.session.warn)
-                )
+                workers = stack.enter_context(on_cluster(project, options.cluster, options.workers, warn))
             elif project.sandbox:
                 project.sandbox.require()
-            yield Engine(
-                self.session, workers, dodo=frontend.dodo, report=frontend.report, whole=options.whole_graph
-            )
+            yield Engine(self.session, workers, self.dodo, self.report, options.whole_graph)
 
-    def previewed(self, previews: list[Preview]) -> RunResult:
+    def _previewed(self, previews: list[Preview]) -> RunResult:
         code = 2 if any(preview.status == "ERROR" for preview in previews) else 0
         return RunResult(code, definitions=previews, warnings=list(self.session.warnings))
 
-    def measure(self, engine: Engine, mode: RunMode, pending: Sequence[Entry]) -> RunResult:
+    def _measure(self, engine: Engine, mode: RunMode, pending: Sequence[Entry]) -> RunResult:
         """Make the paid tasks that were named, then bring the pending definitions to their verdicts."""
         session, planner = self.session, Planner(self.project)
         plans = [planner.plan(entry) for entry in pending]
         named = planner.nodes_named(self.request.paid_tasks, session.rounds)
         self._prepare(plans, named)
-        tasks = self._make(engine, named)
+        if named:
+            engine.make(named)
+            session.used.update(named)
+        tasks = [self._paid_task(node) for node in named]
         if not mode.entries:
             return self._finished(RunResult(0, tasks=tasks))
 
         folders = self.request.selection.skill_folders
         writer = mode.writer(lambda rows: describe_run(session, self.flags, rows, folders))
         if self.options.shard:
-            writer.first_number = self.options.shard.number
+            writer.first_number = self.options.shard[0]
         session.listeners.insert(0, writer)  # a verdict that is on the screen is in the folder
         engine.conclude(plans)
         folder = writer.finish()
@@ -127,68 +131,52 @@ class _Run:
         fresh = [result.row for result in results]
         rows = list(mode.rows(fresh))
         lines = [*mode.activation(fresh), *(line for result in results for line in activation_lines(result))]
-        result = RunResult(
-            exit_code(rows),
-            rows,
-            folder,
-            errors=[writer.failure] if writer.failure else [],
-            activation=activation_summary(lines) if lines else None,
-            tasks=tasks,
-        )
+        errors = [writer.failure] if writer.failure else []
+        rates = activation_summary(lines) if lines else None
+        result = RunResult(exit_code(rows), rows, folder, errors=errors, activation=rates, tasks=tasks)
         if any(plan.runs for plan in plans):
-            result = self._with_notices(result, judged=any(row.judge_hash for row in fresh))
+            self._add_notices(result, judged=any(row.judge_hash for row in fresh))
         return self._finished(result)
 
     def _prepare(self, plans: Sequence[Plan], named: Mapping[Node, Plan]) -> None:
         session = self.session
         if self.options.shard:
-            session.keep_shard(plans, self.options.shard)
+            session.keep_shard(plans, *self.options.shard)
         if self.options.max_cost is not None:
             slots = (slot for plan in (*plans, *named.values()) for slot in plan.slots)
             readers = {node.endpoint for slot in slots for node in slot.readers}
             preflight.check_cost_limit(session, {self.project.agent, *readers})
-        if self.frontend.ask:
-            preflight.confirm_upgrade(session, plans, self.frontend.ask)
+        if self.ask:
+            preflight.confirm_upgrade(session, plans, self.ask)
         for plan in plans:  # while there is still time to press Ctrl-C
             for warning in plan.warnings if plan.warnings and session.owed([plan]) else ():
                 session.warn(warning)
 
-    def _make(self, engine: Engine, named: Mapping[Node, Plan]) -> list[PaidTask]:
-        if named:
-            engine.make(named)
-            self.session.used.update(named)
-        return [
-            PaidTask(
-                node.task_name,
-                "made" if node.made else "stored",
-                self.project.settings.shown(Path(node.target)),
-            )
-            if node.is_stored()
-            else PaidTask(node.task_name, "no data", str(node.cause))
-            for node in named
-        ]
+    def _paid_task(self, node: Node) -> PaidTask:
+        if not node.is_stored():
+            return PaidTask(node.task_name, "no data", str(node.cause))
+        record = self.project.settings.shown(Path(node.target))
+        return PaidTask(node.task_name, "made" if node.made else "stored", record)
 
-    def judge_again(self, given: str) -> RunResult:
+    def _judge_again(self, given: str) -> RunResult:
         """Score the outputs that an earlier run kept, with today's judges."""
         from harness.experiments.rejudging import rejudge, subjects
 
         project, session, options = self.project, self.session, self.options
-        run = open_run(project.settings, given, self.request.start, session.warn)
-        run = run.with_definitions(project.suite.entries)
-        if idle := [f"--{name.replace('_', '-')}" for name in _ONLY_FOR_TRIALS if getattr(options, name)]:
+        run = self.request.earlier_run(given, session.warn)
+        if idle := [as_flag(name) for name in _ONLY_FOR_TRIALS if getattr(options, name)]:
             session.warn(f"--judge-only makes no trials, so it ignores {', '.join(idle)}.")
         chosen = subjects.subjects_in(project, run, self.request.selection, dry=options.dry_run)
         if options.dry_run:
-            return self.previewed([preview_subject(project.settings, subject) for subject in chosen])
+            return self._previewed([preview_subject(project.settings, subject) for subject in chosen])
         rejudge.require_writable(run)
-        with self.working() as engine, project.temp_dirs.folder() as scratch:
+        with self._working() as engine, project.temp_dirs.folder() as scratch:
             if options.max_cost is not None:
                 preflight.check_cost_limit(session, {judge.endpoint for judge in project.judges})
             plans = rejudge.plan_subjects(project, run, chosen, scratch)
             for source, number in subjects.sources_of(chosen).items():
-                session.note(
-                    f"Judging {count(number, 'row')} of {run.name} again, with the criteria {source}."
-                )
+                some = count(number, "row")
+                session.note(f"Judging {some} of {run.name} again, with the criteria {source}.")
             engine.conclude(plans)
             session.warn_of_dead_judges()
             path = rejudge.write_rejudge(session, run, plans, self.flags)
@@ -196,19 +184,18 @@ class _Run:
         notes = [_change_of_status(row) for row in rows if row.status != row.original_status]
         return self._finished(RunResult(exit_code(rows), rows, run.path, notes=notes, scores=path))
 
-    def _with_notices(self, result: RunResult, *, judged: bool) -> RunResult:
-        """The result with what the user should read last: an absent agent, dead judges, edited skills."""
-        project, session, warnings = self.project, self.session, []
+    def _add_notices(self, result: RunResult, *, judged: bool) -> None:
+        """Add what the user should read last: an absent agent, dead judges, edited skills."""
+        project, session = self.project, self.session
         if session.caller.access.get(project.agent) and (advice := preflight.choose_an_agent(project)):
-            warnings.append(advice)
+            result.warnings.append(advice)
         if judged:
             session.warn_of_dead_judges()
         for skill in project.suite.library.skills.edited() if any(session.budget.calls.values()) else ():
-            warnings.append(
-                f"{skill.shown} was edited during the run. These verdicts are for the skill as it was before."
-            )
-        notice = preflight.stand_in_notice(project)
-        return replace(result, warnings=warnings, notes=[notice] if notice else [])
+            edited = f"{skill.shown} was edited during the run."
+            result.warnings.append(f"{edited} These verdicts are for the skill as it was before.")
+        if notice := preflight.stand_in_notice(project):
+            result.notes.append(notice)
 
     def _finished(self, result: RunResult) -> RunResult:
         """The result with the session's calls and troubles, which can turn an exit code of 0 into 2."""

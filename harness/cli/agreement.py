@@ -19,7 +19,6 @@ from harness.experiments.repeats import plan_repeats
 from harness.graph.engine.runner import Engine
 from harness.graph.project import Project
 from harness.graph.session import Session
-from harness.report import text
 from harness.report.terminal import display
 from harness.report.text import columns, count, figure, interval
 from harness.runs.folder import RunFolder, find_run
@@ -33,6 +32,14 @@ agreement --labels sheet.csv
 agreement --ratings scores.csv
 """
 _NO_SCORES = "This run holds no judge's own scores: it has only checks, or the bash harness wrote it."
+_NAMES = {
+    "krippendorff_alpha": "Krippendorff's alpha (ordinal)",
+    "cohen_kappa": "Cohen's kappa",
+    "fleiss_kappa": "Fleiss' kappa",
+    "icc_1_1": "ICC(1,1)",
+    "n_eff": "Kish n_eff, from errors",
+    "n_eff_proxy": "n_eff proxy, from votes",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -45,8 +52,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--labels", type=Path, metavar="FILE", help="that sheet, filled in")
     add("--ratings", type=Path, metavar="FILE", help="a table of item, judge and score, in place of a run")
     add("--judge", metavar="FILE", help="with --repeat: a judges file to use as the panel")
-    options.add_workers(parser)
-    options.add_json(parser)
+    options.add(parser, options.WORKERS, "--json")
 
 
 def run(args: Namespace) -> int:
@@ -62,7 +68,9 @@ def run(args: Namespace) -> int:
         if args.ratings:
             table = read_ratings(args.ratings, str(args.ratings))
             labels = read_labels(args.labels, str(args.labels), table) if args.labels else None
-            return _show(args, reliability(table, labels))
+            result = reliability(table, labels)
+            options.show(args, result, _lines(result))
+            return 0
         with Project(options.settings_of(args)) as project:
             return _of_run(args, project, find_run(project.settings.results, args.run))
     except InputError as error:
@@ -80,12 +88,11 @@ def _of_run(args: Namespace, project: Project, folder: RunFolder) -> int:
     result = reliability({name: item.scores for name, item in items.items()}, labels, repeats)
     for entry in result["disputed"]:
         item = items[entry["item"]]
-        entry |= {
-            "place": item.place,
-            "output": project.settings.shown(folder.path / (item.trial.output or "")),
-        }
+        output = project.settings.shown(folder.path / (item.trial.output or ""))
+        entry |= {"place": item.place, "output": output}
     result["notes"] += causes if items else [_NO_SCORES]
-    return _show(args, {"run": folder.name, **result}) or (2 if causes else 0)
+    options.show(args, {"run": folder.name, **result}, _lines(result))
+    return 2 if causes else 0
 
 
 def _write_sheet(args: Namespace, project: Project, folder: RunFolder, items: Mapping[str, RatedItem]) -> int:
@@ -95,13 +102,9 @@ def _write_sheet(args: Namespace, project: Project, folder: RunFolder, items: Ma
         raise UsageError(f"{path} exists, and may hold someone's scores. Name another file.")
     chosen = ratings.sample(items, args.sample)
     path.write_bytes(ratings.sheet(folder, project.store, items, chosen))
-    if args.json:
-        text.say_json({"sheet": str(path), "items": len(chosen)})
-    else:
-        text.say(f"Wrote {text.count(len(chosen), 'item')} to {path}")
-        text.say(
-            f"Fill in the score column, 1 to 5, then: {args.program} agreement {folder.name} --labels FILE"
-        )
+    wrote = f"Wrote {count(len(chosen), 'item')} to {path}"
+    then = f"Fill in the score column, 1 to 5, then: {args.program} agreement {folder.name} --labels FILE"
+    options.show(args, {"sheet": str(path), "items": len(chosen)}, [wrote, then])
     return 0
 
 
@@ -112,10 +115,9 @@ def _judge_again(
     with working(project):
         if not (plans := plan_repeats(project, items, args.repeat, args.times)):
             raise HarnessError("the store holds none of this run's trials, so they cannot be judged again.")
-        with contextlib.closing(
-            display(sys.stderr if args.json else sys.stdout, verdicts_too=False)
-        ) as screen:
-            session = Session(project, [screen])
+        screen = display(sys.stderr if args.json else sys.stdout, verdicts_too=False)
+        session = Session(project, [screen])
+        with contextlib.closing(screen):
             Engine(session, options.workers_of(args)).conclude(list(plans.values()))
     calls = session.calls()
     screen.calls(replace(calls, reused=calls.reused | {"agent": 0}))  # the trials are only read
@@ -124,36 +126,17 @@ def _judge_again(
     return {name: plan.scores for name, plan in plans.items()}, notes
 
 
-def _show(args: Namespace, result: dict[str, Any]) -> int:
-    if args.json:
-        text.say_json(result)
-    else:
-        text.say("\n".join(agreement_lines(result)))
-    return 0
-
-
-_NAMES = {
-    "krippendorff_alpha": "Krippendorff's alpha (ordinal)",
-    "cohen_kappa": "Cohen's kappa",
-    "fleiss_kappa": "Fleiss' kappa",
-    "icc_1_1": "ICC(1,1)",
-    "n_eff": "Kish n_eff, from errors",
-    "n_eff_proxy": "n_eff proxy, from votes",
-}
-
-
 def _value(holder: Mapping[str, Any], name: str, form: str = ".2f") -> str:
     return f"undefined: {holder['reasons'][name]}" if holder[name] is None else figure(holder[name], form)
 
 
-def agreement_lines(result: Mapping[str, Any]) -> Iterator[str]:
+def _lines(result: Mapping[str, Any]) -> Iterator[str]:
     judges, labels = result["judges"], result["labels"]
     compared = f"{result['compared_items']} scored by two or more"
     yield f"{count(result['items'], 'item')}, {count(len(judges), 'judge')}; {compared}.\n"
     unused = "n_eff_proxy" if labels else "n_eff", "fleiss_kappa" if len(judges) <= 2 else "cohen_kappa"
-    yield from columns(
-        [(title, _value(result, name)) for name, title in _NAMES.items() if name not in unused]
-    )
+    shown = {name: title for name, title in _NAMES.items() if name not in unused}
+    yield from columns([(title, _value(result, name)) for name, title in shown.items()])
     repeated = any(judge["repeated_items"] for judge in judges.values())
     table = [["judge", "items", "mean", "lean"]]
     table[0] += ["own ICC(1,1)"] if repeated else []

@@ -10,7 +10,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness.api.request import PlanOptions
+from harness.api.options import PlanOptions
 from harness.cli import options
 from harness.cli.signals import working
 from harness.errors import HarnessError, UsageError
@@ -30,18 +30,14 @@ EXAMPLE = "collisions --dry-run\ncollisions -n 4"
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_selection(parser)
-    options.add_flags(parser, judged=False)
-    options.add_workers(parser)
-    options.add_json(parser)
+    options.add(parser, *options.SELECTION, *options.AGENT_FLAGS, options.WORKERS, "--json")
     parser.add_argument("--dry-run", action="store_true", help="show the cost and stop")
     parser.add_argument("--yes", action="store_true", help="do not ask before paying")
-    options.add_max_calls(parser)
-    options.add_retry_errors(parser)
+    options.add(parser, "--max-calls", "--retry-errors")
 
 
 def run(args: Namespace) -> int:
-    request = options.open_selection(options.typed(PlanOptions, args), pinning=not args.dry_run)
+    request = options.open_selection(PlanOptions, args, pinning=not args.dry_run)
     project = request.project
     if not (entries := crowded(project.suite, request.entries())):
         raise UsageError("no selected activation definition has a prompt that should load its skill.")
@@ -61,10 +57,7 @@ def run(args: Namespace) -> int:
         with contextlib.closing(screen):
             Engine(session, options.workers_of(args)).conclude(plans)
     found = record_collisions(project, [session.results[plan] for plan in plans])
-    if args.json:
-        text.say_json(found)
-    else:
-        text.say("\n".join(collision_lines(found)))
+    options.show(args, found, _lines(found))
     screen.calls(session.calls())
     return 2 if found["causes"] else 0
 
@@ -77,16 +70,13 @@ def _cost(project: Project, owed: Sequence[Node]) -> str:
     return f"{calls} to make, about {time} one at a time; cost: {cost}."
 
 
-def collision_lines(found: dict[str, Any]) -> Iterator[str]:
+def _lines(found: dict[str, Any]) -> Iterator[str]:
     table: list[tuple[str, ...]] = [("skill", "prompts", "kept", "taken by", "no skill", "undecided")]
     for row in found["rows"]:
-        takers = ", ".join(
-            f"{name} ({number})" for name, number in row["taken_by"].items() if name != row["skill"]
-        )
-        kept = row["taken_by"].get(row["skill"], 0)
-        table.append(
-            (row["skill"], *map(str, (row["prompts"], kept, takers or "-", row["none"], row["undecided"])))
-        )
+        skill, taken_by = row["skill"], row["taken_by"]
+        takers = ", ".join(f"{name} ({number})" for name, number in taken_by.items() if name != skill)
+        cells = skill, row["prompts"], taken_by.get(skill, 0), takers or "-", row["none"], row["undecided"]
+        table.append(tuple(map(str, cells)))
     yield from ["", *text.columns(table), ""]
     for taken in found["collisions"]:
         yield f"{taken['taken_by']} took a prompt of {taken['skill']}: {' '.join(taken['input'].split())[:100]}"

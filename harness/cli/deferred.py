@@ -11,27 +11,24 @@ from harness.analysis.deferred import Debt, Ledger, history, payment, unpaid
 from harness.authoring.editing import Lines
 from harness.cli import options
 from harness.files import read_bytes, write_atomic
-from harness.graph.project import Project
-from harness.report.text import columns, count, say, say_json
+from harness.report.text import columns, count
 from harness.runs.folder import all_runs, find_run
+from harness.suite.loading import load_suite
 
 EXAMPLE = "deferred\ndeferred --update"
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "run", nargs="?", metavar="RUN", help="only this run's SKIP rows (default: every run's)"
-    )
-    parser.add_argument("--update", action="store_true", help="add to the ledger, and fill in what has run")
-    parser.add_argument(
-        "--ledger", type=Path, metavar="FILE", help="the ledger (default: the ledger setting)"
-    )
-    options.add_json(parser)
+    add = parser.add_argument
+    add("run", nargs="?", metavar="RUN", help="only this run's SKIP rows (default: every run's)")
+    add("--update", action="store_true", help="add to the ledger, and fill in what has run")
+    add("--ledger", type=Path, metavar="FILE", help="the ledger (default: the ledger setting)")
+    options.add(parser, "--json")
 
 
 def run(args: Namespace) -> int:
-    with Project(options.settings_of(args)) as project:
-        settings, entries = project.settings, project.suite.entries
+    settings = options.settings_of(args)
+    entries = load_suite(settings).entries
     chosen = [find_run(settings.results, args.run)] if args.run else []
     runs = {found.path.resolve(): found for found in (*all_runs(settings.results), *chosen)}
     seen = history(runs.values(), entries)
@@ -50,27 +47,26 @@ def run(args: Namespace) -> int:
         for line, debt in waiting.items()
         if not any(map(debt.same_run, debts)) and (paid := payment(debt, seen, types))
     }
-    added = [
-        debt for debt in debts if debt.id not in retired and not any(map(debt.same_run, waiting.values()))
-    ]
+    unlisted = [debt for debt in debts if not any(map(debt.same_run, waiting.values()))]
+    added = [debt for debt in unlisted if debt.id not in retired]
     owed = [debt for line, debt in waiting.items() if line not in filled and debt.id not in retired] + added
     if chosen:
         owed = [debt for debt in owed if any(map(debt.same_run, debts))]
     if args.update and (added or filled):
         _save(path, ledger.updated(filled, added))
-    if args.json:
-        settled = [waiting[line]._replace(filled=paid).to_json() for line, paid in filled.items()]
-        changes = {"added": [debt.to_json() for debt in added], "filled": settled}
-        say_json(
-            {"owed": [debt.to_json() for debt in owed], "ledger": shown, "updated": args.update, **changes}
-        )
-        return 0
-    _show(owed)
+    lines = _lines(owed)
     if args.update:
-        say(f"{shown}: {count(len(added), 'row')} added, {len(filled)} filled in.")
+        lines.append(f"{shown}: {count(len(added), 'row')} added, {len(filled)} filled in.")
     elif added or filled:
-        say(f"--update would add {count(len(added), 'row')} to {shown}, and fill in {len(filled)}.")
+        lines.append(f"--update would add {count(len(added), 'row')} to {shown}, and fill in {len(filled)}.")
+    settled = [waiting[line]._replace(filled=paid) for line, paid in filled.items()]
+    changes = {"added": _as_json(added), "filled": _as_json(settled)}
+    options.show(args, {"owed": _as_json(owed), "ledger": shown, "updated": args.update, **changes}, lines)
     return 0
+
+
+def _as_json(debts: list[Debt]) -> list[object]:
+    return [debt.to_json() for debt in debts]
 
 
 def _save(path: Path, text: Lines) -> None:
@@ -81,12 +77,9 @@ def _save(path: Path, text: Lines) -> None:
         os.chmod(real, mode)
 
 
-def _show(owed: list[Debt]) -> None:
+def _lines(owed: list[Debt]) -> list[str]:
     if not owed:
-        say("No run is owed.")
-        return
-    table = [
-        (debt.id, " or ".join(debt.adapters), debt.since, " ".join(debt.reason.split())) for debt in owed
-    ]
-    say("\n".join(columns([("definition", "adapter", "owed since", "reason"), *table])))
-    say(f"\n{count(len(owed), 'run')} owed.")
+        return ["No run is owed."]
+    head = "definition", "adapter", "owed since", "reason"
+    table = [(one.id, " or ".join(one.adapters), one.since, " ".join(one.reason.split())) for one in owed]
+    return [*columns([head, *table]), f"\n{count(len(owed), 'run')} owed."]

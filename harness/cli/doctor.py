@@ -11,8 +11,8 @@ from harness.api.preflight import choose_an_agent
 from harness.cli import options
 from harness.cli.signals import working
 from harness.graph.calls import Caller
-from harness.graph.guards import Budget
 from harness.graph.project import Project
+from harness.graph.session import Session
 from harness.graph.tools import Endpoint
 from harness.report import text
 from harness.suite.adapter_config import installed_configs
@@ -36,8 +36,7 @@ class Examined:
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("--probe", action="store_true", help="ask each installed one to reply OK")
     parser.add_argument("--adapter", metavar="NAME", help="count this one as the project's agent")
-    parser.add_argument("--model", help="the agent's model")
-    options.add_json(parser)
+    options.add(parser, "--model", "--json")
 
 
 def run(args: Namespace) -> int:
@@ -47,7 +46,7 @@ def run(args: Namespace) -> int:
         project.sandbox.require()
     with working(project) if args.probe else project:
         uses, unusable = _endpoints(project)
-        caller = Caller(project, Budget(), text.warn) if args.probe else None
+        caller = Session(project).caller if args.probe else None
 
         @project.cancellation.active()
         def examine(endpoint: Endpoint) -> Examined:
@@ -57,9 +56,8 @@ def run(args: Namespace) -> int:
             lines = [*pool.map(examine, uses), *unusable]
         advice = choose_an_agent(project)
     if args.json:
-        text.say_json(
-            {"settings": settings.file and str(settings.file), "adapters": list(map(asdict, lines))}
-        )
+        adapters = [asdict(line) for line in lines]
+        text.say_json({"settings": settings.file and str(settings.file), "adapters": adapters})
     else:
         text.say_wrapped(f"Settings: {settings.file or 'none found; the defaults apply'}\n")
         head = ("adapter", "model", "used as", "version and probe" if args.probe else "version")

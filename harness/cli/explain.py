@@ -5,16 +5,17 @@ It reads a run folder, by default the newest that has the definition, and pays n
 
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
+from pathlib import Path
 
 from harness.analysis.explanation import explain
+from harness.api.request import open_run
 from harness.cli import options
-from harness.cli.options import open_run
 from harness.errors import UsageError, suggest
-from harness.graph.project import Project
 from harness.report.explanation import as_json, as_lines
-from harness.report.text import say, say_json, warn
+from harness.report.text import warn
 from harness.runs.folder import RunFolder, all_runs
 from harness.scoring.row import Row
+from harness.suite.loading import load_suite
 from harness.suite.model import Definition, Entry
 from harness.suite.selection import without_kind
 
@@ -26,23 +27,19 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("run", nargs="?", metavar="RUN", help="a run folder or its name")
     parser.add_argument("--task", type=options.whole_number(0), metavar="N", help="show this task, from 0")
     parser.add_argument("--adapter", dest="under", metavar="NAME", help="only a row of this adapter")
-    options.add_json(parser)
+    options.add(parser, "--json")
 
 
 def run(args: Namespace) -> int:
-    name = without_kind(args.id)
-    with Project(options.settings_of(args)) as project:
-        settings, entries = project.settings, project.suite.entries
-        named = [entry for entry in entries if entry.id == name] or [e for e in entries if e.name == name]
-        first = open_run(settings, args.run)
-        runs = [first] if args.run else [first, *reversed(all_runs(settings.results))]
-        runs = [folder.with_definitions(entries) for folder in runs]
-        folder, row = _find(runs, name, named[0] if named else None, args.under)
-        found = explain(settings, folder, row, args.task, warn)
-    if args.json:
-        say_json(as_json(found, settings.shown))
-    else:
-        say("\n".join(as_lines(found, settings.shown)))
+    name, settings = without_kind(args.id), options.settings_of(args)
+    entries = load_suite(settings).entries
+    named = [entry for entry in entries if entry.id == name] or [e for e in entries if e.name == name]
+    first = open_run(settings, args.run, Path.cwd(), warn)
+    runs = [first] if args.run else [first, *reversed(all_runs(settings.results))]
+    runs = [folder.with_definitions(entries) for folder in runs]
+    folder, row = _find(runs, name, named[0] if named else None, args.under)
+    found = explain(settings, folder, row, args.task, warn)
+    options.show(args, as_json(found, settings.shown), as_lines(found, settings.shown))
     return 0
 
 

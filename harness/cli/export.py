@@ -11,7 +11,7 @@ from pathlib import Path
 from harness.cli import options
 from harness.errors import UsageError
 from harness.graph.project import Project
-from harness.report.text import count, say, say_json, warn
+from harness.report.text import count, warn
 from harness.runs.bundles.bundle import BundleError
 from harness.runs.bundles.exporting import Packed, Scrubber, export_run
 from harness.runs.folder import find_run
@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     parser.add_argument("run", nargs="?", metavar="RUN", help="a run folder or its name (default: latest)")
     parser.add_argument("file", nargs="?", metavar="FILE", help="where to write (default: RUN.tar.gz)")
     parser.add_argument("--force", action="store_true", help="replace FILE if it exists")
-    options.add_json(parser)
+    options.add(parser, "--json")
 
 
 def run(args: Namespace) -> int:
@@ -36,21 +36,18 @@ def run(args: Namespace) -> int:
         file /= f"{found.name}.tar.gz"
     if file.exists() and not (args.force and file.is_file()):
         raise UsageError(f"{file} already exists. Name another file, or replace it with --force.")
+    scrubber = Scrubber(settings.root, settings.results, project.redactor)
     try:
         with in_use(store) if store.root.is_dir() else contextlib.nullcontext():
-            packed = export_run(
-                found, store, Scrubber(settings.root, settings.results, project.redactor), file
-            )
+            packed = export_run(found, store, scrubber, file)
     except BundleError as error:
         raise UsageError(f"{found.name} cannot be exported: {error}.") from None
     warnings = _warnings(packed)
     for warning in warnings:
         warn(warning)
-    if args.json:
-        say_json({"run": found.name, "file": str(file), "records": packed.records, "warnings": warnings})
-    else:
-        trials, judgments = (count(packed.records[f"{kind}s"], kind) for kind in ("trial", "judgment"))
-        say(f"Exported {found.name} to {file}, with {trials} and {judgments}.")
+    trials, judgments = (count(packed.records[f"{kind}s"], kind) for kind in ("trial", "judgment"))
+    document = {"run": found.name, "file": str(file), "records": packed.records, "warnings": warnings}
+    options.show(args, document, [f"Exported {found.name} to {file}, with {trials} and {judgments}."])
     return 0
 
 

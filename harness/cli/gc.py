@@ -11,23 +11,29 @@ from typing import Any
 from harness.cli import options
 from harness.errors import HarnessError
 from harness.graph.project import Project
-from harness.report.text import columns, say, say_json, warn
+from harness.report.text import columns, warn
 from harness.runs.gc.garbage import delete, find_garbage, size_of
 from harness.store import rescue
 from harness.store.locks import locked, running
 
 EXAMPLE = "gc\ngc --keep 5 --yes"
+_WORDS = {
+    "runs": "run folders",
+    "failures": "failed attempts",
+    "absences": "judges' absences",
+    "checks": "results of run checks",
+    "blobs": "workspace files",
+    "fixtures": "prepared fixtures",
+    "damaged": "damaged records",
+    "temporary": "temporary files",
+}
 
 
 def configure(parser: ArgumentParser) -> None:
-    parser.add_argument("--yes", action="store_true", help="delete; without it nothing changes")
-    parser.add_argument(
-        "--keep",
-        type=options.whole_number(1),
-        metavar="N",
-        help="also let all but the newest N run folders go",
-    )
-    options.add_json(parser)
+    add, number = parser.add_argument, options.whole_number(1)
+    add("--yes", action="store_true", help="delete; without it nothing changes")
+    add("--keep", type=number, metavar="N", help="also let all but the newest N run folders go")
+    options.add(parser, "--json")
 
 
 def run(args: Namespace) -> int:
@@ -58,26 +64,11 @@ def run(args: Namespace) -> int:
         "unknown": garbage.unknown,
         "running": busy,
     }
-    if args.json:
-        say_json(report)
-    else:
-        say("\n".join(garbage_lines(report)))
+    options.show(args, report, _lines(report))
     return 0
 
 
-_WORDS = {
-    "runs": "run folders",
-    "failures": "failed attempts",
-    "absences": "judges' absences",
-    "checks": "results of run checks",
-    "blobs": "workspace files",
-    "fixtures": "prepared fixtures",
-    "damaged": "damaged records",
-    "temporary": "temporary files",
-}
-
-
-def garbage_lines(report: dict[str, Any]) -> Iterator[str]:
+def _lines(report: dict[str, Any]) -> Iterator[str]:
     table = [
         (_WORDS.get(kind, kind), str(found["count"]), _size(found["bytes"]))
         for kind, found in report["kinds"].items()

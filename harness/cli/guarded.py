@@ -22,7 +22,6 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     dodo = Dodo(settings_of(args).root, args.load_dodo)
     if args.all or not args.tasks or not all(task in dodo.tasks for task in args.tasks):
-        raise UsageError(
-            f"{args.command} does not apply to trials and judgments; nothing was changed. {ADVICE}"
-        )
+        refusal = f"{args.command} does not apply to trials and judgments; nothing was changed."
+        raise UsageError(f"{refusal} {ADVICE}")
     return dodo.run_stock(Graph(), [args.command, *args.tasks])

@@ -32,7 +32,7 @@ def configure(parser: ArgumentParser) -> None:
     lacking = parser.add_mutually_exclusive_group()
     lacking.add_argument("--prompt", metavar="TEXT", help="the prompt, for traces that do not hold theirs")
     lacking.add_argument("--task", metavar="ID:N", help="the same, taken from a task; N counts from 0")
-    options.add_json(parser)
+    options.add(parser, "--json")
 
 
 def run(args: Namespace) -> int:
@@ -54,14 +54,13 @@ def run(args: Namespace) -> int:
                 except TraceError as error:
                     faults.append(InputError(recording.file, line, f"this trace is left out: {error}"))
                     continue
-                traces.append({"file": recording.file, "line": line, "format": recording.format})
-                traces[-1] |= filed._asdict()
+                source = {"file": recording.file, "line": line, "format": recording.format}
+                traces.append(source | filed._asdict())
                 if project.store.failure:
                     raise StoreError(project.store.failure)
                 if prompt and filed.prompt != plain(project.redactor.text(prompt)):
-                    warn(
-                        f"{recording.file}:{line}: this trace holds another prompt, and is filed under that."
-                    )
+                    place = f"{recording.file}:{line}"
+                    warn(f"{place}: this trace holds another prompt, and is filed under that.")
     messages = [project.redactor.text(str(fault)) for fault in faults]
     new = sum(trace["new"] for trace in traces)
     if args.json:
@@ -73,11 +72,8 @@ def run(args: Namespace) -> int:
             say(f"error: {message}", sys.stderr)
         if more := messages[_MOST_FAULTS:]:
             say(f"error: and {len(more)} more, which --json lists", sys.stderr)
-        say(
-            "\n".join(
-                [*map(_line, traces), f"{count(new, 'new trace')}, {len(traces) - new} already stored."]
-            )
-        )
+        total = f"{count(new, 'new trace')}, {len(traces) - new} already stored."
+        say("\n".join([*map(_line, traces), total]))
     return 2 if faults or any(trace["broken"] for trace in traces) else 0
 
 

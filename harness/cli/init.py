@@ -24,7 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--adapter", metavar="NAME", help="the agent to put in new settings and a new workflow")
     add("--ci", action="store_true", help="write .github/workflows/evals.yml")
     add("--source", metavar="URL", help="with --ci: the git URL or path that CI installs eval-harness from")
-    options.add_json(parser)
+    options.add(parser, "--json")
 
 
 def run(args: Namespace) -> int:

@@ -20,11 +20,10 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("skills", nargs="*", metavar="SKILL", help="only this skill, by folder or name, and its definitions")
     add("--strict", action="store_true", help="exit 1 on warnings too")
-    add(
-        "--ignore", action="append", default=[], choices=RULES, metavar="RULE", help="skip a rule; repeatable"
-    )
+    purpose = "skip a rule; repeatable"
+    add("--ignore", action="append", default=[], choices=RULES, metavar="RULE", help=purpose)
     add("--schema", action="store_true", help="print the JSON Schema of a definition, for editors")
-    options.add_json(parser)
+    options.add(parser, "--json")
 
 
 def run(args: Namespace) -> int:
@@ -49,8 +48,6 @@ def run(args: Namespace) -> int:
     else:
         for finding in findings:
             say_wrapped(str(finding))
-        say(
-            f"{count(errors, 'error')} and {count(warnings, 'warning')} in "
-            f"{count(result.skills, 'skill')} and {count(result.definitions, 'definition')}."
-        )
+        scope = f"{count(result.skills, 'skill')} and {count(result.definitions, 'definition')}"
+        say(f"{count(errors, 'error')} and {count(warnings, 'warning')} in {scope}.")
     return int(bool(errors or (warnings and args.strict)))

@@ -7,13 +7,11 @@ changed since the last verdict. Calls that definitions share are counted under t
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import asdict
 
+from harness.api.options import PlanOptions
 from harness.api.planning import PlannedDefinition, PlanResult, plan_request
-from harness.api.request import PlanOptions, Request
 from harness.cli import options
-from harness.graph.engine.tasks import WorkGraph
+from harness.graph.engine.tasks import graph_to_show
 from harness.graph.engine.user_tasks import Dodo
-from harness.graph.planner import make_plans
-from harness.graph.session import Session
 from harness.report import text
 from harness.report.text import say
 
@@ -23,25 +21,24 @@ _ONLY_FOR_PEOPLE = ("adaptive", "warnings", "notes")
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_selection(parser, with_all=False)
-    options.add_flags(parser)
-    options.add_json(parser)
-    parser.add_argument("--retry-errors", action="store_true", help="count trials that hung twice too")
-    parser.add_argument(
-        "--refresh-fixtures", action="store_true", help="as if fixtures' branches were resolved again"
-    )
-    parser.add_argument("--all", action="store_true", help="every doit task: trials and judgments too")
-    parser.add_argument("-s", "--status", action="store_true", help="with --all: R to run, U up to date")
-    parser.add_argument("-q", "--quiet", action="store_true", help=SUPPRESS)
+    options.add(parser, "targets", "--definition", "--tag", *options.FLAGS, "--json")
+    add = parser.add_argument
+    add("--retry-errors", action="store_true", help="count trials that hung twice too")
+    add("--refresh-fixtures", action="store_true", help="as if fixtures' branches were resolved again")
+    add("--all", action="store_true", help="every doit task: trials and judgments too")
+    add("-s", "--status", action="store_true", help="with --all: R to run, U up to date")
+    add("-q", "--quiet", action="store_true", help=SUPPRESS)
 
 
 def run(args: Namespace) -> int:
-    chosen = options.typed(PlanOptions, args)
-    request = options.open_selection(chosen)
+    request = options.open_selection(PlanOptions, args)
     dodo = Dodo(request.project.settings.root, args.load_dodo)
     if args.all and not args.json:
-        return _list_tasks(args, request, dodo)
-    plan = plan_request(request, chosen)
+        flags = [flag for flag, given in (("--status", args.status), ("--quiet", args.quiet)) if given]
+        with request.project as project:
+            graph = graph_to_show(project, request.entries())
+            return dodo.run_stock(graph, ["list", "--all", *flags])
+    plan = plan_request(request)
     for warning in plan.warnings:
         text.warn(warning)
     if args.json:
@@ -53,15 +50,6 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _list_tasks(args: Namespace, request: Request, dodo: Dodo) -> int:
-    with request.project as project:
-        graph = WorkGraph(Session(project)).add_plans(
-            make_plans(project, request.entries()), whole=True, to_run=False
-        )
-        flags = [flag for flag, given in (("--status", args.status), ("--quiet", args.quiet)) if given]
-        return dodo.run_stock(graph, ["list", "--all", *flags])
-
-
 def _show(plan: PlanResult) -> None:
     say("\n".join(text.columns([_cells(line, bool(plan.running)) for line in plan.definitions])))
     calls = f"{plan.agent_calls} agent and {plan.judge_calls} judge calls"
@@ -69,10 +57,8 @@ def _show(plan: PlanResult) -> None:
     say(f"\nA run would make {most}{calls}. The agent is {plan.adapter}.")
     for role, expected in plan.expected.items():
         if expected.seconds:
-            say(
-                f"Going by stored calls, the {role} calls take {text.duration(expected.seconds)} one at a time; "
-                f"cost: {text.money(expected.cost_usd)}."
-            )
+            time, cost = text.duration(expected.seconds), text.money(expected.cost_usd)
+            say(f"Going by stored calls, the {role} calls take {time} one at a time; cost: {cost}.")
     if plan.running:
         say(f"A run is in progress (process {', '.join(map(str, plan.running))}).")
     for note in plan.notes:

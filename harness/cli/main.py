@@ -13,12 +13,33 @@ from importlib import import_module
 from typing import Any, NoReturn
 
 from harness import __version__
-from harness.cli.commands import COMMANDS as COMMANDS
-from harness.cli.commands import GUARDED as GUARDED
+from harness.api import system_errors_as_ours
 from harness.errors import HarnessError, UsageError
 from harness.execution import descendants
 from harness.report.text import columns, say
 
+COMMANDS = {
+    "run": "bring definitions up to date and print their verdicts (the default)",
+    "list": "what is current, what is stale and why, and what a run would cost",
+    "info": "why one task of the graph would run",
+    "replay": "score the stored traces with today's checks, for free",
+    "ingest": "take in traces that were recorded elsewhere",
+    "explain": "why one definition fails",
+    "compare": "regressions between two runs",
+    "staleness": "which rows of a run still describe the tree",
+    "report": "write report.html for a run",
+    "agreement": "how far the judges agree",
+    "collisions": "which skill takes another's prompts",
+    "lint": "static checks of skills and definitions",
+    "export": "pack a run with its trials and judgments",
+    "import": "unpack such a bundle",
+    "deferred": "the runs that SKIP rows still owe",
+    "retire": "move a definition to retired/",
+    "gc": "free the space of results that nothing needs",
+    "init": "set a repository up, or draft definitions for a skill",
+    "doctor": "which agents are installed, and which answer",
+}
+GUARDED = ("clean", "forget", "ignore", "reset-dep")  # doit's own, which must neither spend nor delete
 _MODULES = {"list": "list_", "import": "import_", **dict.fromkeys(GUARDED, "guarded")}
 
 
@@ -62,29 +83,23 @@ def dispatch(
         args, unknown = parser.parse_known_intermixed_args(list(words))
         if unknown and name != "run":  # there they may be the options of a user's task
             parser.error(f"unrecognized arguments: {' '.join(unknown)}")
-        vars(args).update(
-            command=name, program=program, unknown=unknown, load_dodo=load_dodo, doit_config=config or {}
-        )
-        return int(module.run(args))
+        vars(args).update(command=name, program=program, unknown=unknown)
+        args.load_dodo, args.doit_config = load_dodo, config or {}
+        with system_errors_as_ours():
+            return int(module.run(args))
     except SystemExit as done:  # after --help
         return done.code if isinstance(done.code, int) else 0
     except HarnessError as error:
         say(f"error: {error}", sys.stderr)
         return error.exit_code
-    except OSError as error:
-        say(f"error: {error.filename or 'the system'}: {error.strerror or error}.", sys.stderr)
-        return HarnessError.exit_code
     except KeyboardInterrupt:
         return 130
     except Exception:
         import traceback
 
-        # Python would exit 1, which here means that a skill failed.
-        say(
-            f"{traceback.format_exc()}error: this is a fault in eval-harness. Stored work is safe.",
-            sys.stderr,
-        )
-        return HarnessError.exit_code
+        say(traceback.format_exc().rstrip("\n"), sys.stderr)
+        say("error: this is a fault in eval-harness. Stored work is safe.", sys.stderr)
+        return HarnessError.exit_code  # Python would exit 1, which here means that a skill failed
     finally:
         gc.freeze()  # spares the collections at exit
 

@@ -3,19 +3,21 @@
 import math
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from harness import limits
-from harness.api import request
-from harness.api.request import MOST_WORKERS, Flags, Options
-from harness.cli.commands import COMMANDS
-from harness.report.text import warn
-from harness.runs.folder import RunFolder
+from harness.api.options import MOST_WORKERS, Flags, Options
+from harness.cli.main import COMMANDS
+from harness.report.text import say, say_json
 from harness.suite.settings import Settings
 
-T = TypeVar("T", bound=Flags)
+if TYPE_CHECKING:
+    from harness.api.request import Request
+
+F = TypeVar("F", bound=Flags)
+T = TypeVar("T", bound=Options)
 
 
 def whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
@@ -28,91 +30,76 @@ def whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
     return convert
 
 
-def add_json(parser: ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+def _switch(purpose: str) -> dict[str, Any]:
+    return {"action": "store_true", "help": purpose}
 
 
-def add_workers(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "-n",
-        "--process",
-        dest="workers",
-        type=whole_number(0, MOST_WORKERS),
-        metavar="N",
-        help="make N calls at once",
-    )
+def _number(least: int, most: float, purpose: str) -> dict[str, Any]:
+    return {"type": whole_number(least, most), "metavar": "N", "help": purpose}
 
 
-def add_max_calls(parser: ArgumentParser) -> None:
-    purpose = "make no more calls than this, agent and judge calls together"
-    parser.add_argument("--max-calls", type=whole_number(0), metavar="N", help=purpose)
+_TARGETS = "eval, activation, eval:ID or activation:ID (wildcards work), or a skill's folder"
+_REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
+_SHARED: dict[str, dict[str, Any]] = {
+    "targets": {"nargs": "*", "metavar": "TARGET", "help": _TARGETS},
+    "--all": _switch("every active definition (the default)"),
+    "--definition": _REPEATABLE | {"metavar": "NAME", "help": "by name or id; repeatable"},
+    "--tag": _REPEATABLE | {"help": "only those with this tag; repeatable"},
+    "--adapter": {"metavar": "NAME", "help": "the agent to run"},
+    "--model": {"help": "the agent's model"},
+    "--trials": _number(1, limits.TRIALS, "trials of each task in each condition"),
+    "--epoch": {"metavar": "TEXT", "help": "change it to draw fresh trials beside the old ones"},
+    "--judge": {"metavar": "FILE", "help": "a judges file to use as the panel"},
+    "--adaptive": {"action": BooleanOptionalAction, "help": "stop once a verdict is settled"},
+    "--max-trials": _number(1, limits.TRIALS, "let an unsettled verdict go this far"),
+    "-n --process": _number(0, MOST_WORKERS, "make N calls at once") | {"dest": "workers"},
+    "--max-calls": _number(0, math.inf, "make no more calls than this, agent and judge calls together"),
+    "--retry-errors": _switch("also try trials that hung silently twice, and failed run checks"),
+    "--json": _switch("print the result as JSON"),
+}
+SELECTION = "targets", "--all", "--definition", "--tag"
+AGENT_FLAGS = "--adapter", "--model", "--trials", "--epoch"
+FLAGS = *AGENT_FLAGS, "--judge", "--adaptive", "--max-trials"  # those that change what is measured
+WORKERS = "-n --process"
 
 
-def add_retry_errors(parser: ArgumentParser) -> None:
-    purpose = "also try trials that hung silently twice, and failed run checks"
-    parser.add_argument("--retry-errors", action="store_true", help=purpose)
+def add(parser: ArgumentParser, *shared: str) -> None:
+    """Give a command these of the shared options."""
+    for name in shared:
+        parser.add_argument(*name.split(), **_SHARED[name])
 
 
-def configured_workers(args: Namespace, dodo: Mapping[str, Any] | None = None) -> int:
-    """doit's `num_process` setting, which `-n` beats."""
-    return int({**args.doit_config, **(dodo or {}).get("DOIT_CONFIG", {})}.get("num_process") or 1)
+def show(args: Namespace, document: Any, lines: Iterable[str]) -> None:
+    """Print a command's result: the document under `--json`, and otherwise the lines."""
+    if args.json:
+        say_json(document)
+    else:
+        say("\n".join(lines))
 
 
-def workers_of(args: Namespace) -> int:
-    return configured_workers(args) if args.workers is None else int(args.workers)
+def workers_of(args: Namespace, dodo: Mapping[str, Any] | None = None) -> int:
+    """`-n`, or else doit's `num_process` setting."""
+    configured = {**args.doit_config, **(dodo or {}).get("DOIT_CONFIG", {})}.get("num_process")
+    return int((configured or 1) if args.workers is None else args.workers)
 
 
-def add_selection(parser: ArgumentParser, *, with_all: bool = True) -> None:
-    parser.add_argument(
-        "targets",
-        nargs="*",
-        metavar="TARGET",
-        help="eval, activation, eval:ID or activation:ID (wildcards work), or a skill's folder",
-    )
-    if with_all:
-        parser.add_argument("--all", action="store_true", help="every active definition (the default)")
-    parser.add_argument(
-        "--definition", action="append", default=[], metavar="NAME", help="by name or id; repeatable"
-    )
-    parser.add_argument("--tag", action="append", default=[], help="only those with this tag; repeatable")
-
-
-def add_flags(parser: ArgumentParser, *, judged: bool = True) -> None:
-    """The flags that change what is measured. Each beats the settings."""
-    trials = whole_number(1, limits.TRIALS)
-    parser.add_argument("--adapter", metavar="NAME", help="the agent to run")
-    parser.add_argument("--model", help="the agent's model")
-    parser.add_argument("--trials", type=trials, metavar="N", help="trials of each task in each condition")
-    parser.add_argument("--epoch", metavar="TEXT", help="change it to draw fresh trials beside the old ones")
-    if not judged:
-        return
-    parser.add_argument("--judge", metavar="FILE", help="a judges file to use as the panel")
-    parser.add_argument("--adaptive", action=BooleanOptionalAction, help="stop once a verdict is settled")
-    parser.add_argument("--max-trials", type=trials, metavar="N", help="let an unsettled verdict go this far")
-
-
-def typed(kind: type[T], args: Namespace) -> T:
-    """The parsed arguments that `kind` has fields for."""
-    return kind.checked(**{name: value for name, value in vars(args).items() if name in kind.model_fields})
+def typed(kind: type[F], args: Namespace) -> F:
+    """The parsed arguments that `kind` has fields for. The parser has checked them."""
+    given = {name: value for name, value in vars(args).items() if name in kind.model_fields}
+    return kind.model_construct(**given)
 
 
 def settings_of(args: Namespace) -> Settings:
-    return request.settings_under(typed(Flags, args), Path.cwd())
+    return typed(Flags, args).settings(Path.cwd())
 
 
-def portable_flags(args: Namespace, settings: Settings) -> dict[str, Any]:
-    return request.portable_flags(typed(Flags, args), settings, Path.cwd())
-
-
-def open_run(settings: Settings, given: str | None) -> RunFolder:
-    return request.open_run(settings, given, Path.cwd(), warn)
-
-
-def open_selection(options: Options, *, pinning: bool = False) -> request.Request:
+def open_selection(kind: type[T], args: Namespace, *, pinning: bool = False) -> "Request[T]":
     """The request of a command that takes the same selections of definitions as `run`."""
-    opened = request.open_request(options, Path.cwd(), pinning=pinning)
-    opened.refuse_unknown(COMMANDS)
-    return opened
+    from harness.api.request import Request  # it brings the graph, which many commands do without
+
+    request = Request(typed(kind, args), Path.cwd(), pinning=pinning)
+    request.refuse_unknown(COMMANDS)
+    return request
 
 
 def at_terminal() -> bool:

@@ -1,41 +1,50 @@
-"""Which of the user's own doit tasks a `run` names, and which of them go before and after the definitions."""
+"""doit's side of a `run`: the user's own tasks, which go before or after the definitions, and doit's report."""
 
+import contextlib
+import os
 import re
+import sys
 from argparse import Namespace
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from harness.api.request import Request, RunOptions
-from harness.cli.commands import COMMANDS
-from harness.errors import UsageError
+from harness.api.options import RunOptions
+from harness.api.request import Request
+from harness.cli.main import COMMANDS
+from harness.errors import UsageError, suggest
+from harness.graph.engine.runner import REPORTERS, DoitReport
+from harness.graph.engine.tasks import Graph, graph_of_rows
 from harness.graph.engine.user_tasks import Dodo
-from harness.suite.selection import is_target
+from harness.scoring.row import Row
+from harness.suite.model import Entry
+from harness.suite.selection import Selection, is_target, select
 
 
 class OwnTasks:
     """The user's tasks in one command. Options that are not ours belong to the last task that is named."""
 
-    def __init__(self, dodo: Dodo, request: Request, chosen: RunOptions, args: Namespace) -> None:
-        self.dodo, self._options = dodo, list(args.unknown)
-        dodo.variables = [
-            word for word in request.others if re.match(r"\w+=", word) and not Path(word).exists()
-        ]
+    def __init__(self, request: Request[RunOptions], args: Namespace) -> None:
+        self.dodo = dodo = Dodo(request.project.settings.root, args.load_dodo)
+        self._request, self._args, self._options = request, args, list(args.unknown)
+        dodo.variables = [w for w in request.others if re.match(r"\w+=", w) and not Path(w).exists()]
         self.named = [word for word in request.others if word not in dodo.variables]
-        self._check(request, args.program)
-        if (flag := chosen.earlier_run_flag()) and self.named:
+        self._check()
+        if (flag := request.options.earlier_run_flag()) and self.named:
             raise UsageError(f'{flag} takes definitions only. Run the task "{self.named[0]}" by itself.')
 
         # A bare `doit` runs every definition, and the default tasks of dodo.py.
-        selects = self.named or any(request.selection) or request.paid_tasks or chosen.all or flag
-        self.with_definitions = not selects and bool(dodo.loaded)
-        if self.with_definitions:
+        bare = not (self.named or request.selects or request.paid_tasks or flag) and bool(dodo.loaded)
+        self.selects = bare or request.selects
+        if bare:
             defaults = dodo.names.get("DOIT_CONFIG", {}).get("default_tasks", ())
             self.named = [name for name in defaults if not is_target(name)]
         tasks = [name for word in self.named for name in dodo.matching(word)]
         self.verdicts = dodo.verdicts_needed(tasks) if self.named else []  # targets such as eval:ID
         self.first = dodo.before_verdicts(tasks) if self.verdicts else self.named
+        self.report = self._report(None if bare or not self.named else self.named[-1])
 
-    def _check(self, request: Request, program: str) -> None:
-        dodo, named = self.dodo, self.named
+    def _check(self) -> None:
+        dodo, named, program = self.dodo, self.named, self._args.program
         if self._options and not (named and dodo.matching(named[0])):
             raise UsageError(f"unrecognized arguments: {' '.join(self._options)}. See: {program} run --help")
         for word in self._options:
@@ -45,28 +54,61 @@ class OwnTasks:
                 )
         for word in named:
             if not dodo.matching(word):
-                raise request.unknown_target(word, [*COMMANDS, *dodo.tasks])
+                raise self._request.unknown_target(word, [*COMMANDS, *dodo.tasks])
 
-    def takes_option(self, short: str, long: str, value: str) -> bool:
-        """Whether the last task has an option of the same name as one of ours. If so, it gets that option."""
-        names = self.dodo.matching(self.named[-1]) if self.named and not self.with_definitions else []
-        for param in (param for name in names for param in self.dodo.tasks[name].params):
-            if param.get("short") == short or param.get("long") == long:
-                flag = f"-{short}" if param.get("short") == short else f"--{long}"
-                self._options[:0] = [flag, value] if value else [flag]
-                return True
-        return False
+    def _report(self, last_task: str | None) -> DoitReport | None:
+        """The report that `-r` asks for. If the last task has such an option of its own, it gets it instead."""
+        if (name := self._args.reporter) is None:
+            return None
+        tasks = self.dodo.matching(last_task) if last_task else []
+        for param in (param for task in tasks for param in self.dodo.tasks[task].params):
+            if param.get("short") == "r" or param.get("long") == "reporter":
+                flag = "-r" if param.get("short") == "r" else "--reporter"
+                self._options[:0] = [flag, name] if name else [flag]
+                return None
+        if name not in REPORTERS:
+            raise UsageError(f'-r: there is no reporter "{name}".' + suggest(name, REPORTERS))
+        if self._args.json:
+            raise UsageError("--json and -r both print to stdout. Give one of them.")
+        return DoitReport(name, sys.stdout)
+
+    def entries(self) -> list[Entry]:
+        """The selected definitions, with those that the tasks need."""
+        suite, selected = self._request.project.suite, self._request.entries() if self.selects else []
+        ids = {entry.id for entry in (*selected, *select(suite, Selection(self.verdicts)))}
+        return [entry for entry in suite.entries if entry.id in ids]
 
     @property
     def _options_go_first(self) -> bool:
         return bool(self._options) and self.named[-1] in self.first
 
-    def first_words(self) -> list[str]:
-        """doit's arguments for the tasks that need no verdict."""
+    def run_first(self) -> int:
+        """Run the tasks that need no verdict, and return doit's exit code."""
         if not self._options_go_first:
-            return self.first
-        return [*(name for name in self.first if name != self.named[-1]), self.named[-1], *self._options]
+            return self._run(Graph(), self.first)
+        last = self.named[-1]
+        return self._run(Graph(), [*(name for name in self.first if name != last), last, *self._options])
 
-    def last_words(self) -> list[str]:
-        """doit's arguments for the tasks that wait for a verdict."""
-        return self.named if self._options_go_first else [*self.named, *self._options]
+    def run_last(self, rows: Sequence[Row]) -> int:
+        """Run the tasks that waited for these verdicts, and return doit's exit code."""
+        options = [] if self._options_go_first else self._options
+        return self._run(graph_of_rows(rows), ["--continue", *self.named, *options], done=self.first)
+
+    def _run(self, graph: Graph, words: Sequence[str], done: Sequence[str] = ()) -> int:
+        document = self._args.json or (self.report and self._args.reporter == "json")
+        with _stdout_to_stderr() if document else contextlib.nullcontext():
+            return self.dodo.run_stock(graph, ["run", *words], done, self.report)
+
+
+@contextlib.contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """Keep stdout for the one document: doit and the commands of its tasks print to stderr."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)

@@ -10,35 +10,30 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from harness.analysis.replay.cases import replay
+from harness.api.options import Options
 from harness.api.preflight import stand_in_notice
-from harness.api.request import Options
 from harness.cli import options
 from harness.cli.signals import working
 from harness.graph.plan import has_run_checks
 from harness.graph.planner import skip_reason
 from harness.report.replay import as_json, as_lines
-from harness.report.text import say, say_json
+from harness.report.text import say
 from harness.suite.model import Definition
 
 EXAMPLE = "replay\nreplay eval:crew --json"
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_selection(parser)
-    options.add_flags(parser)
-    options.add_json(parser)
+    options.add(parser, *options.SELECTION, *options.FLAGS, "--json")
 
 
 def run(args: Namespace) -> int:
-    request = options.open_selection(options.typed(Options, args))
+    request = options.open_selection(Options, args)
     project, entries = request.project, request.entries()
     # A `run` check costs nothing, but its processes must end with ours. A Python check may print.
     with working(project) if has_run_checks(entries) else project, contextlib.redirect_stdout(sys.stderr):
         result = replay(project, entries)
-    if args.json:
-        say_json(as_json(result))
-    else:
-        say("\n".join(as_lines(result)))
+    options.show(args, as_json(result), as_lines(result))
     own = {e.id for e in entries if isinstance(e, Definition) and not skip_reason(e, project.settings)}
     current = any(case.id in own and case.traces and not case.stale for case in result.cases)
     if current and (notice := stand_in_notice(project)):

@@ -15,11 +15,7 @@ from harness.runs.folder import find_run
 from harness.scoring.row import tally
 from harness.suite.loading import load_suite
 
-EXAMPLE = """
-report
-report 2026-03-02T09-15-00Z --output site/index.html
-report --markdown
-"""
+EXAMPLE = "report\nreport 2026-03-02T09-15-00Z --output site/index.html\nreport --markdown"
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -27,7 +23,7 @@ def configure(parser: ArgumentParser) -> None:
     add("run", nargs="?", metavar="RUN", help="a run folder, by path or name; the latest by default")
     add("-o", "--output", type=Path, metavar="FILE", help="write the page here instead")
     add("--markdown", action="store_true", help="print a summary for a CI job, and write no page")
-    options.add_json(parser)
+    options.add(parser, "--json")
 
 
 def run(args: Namespace) -> int:
@@ -54,9 +50,6 @@ def run(args: Namespace) -> int:
         raise HarnessError(f"cannot write {path}: {cause}. Name another file with --output.") from None
     for note in notes:
         text.warn(note)
-    if args.json:
-        summary = tally(found.rows)
-        text.say_json({"run": str(found.path), "report": str(path), "summary": summary, "notes": notes})
-    else:
-        text.say(f"Wrote {settings.shown(path)}\nOpen {path.as_uri()}")
+    document = {"run": str(found.path), "report": str(path), "summary": tally(found.rows), "notes": notes}
+    options.show(args, document, [f"Wrote {settings.shown(path)}", f"Open {path.as_uri()}"])
     return 0

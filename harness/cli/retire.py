@@ -9,7 +9,6 @@ from argparse import ArgumentParser, Namespace
 from harness.authoring.retire import only_entry, retire
 from harness.cli import options
 from harness.errors import UsageError
-from harness.report.text import say, say_json
 from harness.suite.loading import load_suite
 
 EXAMPLE = 'retire commit-format --why "the baseline now does this too"'
@@ -18,7 +17,7 @@ EXAMPLE = 'retire commit-format --why "the baseline now does this too"'
 def configure(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="the definition's id or name")
     parser.add_argument("--why", required=True, metavar="TEXT", help="the reason, for later readers")
-    options.add_json(parser)
+    options.add(parser, "--json")
 
 
 def run(args: Namespace) -> int:
@@ -27,8 +26,6 @@ def run(args: Namespace) -> int:
     settings = options.settings_of(args)
     entry = only_entry(load_suite(settings).entries, args.id)
     shown = settings.shown(retire(settings, entry, time.strftime("%Y-%m-%d", time.gmtime()), args.why))
-    if args.json:
-        say_json({"id": entry.id, "from": entry.file, "to": shown})
-    else:
-        say(f"Retired {entry.id}: {entry.file} is now {shown}.")
+    document = {"id": entry.id, "from": entry.file, "to": shown}
+    options.show(args, document, [f"Retired {entry.id}: {entry.file} is now {shown}."])
     return 0

@@ -5,32 +5,25 @@ Exit 0: no new failure. 1: a FAIL outside the known gaps. 2: something could not
 
 import contextlib
 import math
-import os
 import re
 import sys
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from harness.api.request import Request, RunOptions, open_request, parse_shard
-from harness.api.results import RunResult
-from harness.api.running import Frontend, check_options, run_request
+from harness.api.options import RunOptions, parse_shard
+from harness.api.request import Request
+from harness.api.results import Preview, RunResult
+from harness.api.running import Run, check_options
 from harness.cli import options
 from harness.cli.guarded import ADVICE
 from harness.cli.own_tasks import OwnTasks
 from harness.cli.signals import stoppable
-from harness.errors import UsageError, suggest
-from harness.graph.engine.runner import REPORTERS, DoitReport
-from harness.graph.engine.tasks import Graph, graph_of_rows
-from harness.graph.engine.user_tasks import Dodo
-from harness.graph.session import Shard
+from harness.errors import UsageError
+from harness.graph.engine.runner import REPORTERS
 from harness.report import text, verdicts
 from harness.report.terminal import Plain, display
-from harness.report.text import say_json
-from harness.suite.model import Entry
-from harness.suite.selection import Selection, select
 from harness.suite.settings import Settings
 
 EXAMPLE = """
@@ -43,10 +36,7 @@ run trial:commit-message/with-skill/task0/trial1
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add_selection(parser)
-    options.add_flags(parser)
-    options.add_workers(parser)
-    options.add_json(parser)
+    options.add(parser, *options.SELECTION, *options.FLAGS, options.WORKERS, "--json")
     earlier = parser.add_mutually_exclusive_group()
     for flag, purpose in (
         ("--skip-completed", "skip the definitions scored in RUN, and append the rest to it"),
@@ -54,15 +44,14 @@ def configure(parser: ArgumentParser) -> None:
         ("--judge-only", "score RUN's retained outputs with today's judges; no agent is called"),
     ):
         earlier.add_argument(flag, metavar="RUN", help=purpose)
-    options.add_max_calls(parser)
-    options.add_retry_errors(parser)
+    options.add(parser, "--max-calls", "--retry-errors")
     add = parser.add_argument
     add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
     add("--max-cost", type=_dollars, metavar="USD", help="start no call once this is spent")
     add("--refresh-fixtures", action="store_true", help="resolve fixtures' branches again")
     add("--shard", type=_shard, metavar="I/N", help="do the Ith of N equal parts of the work")
     add("--cluster", metavar="ADDRESS", help='make calls on a Dask scheduler\'s workers, or "local"')
-    add("--junit", type=Path, metavar="FILE", help="also write the verdicts as JUnit XML")
+    add("--junit", metavar="FILE", help="also write the verdicts as JUnit XML")
     add("--whole-graph", action="store_true", help="hand doit the tasks of current definitions too")
     purpose = f"print doit's own report ({', '.join(REPORTERS)}); ours then goes to stderr"
     add("-r", "--reporter", nargs="?", const="", metavar="NAME", help=purpose)
@@ -78,9 +67,9 @@ def _dollars(word: str) -> float:
     return amount
 
 
-def _shard(word: str) -> Shard:
+def _shard(word: str) -> tuple[int, int]:
     try:
-        return Shard(*parse_shard(word))
+        return parse_shard(word)
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
 
@@ -89,113 +78,42 @@ def run(args: Namespace) -> int:
     if args.always_execute:
         raise UsageError(f"-a would pay again for finished work. {ADVICE}")
     sys.dont_write_bytecode |= args.dry_run  # not even for dodo.py
-    chosen = options.typed(RunOptions, args)
-    request = open_request(chosen, Path.cwd(), pinning=True)
-    check_options(request, chosen)
-    dodo = Dodo(request.project.settings.root, args.load_dodo)
-    own = OwnTasks(dodo, request, chosen, args)
-    report = _doit_report(args, own)
-    try:
-        return _Command(args, chosen, request, own, report).run()
-    finally:
-        if report:
-            report.complete()
-
-
-def _doit_report(args: Namespace, own: OwnTasks) -> DoitReport | None:
-    if args.reporter is None or own.takes_option("r", "reporter", args.reporter):
-        return None
-    if args.reporter not in REPORTERS:
-        raise UsageError(f'-r: there is no reporter "{args.reporter}".' + suggest(args.reporter, REPORTERS))
-    if args.json:
-        raise UsageError("--json and -r both print to stdout. Give one of them.")
-    return DoitReport(args.reporter, sys.stdout)
-
-
-@dataclass
-class _Command:
-    """A run in up to three steps: the user's tasks that need no verdict, the definitions, and the rest."""
-
-    args: Namespace
-    options: RunOptions
-    request: Request
-    own: OwnTasks
-    report: DoitReport | None
-
-    def run(self) -> int:
-        own, request = self.own, self.request
-        selects = own.with_definitions or any(request.selection) or self.options.all
-        if own.first and not self.options.dry_run:
-            code = self._run_own(Graph(), own.first_words())
-            if code or not (selects or own.verdicts or request.paid_tasks):
+    request = Request(options.typed(RunOptions, args), Path.cwd(), pinning=True)
+    check_options(request)
+    own = OwnTasks(request, args)
+    with contextlib.closing(own.report) if own.report else contextlib.nullcontext():
+        # Up to three steps: the user's tasks that need no verdict, the definitions, and the user's other tasks.
+        if own.first and not args.dry_run:
+            code = own.run_first()
+            if code or not (own.selects or own.verdicts or request.paid_tasks):
                 return code
-        result = self._run_definitions(self._entries(selects))
-        if own.verdicts and not self.options.dry_run:
-            theirs = self._run_own(graph_of_rows(result.rows), ["--continue", *own.last_words()], own.first)
-            return result.exit_code or theirs
-        return result.exit_code
+        result = _run_definitions(args, request, own)
+        theirs = own.run_last(result.rows) if own.verdicts and not args.dry_run else 0
+        return result.exit_code or theirs
 
-    def _entries(self, selects: bool) -> list[Entry] | None:
-        """The selected definitions with those that the user's tasks need, or None for just the selection."""
-        suite = self.request.project.suite
-        if not self.own.verdicts:
-            return None
-        wanted = [*(self.request.entries() if selects else ()), *select(suite, Selection(self.own.verdicts))]
-        ids = {entry.id for entry in wanted}
-        return [entry for entry in suite.entries if entry.id in ids]
 
-    def _run_own(self, graph: Graph, words: Sequence[str], done: Sequence[str] = ()) -> int:
-        document = self.args.json or (self.report and self.args.reporter == "json")
-        with _stdout_to_stderr() if document else contextlib.nullcontext():
-            return self.own.dodo.run_stock(graph, ["run", *words], done, self.report)
-
-    def _run_definitions(self, entries: list[Entry] | None) -> RunResult:
-        args, project, dodo = self.args, self.request.project, self.own.dodo
-        screen = display(sys.stderr if args.json or self.report else sys.stdout)
-        frontend = Frontend(
-            listener=screen,
-            ask=options.ask if options.at_terminal() else None,
-            dodo=dodo.loaded,
-            report=self.report,
-            default_workers=options.configured_workers(args, dodo.loaded),
-        )
-        # A user's check may print, and stdout may be carrying a document.
-        with stoppable(project), contextlib.redirect_stdout(screen.stream), contextlib.closing(screen):
-            result = run_request(self.request, self.options, frontend, entries)
-        if self.options.dry_run:
-            show_dry_run(
-                result,
-                project.settings.adapter,
-                screen,
-                judging=self.options.judge_only is not None,
-                as_json=args.json,
-            )
-            return result
-        show_result(result, project.settings, screen)
-        if args.junit:
-            from harness.report.junit import write_junit
-
-            write_junit(Path(args.junit), result.rows)
-        if args.json:
-            say_json(as_json(result))
+def _run_definitions(args: Namespace, request: Request[RunOptions], own: OwnTasks) -> RunResult:
+    project, dodo = request.project, own.dodo.loaded
+    screen = display(sys.stderr if args.json or own.report else sys.stdout)
+    ask = options.ask if options.at_terminal() else None
+    work = Run(request, [screen], ask, dodo, own.report, options.workers_of(args, dodo))
+    # A user's check may print, and stdout may be carrying a document.
+    with stoppable(project), contextlib.redirect_stdout(screen.stream), contextlib.closing(screen):
+        result = work.make(own.entries() if own.verdicts else None)
+    if args.dry_run:
+        _show_dry_run(args, result.definitions, project.settings.adapter, screen)
         return result
+    _show(result, project.settings, screen)
+    if args.junit:
+        from harness.report.junit import write_junit
+
+        write_junit(Path(args.junit), result.rows)
+    if args.json:
+        text.say_json(_as_json(result))
+    return result
 
 
-@contextlib.contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
-    """Keep stdout for the one document: doit and the commands of its tasks print to stderr."""
-    sys.stdout.flush()
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)
-
-
-def show_result(result: RunResult, settings: Settings, screen: Plain) -> None:
+def _show(result: RunResult, settings: Settings, screen: Plain) -> None:
     for task in result.tasks:
         screen.note(f"{task.name}: {task.state}: {task.detail}")
     if result.rows or not result.tasks:
@@ -216,7 +134,7 @@ def show_result(result: RunResult, settings: Settings, screen: Plain) -> None:
         text.say(f"error: {error}", sys.stderr)
 
 
-def as_json(result: RunResult) -> dict[str, Any]:
+def _as_json(result: RunResult) -> dict[str, Any]:
     return {
         "run": result.folder and str(result.folder),
         **({"scores": str(result.scores)} if result.scores else {}),
@@ -228,26 +146,19 @@ def as_json(result: RunResult) -> dict[str, Any]:
     }
 
 
-def show_dry_run(result: RunResult, adapter: str, screen: Plain, *, judging: bool, as_json: bool) -> None:
-    """`judging` is for `--judge-only`."""
-    lines = result.definitions
+def _show_dry_run(args: Namespace, lines: Sequence[Preview], adapter: str, screen: Plain) -> None:
     agent, judge = sum(line.agent_calls for line in lines), sum(line.judge_calls for line in lines)
-    if as_json:
-        definitions = [line._asdict() for line in lines]
-        text.say_json(
-            {"dry_run": True, "definitions": definitions, "agent_calls": agent, "judge_calls": judge}
-        )
+    if args.json:
+        document = {"dry_run": True, "definitions": [line._asdict() for line in lines]}
+        text.say_json(document | {"agent_calls": agent, "judge_calls": judge})
         return
     table = text.columns([(f"{line.kind}:{line.id}", line.status, line.reason) for line in lines])
     text.say("\n".join(table), screen.stream)
     for warning in dict.fromkeys(warning for line in lines for warning in line.warnings):
         text.warn(warning)
     calls = f"{agent} agent and {judge} judge calls"
-    if judging:
+    scope = f"{text.count(len(lines), 'definition')} under {adapter}"
+    total = f"{scope}. With nothing stored or shared, that is {calls}; `list` says what is really owed."
+    if args.judge_only is not None:
         total = f"with nothing stored, that is {calls}."
-    else:
-        total = (
-            f"{text.count(len(lines), 'definition')} under {adapter}. With nothing stored or shared, "
-            f"that is {calls}; `list` says what is really owed."
-        )
     text.say(f"\nDry run: {total}", screen.stream)

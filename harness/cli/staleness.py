@@ -7,17 +7,16 @@ Exit 0: no drift. 1: drift. 3: no such run.
 import sys
 from argparse import ArgumentParser, Namespace
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
+from harness.api.options import Flags
+from harness.api.request import open_run
 from harness.cli import options
-from harness.cli.options import open_run, portable_flags
 from harness.report import text
 from harness.runs.drift.staleness import SurveyedRow, kinds_of, survey
 
-EXAMPLE = """
-staleness --brief
-staleness results/2026-03-01T09-00-00Z --trials 5
-"""
+EXAMPLE = "staleness --brief\nstaleness results/2026-03-01T09-00-00Z --trials 5"
 _STATES = ("current", "drifted", "skipped", "unhashed")
 
 
@@ -26,13 +25,14 @@ def configure(parser: ArgumentParser) -> None:
     form = parser.add_mutually_exclusive_group()
     form.add_argument("--brief", action="store_true", help="a line for each finding")
     form.add_argument("--json", action="store_true", help="print the result as JSON (the default)")
-    options.add_flags(parser)
+    options.add(parser, *options.FLAGS)
 
 
 def run(args: Namespace) -> int:
-    settings = options.settings_of(args)
-    earlier = open_run(settings, args.run)
-    findings = survey(settings, earlier, portable_flags(args, settings), text.warn)
+    flags, here = options.typed(Flags, args), Path.cwd()
+    settings = flags.settings(here)
+    earlier = open_run(settings, args.run, here, text.warn)
+    findings = survey(settings, earlier, flags.portable(settings, here), text.warn)
     counts = Counter(finding.state for finding in findings)
     listed = [_described(finding) for finding in findings if finding.changes]
     if args.brief:

@@ -3,13 +3,15 @@
 import re
 import threading
 from collections.abc import Callable
-from typing import Literal, NamedTuple
 
 from harness.adapters.executor import Job, JobResult, Unusable, WorkspaceError, interpret
 from harness.adapters.protocol import Role
 from harness.graph.guards import Breaker, Budget, Throttle
+from harness.graph.nodes.node import RAW_EXCERPT, Answer, Cause, Failure, Node
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint, Tool
+from harness.store.failures import find_failures, save_failure
+from harness.store.locks import locked
 from harness.trace.observation import Observation
 from harness.workspace.fixtures import FixtureError
 
@@ -18,49 +20,15 @@ _RETRIES, _RATE_LIMIT_RETRIES = 1, 3
 _LONGEST_WAIT = 300  # seconds; a server that asks for more is left for the next run
 
 
-class Cause(NamedTuple):
-    """Why a node has no record. The run acts on `kind`; `detail` is only ever shown."""
-
-    kind: Literal["failed", "no access", "budget", "store", "shard"]
-    detail: str
-
-    def __str__(self) -> str:
-        return self.detail
-
-    @property
-    def halts(self) -> bool:
-        """Whether the run had to stop calling, which says nothing about this node."""
-        return self.kind in ("budget", "store")
-
-
-class Answer(NamedTuple):
-    """A call that gave data."""
-
-    observation: Observation
-    result: JobResult
-
-
-class Failure(NamedTuple):
-    """A call that gave no data, or was not made."""
-
-    cause: Cause
-    result: JobResult | None = None  # None where no call was made
-    hung: bool = False
-
-
 class Caller:
     """Makes one run's calls. `paying` is told before each one that has passed the guards."""
 
     def __init__(
-        self,
-        project: Project,
-        budget: Budget,
-        warn: Callable[[str], None],
-        paying: Callable[[], None] = lambda: None,
+        self, project: Project, budget: Budget, warn: Callable[[str], None], paying: Callable[[], None]
     ) -> None:
         self.project, self.budget, self._warn, self._paying = project, budget, warn, paying
         self.access: dict[Endpoint, str | None] = {}  # for each probed endpoint: why it is dead, or None
-        self._waits = project.waits
+        self._waits = project.waits  # a bad one is refused before anything is paid for
         self._probing: dict[Endpoint, threading.Lock] = {}
         self._breakers: dict[tuple[Endpoint, Role], Breaker] = {}
         self._throttles: dict[str, Throttle] = {}
@@ -92,46 +60,55 @@ class Caller:
             return f"failed its probe: it replied {outcome.answer[:200]!r}"
         return tool.changed()
 
-    def refusal(self, endpoint: Endpoint, role: Role, definition: str) -> Cause | None:
+    def make(self, node: Node) -> Cause | None:
+        """Lock the key, look again, and only then call. Returns why there is still no record, if there is none."""
+        if node.role == "judge" and node.endpoint.tool.absent():
+            return self._refusal(node)  # without a lock, so a read-only store will do
+        with locked(self.project.store, node.key, self.project.cancellation):
+            if node.is_stored():
+                return None
+            outcome = self._call(node)
+            if isinstance(outcome, Answer):
+                node.record, node.made = node.save(outcome), True
+                return None
+            if outcome.result:
+                raw = outcome.result.reply.raw[-RAW_EXCERPT:].decode("utf-8", "surrogateescape")
+                save_failure(self.project.store, node.failure_head(outcome), raw)
+            return outcome.cause._replace(detail=outcome.cause.detail[:1000])
+
+    def _refusal(self, node: Node) -> Cause | None:
         """Why no call may be made now, if none may. An endpoint that is dead needs no budget to say so."""
         self.project.cancellation.check()
-        if not (self.access.get(endpoint) or endpoint.tool.absent()):
+        if not (self.access.get(node.endpoint) or node.endpoint.tool.absent()):
             if self.project.store.failure:
                 return Cause("store", self.project.store.failure)
             if reached := self.budget.refusal():
                 return Cause("budget", reached)
-        if denied := self.denied(endpoint, role):
+        if denied := self.denied(node.endpoint, node.role):
             return Cause("no access", denied)
-        broken = self._breaker(endpoint, role).refusal(definition)
+        broken = self._breaker(node).refusal(node.definition)
         return Cause("failed", broken) if broken else None
 
-    def call(
-        self,
-        endpoint: Endpoint,
-        role: Role,
-        definition: str,
-        *,
-        job: Callable[[], Job],
-        fault_in: Callable[[Answer], str | None],
-        failed_before: Callable[[], bool],
-    ) -> Answer | Failure:
-        """Make the call that `job` builds, if the guards allow. A faulty answer is asked for once more."""
-        if refusal := self.refusal(endpoint, role, definition):
+    def _call(self, node: Node) -> Answer | Failure:
+        """Make the node's call, if the guards allow. A faulty answer is asked for once more."""
+        if refusal := self._refusal(node):
             return Failure(refusal)
         self._paying()
-        built, tool = job(), endpoint.tool
-        breaker, throttle = self._breaker(endpoint, role), self._throttle(tool)
+        job, tool = node.job(), node.endpoint.tool
+        breaker, throttle = self._breaker(node), self._throttle(tool)
         failure, attempts = None, 0
         while True:
             with throttle.turn():
-                if refusal := self.refusal(endpoint, role, definition) or self._take_from_budget(role):
+                if refusal := self._refusal(node):
                     return failure or Failure(refusal)
+                if reached := self.budget.take(node.role):
+                    return failure or Failure(Cause("budget", reached))
                 try:
-                    result = self.project.executor.run(tool.adapter, built)
+                    result = self.project.executor.run(tool.adapter, job)
                 except (FixtureError, WorkspaceError) as error:
-                    self.budget.give_back(role)
+                    self.budget.give_back(node.role)
                     return Failure(Cause("failed", self.project.redactor.message(str(error))))
-            outcome = self._interpret(tool, built, result)
+            outcome = self._interpret(tool, job, result)
             if changed := tool.changed():
                 breaker.open(changed)
                 self._warn(changed)
@@ -140,17 +117,18 @@ class Caller:
             if isinstance(outcome, Unusable):
                 failure = Failure(Cause("failed", outcome.cause), result, outcome.hung)
                 wait = self._wait(outcome, result, attempts)
-            elif fault := fault_in(Answer(outcome, result)):
+            elif fault := node.fault_in(Answer(outcome, result)):
                 failure = Failure(Cause("failed", fault), result)
                 wait = 0 if attempts <= _RETRIES else None
             else:
-                breaker.succeeded(definition)
+                breaker.succeeded(node.definition)
                 throttle.succeeded()
                 return Answer(outcome, result)
             reply = result.reply
             if wait is None:
-                weight = 3 if reply.permanent or reply.rate_limited else 0.25 if failed_before() else 1
-                breaker.failed(definition, failure.cause.detail, weight)
+                usual = 0.25 if find_failures(self.project.store, node.key) else 1
+                weight = 3 if reply.permanent or reply.rate_limited else usual
+                breaker.failed(node.definition, failure.cause.detail, weight)
                 if (reply.retry_after or 0) > _LONGEST_WAIT:
                     breaker.open(f"{tool.name} asks to wait {reply.retry_after:g} s: {failure.cause}")
                 return failure
@@ -158,10 +136,6 @@ class Caller:
                 throttle.back_off(wait)
             else:
                 self.project.cancellation.wait(wait)
-
-    def _take_from_budget(self, role: Role) -> Cause | None:
-        reached = self.budget.take(role)
-        return Cause("budget", reached) if reached else None
 
     def _interpret(self, tool: Tool, job: Job, result: JobResult) -> Observation | Unusable:
         """What the call showed. Its cost goes to the budget either way."""
@@ -181,8 +155,8 @@ class Caller:
         wait = self._waits.backoff * 2.0 ** (attempts - 1) if reply.retry_after is None else reply.retry_after
         return wait if wait <= _LONGEST_WAIT else None
 
-    def _breaker(self, endpoint: Endpoint, role: Role) -> Breaker:
-        return self._breakers.setdefault((endpoint, role), Breaker())
+    def _breaker(self, node: Node) -> Breaker:
+        return self._breakers.setdefault((node.endpoint, node.role), Breaker())
 
     def _throttle(self, tool: Tool) -> Throttle:
         most = tool.adapter.config.concurrency or tool.adapter.concurrency

@@ -2,10 +2,9 @@
 
 from collections.abc import Sequence
 
-from harness.graph.calls import Cause
 from harness.graph.identity import identity_fields, inputs_of
 from harness.graph.nodes.judgment import JudgmentNode
-from harness.graph.nodes.node import Node
+from harness.graph.nodes.node import Cause, Node
 from harness.graph.plan import HALTED, Plan, Progress, Result, missing
 from harness.scoring import activation
 from harness.scoring.figures import judged_figures, trial_figures
@@ -47,12 +46,9 @@ class DefinitionPlan(Plan):
         """Record which judgments the verdict did without, and note what it rested on, for `list` to explain."""
         for judgment in silent:
             judgment.do_without()
-        note = LastVerdict(
-            inputs=row.inputs,
-            status=row.status,
-            reason=row.reason if row.status == "ERROR" else None,
-            silent=sorted({judgment.label for judgment in silent}),
-        )
+        error = row.reason if row.status == "ERROR" else None
+        judges = sorted({judgment.label for judgment in silent})
+        note = LastVerdict(inputs=row.inputs, status=row.status, reason=error, silent=judges)
         save_last_verdict(self.project.store, row.id, row.adapter, note)
 
     def _measured(self, samples: Sequence[Sample], progress: Progress) -> Result:
@@ -88,16 +84,9 @@ class DefinitionPlan(Plan):
 
 def bare_row(entry: Entry, adapter: str, status: str, reason: str, /, **measured: object) -> Row:
     """A row with every field that scripts expect, empty but for those that were `measured`."""
-    return Row.bare(
-        id=entry.id,
-        name=entry.name,
-        adapter=adapter,
-        kind=entry.kind,
-        status=status,
-        reason=reason,
-        known_gap=entry.known_gap if isinstance(entry, Definition) else None,
-        **measured,
-    )
+    names = {"id": entry.id, "name": entry.name, "adapter": adapter, "kind": entry.kind}
+    known_gap = entry.known_gap if isinstance(entry, Definition) else None
+    return Row.bare(**names, status=status, reason=reason, known_gap=known_gap, **measured)
 
 
 def _first(causes: Sequence[Cause], kind: str) -> Cause | None:
@@ -111,9 +100,8 @@ def _unfinished(lacking: Sequence[Node], progress: Progress, row: Row) -> Cause 
     """
     owed = [node for node in lacking if node.cause and node.cause.halts]
     unasked = any(node.needs and not node.was_done_without() for node in owed)
-    return (
-        owed[0].cause if owed and (unasked or row.status == "ERROR" or progress.stopped == HALTED) else None
-    )
+    no_verdict = unasked or row.status == "ERROR" or progress.stopped == HALTED
+    return owed[0].cause if owed and no_verdict else None
 
 
 def _activation(definition: Definition, decisions: Sequence[activation.Decision]) -> tuple[Verdict, Fields]:
@@ -121,10 +109,8 @@ def _activation(definition: Definition, decisions: Sequence[activation.Decision]
     verdict, figures = activation.summarise(results, activation.gates_from_environment())
     if cause := next((decision.cause for decision in decisions if decision.cause), None):
         undecided = f"; {figures['unscored']} undecided, which could not change it"
-        verdict = verdict._replace(
-            reason=f"{verdict.reason}{'' if verdict.status == 'ERROR' else undecided}: {cause}"
-        )
+        aside = "" if verdict.status == "ERROR" else undecided
+        verdict = verdict._replace(reason=f"{verdict.reason}{aside}: {cause}")
     skill = next(skill for skill in definition.treatment.skills if skill.name == definition.skill)
-    return verdict, figures | {
-        "advice": activation.advice(definition, decisions, front_matter(skill).description)
-    }
+    advice = activation.advice(definition, decisions, front_matter(skill).description)
+    return verdict, figures | {"advice": advice}

@@ -29,16 +29,13 @@ class Estimator:
     @cached_property
     def _means(self) -> dict[Likeness, Estimate]:
         groups: dict[Likeness, list[Any]] = defaultdict(list)
-        for kind in NODE_KINDS:
-            head: Any
-            records = self._store.scan(kind.head) if kind.head.model_fields.keys() >= _NEEDED else ()
-            for head in (record.head for record in records):
+        for kind in (kind for kind in NODE_KINDS if kind.head.model_fields.keys() >= _NEEDED):
+            heads: list[Any] = [record.head for record in self._store.scan(kind.head)]
+            for head in heads:
                 for prompt in {None, getattr(head, "prompt", None)}:
                     groups[kind.kind, head.adapter, head.model, prompt].append(head)
         return {
-            likeness: Estimate(
-                _mean(head.seconds for head in heads), _mean(head.usage.cost_usd for head in heads)
-            )
+            likeness: Estimate(_mean(h.seconds for h in heads), _mean(h.usage.cost_usd for h in heads))
             for likeness, heads in groups.items()
         }
 

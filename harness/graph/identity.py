@@ -84,20 +84,16 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
         gates = gates_from_environment()
         parts["gates"] = f"TPR {gates.tpr_min:g}, FPR {gates.fpr_max:g}"
     else:
-        parts |= {
-            "threshold": f"{definition.threshold:g}",
-            "delta_threshold": f"{definition.delta_threshold:g}",
-        }
-        parts["log_analysis"] = short(
-            [definition.show_calls, definition.max_tool_calls, definition.max_retries]
-        )
+        parts["threshold"] = f"{definition.threshold:g}"
+        parts["delta_threshold"] = f"{definition.delta_threshold:g}"
+        log_analysis = [definition.show_calls, definition.max_tool_calls, definition.max_retries]
+        parts["log_analysis"] = short(log_analysis)
         if project.settings.require_effect:
             parts["require_effect"] = "true"
     for number, task in enumerate(definition.tasks):
         parts[f"task {number} prompt"] = short(task.prompt)
-        parts[f"task {number} criteria"] = short(
-            [task.criteria, task.ideal, task.expectations, task.expect_activation]
-        )
+        criteria = [task.criteria, task.ideal, task.expectations, task.expect_activation]
+        parts[f"task {number} criteria"] = short(criteria)
         if task.checks:
             parts[f"task {number} checks"] = short([_check(check) for check in task.checks])
         if fixture := plan.fixtures.get(number):
@@ -106,14 +102,8 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
 
 
 def _check(check: Check) -> list[Any]:
-    return [
-        check.kind,
-        check.spec,
-        check.conditions,
-        check.timeout,
-        check.source and digest_bytes(check.source[1]),
-        *map(digest_bytes, check.reads),
-    ]
+    source = check.source and digest_bytes(check.source[1])
+    return [check.kind, check.spec, check.conditions, check.timeout, source, *map(digest_bytes, check.reads)]
 
 
 def _environment(project: Project, agent: Agent, versions: Sequence[str]) -> dict[str, str]:
@@ -152,18 +142,11 @@ def drift(before: Mapping[str, Mapping[str, str]], after: Inputs, policy: str) -
         old, new = before.get(group, {}), after[group]
         for part in sorted({*old, *new}):
             was, now = old.get(part), new.get(part)
-            if group == "env" and part == VERSION:
-                if (
-                    was is None
-                    or now is None
-                    or all(same_version(v, now, policy) for v in was.split(_SEPARATOR))
-                ):
-                    continue
-            elif was == now:
-                continue
-            found.append(Drift(group, part, was, now))
+            is_version = group == "env" and part == VERSION
+            if not (_versions_agree(was, now, policy) if is_version else was == now):
+                found.append(Drift(group, part, was, now))
     return found
 
 
-def drift_kinds(drifts: Sequence[Drift]) -> list[str]:
-    return list(dict.fromkeys(change.kind for change in drifts))
+def _versions_agree(was: str | None, now: str | None, policy: str) -> bool:
+    return was is None or now is None or all(same_version(one, now, policy) for one in was.split(_SEPARATOR))

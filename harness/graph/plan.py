@@ -20,6 +20,8 @@ from harness.store.records import Damaged
 from harness.store.trials import Trial
 from harness.suite.model import Definition, Entry, Fixture
 
+HALTED = "budget"  # why an adaptive plan stopped, if the run had to stop calling
+
 
 class Slot(NamedTuple):
     """One task, condition and trial index, with its paid work."""
@@ -100,9 +102,6 @@ def missing(slots: Iterable[Slot]) -> list[Node]:
     return [node for node in nodes_of(slots) if not node.is_stored()]
 
 
-HALTED = "budget"  # why an adaptive plan stopped, if the run had to stop calling
-
-
 class Rounds:
     """Reads plans' samples from the store. Each trial's checks run once, however many rounds ask."""
 
@@ -127,9 +126,8 @@ class Rounds:
     def _with_checks(self, plan: Plan, slot: Slot, trial: Trial) -> Sample:
         definition, sample = plan.definition, Sample(slot.task, slot.condition, slot.number, trial)
         condition = next(each for each in definition.conditions if each.name == slot.condition)
-        if not (
-            checks := [check for check in definition.tasks[slot.task].checks if applies(check, condition)]
-        ):
+        checks = [check for check in definition.tasks[slot.task].checks if applies(check, condition)]
+        if not checks:
             return sample
         try:
             return sample._replace(checks=self._checker.check(checks, trial, definition.timeout)[1])

@@ -46,8 +46,7 @@ def is_adaptive(settings: Settings) -> bool:
 
 
 def make_plans(project: Project, entries: Iterable[Entry]) -> list[Plan]:
-    planner = Planner(project)
-    return [planner.plan(entry) for entry in entries]
+    return list(map(Planner(project).plan, entries))
 
 
 def slot_name(definition: str, condition: str, task: int, number: int) -> str:
@@ -65,9 +64,7 @@ class Planner:
 
     def __init__(self, project: Project) -> None:
         self._project, self._settings = project, project.settings
-        self._trials: dict[
-            tuple[str, int], TrialNode
-        ] = {}  # by family and index, or for a recorded one by address
+        self._trials: dict[tuple[str, int], TrialNode] = {}  # by family and index; if recorded, by address
         self._readers: dict[tuple[TrialNode, str, str], TrialReader] = {}
 
     def plan(self, entry: Entry) -> Plan:
@@ -126,7 +123,8 @@ class Planner:
 
     def recorded_trial(self, trial: Trial, name: str, definition: str) -> TrialNode:
         """The node of a trial that exists already, for a plan that only reads it."""
-        node = TrialNode.recorded(self._project, trial, name, definition)
+        node = TrialNode(self._project, name, definition)
+        node.record = trial.record
         return self._trials.setdefault((trial.record.address, 0), node)
 
     def shared(self, readers: Iterable[TrialReader], name: str) -> tuple[TrialReader, ...]:

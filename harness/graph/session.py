@@ -4,12 +4,12 @@ import contextlib
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from harness.errors import HarnessError, StoreError
-from harness.graph.calls import Caller, Cause
+from harness.graph.calls import Caller
 from harness.graph.guards import Budget
-from harness.graph.nodes.node import Node
+from harness.graph.nodes.node import Cause, Node
 from harness.graph.nodes.reader import TrialReader
 from harness.graph.plan import Plan, Progress, Result, Rounds, missing, nodes_of
 from harness.graph.project import Project
@@ -37,11 +37,6 @@ class Listener:
 
     def warn(self, message: str) -> None:
         """Something is amiss, and the run goes on."""
-
-
-class Shard(NamedTuple):
-    number: int  # from 1
-    of: int
 
 
 def _no_calls() -> dict[str, int]:
@@ -97,8 +92,11 @@ class Session:
 
     def warn_of_dead_judges(self) -> None:
         for judge in self.project.judges:
-            if cause := self.caller.access.get(judge.endpoint):
-                self.warn(_left_out(judge.name, cause))
+            self._warn_if_dead(judge.name, self.caller.access.get(judge.endpoint))
+
+    def _warn_if_dead(self, judge: str, cause: str | None) -> None:
+        if cause:
+            self.warn(f"the judge {judge} was left out: {cause}")
 
     def _warn_of_damage(self) -> None:
         for message in list(self.project.store.damaged.values()):
@@ -120,22 +118,19 @@ class Session:
     def _probe(self, endpoint: Endpoint, name: str) -> None:
         # The judgment that needs this probe meets any error again.
         with contextlib.suppress(HarnessError), self.project.cancellation.active():
-            if cause := self.caller.denied(endpoint, "judge"):
-                self.warn(_left_out(name, cause))
+            self._warn_if_dead(name, self.caller.denied(endpoint, "judge"))
 
     def wait_for_probes(self) -> None:
         """Wait for the probes that no judgment waited for."""
         for probe in self._probes:
             probe.join()
 
-    def keep_shard(self, plans: Sequence[Plan], shard: Shard) -> None:
+    def keep_shard(self, plans: Sequence[Plan], number: int, of: int) -> None:
         """Deal the trials out in the order of their digests, which no store, tool version or machine changes."""
-        cause = Cause(
-            "shard", f"shard {shard.number}/{shard.of}: the rest of its trials belong to other shards"
-        )
+        cause = Cause("shard", f"shard {number}/{of}: the rest of its trials belong to other shards")
         slots = [slot for plan in plans for slot in plan.slots]
         trials = sorted({slot.trial for slot in slots if slot.trial}, key=lambda t: (t.cell.family, t.number))
-        own = set(trials[shard.number - 1 :: shard.of])
+        own = set(trials[number - 1 :: of])
         for node in nodes_of(slot for slot in slots if slot.trial not in own):
             node.cause = cause
 
@@ -176,7 +171,7 @@ class Session:
         try:
             if lacking := [need for need in node.needs if not need.is_stored()]:
                 return Cause("failed", f"there is no {lacking[0].kind} to judge")
-            return (None if self._retry_errors else node.held_back()) or node.make(self.caller)
+            return (None if self._retry_errors else node.held_back()) or self.caller.make(node)
         except StoreError as error:
             store.failure = store.failure or str(error)
             return Cause("store", store.failure)
@@ -199,11 +194,6 @@ class Session:
         reused = _no_calls()
         for node in self.used:
             # A stand-in for a lost trial lies in a scratch store, and is no call that was saved.
-            reused[node.role] += bool(
-                node.record and node.record.store is self.project.store and not node.made
-            )
+            if node.record and node.record.store is self.project.store and not node.made:
+                reused[node.role] += 1
         return Calls(dict(self.budget.calls), reused, self.budget.cost, dict(self.project.lost_calls))
-
-
-def _left_out(judge: str, cause: str) -> str:
-    return f"the judge {judge} was left out: {cause}"

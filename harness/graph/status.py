@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.graph.identity import HASH_NAMES, Drift, drift, drift_kinds, identity_fields, inputs_of
+from harness.graph.identity import HASH_NAMES, Drift, drift, identity_fields, inputs_of
 from harness.graph.nodes.judgment import JudgmentNode
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Plan, Rounds, Slot, missing, nodes_of
@@ -40,11 +40,11 @@ def status_of(rounds: Rounds, plan: Plan, *, retry_errors: bool = False) -> Plan
         if error and not lacking and not _drifts(plan, last):
             return PlanStatus(["ERROR"], [f"no call would mend it: {error}"], calls, stored)
         judges = ", ".join(sorted({excused[node] for node in lacking}))
-        return PlanStatus(
-            ["CURRENT"], [f"{len(lacking)} judgments owed by {judges}"] if judges else [], calls, stored
-        )
+        owed = [f"{len(lacking)} judgments owed by {judges}"] if judges else []
+        return PlanStatus(["CURRENT"], owed, calls, stored)
     if drifts := [change for change in _drifts(plan, last) if change.group != "sample"]:
-        return PlanStatus(drift_kinds(drifts), [*map(str, drifts), *reasons], calls, stored)
+        kinds = list(dict.fromkeys(change.kind for change in drifts))
+        return PlanStatus(kinds, [*map(str, drifts), *reasons], calls, stored)
     if failure := next(filter(None, (_last_failure(node) for node in lacking if stored or last)), None):
         reasons.append(f"last failure: {failure}")
     elif error and not waiting:
@@ -82,19 +82,16 @@ def _last_failure(node: Node) -> str | None:
 
 
 def _drifts(plan: Plan, last: LastVerdict | None) -> list[Drift]:
-    return (
-        drift(last.inputs, inputs_of(plan.project, plan), plan.project.settings.tool_version) if last else []
-    )
+    project = plan.project
+    return drift(last.inputs, inputs_of(project, plan), project.settings.tool_version) if last else []
 
 
 def why_missing(plan: Plan, node: Node | None = None) -> str:
     """What `doit info` says of a task that must run: which hashes changed since the last verdict, and why."""
     if not plan.runs:
         return plan.skip or plan.error or _NOT_MADE
-    drifts, now = (
-        _drifts(plan, _last_verdict(plan)),
-        identity_fields(plan.project, inputs_of(plan.project, plan)),
-    )
+    drifts = _drifts(plan, _last_verdict(plan))
+    now = identity_fields(plan.project, inputs_of(plan.project, plan))
     reasons = []
     for group, name in HASH_NAMES.items():
         if parts := [str(change) for change in drifts if change.group == group]:

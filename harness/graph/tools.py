@@ -52,9 +52,8 @@ class Tool:
         """The versions whose trials count, the current one first."""
         current = "unknown" if self.version is None else self.version
         older = self.recorded if policy != "exact" else []
-        return list(
-            dict.fromkeys([current, *(other for other in older if same_version(current, other, policy))])
-        )
+        same = [other for other in older if same_version(current, other, policy)]
+        return list(dict.fromkeys([current, *same]))
 
     def absent(self) -> str | None:
         return self._executor.absent(self.adapter)

@@ -46,7 +46,7 @@ def test_run_gives_the_commands_rows_and_prints_nothing(lab):
 
 
 def test_every_flag_of_the_commands_is_a_keyword():
-    from harness.api.request import Options, PlanOptions, RunOptions
+    from harness.api.options import Options, PlanOptions, RunOptions
     from harness.cli.main import parser_for
 
     only_for_the_terminal = {"help", "json", "status", "quiet", "reporter"}

@@ -2,16 +2,16 @@
 
 import contextlib
 import sys
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partialmethod
-from typing import Any, TextIO
+from typing import Any, Self, TextIO
 
 from doit import reporter
 from doit.control import TaskControl
 from doit.dependency import Dependency, JsonDB
 from doit.exceptions import TaskFailed
 from doit.loader import generate_tasks
-from doit.reporter import ZeroReporter
 from doit.runner import MThreadRunner, Runner
 
 from harness.graph.engine.tasks import WorkGraph
@@ -29,38 +29,27 @@ REPORTERS = {
 
 
 class DoitReport:
-    """One report over all the passes of doit that a run takes. `complete` ends it."""
+    """One report over all the passes of doit that a run takes. It is the reporter of each, and `close` ends it."""
 
     def __init__(self, name: str, stream: TextIO) -> None:
         # The JSON reporter takes over both streams until it completes. Our own output must get through.
         with contextlib.redirect_stdout(sys.stdout), contextlib.redirect_stderr(sys.stderr):
             self._reporter = REPORTERS[name](stream, {})
-            self._its_streams = sys.stdout, sys.stderr
+            self._stdout, self._stderr = sys.stdout, sys.stderr
+        self.runtime_error, self.cleanup_error = self._reporter.runtime_error, self._reporter.cleanup_error
         self._reported: set[str] = set()
+        self._hidden: set[str] = set()
+        self._nodes: Mapping[str, Node] = {}
 
-    def of_work(self, nodes: Mapping[str, Node]) -> "_Pass":
-        """The reporter for one pass over our own tasks, of which `nodes` are the paid ones."""
-        return _Pass(self._reporter, self._reported, nodes, hidden=())
+    def of_work(self, nodes: Mapping[str, Node]) -> Self:
+        """Begin a pass over our own tasks, of which `nodes` are the paid ones."""
+        self._nodes, self._hidden = nodes, set()
+        return self
 
-    def of_users_tasks(self) -> "_Pass":
-        """The reporter for one pass over the user's tasks, in which those of earlier passes only stand in."""
-        return _Pass(self._reporter, self._reported, {}, hidden=set(self._reported))
-
-    def complete(self) -> None:
-        with (
-            contextlib.redirect_stdout(self._its_streams[0]),
-            contextlib.redirect_stderr(self._its_streams[1]),
-        ):
-            self._reporter.complete_run()
-
-
-class _Pass:
-    """The reporter of one pass of doit, which hands its news on to the run's."""
-
-    def __init__(
-        self, reporter: Any, reported: set[str], nodes: Mapping[str, Node], hidden: Container[str]
-    ) -> None:
-        self._reporter, self._reported, self._nodes, self._hidden = reporter, reported, nodes, hidden
+    def of_users_tasks(self) -> Self:
+        """Begin a pass over the user's tasks, in which those of earlier passes only stand in."""
+        self._nodes, self._hidden = {}, set(self._reported)
+        return self
 
     def _tell(self, event: str, task: Any, *more: Any) -> None:
         if task.name not in self._hidden:
@@ -82,14 +71,12 @@ class _Pass:
         else:
             self._tell("add_success", task)
 
-    def runtime_error(self, message: str) -> None:
-        self._reporter.runtime_error(message)
-
-    def cleanup_error(self, error: Exception) -> None:
-        self._reporter.cleanup_error(error)
-
     def complete_run(self) -> None:
         """The report goes on, with the next pass."""
+
+    def close(self) -> None:
+        with contextlib.redirect_stdout(self._stdout), contextlib.redirect_stderr(self._stderr):
+            self._reporter.complete_run()
 
 
 class _NoDatabase(JsonDB):  # type: ignore[misc]
@@ -97,24 +84,16 @@ class _NoDatabase(JsonDB):  # type: ignore[misc]
         """Nothing is saved: the store is the only state."""
 
 
+@dataclass
 class Engine:
-    """Runs a session's work under doit, on `workers` threads.
+    """Runs a session's work under doit, on `workers` threads."""
 
-    `dodo` holds the names in the project's dodo.py. With `whole`, doit also gets the nodes of current plans.
-    """
-
-    def __init__(
-        self,
-        session: Session,
-        workers: int = 1,
-        *,
-        dodo: Mapping[str, Any] | None = None,
-        report: DoitReport | None = None,
-        whole: bool = False,
-    ) -> None:
-        self._session, self._workers, self._dodo, self._report = session, workers, dodo, report
-        self._whole = whole or report is not None
-        self._settled: set[Node] = set()
+    session: Session
+    workers: int = 1
+    dodo: Mapping[str, Any] | None = None  # the names in the project's dodo.py
+    report: DoitReport | None = None
+    whole: bool = False  # doit also gets the nodes of current plans, as it does for a report
+    _settled: set[Node] = field(default_factory=set, init=False)
 
     def conclude(self, plans: Sequence[Plan]) -> None:
         """Bring each plan to its verdict.
@@ -122,35 +101,36 @@ class Engine:
         An adaptive plan takes a pass of doit for each round. Under a budget, each plan is finished before the
         next begins.
         """
-        for pending in [[plan] for plan in plans] if self._session.budget.limited else [list(plans)]:
+        whole = self.whole or self.report is not None
+        for pending in [[plan] for plan in plans] if self.session.budget.limited else [list(plans)]:
             while pending:
-                graph = WorkGraph(self._session, self._settled).add_plans(pending, whole=self._whole)
+                graph = WorkGraph(self.session, self._settled).add_plans(pending, whole=whole)
                 # Each plan by name: under one group task, every verdict would wait for the last trial.
                 self._run(graph, [plan.name for plan in pending])
-                pending = [plan for plan in pending if plan not in self._session.results]
+                pending = [plan for plan in pending if plan not in self.session.results]
 
     def make(self, nodes: Mapping[Node, Plan]) -> None:
         """Make these nodes of these plans, and what they need, with no verdict."""
-        graph = WorkGraph(self._session, self._settled)
+        graph = WorkGraph(self.session, self._settled)
         self._run(graph, [name for node, plan in nodes.items() for name in graph.add_nodes([node], plan)])
 
     def _run(self, graph: WorkGraph, targets: list[str]) -> None:
         owed = [node for node in graph.nodes.values() if not (node.is_stored() or node.cause)]
-        self._session.announce(owed)
+        self.session.announce(owed)
         with graph.served():
-            creators = graph.creators(self._dodo).items()
+            creators = graph.creators(self.dodo).items()
             groups = [generate_tasks(name.removeprefix("task_"), create()) for name, create in creators]
         control = TaskControl([task for group in groups for task in group])
         control.process(targets)
-        reporter = self._report.of_work(graph.nodes) if self._report else ZeroReporter(sys.stderr, {})
+        report = self.report.of_work(graph.nodes) if self.report else reporter.ZeroReporter(sys.stderr, {})
         database = Dependency(_NoDatabase, "")
-        if self._workers > 1 and owed:
-            runner = MThreadRunner(database, reporter, continue_=True, num_process=self._workers)
+        if self.workers > 1 and owed:
+            runner = MThreadRunner(database, report, continue_=True, num_process=self.workers)
         else:
-            runner = Runner(database, reporter, continue_=True)
+            runner = Runner(database, report, continue_=True)
         runner.run_all(control.task_dispatcher())
         if graph.faults:
             raise graph.faults[0]
-        self._session.project.cancellation.check()
-        self._session.wait_for_probes()
+        self.session.project.cancellation.check()
+        self.session.wait_for_probes()
         self._settled.update(graph.nodes.values())

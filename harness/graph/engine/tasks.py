@@ -16,15 +16,15 @@ from doit.exceptions import TaskFailed
 from harness.graph.nodes import NODE_KINDS
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Plan, has_run_checks, missing, nodes_of
+from harness.graph.planner import make_plans
+from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.status import why_missing
 from harness.scoring.row import Row
+from harness.suite.model import Entry
 
 DoitTask = dict[str, Any]
-_QUIET = {
-    "io": {"capture": False},
-    "verbosity": 0,
-}  # capturing swaps sys.stdout, which threads would fight over
+_QUIET = {"io": {"capture": False}, "verbosity": 0}  # capturing swaps sys.stdout, which threads share
 
 
 class Graph:
@@ -99,41 +99,29 @@ class WorkGraph(Graph):
             current = plan.runs and not missing(slots)
             needs = self.add_nodes(nodes_of(slots), plan) if whole or not current else []
             holds = partial(self._is_settled, plan) if current and to_run else partial(bool, current)
-            self.tasks[plan.entry.kind].append(
-                {
-                    "name": plan.entry.id,
-                    "doc": plan.entry.file,
-                    "task_dep": needs,
-                    "uptodate": [UpToDate(holds, partial(why_missing, plan))],
-                    "actions": [self._guarded(partial(self._conclude, plan))],
-                    **_QUIET,
-                }
-            )
+            fresh, action = UpToDate(holds, partial(why_missing, plan)), partial(self._conclude, plan)
+            task = self._task(plan.entry.id, needs, fresh, action)
+            self.tasks[plan.entry.kind].append(task | {"doc": plan.entry.file})
         return self
 
     def add_nodes(self, nodes: Iterable[Node], plan: Plan) -> list[str]:
         """Add a task for each node and for all that it needs, and return the names of the nodes' tasks."""
-        names = []
-        for node in nodes:
-            if node not in self._settled:
-                if node.task_name not in self.nodes:
-                    self._add_node(node, plan)
-                names.append(node.task_name)
-        return names
+        pending = [node for node in nodes if node not in self._settled]
+        for node in pending:
+            if node.task_name not in self.nodes:
+                self._add_node(node, plan)
+        return [node.task_name for node in pending]
 
     def _add_node(self, node: Node, plan: Plan) -> None:
         needs = self.add_nodes(node.needs, plan)
         self.nodes[node.task_name] = node
-        self.tasks[node.kind].append(
-            {
-                "name": node.name,
-                "task_dep": needs,
-                "targets": [node.target],
-                "uptodate": [UpToDate(node.is_stored, partial(why_missing, plan, node))],
-                "actions": [self._guarded(partial(self._session.attempt, node))],
-                **_QUIET,
-            }
-        )
+        fresh = UpToDate(node.is_stored, partial(why_missing, plan, node))
+        task = self._task(node.name, needs, fresh, partial(self._session.attempt, node))
+        self.tasks[node.kind].append(task | {"targets": [node.target]})
+
+    def _task(self, name: str, needs: list[str], fresh: UpToDate, work: Callable[[], object]) -> DoitTask:
+        actions = [self._guarded(work)]
+        return _QUIET | {"name": name, "task_dep": needs, "uptodate": [fresh], "actions": actions}
 
     def _is_settled(self, plan: Plan) -> bool:
         """Whether a current plan leaves doit nothing to run. Its verdict is read from the store on the way.
@@ -163,6 +151,11 @@ class WorkGraph(Graph):
                 return TaskFailed(str(error))
 
         return action
+
+
+def graph_to_show(project: Project, entries: Iterable[Entry]) -> Graph:
+    """All the tasks of these definitions, for doit's `list` and `info`."""
+    return WorkGraph(Session(project)).add_plans(make_plans(project, entries), whole=True, to_run=False)
 
 
 def graph_of_rows(rows: Sequence[Row]) -> Graph:

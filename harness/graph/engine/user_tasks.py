@@ -74,9 +74,8 @@ class Dodo:
 
     def before_verdicts(self, names: Sequence[str]) -> list[str]:
         """The tasks, among these and their dependencies, that need no verdict. They may build what is measured."""
-        return [
-            name for name in self._closure(names) if name in self.tasks and not self.verdicts_needed([name])
-        ]
+        theirs = (name for name in self._closure(names) if name in self.tasks)
+        return [name for name in theirs if not self.verdicts_needed([name])]
 
     def run_stock(
         self, graph: Graph, words: Sequence[str], done: Sequence[str] = (), report: DoitReport | None = None
@@ -109,9 +108,7 @@ class _Loader(ModuleTaskLoader):  # type: ignore[misc]
         tasks += [Task(name, [lambda: False]) for name in unplanned - {task.name for task in tasks}]
         wanted = {name for task in tasks for name, _ in task.getargs.values()}  # values last one run
         finished = set(self._done) - wanted
-        return [
-            Task(task.name, None, targets=task.targets) if task.name in finished else task for task in tasks
-        ]
+        return [Task(t.name, None, targets=t.targets) if t.name in finished else t for t in tasks]
 
 
 @contextlib.contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 from harness.adapters.executor import Job
-from harness.graph.calls import Answer
+from harness.graph.nodes.node import Answer
 from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.tools import Judge

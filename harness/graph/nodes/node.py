@@ -2,18 +2,47 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal, NamedTuple
 
-from harness.adapters.executor import Job
+from harness.adapters.executor import Job, JobResult
 from harness.adapters.protocol import Role
-from harness.graph.calls import Answer, Caller, Cause, Failure
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint
-from harness.store.failures import FailureHead, find_failures, save_failure
-from harness.store.locks import locked
+from harness.store.failures import FailureHead
 from harness.store.store import Head, Record
+from harness.trace.observation import Observation
 
 RAW_EXCERPT = 256 * 1024  # bytes kept of the output of a failure or a flood
+
+
+class Cause(NamedTuple):
+    """Why a node has no record. The run acts on `kind`; `detail` is only ever shown."""
+
+    kind: Literal["failed", "no access", "budget", "store", "shard"]
+    detail: str
+
+    def __str__(self) -> str:
+        return self.detail
+
+    @property
+    def halts(self) -> bool:
+        """Whether the run had to stop calling, which says nothing about this node."""
+        return self.kind in ("budget", "store")
+
+
+class Answer(NamedTuple):
+    """A call that gave data."""
+
+    observation: Observation
+    result: JobResult
+
+
+class Failure(NamedTuple):
+    """A call that gave no data, or was not made."""
+
+    cause: Cause
+    result: JobResult | None = None  # None where no call was made
+    hung: bool = False
 
 
 class Node(ABC):
@@ -22,6 +51,10 @@ class Node(ABC):
     kind: ClassVar[str]  # begins the names of its doit tasks
     role: ClassVar[Role]  # whether it counts as an agent's call or a judge's
     head: ClassVar[type[Head]]  # the type of its records
+
+    endpoint: Endpoint  # the tool and model that answer the call
+    needs: Sequence["Node"] = ()  # the nodes that must be stored before this one can be made
+    prompt: str | None = None  # the task's, where that says more of the call's cost than its endpoint does
 
     def __init__(self, project: Project, name: str, definition: str) -> None:
         self.project = project
@@ -34,16 +67,6 @@ class Node(ABC):
     @abstractmethod
     def key(self) -> str:
         """The digest of all that goes into the call."""
-
-    @property
-    @abstractmethod
-    def endpoint(self) -> Endpoint:
-        """The tool and model that answer the call."""
-
-    @property
-    def needs(self) -> Sequence["Node"]:
-        """The nodes that must be stored before this one can be made."""
-        return ()
 
     @abstractmethod
     def find(self) -> Record[Any] | None:
@@ -78,11 +101,6 @@ class Node(ABC):
         return False
 
     @property
-    def prompt(self) -> str | None:
-        """The task's prompt, where that says more of what the call will cost than its endpoint does."""
-        return None
-
-    @property
     def task_name(self) -> str:
         return f"{self.kind}:{self.name}"
 
@@ -98,29 +116,3 @@ class Node(ABC):
         if self.record is None:
             self.record = self.find()
         return self.record is not None
-
-    def make(self, caller: Caller) -> Cause | None:
-        """Lock the key, look again, and only then call. Returns why there is still no record, if there is none."""
-        store, endpoint, key = self.project.store, self.endpoint, self.key
-        if (
-            self.role == "judge" and endpoint.tool.absent()
-        ):  # said without a lock, so a read-only store will do
-            return caller.refusal(endpoint, self.role, self.definition)
-        with locked(store, key, self.project.cancellation):
-            if self.is_stored():
-                return None
-            outcome = caller.call(
-                endpoint,
-                self.role,
-                self.definition,
-                job=self.job,
-                fault_in=self.fault_in,
-                failed_before=lambda: bool(find_failures(store, key)),
-            )
-            if isinstance(outcome, Answer):
-                self.record, self.made = self.save(outcome), True
-                return None
-            if outcome.result:
-                raw = outcome.result.reply.raw[-RAW_EXCERPT:].decode("utf-8", "surrogateescape")
-                save_failure(store, self.failure_head(outcome), raw)
-            return outcome.cause._replace(detail=outcome.cause.detail[:1000])

@@ -1,11 +1,10 @@
 """The base of all paid work that reads one trial. A judgment is such work."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
-from harness.graph.calls import Answer, Failure
-from harness.graph.nodes.node import Node
+from harness.graph.nodes.node import Answer, Failure, Node
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.tools import Endpoint
 from harness.hashing import digest_bytes
@@ -28,7 +27,8 @@ class TrialReader(Node):
 
     def __init__(self, source: TrialNode, label: str, endpoint: Endpoint, inputs: str) -> None:
         super().__init__(source.project, label, source.definition)  # the planner completes the name
-        self.source, self.label, self._endpoint, self.inputs = source, label, endpoint, inputs
+        self.source, self.label, self.endpoint, self.inputs = source, label, endpoint, inputs
+        self.needs = (source,)
 
     @classmethod
     @abstractmethod
@@ -46,21 +46,12 @@ class TrialReader(Node):
     @property
     def trial(self) -> Trial:
         """The trial, which is stored by the time that a call is made."""
-        trial = self.source.trial
-        assert trial
-        return trial
+        assert self.source.record
+        return Trial(self.source.record)
 
     @property
     def key(self) -> str:
         return digest_bytes(f"{self.kind}:{self.source.key}:{self.inputs}".encode())
-
-    @property
-    def endpoint(self) -> Endpoint:
-        return self._endpoint
-
-    @property
-    def needs(self) -> Sequence[Node]:
-        return (self.source,)
 
     def find(self) -> Record[Any] | None:
         """The trial is looked for before its readers, so one that is missing is not looked for again here."""
@@ -68,9 +59,8 @@ class TrialReader(Node):
         return find_for_attempt(self.project.store, self.head, self.key, Trial(record)) if record else None
 
     def address(self) -> str:
-        return address_for_attempt(
-            self.project.store, self.head, self.key, self.trial if self.source.record else None
-        )
+        trial = self.trial if self.source.record else None
+        return address_for_attempt(self.project.store, self.head, self.key, trial)
 
     def save(self, answer: Answer) -> Record[Any]:
         head = self.head(key=self.key, trial=self.trial.key, read=self.trial.digest, **self.fields(answer))

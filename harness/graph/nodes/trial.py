@@ -4,8 +4,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from harness.adapters.executor import Job
-from harness.graph.calls import Answer, Cause, Failure
-from harness.graph.nodes.node import RAW_EXCERPT, Node
+from harness.graph.nodes.node import RAW_EXCERPT, Answer, Cause, Failure, Node
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint
 from harness.hashing import digest
@@ -17,6 +16,8 @@ from harness.suite.model import Condition, Definition, Fixture
 from harness.suite.settings import Settings
 from harness.workspace.fixtures import fixture_digest
 from harness.workspace.setup import Setup
+
+_HUNG = Cause("failed", "it hung silently twice, and waits for a longer timeout or --retry-errors")
 
 
 def trial_family(
@@ -49,9 +50,6 @@ def trial_family(
 def stop_on_of(definition: Definition) -> tuple[str, ...]:
     """The skills whose loading ends a trial of this definition, since that is all that activation asks."""
     return (definition.skill or "",) if definition.kind == "activation" else ()
-
-
-HUNG = "it hung silently twice, and waits for a longer timeout or --retry-errors"
 
 
 class Cell:
@@ -91,22 +89,13 @@ class TrialNode(Node):
     role = "agent"
     head = TrialHead
     cell: Cell
-
-    def __init__(self, project: Project, name: str, definition: str, number: int = 0) -> None:
-        super().__init__(project, name, definition)
-        self.number = number
-        self.timeout = 0.0  # the longest among the definitions that share it
+    number = 0
+    timeout = 0.0  # the longest among the definitions that share it
 
     @classmethod
     def of_cell(cls, cell: Cell, number: int, name: str) -> Self:
-        node = cls(cell.project, name, cell.origin.definition, number)
-        node.cell = cell
-        return node
-
-    @classmethod
-    def recorded(cls, project: Project, trial: Trial, name: str, definition: str) -> Self:
-        node = cls(project, name, definition)
-        node.record = trial.record
+        node = cls(cell.project, name, cell.origin.definition)
+        node.cell, node.number, node.endpoint, node.prompt = cell, number, cell.agent, cell.prompt
         return node
 
     @property
@@ -122,14 +111,6 @@ class TrialNode(Node):
     def key(self) -> str:
         return self.record.head.key if self.record else self._keys[0]
 
-    @property
-    def endpoint(self) -> Endpoint:
-        return self.cell.agent
-
-    @property
-    def prompt(self) -> str:
-        return self.cell.prompt
-
     def find(self) -> Record[Any] | None:
         trial = find_trial(self.project.store, self._keys, self.timeout)
         return trial.record if trial else None
@@ -138,13 +119,11 @@ class TrialNode(Node):
         return address(self.head.kind, self.key)
 
     def held_back(self) -> Cause | None:
-        return Cause("failed", HUNG) if hung_twice(self.project.store, self.key, self.timeout) else None
+        return _HUNG if hung_twice(self.project.store, self.key, self.timeout) else None
 
     def job(self) -> Job:
         cell = self.cell
-        self._inputs = (
-            self._describe()
-        )  # this files the setup, so a full disk is met before the call is paid for
+        self._inputs = self._describe()  # this files the setup, so a full disk is met before paying
         return Job(
             self.role,
             cell.prompt,
