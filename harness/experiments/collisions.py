@@ -14,50 +14,38 @@ from harness.suite.loading import all_skills
 def record_collisions(project: Project, results: Sequence[Result]) -> dict[str, Any]:
     """The table of who took whose prompts. If any prompt was decided, it is also saved for the report."""
     digests = {skill.name: skill.digest for skill in all_skills(project.suite)}
-    skills = sorted(digests)
-    found = {
-        "adapter": project.settings.adapter,
-        "date": now(),
-        "skills": skills,
-        **_tabulate(results, skills),
-    }
-    if not found["rows"] and not found["causes"]:
-        found["causes"].append(results[0].row.reason)
-    if any(row["prompts"] > row["undecided"] for row in found["rows"]):
-        write_json(project.settings.results / "collisions.json", found | {"inputs": digests})
-    return found
-
-
-def _tabulate(results: Sequence[Result], skills: Sequence[str]) -> dict[str, Any]:
-    counts: dict[str, Counter[tuple[str, str]]] = {}
+    rows: dict[str, dict[str, Any]] = {}  # by the skill that the prompts are for
     collisions = []
     causes: list[str | None] = []
     for result in results:
         if not result.decisions and result.row.skipped_for != "adapter":
             causes.append(result.row.reason)
         for decision in result.decisions:
-            definition, trial = result.plan.definition, decision.sample.trial
+            definition, sample = result.plan.definition, decision.sample
             owner = definition.skill or ""
-            others = [name for name in (trial.head.loaded if trial else ()) if name in skills]
+            empty = {"skill": owner, "prompts": 0, "taken_by": Counter(), "none": 0, "undecided": 0}
+            row = rows.setdefault(owner, empty)
+            row["prompts"] += 1
+            loaded = [name for name in sample.trial.head.loaded if name in digests] if sample.trial else []
             if decision.activated is None:
-                outcome = "undecided", ""
+                row["undecided"] += 1
                 causes.append(decision.cause)
-            elif decision.activated or others:
-                outcome = "taken", owner if decision.activated else others[0]
+            elif decision.activated or loaded:
+                taker = owner if decision.activated else loaded[0]
+                row["taken_by"][taker] += 1
+                if taker != owner:
+                    prompt = definition.tasks[sample.task].prompt
+                    collisions.append({"skill": owner, "taken_by": taker, "input": prompt})
             else:
-                outcome = "none", ""
-            counts.setdefault(owner, Counter())[outcome] += 1
-            if outcome[1] not in ("", owner):
-                prompt = definition.tasks[decision.sample.task].prompt
-                collisions.append({"skill": owner, "taken_by": outcome[1], "input": prompt})
-    rows = [
-        {
-            "skill": owner,
-            "prompts": counted.total(),
-            "taken_by": {name: number for (kind, name), number in counted.most_common() if kind == "taken"},
-            "none": counted["none", ""],
-            "undecided": counted["undecided", ""],
-        }
-        for owner, counted in counts.items()
-    ]
-    return {"rows": rows, "collisions": collisions, "causes": list(dict.fromkeys(causes))}
+                row["none"] += 1
+    found = {
+        "adapter": project.settings.adapter,
+        "date": now(),
+        "skills": sorted(digests),
+        "rows": [row | {"taken_by": dict(row["taken_by"].most_common())} for row in rows.values()],
+        "collisions": collisions,
+        "causes": list(dict.fromkeys(causes)) if rows or causes else [results[0].row.reason],
+    }
+    if any(row["prompts"] > row["undecided"] for row in rows.values()):
+        write_json(project.settings.results / "collisions.json", found | {"inputs": digests})
+    return found

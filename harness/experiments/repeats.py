@@ -38,9 +38,7 @@ def plan_repeats(
     project: Project, items: Mapping[str, RatedItem], size: int, times: int
 ) -> dict[str, RepeatPlan]:
     """A plan for each of `size` items whose trials the store holds, with `times` repeats."""
-    trials = {
-        name: found for name, item in items.items() if (found := stored_trial(project.store, item.trial))
-    }
+    trials = {name: trial for name, one in items.items() if (trial := stored_trial(project.store, one.trial))}
     planner, plans = Planner(project), {}
     for name in sample({name: items[name] for name in trials}, size):
         item = items[name]

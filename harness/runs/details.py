@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from pydantic import ValidationInfo, field_validator
 
 from harness.graph.plan import Result
 from harness.hashing import short
 from harness.scoring.activation import Decision
-from harness.scoring.checks import describe
+from harness.scoring.checks import CheckOutcome, CheckResult, describe
+from harness.scoring.row import Fields
 from harness.scoring.samples import ScoredSample
 from harness.scoring.values import Count, Number, Value, or_default
 from harness.store.judgments import Mark
-from harness.suite.model import Definition
+from harness.suite.model import Check, Definition, Task
+
+_OF_ITS_HEAD = {"key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats"}
 
 
 class TrialPlace(NamedTuple):
@@ -59,6 +62,9 @@ class RecordedTask(_Detail):
         """A task of which the folder keeps no more than this."""
         return cls(prompt=prompt, criteria="", ideal="", expectations=[], expect_activation=expect_activation)
 
+    def for_judging(self) -> Task:
+        return Task(self.prompt, None, self.criteria, self.ideal, tuple(self.expectations), error=self.error)
+
 
 class RecordedDefinition(_Detail):
     name: str | None = None
@@ -86,9 +92,18 @@ class RecordedJudgment(_Detail):
 
 
 class RecordedCheck(_Detail):
-    check: str
+    check: str  # KIND SPEC
     outcome: str
     detail: str
+
+    @classmethod
+    def of(cls, result: CheckResult) -> "RecordedCheck":
+        return cls(check=describe(result.check), outcome=result.outcome, detail=result.detail)
+
+    def result(self) -> CheckResult:
+        """The inverse of `of`, for scoring. The check can be described again, but not run."""
+        kind, _, spec = self.check.partition(" ")
+        return CheckResult(Check(kind, spec), cast(CheckOutcome, self.outcome), self.detail)
 
 
 class RecordedTrial(_Detail):
@@ -166,63 +181,45 @@ def output_name(name: str, place: TrialPlace) -> str:
     return f"outputs/{file_word(name)}-{file_word(place.condition)}-task{place.task}-trial{place.number}.txt"
 
 
-def make_details(result: Result, name: str) -> Details:
-    """The details of a result that has trials. `name` begins the names of its output files."""
-    details = Details(
-        id=result.row.id,
-        adapter=result.row.adapter,
-        definition=_definition(result.plan.definition),
-        trials=[_trial(outcome, name) for outcome in result.scored or result.decisions],
-    )
+def make_details(result: Result) -> Details:
+    """The details of a result that has trials. Whoever writes them says where the outputs are."""
+    row, definition = result.row, _definition(result.plan.definition)
+    trials = [_trial(outcome) for outcome in result.scored or result.decisions]
+    details = Details(id=row.id, adapter=row.adapter, definition=definition, trials=trials)
     if rule := result.plan.rule:
         return details.updated(adaptive=Adaptive(trials=rule.trials, max_trials=rule.max_trials))
     return details
 
 
 def _definition(definition: Definition) -> RecordedDefinition:
-    conditions = [
-        {"name": one.name, "skills": list(one.skill_names), "steering": [file.name for file in one.steering]}
+    fields = {name: getattr(definition, name) for name in RecordedDefinition.model_fields}
+    fields["conditions"] = [
+        {"name": one.name, "skills": one.skill_names, "steering": [file.name for file in one.steering]}
         for one in definition.conditions
     ]
-    tasks = [
+    fields["tasks"] = [
         {name: getattr(task, name) for name in RecordedTask.model_fields}
-        | {
-            "expectations": list(task.expectations),
-            "checks": [describe(check) for check in task.checks],
-            "fixture": task.fixture and task.fixture.name,
-        }
+        | {"checks": list(map(describe, task.checks)), "fixture": task.fixture and task.fixture.name}
         for task in definition.tasks
     ]
-    fields = {name: getattr(definition, name) for name in RecordedDefinition.model_fields}
-    lists = {"tags": list(definition.tags), "conditions": conditions, "tasks": tasks}
-    return RecordedDefinition.model_validate(fields | lists)
+    return RecordedDefinition.model_validate(fields, strict=False)  # which takes a tuple for a list
 
 
-def _trial(outcome: ScoredSample | Decision, name: str) -> RecordedTrial:
+def _trial(outcome: ScoredSample | Decision) -> RecordedTrial:
     sample = outcome.sample
-    fields: dict[str, Any] = {"task": sample.task, "condition": sample.condition, "trial": sample.number}
+    fields: Fields = {"task": sample.task, "condition": sample.condition, "trial": sample.number}
     if isinstance(outcome, ScoredSample):
         fields |= {"score": outcome.score, "cause": outcome.cause, "judges": list(outcome.judges)}
     else:
         fields |= {"result": outcome.result, "cause": outcome.cause}
     if trial := sample.trial:
-        fields |= trial.head.model_dump(
-            include={"key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats"}
-        )
-        fields |= {
-            "record": trial.record.address,
-            "output": output_name(name, TrialPlace(sample.task, sample.condition, sample.number)),
-            "judgments": {
-                judge: {"record": record.address}
-                | record.head.model_dump(include={"score", "reason", "expectations"})
-                for judge, record in sample.judgments.items()
-            },
-            "silent": dict(sample.silent),
-            "checks": [
-                RecordedCheck(check=describe(result.check), outcome=result.outcome, detail=result.detail)
-                for result in sample.checks
-            ],
+        fields |= trial.head.model_dump(include=_OF_ITS_HEAD)
+        fields |= {"record": trial.record.address, "silent": dict(sample.silent)}
+        fields["judgments"] = {
+            judge: {"record": one.address, **one.head.model_dump(include={"score", "reason", "expectations"})}
+            for judge, one in sample.judgments.items()
         }
+        fields["checks"] = [RecordedCheck.of(result) for result in sample.checks]
     return RecordedTrial.model_validate(fields)
 
 

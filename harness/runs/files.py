@@ -12,16 +12,19 @@ from harness import limits
 from harness.errors import InputError, UsageError
 from harness.files import is_inside, read_bytes, relative_path
 from harness.runs.legacy.lines import loads
-from harness.scoring.values import Value
 
 DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _STUMP = re.compile(r"[\w.+\\-]{0,6}\s*")  # what a cut leaves of a number, a word or an escape
 
 
+def timestamp(seconds: float | None = None) -> str:
+    """A moment, by default now, as it stands in the names of runs and of their files."""
+    return time.strftime("%Y-%m-%dT%H-%M-%SZ", time.gmtime(seconds))
+
+
 def to_line(value: Any) -> bytes:
-    """A line of a .jsonl file, from a Value or from plain JSON."""
-    plain = value.to_json() if isinstance(value, Value) else value
-    return json.dumps(plain, separators=(",", ":")).encode("ascii") + b"\n"
+    """A line of a .jsonl file, from plain JSON that may hold Values."""
+    return json.dumps(value, separators=(",", ":"), default=lambda one: one.to_json()).encode() + b"\n"
 
 
 class RunFiles:
@@ -68,7 +71,7 @@ class RunFiles:
             for text in (str(self.document("meta.json").get("timestamp")), self.name):
                 if match := DATE.search(text):
                     return text[match.start() :]
-        return time.strftime("%Y-%m-%dT%H-%M-%SZ", time.gmtime(self.path.stat().st_mtime))
+        return timestamp(self.path.stat().st_mtime)
 
     @cached_property
     def damage(self) -> str | None:

@@ -2,25 +2,26 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import InputError
-from harness.execution import process
 from harness.files import is_inside, read_bytes
 from harness.graph.project import Project
 from harness.runs.details import RecordedDefinition
 from harness.runs.folder import RunFolder
 from harness.runs.legacy.hashes import hashed_files, old_hashes
+from harness.runs.writing.meta import git_output
 from harness.scoring.row import Row
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
-from harness.suite.model import Condition, Definition, Entry, Fixture, Steering, Task
+from harness.suite.model import Condition, Definition, Entry, Fixture, Steering
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill, Skills
 from harness.suite.source import YamlSource
 
 FOLDER, CURRENT = "folder", "current"
+_AS_RECORDED = {"file", "show_calls", "threshold", "delta_threshold", "max_tool_calls", "max_retries"}
 
 
 class Recalled(NamedTuple):
@@ -63,8 +64,12 @@ def recall(
     # Only a carried row: in a folder of the bash harness, the definitions are those of a later resume.
     if row.carried_from and (kept := _first(settings, row, _in_folder(run))):
         return Recalled(kept, FOLDER)
-    current = today if isinstance(today, Definition) else _first(settings, row, _on_disk(today))
-    same = not dry and isinstance(today, Definition) and _is_unchanged(project, row, today)
+    current = today if isinstance(today, Definition) else None
+    same = False  # whether today's is known to be the one of then
+    if current and row.is_legacy and not dry:
+        same = row.def_hash in old_hashes(settings, hashed_files(project.suite.library, current)["def_hash"])
+    elif today and not current:
+        current = _first(settings, row, _on_disk([today.path]))
     commit = str(run.meta.commit)
     known = bool(re.fullmatch(r"[0-9a-f]{4,64}", commit))
     then = _first(settings, row, _at_commit(settings, commit, row)) if known and not dry else None
@@ -76,39 +81,18 @@ def recall(
     return Recalled(current, CURRENT, None if same else doubt) if current else None
 
 
-def _is_unchanged(project: Project, row: Row, today: Definition) -> bool:
-    if not row.is_legacy:
-        return False
-    files = hashed_files(project.suite.library, today)["def_hash"]
-    return row.def_hash in old_hashes(project.settings, files)
-
-
 def from_details(settings: Settings, row: Row, recorded: RecordedDefinition) -> Definition:
     """The definition that a run folder recorded, as far as judging needs it."""
     return Definition(
         id=row.id,
         name=row.name,
         kind="eval",
-        file=recorded.file,
         path=settings.root / recorded.file,
         source=b"",
         conditions=tuple(Condition(condition.name) for condition in recorded.conditions),
-        tasks=tuple(
-            Task(
-                task.prompt,
-                criteria=task.criteria,
-                ideal=task.ideal,
-                expectations=tuple(task.expectations),
-                error=task.error,
-            )
-            for task in recorded.tasks
-        ),
+        tasks=tuple(task.for_judging() for task in recorded.tasks),
         tags=tuple(recorded.tags),
-        show_calls=recorded.show_calls,
-        threshold=recorded.threshold,
-        delta_threshold=recorded.delta_threshold,
-        max_tool_calls=recorded.max_tool_calls,
-        max_retries=recorded.max_retries,
+        **recorded.model_dump(include=_AS_RECORDED),
     )
 
 
@@ -122,34 +106,23 @@ def _first(settings: Settings, row: Row, files: Iterator[tuple[Path, bytes]]) ->
     return None
 
 
-def _on_disk(entry: Entry | None) -> Iterator[tuple[Path, bytes]]:
-    with contextlib.suppress(InputError):
-        if entry:
-            yield entry.path, read_bytes(entry.path, entry.file)
+def _on_disk(paths: Iterable[Path]) -> Iterator[tuple[Path, bytes]]:
+    for path in paths:
+        with contextlib.suppress(InputError):
+            yield path, read_bytes(path, path.name)
 
 
 def _in_folder(run: RunFolder) -> Iterator[tuple[Path, bytes]]:
     paths = sorted(run.path.glob("definitions/**/*"), key=lambda path: len(path.name))  # NAME before NAME.2
-    for path in paths:
-        if path.suffix in YAML_SUFFIXES and is_inside(path, run.path):
-            with contextlib.suppress(InputError):
-                yield path, read_bytes(path, path.name)
+    return _on_disk(path for path in paths if path.suffix in YAML_SUFFIXES and is_inside(path, run.path))
 
 
 def _at_commit(settings: Settings, commit: str, row: Row) -> Iterator[tuple[Path, bytes]]:
     """The files at a commit that may hold the row's definition: any that mentions its id or has its name."""
-    folder = settings.shown(settings.definitions)
+    root, folder = settings.root, settings.shown(settings.definitions)
     named = [f"{folder}/{stem}{suffix}" for stem in (row.name, row.id) for suffix in YAML_SUFFIXES]
-    hits = _git(settings, "grep", "-lzF", "--no-full-name", "-e", row.id, commit, "--", folder) or b""
+    hits = git_output(root, "grep", "-lzF", "--no-full-name", "-e", row.id, commit, "--", folder) or b""
     found = [hit.partition(":")[2] for hit in hits.decode("utf-8", "replace").split("\0") if hit]
     for name in dict.fromkeys([*found, *named]):
-        if name.endswith(YAML_SUFFIXES) and (content := _git(settings, "show", f"{commit}:./{name}")):
-            yield settings.root / name, content
-
-
-def _git(settings: Settings, *words: str) -> bytes | None:
-    try:
-        finished = process.run(["git", *words], cwd=settings.root, timeout=60)
-    except (OSError, ValueError):
-        return None
-    return finished.stdout if finished.ending == "finished" and finished.code == 0 else None
+        if name.endswith(YAML_SUFFIXES) and (content := git_output(root, "show", f"{commit}:./{name}")):
+            yield root / name, content

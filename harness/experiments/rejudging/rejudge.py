@@ -1,14 +1,13 @@
 """`--judge-only`: recorded rows as plans whose trials all exist, and the rows that today's judges make of them."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness import __version__
 from harness.errors import HarnessError
-from harness.experiments.rejudging.subjects import Subject, has_answer, is_stand_in, trial_of
-from harness.files import write_atomic
+from harness.experiments.rejudging.subjects import Subject, trial_of
 from harness.graph.definition_plan import bare_row
 from harness.graph.identity import judge_inputs, panel_id, panel_inputs
 from harness.graph.nodes.judgment import JudgmentNode
@@ -18,21 +17,19 @@ from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.hashing import short
 from harness.runs.details import RecordedTrial, TrialPlace, make_details
-from harness.runs.files import to_line
 from harness.runs.folder import RunFolder
 from harness.runs.legacy.hashes import template_hashes
 from harness.runs.meta import FORMAT
 from harness.runs.writing.meta import current_commit, describe_outcome
-from harness.runs.writing.writer import claim_timestamp, refresh_latest, write_json
-from harness.scoring.checks import CheckResult
+from harness.runs.writing.writer import claim_timestamp, refresh_latest, write_json, write_lines
 from harness.scoring.figures import judged_figures
 from harness.scoring.row import Fields
 from harness.scoring.samples import Sample, ScoredSample, score_samples
 from harness.scoring.verdict import Verdict, decide
 from harness.stats import stopping
 from harness.store.store import Store
-from harness.store.trials import Trial
-from harness.suite.model import Broken, Check
+from harness.store.trials import StandInHead, Trial
+from harness.suite.model import Broken
 
 # What the agent did is as it was, whoever judges it.
 _OF_THE_TRIALS = (
@@ -55,7 +52,7 @@ class RejudgePlan(Plan):
         if self.runs:
             samples = [_as_recorded(sample, subject.trials[TrialPlace(*sample[:3])]) for sample in samples]
             scored = score_samples(self.definition, samples)
-            row = row.updated(**self._figures(scored), warnings=self._warnings(samples))
+            row = row.updated(**self._figures(scored), warnings=list(self._warnings(samples)))
         recorded = was.to_json()
         row = row.updated(
             **{name: recorded[name] for name in _OF_THE_TRIALS if name in recorded},
@@ -97,9 +94,7 @@ class RejudgePlan(Plan):
         fields: Fields = {"env_id": f"{agent}:{panel_id(judges)}"}
         if was.is_legacy or not was.inputs:
             return fields | {"judge_hash": next(iter(template_hashes(project.settings)), None)}
-        env = {
-            part: value for part, value in was.inputs.get("env", {}).items() if not part.startswith("judge ")
-        }
+        env = {part: x for part, x in was.inputs.get("env", {}).items() if not part.startswith("judge ")}
         env |= panel_inputs(judges)
         template = judge_inputs(project, judges)
         return fields | {
@@ -108,17 +103,19 @@ class RejudgePlan(Plan):
             "inputs": was.inputs | {"judge": template, "env": env},
         }
 
-    def _warnings(self, samples: Sequence[Sample]) -> list[str]:
+    def _warnings(self, samples: Sequence[Sample]) -> Iterator[str]:
         subject, definition = self.subject, self.definition
-        found = [subject.doubt] if subject.doubt else []
-        if bare := sum(bool(one.judgments and one.trial and is_stand_in(one.trial)) for one in samples):
-            found.append(
-                f"{bare} trial(s) were judged on their output alone, without tool calls or changed files"
-            )
+        if subject.doubt:
+            yield subject.doubt
+        if bare := sum(bool(one.judgments) and _is_stand_in(one) for one in samples):
+            yield f"{bare} trial(s) were judged on their output alone, without tool calls or changed files"
         counted = any(trial.key for trial in subject.trials.values())
         if (definition.max_tool_calls or definition.max_retries) and not counted:
-            found.append("the run kept no count of tool calls, so the log_analysis penalties are left out")
-        return found
+            yield "the run kept no count of tool calls, so the log_analysis penalties are left out"
+
+
+def _is_stand_in(sample: Sample) -> bool:
+    return sample.trial is not None and isinstance(sample.trial.head, StandInHead)
 
 
 def _as_recorded(sample: Sample, recorded: RecordedTrial) -> Sample:
@@ -127,11 +124,7 @@ def _as_recorded(sample: Sample, recorded: RecordedTrial) -> Sample:
         return sample
     trial, counts = Trial(sample.trial.record), {"calls": recorded.calls, "repeats": recorded.repeats}
     trial.head = trial.head.model_copy(update={name: number for name, number in counts.items() if number})
-    checks = [
-        CheckResult(Check(*check.check.partition(" ")[::2]), check.outcome, check.detail)  # type: ignore[arg-type]
-        for check in recorded.checks
-    ]
-    return sample._replace(trial=trial, checks=checks)
+    return sample._replace(trial=trial, checks=[check.result() for check in recorded.checks])
 
 
 def plan_subjects(
@@ -155,7 +148,8 @@ def _slot(planner: Planner, plan: RejudgePlan, recorded: RecordedTrial, stand_in
         return Slot(*recorded.place, blocked=trial)
     name = slot_name(definition.id, recorded.condition, recorded.task, recorded.trial)
     node = planner.recorded_trial(trial, name, definition.id)
-    judgments = JudgmentNode.for_trial(node, definition, task) if has_answer(trial) else ()
+    blank = isinstance(trial.head, StandInHead) and trial.head.blank
+    judgments = () if blank else JudgmentNode.for_trial(node, definition, task)
     return Slot(*recorded.place, node, planner.shared(judgments, name))
 
 
@@ -167,9 +161,7 @@ def require_writable(run: RunFolder) -> None:
 def write_rejudge(session: Session, run: RunFolder, plans: Sequence[RejudgePlan], flags: Fields) -> Path:
     """Write three new files in the run's folder, and return the path of the one with the rows."""
     rows, moment = [session.results[plan].row for plan in plans], claim_timestamp(run.path, "rejudge")
-    details = [
-        _details(session.results[plan], plan.subject) for plan in plans if session.results[plan].scored
-    ]
+    details = [_details(session.results[one], one.subject) for one in plans if session.results[one].scored]
     about = {
         "format": FORMAT,
         "harness_version": __version__,
@@ -181,8 +173,8 @@ def write_rejudge(session: Session, run: RunFolder, plans: Sequence[RejudgePlan]
         "criteria_sources": sorted({row.criteria_source for row in rows if row.criteria_source}),
     }
     write_json(run.path / f"meta-rejudge-{moment}.json", about | describe_outcome(session, rows))
-    write_atomic(run.path / f"details-rejudge-{moment}.jsonl", b"".join(map(to_line, details)))
-    write_atomic(path := run.path / f"scores-rejudge-{moment}.jsonl", b"".join(map(to_line, rows)))
+    write_lines(run.path / f"details-rejudge-{moment}.jsonl", details)
+    write_lines(path := run.path / f"scores-rejudge-{moment}.jsonl", rows)
     refresh_latest(run.path)
     return path
 
@@ -190,8 +182,7 @@ def write_rejudge(session: Session, run: RunFolder, plans: Sequence[RejudgePlan]
 def _details(result: Result, subject: Subject) -> Fields:
     """The result's trials, with the outputs that the run already has."""
     trials = []
-    for trial, scored in zip(make_details(result, result.row.name).trials, result.scored, strict=True):
-        if scored.sample.trial and is_stand_in(scored.sample.trial):
-            trial = trial.updated(record=None)
-        trials.append(trial.updated(output=subject.trials[trial.place].output).to_json())
+    for trial, scored in zip(make_details(result).trials, result.scored, strict=True):
+        record = {"record": None} if _is_stand_in(scored.sample) else {}
+        trials.append(trial.updated(**record, output=subject.trials[trial.place].output))
     return {"id": result.row.id, "adapter": result.row.adapter, "trials": trials}

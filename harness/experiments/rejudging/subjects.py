@@ -27,6 +27,7 @@ from harness.trace.observation import observe
 from harness.trace.tree import UNNAMED, Tree
 
 _SOURCES = {FOLDER: "as recorded in the run folder", CURRENT: "from the current definitions"}
+_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
 class Subject(NamedTuple):
@@ -47,12 +48,8 @@ def subjects_in(project: Project, run: RunFolder, selection: Selection, *, dry: 
     """The selected rows that have outputs to judge. A `dry` look starts no git and hashes nothing."""
     if not run.rows:
         raise no_rows(run)
-    rows = [
-        row
-        for row in run.rows
-        if row.kind == "eval"
-        if row.is_scored or row.recorded_status or (row.status == "ERROR" and run.details(row))
-    ]
+    judged = (row for row in run.rows if row.kind == "eval")
+    rows = [r for r in judged if r.is_scored or r.recorded_status or (r.status == "ERROR" and run.details(r))]
     if not rows:
         raise UsageError(f"the run {run.name} has nothing to judge: no row of it has retained outputs.")
     suite, rows_by_id = project.suite, Counter(row.id for row in rows)
@@ -87,10 +84,7 @@ def _subject(run: RunFolder, row: Row, recalled: Recalled | None, known_as: str)
         fault = f"it has {tasks} tasks, and the criteria ({recalled.source}) are for another number"
     else:
         was = recalled.definition
-        written, seen = (
-            [one.name for one in was.conditions],
-            dict.fromkeys(place.condition for place in trials),
-        )
+        written, seen = [one.name for one in was.conditions], dict.fromkeys(at.condition for at in trials)
         definition = was._replace(
             id=known_as,
             name=row.name,
@@ -104,13 +98,8 @@ def _subject(run: RunFolder, row: Row, recalled: Recalled | None, known_as: str)
 
 def sources_of(subjects: Sequence[Subject]) -> dict[str, int]:
     """Where the subjects' criteria come from, in words, with the number of rows for each."""
-    sources = Counter(subject.source for subject in subjects if subject.source)
-    return {
-        _SOURCES.get(source, f"as recorded in {source.replace(':', ' ')}"): n for source, n in sources.items()
-    }
-
-
-_ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
+    sources = (subject.source for subject in subjects if subject.source)
+    return Counter(_SOURCES.get(source, f"as recorded in {source.replace(':', ' ')}") for source in sources)
 
 
 def trial_of(
@@ -135,11 +124,3 @@ def trial_of(
     key = digest([StandInHead.kind, prompt, answer, ending, recorded.trial])
     events = [{"type": "prompt", "text": prompt}, {"type": "message", "text": answer}]
     return save_stand_in(scratch, key, observe(Tree(UNNAMED, {UNNAMED: events})), ending)
-
-
-def has_answer(trial: Trial) -> bool:
-    return not (isinstance(trial.head, StandInHead) and trial.head.blank)
-
-
-def is_stand_in(trial: Trial) -> bool:
-    return isinstance(trial.head, StandInHead)

@@ -8,16 +8,9 @@ from typing import NamedTuple
 
 from harness.files import encode, write_atomic
 from harness.graph.plan import Result
-from harness.runs.details import (
-    ActivationLine,
-    Details,
-    TrialPlace,
-    activation_lines,
-    file_word,
-    make_details,
-    output_name,
-)
-from harness.runs.files import to_line
+from harness.runs import details
+from harness.runs.details import ActivationLine, Details, TrialPlace, file_word, output_name
+from harness.runs.files import RunFiles, to_line
 from harness.scoring.row import Row
 from harness.scoring.values import Value
 from harness.suite.model import Definition, Entry
@@ -37,18 +30,14 @@ class FolderItem(NamedTuple):
 
 
 def item_of(result: Result) -> FolderItem:
-    entry = result.plan.entry
     samples = [outcome.sample for outcome in result.scored or result.decisions]
-    outputs = {
-        TrialPlace(sample.task, sample.condition, sample.number): encode(sample.trial.load()[0].answer + "\n")
-        for sample in samples
-        if sample.trial
-    }
-    details = make_details(result, entry.name) if samples else None
-    return FolderItem(entry, result.row, details, outputs, list(activation_lines(result)))
+    answers = {TrialPlace(*one[:3]): one.trial.load()[0].answer for one in samples if one.trial}
+    outputs = {place: encode(answer + "\n") for place, answer in answers.items()}
+    made = details.make_details(result) if samples else None
+    return FolderItem(result.plan.entry, result.row, made, outputs, list(details.activation_lines(result)))
 
 
-def append(path: Path, lines: Iterable[Value]) -> None:
+def _append(path: Path, lines: Iterable[Value]) -> None:
     """Add lines to a file. A torn last line is ended first, so that it spoils only itself."""
     data = b"".join(map(to_line, lines))
     with open(path, "a+b") as file:
@@ -64,6 +53,8 @@ class Contents:
     def __init__(self, path: Path, settings: Settings, taken: Iterable[str] = ()) -> None:
         self._path, self._settings = path, settings
         self._names = {file_word(name).lower() for name in taken}
+        # Scripts count the lines of activation.jsonl, and an attempt that ended in ERROR left some there.
+        self._earlier = {to_line(line) for file in ACTIVATION_FILES for line in RunFiles(path).lines(file)}
 
     def add(self, item: FolderItem) -> None:
         if isinstance(item.entry, Definition):
@@ -71,13 +62,15 @@ class Contents:
         name = self._add_outputs(item) if item.outputs else item.entry.name
         if item.details:
             trials = [
-                trial.model_copy(update={"output": output_name(name, trial.place)}) if trial.output else trial
+                trial.model_copy(update={"output": output_name(name, trial.place)}) if trial.key else trial
                 for trial in item.details.trials
             ]
-            append(self._path / "details.jsonl", [item.details.model_copy(update={"trials": trials})])
-        for file, decided in ACTIVATION_FILES.items() if item.entry.kind == "activation" else ():
-            append(self._path / file, [line for line in item.activation if bool(line.result) == decided])
-        append(self._path / "scores.jsonl", [item.row])  # last, so that a row's files are there if it is
+            _append(self._path / "details.jsonl", [item.details.model_copy(update={"trials": trials})])
+        if item.entry.kind == "activation":
+            new = [line for line in item.activation if to_line(line) not in self._earlier]
+            for file, decided in ACTIVATION_FILES.items():
+                _append(self._path / file, [line for line in new if bool(line.result) == decided])
+        _append(self._path / "scores.jsonl", [item.row])  # last, so that a row's files are there if it is
 
     def _add_source(self, definition: Definition) -> None:
         if definition.path.is_relative_to(self._settings.definitions):

@@ -19,12 +19,20 @@ from harness.scoring.panel import describe_panel
 from harness.scoring.row import Fields, Row, tally
 
 
+def git_output(root: Path, *words: str, timeout: float = 60) -> bytes | None:
+    """What a git command prints, or None if it fails."""
+    try:
+        finished = process.run(["git", *words], cwd=root, timeout=timeout)
+    except (OSError, ValueError):
+        return None
+    return finished.stdout if finished.ending == "finished" and finished.code == 0 else None
+
+
 def current_commit(root: Path) -> str:
     if any((folder / ".git").exists() for folder in (root, *root.parents)):
-        with contextlib.suppress(OSError, Interrupted):
-            finished = process.run(["git", "rev-parse", "--short", "HEAD"], cwd=root, timeout=10)
-            if finished.code == 0:
-                return finished.stdout.decode().strip()
+        with contextlib.suppress(Interrupted):
+            if printed := git_output(root, "rev-parse", "--short", "HEAD", timeout=10):
+                return printed.decode().strip()
     return "unknown"
 
 
@@ -65,11 +73,8 @@ def describe_outcome(session: Session, rows: Sequence[Row] | None) -> Fields:
     """The fields about judges, calls and verdicts. Nothing here starts the agent, even for its version."""
     judges, access = _judges(session, rows), session.caller.access
     scoring = {name for row in rows or () for name in row.judges}
-    dead = {
-        judge.name: why
-        for judge in judges
-        if (why := access.get(judge.endpoint) or judge.endpoint.tool.absent())
-    }
+    faults = {judge.name: access.get(judge.endpoint) or judge.endpoint.tool.absent() for judge in judges}
+    dead = {name: why for name, why in faults.items() if why}
     dead |= {judge.name: "not a judge" for judge in judges if not judge.endpoint.tool.adapter.can_judge}
     live = [one for one in judges if one.name not in dead and (one.name in scoring or one.endpoint in access)]
     panel = {judge.name: judge.family for judge in judges if judge in live or judge.name in scoring}

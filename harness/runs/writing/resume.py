@@ -6,18 +6,10 @@ from pathlib import Path
 from harness.graph.plan import Result
 from harness.runs.details import activation_lines
 from harness.runs.drift.carry import as_today
-from harness.runs.files import to_line
 from harness.runs.folder import RunFolder, last_of_each
-from harness.runs.writing.contents import ACTIVATION_FILES, Contents, item_of
-from harness.runs.writing.meta import activation_summary, current_commit
-from harness.runs.writing.writer import (
-    Describe,
-    Writer,
-    claim_timestamp,
-    refresh_latest,
-    write_json,
-    write_meta,
-)
+from harness.runs.writing.contents import Contents, item_of
+from harness.runs.writing.meta import current_commit
+from harness.runs.writing.writer import Describe, Writer, claim_timestamp, refresh_latest
 from harness.scoring.row import Row
 from harness.suite.model import Entry
 from harness.suite.settings import Settings
@@ -39,6 +31,8 @@ def standing_rows(before: Sequence[Row], fresh: Sequence[Row], entries: Sequence
 class ResumeWriter(Writer):
     """Appends lines and adds files to an earlier run's folder. What it holds already stays as it is."""
 
+    path: Path
+
     def __init__(
         self,
         settings: Settings,
@@ -47,11 +41,9 @@ class ResumeWriter(Writer):
         pending: Sequence[Entry],
         describe: Describe,
     ) -> None:
-        self._settings, self._run, self._before, self._describe = settings, run, before, describe
-        self._pending, self._last = pending, {row.key: row for row in before}
+        super().__init__(settings, pending, describe)
+        self.path, self._run, self._before = run.path, run, {row.key: row for row in before}
         self._contents = Contents(run.path, settings, (row.name for row in before if row.is_scored))
-        self._lines = {to_line(line) for name in ACTIVATION_FILES for line in run.lines(name)}
-        self._results: list[Result] = []
         self._moment = claim_timestamp(run.path, "resume")
         self._opened = {
             "run": run.name,
@@ -60,40 +52,24 @@ class ResumeWriter(Writer):
             "commit": current_commit(settings.root),
             "rows": [[entry.id, settings.adapter] for entry in pending],
         }
-        self._write_meta(None)
+        self._meta_file = run.path / f"meta-resume-{self._moment}.json"
+        self._write_meta(self._meta_file, None)
 
     def concluded(self, result: Result) -> None:
-        self._results.append(result)
-        row = result.row
-        last = self._last.get(row.key)
+        self._results[result.plan.entry.id] = result
+        row, last = result.row, self._before.pop(result.row.key, None)  # what is left of them still counts
         same_skip = last and row.status == last.status == "SKIP" and row.reason == last.reason
         # A shard's row reads the same however many of its trials are made, and only its details name them.
         if row.skipped_for == "shard" or not (row == last or same_skip):
-            self._guarded(lambda: self._add(result))
+            self._guarded(lambda: self._contents.add(item_of(result)))
 
-    def _add(self, result: Result) -> None:
-        item = item_of(result)
-        # Scripts count the lines of activation.jsonl, and an attempt that ended in ERROR left some there.
-        new = [line for line in item.activation if to_line(line) not in self._lines]
-        self._contents.add(item._replace(activation=new))
-
-    def finish(self) -> Path | None:
-        self._guarded(self._close)
-        return None if self.failure else self._run.path
-
-    def _close(self) -> None:
-        path, fresh = self._run.path, {result.row.key for result in self._results}
-        lines = [line for result in self._results for line in activation_lines(result)]
-        kept = [row for row in self._before if row.key not in fresh]
+    def _complete(self) -> None:
+        kept, results = self._before.values(), self._results.values()
         earlier = [line for row in kept for line in self._run.activation(row)]
-        has_summary = (path / "summary.json").exists()
+        lines = [line for result in results for line in activation_lines(result)]
+        has_summary = (self.path / "summary.json").exists()
         if lines or (earlier and not has_summary):
-            about = {"timestamp": self._moment, "tool": self._settings.adapter}
             name = f"summary-resume-{self._moment}.json" if has_summary else "summary.json"
-            write_json(path / name, about | activation_summary([*earlier, *lines]))
-        self._write_meta([*kept, *(result.row for result in self._results)])
-        refresh_latest(path)
-
-    def _write_meta(self, rows: Sequence[Row] | None) -> None:
-        path = self._run.path / f"meta-resume-{self._moment}.json"
-        write_meta(path, self._opened | self._describe(rows), self._pending)
+            self._write_summary(self.path / name, [*earlier, *lines])
+        self._write_meta(self._meta_file, [*kept, *(result.row for result in results)])
+        refresh_latest(self.path)

@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +14,9 @@ from harness.errors import UsageError
 from harness.files import encode, remove, write_atomic
 from harness.graph.plan import Result
 from harness.graph.session import Listener
-from harness.runs.details import activation_lines
-from harness.runs.files import to_line
+from harness.runs.details import ActivationLine, activation_lines
+from harness.runs.files import timestamp, to_line
 from harness.runs.folder import LATEST, RunFolder, latest_run
-from harness.runs.meta import Meta
 from harness.runs.writing.contents import ACTIVATION_FILES, Contents, item_of
 from harness.runs.writing.meta import activation_summary, current_commit
 from harness.scoring.row import Fields, Row
@@ -33,20 +32,13 @@ if TYPE_CHECKING:  # a plain run has no use for all that decides what is carried
 Describe = Callable[[Sequence[Row] | None], Fields]
 
 
-def timestamp(seconds: float | None = None) -> str:
-    return time.strftime("%Y-%m-%dT%H-%M-%SZ", time.gmtime(seconds))
-
-
 def write_json(path: Path, value: Any) -> None:
-    write_atomic(path, encode(json.dumps(value, indent=2, ensure_ascii=False) + "\n"))
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=lambda one: one.to_json())
+    write_atomic(path, encode(text + "\n"))
 
 
-def write_meta(path: Path, fields: Fields, entries: Sequence[Entry]) -> None:
-    """Write the meta of a run of `entries`, with what the reader needs to know of their SKIP rows."""
-    meta = Meta(**fields)
-    if needed := {one.id: one.adapters for one in entries if isinstance(one, Definition) and one.adapters}:
-        meta = meta.updated(needed_adapters=needed)
-    write_json(path, meta.to_json())
+def write_lines(path: Path, lines: Iterable[Any]) -> None:
+    write_atomic(path, b"".join(map(to_line, lines)))
 
 
 def claim_timestamp(folder: Path, kind: str) -> str:
@@ -71,16 +63,41 @@ class Writer(Listener):
     failure: str | None = None
     first_number = 1  # of a new folder among those of its second; shards start together, and are merged later
 
+    def __init__(self, settings: Settings, entries: Sequence[Entry], describe: Describe) -> None:
+        self._settings, self._entries, self._describe = settings, entries, describe
+        self._results: dict[str, Result] = {}  # by id
+        self._opened: Fields = {}  # the first fields of its meta
+        self._locks = contextlib.ExitStack()
+
     def finish(self) -> Path | None:
-        """The folder that holds this run's rows."""
+        """Complete the folder that holds this run's rows, and return it."""
+        self._guarded(self._complete)
+        self.close()
+        return None if self.failure else self.path
+
+    def close(self) -> None:
+        """Let go of the folder, complete or not, so that this process can resume it."""
+        self._locks.close()
+
+    def _complete(self) -> None:
         raise NotImplementedError
 
-    def _guarded(self, step: Callable[[], None]) -> None:
+    def _guarded(self, step: Callable[[], object]) -> None:
         try:
             if not self.failure:
                 step()
         except (OSError, Damaged) as error:
             self.failure = f"the run folder could not be written: {error}."
+
+    def _write_meta(self, path: Path, rows: Sequence[Row] | None) -> None:
+        meta = self._opened | self._describe(rows)
+        if scoped := [entry for entry in self._entries if isinstance(entry, Definition) and entry.adapters]:
+            meta["needed_adapters"] = {one.id: one.adapters for one in scoped}  # for a reader of SKIP rows
+        write_json(path, meta)
+
+    def _write_summary(self, path: Path, lines: Sequence[ActivationLine]) -> None:
+        about = {"timestamp": self._opened["timestamp"], "tool": self._settings.adapter}
+        write_json(path, about | activation_summary(lines))
 
 
 class RunWriter(Writer):
@@ -93,18 +110,14 @@ class RunWriter(Writer):
         describe: Describe,
         carried: Sequence["Carried"] = (),
     ) -> None:
-        self._settings, self._entries, self._describe = settings, entries, describe
+        super().__init__(settings, entries, describe)
         self._carried = {one.entry.id: one for one in carried}
-        self._results: dict[str, Result] = {}
-        self._opened: Fields = {}
-        self._previous: RunFolder | None = None
-        self._previous_lines: set[bytes] = set()
+        self._latest: Path | None = None
+        self._latest_lines: set[bytes] = set()
         with contextlib.suppress(UsageError):
-            self._previous = latest_run(settings.results)
-            if self._previous and self._previous.meta.finished:
-                self._previous_lines = set(
-                    encode(self._previous.text("scores.jsonl")).splitlines(keepends=True)
-                )
+            if (run := latest_run(settings.results)) and run.meta.finished:
+                self._latest = run.path
+                self._latest_lines = set(encode(run.text("scores.jsonl")).splitlines(keepends=True))
 
     def paying(self) -> None:
         self._guarded(self._open)
@@ -113,24 +126,12 @@ class RunWriter(Writer):
         self._results[result.plan.entry.id] = result
         if self.path:
             self._guarded(lambda: self._contents.add(item_of(result)))
-        elif self._differs(result.row):
+        elif len(self._latest_lines) != len(self._entries) or to_line(result.row) not in self._latest_lines:
             self._guarded(self._open)
 
-    def finish(self) -> Path | None:
-        """A new folder, or the latest if it holds the same rows."""
-        if any(self._differs(one.row) for one in self._carried.values()):
-            self._guarded(self._open)
-        if self.path is None and not self.failure:
-            return self._previous.path if self._previous else None
-        self._guarded(self._close)
-        return None if self.failure else self.path
-
-    def _differs(self, row: Row) -> bool:
-        return len(self._previous_lines) != len(self._entries) or to_line(row) not in self._previous_lines
-
-    def _open(self) -> None:
+    def _open(self) -> Path:
         if self.path:
-            return
+            return self.path
         results, moment = self._settings.results, timestamp()
         results.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(self.first_number):
@@ -139,45 +140,40 @@ class RunWriter(Writer):
                 path.mkdir()
                 break
         self.path, self._contents = path, Contents(path, self._settings)
-        self._lock = folder_lock(self._settings, path)
-        self._lock.acquire()
+        lock = folder_lock(self._settings, path)
+        lock.acquire()
+        self._locks.callback(lock.release)
         self._opened = {"run": path.name, "timestamp": moment, "commit": current_commit(self._settings.root)}
         (path / "outputs").mkdir()
-        write_meta(path / "meta.json", self._opened | self._describe(None), self._entries)
+        self._write_meta(path / "meta.json", None)
         (path / "scores.jsonl").touch()
         point_latest(path)
         for one in self._carried.values():
             self._contents.add(one.item())
         for result in self._results.values():
             self._contents.add(item_of(result))
+        return path
 
-    def _close(self) -> None:
-        assert self.path
+    def _complete(self) -> None:
         parts = [self._carried.get(entry.id) or self._results[entry.id] for entry in self._entries]
         rows = [part.row for part in parts]
-        if self._previous and set(map(to_line, rows)) == self._previous_lines:
-            point_latest(self._previous.path)
-            remove(self.path)
-            self.path = self._previous.path
-        else:
-            # Verdicts landed in the order that they finished; the folder should not depend on `-n`.
-            write_atomic(self.path / "scores.jsonl", b"".join(map(to_line, rows)))
-            if any(entry.kind == "activation" for entry in self._entries):
-                self._close_activation(self.path, parts)
-            write_meta(self.path / "meta.json", self._opened | self._describe(rows), self._entries)
-            point_latest(self.path)
-        self._lock.release()
-
-    def _close_activation(self, path: Path, parts: Sequence["Carried | Result"]) -> None:
-        lines = [
-            line
-            for part in parts
-            for line in (activation_lines(part) if isinstance(part, Result) else part.activation)
-        ]
-        for name, decided in ACTIVATION_FILES.items():
-            write_atomic(path / name, b"".join(to_line(x) for x in lines if bool(x.result) == decided))
-        about = {"timestamp": self._opened["timestamp"], "tool": self._settings.adapter}
-        write_json(path / "summary.json", about | activation_summary(lines))
+        if self._latest and set(map(to_line, rows)) == self._latest_lines:  # the latest stands for this run
+            if self.path:
+                point_latest(self._latest)
+                remove(self.path)
+            self.path = self._latest
+            return
+        path = self._open()
+        # Verdicts landed in the order that they finished; the folder should not depend on `-n`.
+        write_lines(path / "scores.jsonl", rows)
+        if any(entry.kind == "activation" for entry in self._entries):
+            each = (activation_lines(part) if isinstance(part, Result) else part.activation for part in parts)
+            lines = list(itertools.chain(*each))
+            for name, decided in ACTIVATION_FILES.items():
+                write_lines(path / name, (line for line in lines if bool(line.result) == decided))
+            self._write_summary(path / "summary.json", lines)
+        self._write_meta(path / "meta.json", rows)
+        point_latest(path)
 
 
 def point_latest(run: Path) -> None:
