@@ -112,13 +112,10 @@ class Comparison(NamedTuple):
 
 def compare(base: RunFolder, run: RunFolder) -> Comparison:
     """The comparison of `run` with an earlier one."""
-    then, now = (
-        [Side(one, row, one.known_gap(row), one.details(row)) for row in one.rows] for one in (base, run)
-    )
+    then, now = ([Side(r, row, r.known_gap(row), r.details(row)) for row in r.rows] for r in (base, run))
     across = {row.adapter for row in base.rows}.isdisjoint(row.adapter for row in run.rows)
     pairs = _pairs(then, now, across)
-    both = [(before, after) for before, after in pairs if before and after]
-    measured = [(before, after) for before, after in both if before.row.is_scored and after.row.is_scored]
+    measured = [(old, new) for old, new in pairs if old and new and old.row.is_scored and new.row.is_scored]
     warnings: dict[str, list[str]] = {}
     for before, after in measured:
         for warning in _differences(before, after):
@@ -143,11 +140,8 @@ def _pairs(base: Sequence[Side], run: Sequence[Side], across: bool) -> list[Pair
     partners: dict[int, Side] = {}
     for same in (_same_id, _same_without_id):
         for position, after in enumerate(run):
-            fitting = [
-                side
-                for side in left.values()
-                if (across or side.row.adapter == after.row.adapter) and same(side.row, after.row)
-            ]
+            peers = (side for side in left.values() if across or side.row.adapter == after.row.adapter)
+            fitting = [side for side in peers if same(side.row, after.row)]
             if fitting and position not in partners:
                 partners[position] = left.pop(max(fitting, key=lambda side: side.row.is_scored).row.key)
     pairs = [Pair(partners.get(position), after) for position, after in enumerate(run)]
@@ -186,19 +180,14 @@ def _hits(row: Row, rate: str) -> tuple[int, int]:
 
 def _same_prompts(before: Row, after: Row) -> bool:
     """Whether the prompts are the same, as far as the rows tell."""
-    prompts = [
-        {part: value for part, value in row.inputs["definition"].items() if part.endswith(" prompt")}
-        for row in (before, after)
-        if "definition" in row.inputs
-    ]
+    known = [row.inputs["definition"] for row in (before, after) if "definition" in row.inputs]
+    prompts = [{part: parts[part] for part in parts if part.endswith(" prompt")} for parts in known]
     return len(prompts) < 2 or prompts[0] == prompts[1]
 
 
 def _baseline_trials(side: Side) -> list[tuple[str, str | None]]:
     trials = side.details.trials if side.details else []
-    return [
-        (trial.key, trial.digest) for trial in trials if trial.key and trial.condition == side.row.baseline
-    ]
+    return [(one.key, one.digest) for one in trials if one.key and one.condition == side.row.baseline]
 
 
 def _differences(before: Side, after: Side) -> Iterator[str]:
@@ -217,13 +206,10 @@ def _differences(before: Side, after: Side) -> Iterator[str]:
     first, second = before.run.judges(old), after.run.judges(new)
     if first is None or second is None:
         yield "an old row has no recorded judges, so its scores are not comparable with a panel's"
-    elif not _same_panel(first, second):
+        return
+    models = ({first[name], second[name]} - {None} for name in first)  # those known, of each judge
+    if first.keys() != second.keys() or any(len(known) > 1 for known in models):
         yield f"the panels differ: {_panel(first)} -> {_panel(second)}"
-
-
-def _same_panel(first: dict[str, str | None], second: dict[str, str | None]) -> bool:
-    models = ((first[name], second[name]) for name in first)
-    return first.keys() == second.keys() and all(a == b or None in (a, b) for a, b in models)
 
 
 def _panel(judges: dict[str, str | None]) -> str:

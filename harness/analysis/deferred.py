@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from harness.authoring.editing import Lines
 from harness.runs.files import DATE
 from harness.runs.folder import RunFolder, by_age
+from harness.runs.legacy.rows import adapter_names
 from harness.scoring.row import Row
 from harness.suite.model import Entry
 from harness.suite.settings import ALIASES
@@ -82,23 +83,20 @@ _BLANK = re.compile(r"[\W_]*(|no|not yet|pending|open|owed|todo|tbd)[\W_]*", re.
 class Ledger:
     def __init__(self, text: Lines, ids: Collection[str]) -> None:
         """`ids` are the known definitions', to tell an id from the other words in its cell."""
-        self._text = text
-        self._header = self._find_header()
+        self._text, self._header = text, _find_header(text.lines)
         self.rows: dict[int, Debt] = {}  # by line
         if self._header is None:
             return
         self._columns = _columns(text.lines[self._header]) or []
         self._end = self._header + 2
         while self._end < len(text.lines) and "|" in text.lines[self._end]:
-            cells = [cell.strip() for cell in _cells(text.lines[self._end])]
-            name, adapters, reason, since, filled = (
-                cells[n] if n < len(cells) else "" for n in self._columns
-            )
+            cells = dict(enumerate(map(str.strip, _cells(text.lines[self._end]))))
+            name, adapters, reason, since, filled = (cells.get(column, "") for column in self._columns)
             if name := _id(name, ids):
                 date = DATE.search(since)
                 self.rows[self._end] = Debt(
                     name,
-                    _adapter_names(adapters),
+                    tuple(adapter_names(adapters)),
                     reason,
                     since=date[0] if date else "",
                     scoped=reason.startswith("needs adapter:"),
@@ -106,24 +104,14 @@ class Ledger:
                 )
             self._end += 1
 
-    def _find_header(self) -> int | None:
-        lines, fenced = self._text.lines, False
-        for number, line in enumerate(lines[:-1]):
-            fenced ^= line.lstrip().startswith(("```", "~~~"))
-            if not fenced and _columns(line) and re.fullmatch(r"[\s|:]*-[\s|:-]*", lines[number + 1]):
-                return number
-        return None
-
     def settles(self, debt: Debt) -> bool:
         """Whether a row that was filled in answers this debt."""
         for row in filter(debt.same_run, self.rows.values()):
             if row.filled is None:
                 continue
-            if debt.scoped:
-                return True
             last = max([row.since, *DATE.findall(row.filled)])
             # A verdict here that left the debt standing came before it. A person's word is taken for the day.
-            if last > debt.since or (last == debt.since and not _OUR_WORDS.match(row.filled)):
+            if debt.scoped or last > debt.since or (last == debt.since and not _OUR_WORDS.match(row.filled)):
                 return True
         return False
 
@@ -133,16 +121,24 @@ class Ledger:
             opening = [""] if text.lines else ["# Deferred runs", ""]
             table = [*opening, _line(_HEADINGS), _line(["---"] * len(_HEADINGS))]
             return Ledger(text.inserted(len(text.lines), table), ()).updated(filled, added)
-        lines = [
-            _with_cell(line, self._columns[-1], filled[number]) if number in filled else line
-            for number, line in enumerate(text.lines)
-        ]
+        lines = list(text.lines)
+        for number, value in filled.items():
+            lines[number] = _with_cell(lines[number], self._columns[-1], value)
         width, rows = len(_cells(lines[self._header])), []
         for debt in added:
             values = (debt.id, ", ".join(debt.adapters), debt.reason, debt.since, "")
             cells = dict(zip(self._columns, values, strict=True))
             rows.append(_line([_escaped(cells.get(column, "")) for column in range(width)]))
         return text._replace(lines=tuple(lines)).inserted(self._end, rows)
+
+
+def _find_header(lines: Sequence[str]) -> int | None:
+    fenced = False
+    for number, line in enumerate(lines[:-1]):
+        fenced ^= line.lstrip().startswith(("```", "~~~"))
+        if not fenced and _columns(line) and re.fullmatch(r"[\s|:]*-[\s|:-]*", lines[number + 1]):
+            return number
+    return None
 
 
 def _cells(line: str) -> list[str]:
@@ -153,11 +149,6 @@ def _columns(line: str) -> list[int] | None:
     headings = [cell.lower() for cell in _cells(line)]
     found = [next((n for n, heading in enumerate(headings) if word in heading), -1) for word in _WORDS]
     return None if -1 in found or len(set(found)) < len(found) else found
-
-
-def _adapter_names(cell: str) -> tuple[str, ...]:
-    words = (word.strip("`*[]\"'") for word in re.split(r"[\s,/]+", cell))
-    return tuple(ALIASES.get(word, word) for word in words if word and word != "or")
 
 
 def _id(cell: str, ids: Collection[str]) -> str:
@@ -177,6 +168,6 @@ def _with_cell(line: str, column: int, value: str) -> str:
     body = line.rstrip("\r\n")
     parts = _BORDER.split(body)
     position = column + body.lstrip().startswith("|")
-    parts += [""] * (position + 2 - len(parts)) if position >= len(parts) - 1 else []
+    parts += [""] * (position + 2 - len(parts))  # a short row gets the cell, and a border after it
     parts[position] = f" {_escaped(value)} "
     return "|".join(parts) + line[len(body) :]

@@ -64,7 +64,11 @@ def explain(
         tasks.append(TaskOutcome(number, prompts.get(number), own, score, baseline))
     weakest = _weakest(row, tasks)
     threshold = row.threshold or (today.threshold if today else DEFAULT_THRESHOLD)
-    findings = [*_staleness(settings, run, row, warn), *_findings(row, tasks, threshold)]
+    findings = list(_findings(row, tasks, threshold))
+    for surveyed in survey(settings, run, {}, warn, [row]) if row.is_scored else ():
+        if surveyed.state == "drifted":
+            details = "; ".join(change.detail for change in surveyed.changes[:3])
+            findings.insert(0, ("stale", f"this verdict predates a change, so run it again: {details}"))
     return Explanation(run, row, tasks, weakest, weakest if task is None else task, findings)
 
 
@@ -90,15 +94,6 @@ def _weakest(row: Row, tasks: Sequence[TaskOutcome]) -> int | None:
     return min(tasks, key=strength).number if tasks else None
 
 
-def _staleness(
-    settings: Settings, run: RunFolder, row: Row, warn: Callable[[str], None]
-) -> Iterator[tuple[str, str]]:
-    for finding in survey(settings, run, {}, warn, [row]) if row.is_scored else ():
-        if finding.state == "drifted":
-            details = "; ".join(change.detail for change in finding.changes[:3])
-            yield "stale", f"this verdict predates a change, so run it again: {details}"
-
-
 def _findings(row: Row, tasks: Sequence[TaskOutcome], threshold: float) -> Iterator[tuple[str, str]]:
     skill, loads, seen = row.skill or "the skill", row.activated, row.activation_total
     if seen and not loads:
@@ -109,10 +104,8 @@ def _findings(row: Row, tasks: Sequence[TaskOutcome], threshold: float) -> Itera
     for task in tasks:
         about, trials = f"task {task.number}", task.trials
         if task.baseline and task.baseline >= max(threshold, _HIGH_BASELINE):
-            yield (
-                "high_baseline",
-                f"{about} has a high baseline ({task.baseline:.2f}): it may not need the skill",
-            )
+            high = f"a high baseline ({task.baseline:.2f})"
+            yield "high_baseline", f"{about} has {high}: it may not need the skill"
         advice = "It may be impossible as written, or need a longer timeout"
         if timeouts := sum(trial.ending == "timeout" for trial in trials):
             yield "timeouts", f"{about} timed out in {timeouts} of {len(trials)} trials. {advice}"

@@ -1,6 +1,7 @@
 """A run as a table of judges' scores, and the blinded sheet on which a person scores the same items."""
 
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from harness.analysis.tables import csv_bytes
@@ -23,10 +24,8 @@ class RatedItem(NamedTuple):
 
     @property
     def rubric(self) -> Rubric:
-        task = self.definition.tasks[self.trial.task]
-        return Rubric(
-            task.prompt, task.criteria, task.ideal, tuple(task.expectations), self.definition.show_calls
-        )
+        task, show_calls = self.definition.tasks[self.trial.task], self.definition.show_calls
+        return Rubric(task.prompt, task.criteria, task.ideal, tuple(task.expectations), show_calls)
 
     @property
     def scores(self) -> dict[str, int]:
@@ -43,20 +42,15 @@ def items_of(run: RunFolder) -> dict[str, RatedItem]:
     items: dict[str, RatedItem] = {}
     for row in run.rows:
         if details := run.details(row):
-            for item in (
-                RatedItem(row, details.definition, trial) for trial in details.trials if trial.judgments
-            ):
-                items.setdefault(
-                    "item-" + digest([item.trial.key, item.trial.digest, item.rubric])[:10], item
-                )
+            for trial in (trial for trial in details.trials if trial.judgments):
+                item = RatedItem(row, details.definition, trial)
+                items.setdefault("item-" + digest([trial.key, trial.digest, item.rubric])[:10], item)
     return items
 
 
 def sample(items: Mapping[str, RatedItem], size: int) -> list[str]:
     """The ids of `size` items, spread evenly through the range of scores, in an order that tells nothing."""
-    ranked = sorted(
-        items, key=lambda name: (sum(items[name].scores.values()) / len(items[name].scores), name)
-    )
+    ranked = sorted(items, key=lambda name: (fmean(items[name].scores.values()), name))
     size = min(size, len(ranked))
     return sorted(ranked[(2 * number + 1) * len(ranked) // (2 * size)] for number in range(size))
 

@@ -111,9 +111,8 @@ def _scored_rows(
     if not rows:
         raise InputError(shown, None, "has no scores. Fill in the score column.")
     # Only a score such as 4,5 can show that the comma in 1,250 is a decimal mark.
-    marks = {
-        mark for row in rows if not _THOUSANDS.fullmatch(row.score) for mark in set(row.score) & set(".,")
-    }
+    telling = "".join(row.score for row in rows if not _THOUSANDS.fullmatch(row.score))
+    marks = set(telling) & set(".,")
     return [(row, _number(row, marks or {"."})) for row in rows]
 
 
@@ -216,10 +215,8 @@ def _json_rows(text: str, shown: str, columns: _Columns) -> Iterator[_Row]:
             raise InputError(shown, line, f"is not valid JSON: {cause}.") from None
         if not isinstance(fields, tuple):
             raise InputError(shown, line, f"is not an object with {', '.join(columns)}.")
-        cells = {}
-        for column, number in _column_numbers(
-            [_heading(name) for name, _ in fields], columns, shown, line
-        ).items():
+        cells, header = {}, [_heading(name) for name, _ in fields]
+        for column, number in _column_numbers(header, columns, shown, line).items():
             value = fields[number][1]
             if not isinstance(value, str | None):
                 raise InputError(shown, line, f"the {column} must be a number or text.")

@@ -1,7 +1,7 @@
 """The reader of run folders, ours and the bash harness's, and finding the one that a user means."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import get_args
@@ -10,18 +10,9 @@ from pydantic import ValidationError
 
 from harness.errors import UsageError, suggest
 from harness.graph.identity import VERSION
-from harness.runs.details import (
-    ActivationLine,
-    Adaptive,
-    Details,
-    RecordedTask,
-    RecordedTrial,
-    TrialPlace,
-    output_name,
-)
+from harness.runs.details import ActivationLine, Adaptive, Details, RecordedTask, RecordedTrial
 from harness.runs.files import RunFiles
 from harness.runs.legacy import lines as legacy_lines
-from harness.runs.legacy import rows
 from harness.runs.legacy import rows as legacy_rows
 from harness.runs.meta import FORMAT, Meta
 from harness.scoring.row import Fields, Row, Status
@@ -45,7 +36,7 @@ class RunFolder(RunFiles):
         super().__init__(path)
         self.entries, self._lenient = entries, lenient
         self._definitions = {entry.id: entry for entry in entries if isinstance(entry, Definition)}
-        self._details: dict[tuple[str, str], Details | None] = {}
+        self._details: dict[tuple[str, str], Details] = {}
 
     def with_definitions(self, entries: Sequence[Entry], *, lenient: bool = False) -> "RunFolder":
         """This folder, read afresh with today's definitions."""
@@ -80,8 +71,8 @@ class RunFolder(RunFiles):
     def rows(self) -> list[Row]:
         """The rows that count: where a resume appended a second one for an id and adapter, the last."""
         written = list({join_key(line): line for line in self.lines("scores.jsonl")}.values())
-        if trials := [line for line in self._activation if line.id is None]:
-            written += legacy_lines.activation_rows(trials, self.document("summary.json"))
+        if self._old_activation:
+            written += legacy_lines.activation_rows(self._old_activation, self.document("summary.json"))
         ids = {entry.name: entry.id for entry in reversed(self.entries)}
         return last_of_each(self._row(given, ids) for given in written)
 
@@ -99,18 +90,14 @@ class RunFolder(RunFiles):
     def _malformed(self, fields: Fields, name: str, error: ValidationError) -> Row:
         status, where = fields.get("status"), error.errors()[0]["loc"]
         wrong = "status" if status not in get_args(Status) else where[0] if where else "field name"
+        fault = f'has no valid "{wrong}"'
         if not self._lenient:
-            raise UsageError(
-                f'{self.path / "scores.jsonl"}: the row "{name}" has no valid "{wrong}".'
-            ) from None
-        reason = f'the row has no valid "{wrong}"'
+            raise UsageError(f'{self.path / "scores.jsonl"}: the row "{name}" {fault}.') from None
         if wrong == "status":
-            reason = f'the row has no known status ("{status if isinstance(status, str) else ""}")'
-        about = {
-            key: fields[key] for key in ("id", "name", "adapter", "kind") if isinstance(fields[key], str)
-        }
-        unknown = {"id": "unnamed", "name": "unnamed", "adapter": "unknown"}
-        return Row.bare(**unknown | about, status="ERROR", reason=reason)
+            fault = f'has no known status ("{status if isinstance(status, str) else ""}")'
+        about = {"id": "unnamed", "name": "unnamed", "adapter": "unknown", "kind": "eval"}
+        about |= {key: fields[key] for key in about if isinstance(fields[key], str)}
+        return Row.bare(**about, status="ERROR", reason=f"the row {fault}")
 
     def definition(self, row: Row) -> Definition | None:
         """Today's definition for a row, if there is one and it is not broken."""
@@ -133,7 +120,7 @@ class RunFolder(RunFiles):
         if env := row.inputs.get("env"):
             return env.get(VERSION) or None, env.get("model")
         if row.env_id:
-            return rows.agent(row)
+            return legacy_rows.agent(row)
         return (Meta.read(self.document("summary.json")) if row.synthesised else self.meta).tool_version, None
 
     def judges(self, row: Row) -> dict[str, str | None] | None:
@@ -142,19 +129,19 @@ class RunFolder(RunFiles):
             return None
         models = self.meta_of(row).judges.models
         if not models.keys() >= set(row.judges):
-            models = rows.judge_models(row) | models
+            models = legacy_rows.judge_models(row) | models
         return {ALIASES.get(name, name): models.get(name) for name in sorted(row.judges)}
 
     def needed_adapters(self, row: Row) -> list[str]:
         """The adapters that could run a definition, if its row was skipped for want of one. Otherwise none."""
         if row.status != "SKIP" or row.skipped_for not in (None, "adapter"):
             return []
-        return self.meta_of(row).needed_adapters.get(row.id) or rows.needed_adapters(row)
+        return self.meta_of(row).needed_adapters.get(row.id) or legacy_rows.needed_adapters(row)
 
     def adaptive(self, row: Row) -> Adaptive | None:
         """The bounds on a row's trials, if its run was adaptive."""
         details = self.details(row)
-        return (details and details.adaptive) or rows.adaptive(row)
+        return (details and details.adaptive) or legacy_rows.adaptive(row)
 
     @cached_property
     def _lines_of_details(self) -> dict[tuple[str, str], Fields]:
@@ -162,20 +149,17 @@ class RunFolder(RunFiles):
 
     def details(self, row: Row) -> Details | None:
         """The row's line of details.jsonl. A row of the bash harness, or one without trials, has none."""
-        if row.key not in self._details:
-            line = self._lines_of_details.get(row.key)
-            is_ours = line is not None and row.hash_algorithm != legacy_rows.OLD_ALGORITHM
-            self._details[row.key] = self._checked(line or {}) if is_ours else None
-        return self._details[row.key]
-
-    def _checked(self, line: Fields) -> Details | None:
-        with contextlib.suppress(ValidationError):
-            details = Details.read(line, lenient=self._lenient)
-            if all(0 <= trial.task < len(details.definition.tasks) for trial in details.trials):
-                return details
-        if self._lenient:
+        line = self._lines_of_details.get(row.key)
+        if line is None or row.hash_algorithm == legacy_rows.OLD_ALGORITHM:
             return None
-        raise UsageError(f'{self.path / "details.jsonl"} is damaged in the line of "{join_key(line)[0]}".')
+        if row.key not in self._details:
+            with contextlib.suppress(ValidationError):
+                details = Details.read(line, lenient=self._lenient)
+                if all(0 <= trial.task < len(details.definition.tasks) for trial in details.trials):
+                    self._details[row.key] = details
+        if row.key in self._details or self._lenient:
+            return self._details.get(row.key)
+        raise UsageError(f'{self.path / "details.jsonl"} is damaged in the line of "{row.id}".')
 
     def tasks(self, row: Row) -> dict[int, RecordedTask]:
         """The tasks by number, as far as the folder keeps them."""
@@ -188,21 +172,22 @@ class RunFolder(RunFiles):
         if details := self.details(row):
             return details.trials
         if row.kind != "activation":
-            return list(_trials_in(row))
+            return list(legacy_rows.trials(row))
         return [
-            RecordedTrial(
-                task=line.task, condition="", trial=line.trial, result=line.result, cause=line.cause
-            )
-            for line in self.activation(row)
+            RecordedTrial(task=one.task, condition="", trial=one.trial, result=one.result, cause=one.cause)
+            for one in self.activation(row)
         ]
 
     @cached_property
+    def _old_activation(self) -> list[ActivationLine]:
+        return list(legacy_lines.activation_lines(self.text("activation.jsonl")))
+
+    @cached_property
     def _activation(self) -> list[ActivationLine]:
-        found = list(legacy_lines.activation_lines(self.text("activation.jsonl")))
+        found = []
         for line in (*self.lines("activation-unscored.jsonl"), *self.lines("activation.jsonl")):
-            if line.get("id"):
-                with contextlib.suppress(ValidationError):
-                    found.append(ActivationLine.read(line))
+            with contextlib.suppress(ValidationError):
+                found.append(ActivationLine.read(line))
         return found
 
     def activation(self, row: Row) -> list[ActivationLine]:
@@ -210,7 +195,7 @@ class RunFolder(RunFiles):
         if row.kind != "activation":
             return []
         if row.synthesised:
-            return [line for line in self._activation if line.id is None and line.skill == row.skill]
+            return [line for line in self._old_activation if line.skill == row.skill]
         lines = [line for line in self._activation if (line.id, line.adapter) == row.key]
         if details := self.details(row):
             own = {(line.task, line.trial, line.result): line for line in lines}
@@ -218,21 +203,6 @@ class RunFolder(RunFiles):
             return [own[key] for key in wanted if key in own]
         latest = {(line.task, line.trial): line for line in lines}
         return [latest[key] for key in sorted(latest)]
-
-
-def _trials_in(row: Row) -> Iterator[RecordedTrial]:
-    """The trials that a row lists. One that the bash harness scored 0 has neither a score nor a cause."""
-    for cell in row.task_scores:
-        causes, scores = {one.trial: one.cause for one in cell.causes}, iter(cell.scores)
-        for number in range(1, len(cell.scores) + len(causes) + 1):
-            yield RecordedTrial(
-                task=cell.task,
-                condition=cell.condition,
-                trial=number,
-                score=None if number in causes else next(scores, None) or None,
-                cause=causes.get(number),
-                output=output_name(row.name, TrialPlace(cell.task, cell.condition, number)),
-            )
 
 
 def join_key(line: Fields) -> tuple[str, str]:
@@ -250,10 +220,7 @@ def is_run(path: Path) -> bool:
 
 def all_runs(results: Path) -> list[RunFolder]:
     """Oldest first."""
-    paths = [
-        path for path in results.glob("*") if path.name != LATEST and path.name[0] != "." and is_run(path)
-    ]
-    return by_age(map(RunFolder, paths))
+    return by_age(RunFolder(path) for path in results.glob("[!.]*") if path.name != LATEST and is_run(path))
 
 
 def by_age(runs: Iterable[RunFolder]) -> list[RunFolder]:
@@ -266,9 +233,8 @@ def latest_run(results: Path) -> RunFolder | None:
     latest = results / LATEST
     if not is_run(latest):
         runs = all_runs(results)
-        return next((run for run in reversed(runs) if (run.path / "scores.jsonl").exists()), None) or next(
-            reversed(runs), None
-        )
+        with_rows = [run for run in runs if (run.path / "scores.jsonl").exists()]
+        return (with_rows or runs)[-1] if runs else None
     if latest.is_symlink():
         return RunFolder(latest.resolve())
     original = results / str(RunFolder(latest).meta.run)
@@ -277,18 +243,19 @@ def latest_run(results: Path) -> RunFolder | None:
 
 def find_run(results: Path, given: str | None) -> RunFolder:
     """RUN as users give it: a path, a name in the results folder, or nothing for the latest."""
-    if given in (None, LATEST) or (Path(given or "").name == LATEST and not Path(given or "").is_symlink()):
-        folder = results if given in (None, LATEST) else Path(given or "").parent
+    given = LATEST if given is None else given
+    path = Path(given)
+    if given == LATEST or (path.name == LATEST and not path.is_symlink()):
+        folder = results if given == LATEST else path.parent
         if (run := latest_run(folder)) is None:
             raise UsageError(f"there is no run in {folder} yet. Make one with: eval-harness run")
+    elif is_run(found := path if path.exists() else results / path):
+        run = RunFolder(found.resolve())
+    elif found.exists():
+        raise UsageError(f'"{given}" is not a run folder: it has no scores.jsonl or activation.jsonl.')
     else:
-        path = next((path for path in (Path(given or ""), results / (given or "")) if path.exists()), None)
-        if path is None:
-            names = (run.name for run in all_runs(results))
-            raise UsageError(f'there is no run "{given}".' + suggest(Path(given or "").name, names))
-        if not is_run(path):
-            raise UsageError(f'"{given}" is not a run folder: it has no scores.jsonl or activation.jsonl.')
-        run = RunFolder(path.resolve())
+        names = (run.name for run in all_runs(results))
+        raise UsageError(f'there is no run "{given}".' + suggest(path.name, names))
     if not (run.meta.to_json() or run.lines("scores.jsonl") or run.text("activation.jsonl").strip()):
         raise no_rows(run)
     return run

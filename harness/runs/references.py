@@ -60,13 +60,11 @@ def named_records(run: RunFolder) -> set[str]:
 def rests_on(run: RunFolder, store: Store) -> list[str]:
     """Every address that it takes to reach the run's verdicts without a call, in the order to file them."""
     carried = [kind for kind in kinds_of_trials() if kind.travels == "with its trial"]
-    return [*_pins(run, store), *walk(store, named_records(run), carried)]
-
-
-def _pins(run: RunFolder, store: Store) -> Iterator[str]:
+    pinned = []
     for key, commit in run.fixture_commits.items():
         pins = store.variants(PinHead, key) if re.fullmatch(DIGEST, key) else []
-        yield from [pin.address for pin in pins if pin.head.commit == commit][-1:]
+        pinned += [pin.address for pin in pins if pin.head.commit == commit][-1:]
+    return [*pinned, *walk(store, named_records(run), carried)]
 
 
 def stored_trial(store: Store, recorded: RecordedTrial) -> LiveTrial | None:
@@ -74,7 +72,5 @@ def stored_trial(store: Store, recorded: RecordedTrial) -> LiveTrial | None:
     if not re.fullmatch(DIGEST, key := recorded.key or ""):
         return None
     first = store.find(TrialHead, key)
-    if first and first.head.digest == recorded.digest:
-        return LiveTrial(first)
-    others = store.variants(TrialHead, key)
-    return next((LiveTrial(record) for record in others if record.head.digest == recorded.digest), None)
+    attempts = [first] if first and first.head.digest == recorded.digest else store.variants(TrialHead, key)
+    return next((LiveTrial(record) for record in attempts if record.head.digest == recorded.digest), None)

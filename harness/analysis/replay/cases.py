@@ -156,10 +156,8 @@ def _findings(
     found = [(_OF_CHECK[result.outcome], str(result)) for result in results if result.outcome != "passed"]
     # A live run has already turned away the trials that are no data, so a stored one can only be incomplete.
     if (observation.missing or not isinstance(trial.head, TrialHead)) and (fault := unusable(observation)):
-        certain = (
-            [] if observation.error or not observation.missing else [f for f in found if f[0] != "no_data"]
-        )
-        found = [*certain, ("broken", fault)]
+        partial = observation.missing and not observation.error  # then what it does show is certain
+        found = [*(finding for finding in found if partial and finding[0] != "no_data"), ("broken", fault)]
     if found and trial.cut_short:
         found = [(outcome, f"{detail} (it was cut short)") for outcome, detail in found]
     return "crew" if observation.crew else "single", found

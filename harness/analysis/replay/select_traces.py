@@ -22,6 +22,7 @@ from harness.suite.model import Condition, Definition, Task
 
 _PROMPT = re.compile(rb'"prompt":("(?:[^"\\]|\\.)*")')
 _INGESTED = "ingested"
+Families = Mapping[str, Endpoint]  # the agent of each family of trials
 Tried = TypeVar("Tried", bound=TrialInputs)
 Prompted = TypeVar("Prompted", TrialHead, IngestedHead, TrialFailure)
 
@@ -59,9 +60,9 @@ class Archive:
         stored = self._trials.get(prompt, [])
         tried = self._failures.get(prompt, [])
         families = self._families(definition, task) if stored or tried or self._damaged else {}
-        current = self._current(definition, families, stored)
+        current = self._current(definition, families, prompt)
         failed = [record for record in tried if record.head.family in families]
-        damage = self._damage(definition, families, prompt, anything=not current)
+        damage = self._damage(definition, families, None if current else prompt)
         if current:
             numbers = {record.head.number for record in failed} - {t.head.number for t in current}
             notes = [f"trial {', '.join(map(str, sorted(numbers)))} left no trace"] if numbers else []
@@ -86,34 +87,30 @@ class Archive:
             return Choice(note="the traces of this prompt are of a baseline or of another task")
         return Choice(note="no trace has this prompt", nearest=self._prompts.nearest(prompt))
 
-    def _families(self, definition: Definition, task: Task) -> dict[str, Endpoint]:
+    def _families(self, definition: Definition, task: Task) -> Families:
         """The families of the task's treatment, each with its agent: today's, or those that it asks for."""
         project, settings, fixture = self._project, self._project.settings, task.fixture
         if fixture and not (fixture := pinned_offline(project, fixture)):
             return {}
         names = [settings.adapter]
         if skip_reason(definition, settings):
-            names = [
-                n for n, config in settings.adapters.items() if {n, config.type} & {*definition.adapters}
-            ]
+            wanted = set(definition.adapters)
+            names = [name for name, config in settings.adapters.items() if wanted & {name, config.type}]
         agents = [project.endpoint(name, settings.model) for name in names]
         return {
             trial_family(settings, agent, task.prompt, fixture, definition.treatment, ()): agent
             for agent in agents
         }
 
-    def _keys(self, family: str, agent: Endpoint, number: int) -> list[str]:
-        versions = agent.tool.accepted(self._project.settings.tool_version)
+    def _keys(self, families: Families, family: str, number: int) -> list[str]:
+        versions = families[family].tool.accepted(self._project.settings.tool_version)
         return [trial_key(family, number, version) for version in versions]
 
-    def _current(
-        self, definition: Definition, families: Mapping[str, Endpoint], stored: Sequence[Record[TrialHead]]
-    ) -> list[Trial]:
-        places = sorted({(r.head.family, r.head.number) for r in stored if r.head.family in families})
-        found = (
-            find_trial(self._project.store, self._keys(family, families[family], number), definition.timeout)
-            for family, number in places
-        )
+    def _current(self, definition: Definition, families: Families, prompt: str) -> list[Trial]:
+        heads = (record.head for record in self._trials.get(prompt, []))
+        places = sorted({(head.family, head.number) for head in heads if head.family in families})
+        store = self._project.store
+        found = (find_trial(store, self._keys(families, *place), definition.timeout) for place in places)
         return [trial for trial in found if trial]
 
     def _older(self, definition: Definition, task: Task, prompt: str) -> tuple[list[Trial], str]:
@@ -131,12 +128,8 @@ class Archive:
     ) -> list[Record[Tried]]:
         """The records of an earlier form of this task's treatment."""
         others = self._fixtures[task.prompt] - {task.fixture.name if task.fixture else ""}
-        return [
-            record
-            for record in records
-            if _is_treatment(record.head, definition)
-            if not (others and self._fixture_of(record.head) in others)
-        ]
+        treated = (record for record in records if _is_treatment(record.head, definition))
+        return [record for record in treated if not (others and self._fixture_of(record.head) in others)]
 
     def _fixture_of(self, head: TrialInputs) -> str | None:
         with contextlib.suppress(Damaged):
@@ -144,19 +137,15 @@ class Archive:
             return fixture.name if fixture else ""
         return None
 
-    def _damage(
-        self, definition: Definition, families: Mapping[str, Endpoint], prompt: str, *, anything: bool
-    ) -> str | None:
-        """A damaged record under one of the task's keys; with `anything`, also one that shows its prompt."""
+    def _damage(self, definition: Definition, families: Families, prompt: str | None) -> str | None:
+        """A damaged record under one of the task's keys, or one that shows `prompt`, if that is given."""
         if not self._damaged:
             return None
         settings = self._project.settings
         numbers = range(1, max(trials_for(definition, settings), settings.max_trials or 0) + 1)
-        keys = {
-            key for family in families for n in numbers for key in self._keys(family, families[family], n)
-        }
+        keys = {key for family in families for n in numbers for key in self._keys(families, family, n)}
         for where, legible in self._damaged.items():
-            if key_of(where) in keys or (anything and legible == prompt):
+            if key_of(where) in keys or (prompt is not None and legible == prompt):
                 return self._project.store.damaged[where]
         return None
 

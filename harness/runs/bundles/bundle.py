@@ -5,6 +5,7 @@ RUN/store/...      the records and blobs that the run rests on, at their address
 """
 
 import gzip
+import re
 import shutil
 import tarfile
 import zlib
@@ -18,8 +19,9 @@ from harness import limits
 from harness.errors import UsageError
 from harness.files import relative_path
 from harness.runs.folder import RunFolder
-from harness.store.records import refuse_newer
-from harness.store.store import Stored
+from harness.runs.references import RECORD
+from harness.store.records import Damaged, part, refuse_newer
+from harness.store.store import DIGEST, KINDS, Record, Store, Stored, address, blob_address, fault_of, kind_of
 
 FORMAT = 1
 MANIFEST, STORE = "bundle.json", "store"
@@ -67,6 +69,37 @@ def check_size(files: int, size: int) -> None:
         raise BundleError(f"it has more than the limit of {limits.BUNDLE_FILES:,} entries")
     if size > limits.BUNDLE_BYTES:
         raise BundleError(f"unpacked, it is larger than the limit of {limits.BUNDLE_BYTES // limits.MB} MB")
+
+
+def vet_store(store: Store) -> None:
+    """Raise BundleError at the first file that is not a sound record or blob in its place."""
+    for path in sorted(store.root.rglob("*")):
+        where = path.relative_to(store.root).as_posix()
+        if path.is_dir() or where == "format.json":
+            continue
+        try:
+            if re.fullmatch(DIGEST, path.name) and where == blob_address(path.name):
+                store.blob(path.name)
+            else:
+                _vet_record(store, where)
+        except Damaged as error:
+            raise BundleError(str(error)) from None
+        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
+            fault = fault_of(error) if isinstance(error, ValidationError) else error
+            raise BundleError(f"{store.shown(where)} is not a well-formed record ({fault})") from None
+
+
+def _vet_record(store: Store, where: str) -> None:
+    kind, parts = KINDS.get(kind_of(where)), re.fullmatch(RECORD, where, re.ASCII)
+    if parts is None or kind is None or kind.travels == "never":
+        raise BundleError(f"{store.shown(where)} is nothing that a store takes")
+    data = store.verified(where)
+    head, variant = kind.parse(part(data, "head")), parts["variant"] or ""
+    if not head.date:
+        raise ValueError('no usable "date"')
+    if head.key != parts["key"] or where != address(kind.kind, head.key, variant) or not head.fits(variant):
+        raise BundleError(f"{store.shown(where)} holds a record that belongs at another address")
+    head.vet(Record(store, where, head, data))
 
 
 class _Unzipped(gzip.GzipFile):
@@ -123,10 +156,8 @@ def _files(archive: tarfile.TarFile) -> Iterator[tuple[str, tarfile.TarInfo]]:
             raise BundleError(f'"{relative}" is a link, which could lead out of the folder')
         if not (member.isdir() or member.isreg()) or member.issparse():
             raise BundleError(f'"{relative}" is not a plain file or folder')
-        if member.size > limits.RECORD_BYTES:
-            raise BundleError(
-                f'"{relative}" is larger than the limit of {limits.RECORD_BYTES // limits.MB} MB'
-            )
+        if member.size > (limit := limits.RECORD_BYTES):
+            raise BundleError(f'"{relative}" is larger than the limit of {limit // limits.MB} MB')
         name = relative.rpartition("/")[2]
         if member.isreg() and not name.startswith("._") and name != ".DS_Store":  # macOS adds these
             yield relative, member

@@ -1,6 +1,5 @@
 """Packing a run folder, with what it rests on and without this machine's secrets and paths, into a bundle."""
 
-import gzip
 import io
 import json
 import os
@@ -17,6 +16,7 @@ from typing import Any
 from harness import __version__
 from harness.files import encode, remove
 from harness.runs.bundles import bundle
+from harness.runs.bundles.bundle import Manifest
 from harness.runs.files import to_line
 from harness.runs.folder import RunFolder
 from harness.runs.legacy.lines import loads
@@ -55,16 +55,17 @@ class Scrubber:
     def run_file(self, relative: str, data: bytes) -> bytes:
         """A file of the run folder, cleaned. Outputs and definitions lose only secrets; a clean file, no byte."""
         data = self._redactor.data(data)
-        if relative.endswith(".jsonl") and "/" not in relative:
+        if "/" in relative:
+            return data
+        if relative.endswith(".jsonl"):
             return b"".join(self._document(line, paths=False) for line in data.splitlines(keepends=True))
-        if relative.endswith(".json") and "/" not in relative:
+        if relative.endswith(".json"):
             return self._document(data, paths=True)
-        if "/" not in relative and self.holds_path(data):
-            return encode(self._text(data.decode("utf-8", "replace")))
-        return data
+        return encode(self._text(data.decode("utf-8", "replace"))) if self.holds_path(data) else data
 
-    def record(self, kind: type[Head], data: bytes) -> bytes:
+    def record(self, store: Store, where: str) -> bytes:
         """A record with its raw output and its kind's `scrubbed` fields cleaned. No key rests on those."""
+        kind, data = KINDS.get(kind_of(where), Head), store.verified(where)
         if not (self.holds_path(data) or self.holds_secret(data)):
             return data
 
@@ -116,11 +117,8 @@ def export_run(run: RunFolder, store: Store, scrubber: Scrubber, file: Path) -> 
     file.parent.mkdir(parents=True, exist_ok=True)
     temporary = file.with_name(f".{os.urandom(6).hex()}.tmp")
     try:
-        with (
-            open(temporary, "xb") as target,
-            gzip.GzipFile("", "wb", 6, target) as zipped,
-            tarfile.open(fileobj=zipped, mode="w") as archive,
-        ):
+        # With no name, so that gzip does not record the temporary one.
+        with open(temporary, "xb") as target, tarfile.open("", "w:gz", target, compresslevel=6) as archive:
             top = tarfile.TarInfo(run.name)
             top.type, top.mode, top.mtime = tarfile.DIRTYPE, 0o755, moment
             archive.addfile(top)
@@ -139,9 +137,7 @@ def export_run(run: RunFolder, store: Store, scrubber: Scrubber, file: Path) -> 
 
 
 def _entries(run: RunFolder, store: Store, scrubber: Scrubber, packed: Packed) -> Iterator[tuple[str, bytes]]:
-    manifest = bundle.Manifest(
-        format=bundle.FORMAT, harness_version=__version__, run=run.name, exported=now()
-    )
+    manifest = Manifest(format=bundle.FORMAT, harness_version=__version__, run=run.name, exported=now())
     yield bundle.MANIFEST, json.dumps(manifest.model_dump(), indent=2).encode() + b"\n"
     for path in sorted(run.path.rglob("*")):
         relative = path.relative_to(run.path).as_posix()
@@ -152,11 +148,8 @@ def _entries(run: RunFolder, store: Store, scrubber: Scrubber, packed: Packed) -
         elif path.is_file():
             yield relative, scrubber.run_file(relative, path.read_bytes())
     for where in sorted(rests_on(run, store)):
-        kind = KINDS.get(kind_of(where), Head)
         try:
-            data = (
-                store.blob(key_of(where)) if is_blob(where) else scrubber.record(kind, store.verified(where))
-            )
+            data = store.blob(key_of(where)) if is_blob(where) else scrubber.record(store, where)
         except (Damaged, FileNotFoundError):
             packed.missing.append(where)
             continue

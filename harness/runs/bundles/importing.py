@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from blake3 import blake3
-from pydantic import ValidationError
 
 from harness.errors import StoreError, UsageError
 from harness.files import remove
@@ -18,27 +17,12 @@ from harness.graph.project import Project
 from harness.runs.bundles import bundle
 from harness.runs.bundles.bundle import BundleError
 from harness.runs.folder import LATEST, RunFolder, is_run, latest_run
-from harness.runs.references import RECORD, rests_on, stored_trial
+from harness.runs.references import rests_on, stored_trial
 from harness.runs.writing.writer import point_latest, write_json
-from harness.store import records
 from harness.store.judgments import save_absence
 from harness.store.last_verdict import LastVerdict, find_last_verdict, save_last_verdict
 from harness.store.locks import in_use, locked
-from harness.store.records import Damaged
-from harness.store.store import (
-    DIGEST,
-    KINDS,
-    Head,
-    Record,
-    Store,
-    address,
-    blob_address,
-    fault_of,
-    is_blob,
-    key_of,
-    kind_of,
-    now,
-)
+from harness.store.store import Store, is_blob, key_of, kind_of, now
 from harness.store.trials import TrialHead
 from harness.store.versions import PinHead
 
@@ -67,7 +51,7 @@ def import_bundle(project: Project, file: Path, name: str | None = None) -> Impo
         provenance = _provenance(file, run, manifest)
         bundle.check_rows(run)
         carried = Store(run.path / bundle.STORE, bundle.STORE)
-        vet_store(carried)
+        bundle.vet_store(carried)
         imported = Imported(_free_place(results, name or run.name))
         wanted = [where for where in rests_on(run, carried) if os.path.exists(carried.path(where))]
         with in_use(project.store):
@@ -147,38 +131,5 @@ def _note_verdicts(store: Store, run: RunFolder) -> None:
             if trial := stored_trial(store, recorded):
                 save_absence(store, trial, judge, recorded.silent[judge])
         if row.inputs and find_last_verdict(store, *row.key) is None:
-            judges = sorted({judge for _, judge in silent})
-            save_last_verdict(
-                store, *row.key, LastVerdict(inputs=row.inputs, status=row.status, silent=judges)
-            )
-
-
-def vet_store(store: Store) -> None:
-    """Raise BundleError at the first file that is not a sound record or blob in its place."""
-    for path in sorted(store.root.rglob("*")):
-        where = path.relative_to(store.root).as_posix()
-        if path.is_dir() or where == "format.json":
-            continue
-        try:
-            if re.fullmatch(DIGEST, path.name) and where == blob_address(path.name):
-                store.blob(path.name)
-            else:
-                _vet_record(store, where)
-        except Damaged as error:
-            raise BundleError(str(error)) from None
-        except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:
-            fault = fault_of(error) if isinstance(error, ValidationError) else error
-            raise BundleError(f"{store.shown(where)} is not a well-formed record ({fault})") from None
-
-
-def _vet_record(store: Store, where: str) -> None:
-    kind, parts = KINDS.get(kind_of(where), Head), re.fullmatch(RECORD, where, re.ASCII)
-    if parts is None or kind.travels == "never":
-        raise BundleError(f"{store.shown(where)} is nothing that a store takes")
-    data = store.verified(where)
-    head, variant = kind.parse(records.part(data, "head")), parts["variant"] or ""
-    if not head.date:
-        raise ValueError('no usable "date"')
-    if head.key != parts["key"] or where != address(kind.kind, head.key, variant) or not head.fits(variant):
-        raise BundleError(f"{store.shown(where)} holds a record that belongs at another address")
-    head.vet(Record(store, where, head, data))
+            note = LastVerdict(inputs=row.inputs, status=row.status, silent=sorted({j for _, j in silent}))
+            save_last_verdict(store, *row.key, note)

@@ -28,14 +28,10 @@ class Carried(NamedTuple):
         run = self.source
         if details := run.details(self.recorded):
             today = {name: getattr(self.entry, name) for name in ("name", "file", "known_gap")}
-            details = details.updated(
-                definition=details.definition.updated(**today, tags=list(self.entry.tags))
-            )
-        outputs = {
-            trial.place: data
-            for trial in run.trials(self.recorded)
-            if (data := run.output_or_none(trial.output)) is not None
-        }
+            definition = details.definition.updated(**today, tags=list(self.entry.tags))
+            details = details.model_copy(update={"definition": definition})
+        read = {trial.place: run.output_or_none(trial.output) for trial in run.trials(self.recorded)}
+        outputs = {place: data for place, data in read.items() if data is not None}
         return FolderItem(self.entry, self.row, details, outputs, self.activation)
 
 

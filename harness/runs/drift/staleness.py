@@ -1,6 +1,7 @@
 """Whether a recorded row still describes the tree. `staleness` and `--changed-only` both ask here."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -61,10 +62,7 @@ def changes(project: Project, run: RunFolder, row: Row, entry: Entry | None) -> 
     if row.adapter != settings.adapter:
         found.append(Difference(KINDS["env"], f"adapter changed ({row.adapter} -> {settings.adapter})"))
     if row.is_legacy:
-        return [
-            *(Difference(KINDS[group], what) for group, what in hashes.changes(project, row, entry)),
-            *found,
-        ]
+        return [Difference(KINDS[group], what) for group, what in hashes.changes(project, row, entry)] + found
     if entry.retired and not ((details := run.details(row)) and details.definition.file == entry.file):
         return [Difference(KINDS["definition"], f"it was retired, to {entry.file}", entry.file)]
     if reason := skip_reason(entry, settings):
@@ -73,11 +71,8 @@ def changes(project: Project, run: RunFolder, row: Row, entry: Entry | None) -> 
     if plan.error:
         return [Difference(KINDS["definition"], f"it cannot be run: {plan.error}", entry.file)]
     drifts = drift(row.inputs, inputs_of(project, plan), settings.tool_version)
-    own = [
-        _named(project, entry, change)
-        for change in drifts
-        if change.group != "sample" and not (found and change.part == "adapter")
-    ]
+    news = (one for one in drifts if one.group != "sample" and not (found and one.part == "adapter"))
+    own = [_named(project, entry, change) for change in news]
     if short := lacks_trials(settings, run, row, entry):
         own.append(Difference(KINDS["sample"], short))
     return [*own, *found]
@@ -142,27 +137,25 @@ def survey(
 
     Each flag in `given` replaces the recorded one, and a judges file is named from the project's folder.
     """
-    folders = [
-        settings.root / name for meta in (run.meta, *run.resumes) for name in meta.config.skill_folders
-    ]
-    projects: dict[str, Project] = {}
+    named = (name for meta in (run.meta, *run.resumes) for name in meta.config.skill_folders)
+    folders = [settings.root / name for name in named if (settings.root / name).is_dir()]
     with contextlib.ExitStack() as stack:
 
-        def opened(flags: dict[str, Any]) -> Project:
-            if (key := repr(sorted(flags.items()))) not in projects:
-                project = Project(_under(settings, flags, warn), [f for f in folders if f.is_dir()])
-                project.known_commits |= run.fixture_commits
-                projects[key] = stack.enter_context(project)
-            return projects[key]
+        @functools.cache
+        def opened(flags: frozenset[tuple[str, Any]]) -> Project:
+            project = stack.enter_context(Project(_under(settings, dict(flags), warn), folders))
+            project.known_commits |= run.fixture_commits
+            return project
 
-        if rows is None and not (rows := run.with_definitions(opened({}).suite.entries).rows):
+        if rows is None and not (rows := run.with_definitions(opened(frozenset()).suite.entries).rows):
             raise no_rows(run)
         findings = []
         for row in rows:
             flags = recorded_flags(run.meta_of(row).config)
             if row.adapter in settings.adapters:
                 flags["adapter"] = row.adapter
-            found = [] if row.status == "SKIP" else _changes(opened(flags | dict(given)), run, row, given)
+            asked = frozenset({**flags, **given}.items())
+            found = [] if row.status == "SKIP" else _changes(opened(asked), run, row, given)
             findings.append(SurveyedRow(row, found))
         return findings
 
@@ -181,11 +174,7 @@ def _changes(project: Project, run: RunFolder, row: Row, given: Mapping[str, Any
     entry = next((entry for entry in project.suite.entries if entry.id == row.id), None)
     found = changes(project, run, row, entry)
     # An old run does not record whether its number of trials came from a flag, so it is held only to a given one.
-    counted = row.is_legacy and is_hashed(row) and "trials" in given
-    if (
-        counted
-        and isinstance(entry, Definition)
-        and (short := lacks_trials(project.settings, run, row, entry))
-    ):
-        found.append(Difference(KINDS["sample"], short))
+    if "trials" in given and row.is_legacy and is_hashed(row) and isinstance(entry, Definition):
+        short = lacks_trials(project.settings, run, row, entry)
+        found += [Difference(KINDS["sample"], short)] if short else []
     return found

@@ -41,24 +41,20 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
         _ = run.meta  # this refuses a run of a newer format, whose needs are not known
     named = {key_of(where) for run in kept_runs for where in named_records(run)}
 
-    trials, failures = list(store.scan(TrialHead)), list(store.scan(FailureHead))
-    failed_trials = [record.head for record in failures if isinstance(record.head, TrialFailure)]
-    tree = TreeNeeds(project, [*(trial.head for trial in trials), *failed_trials])
+    trials, tree = list(store.scan(TrialHead)), TreeNeeds(project)
     needed = _needed(store, named | {trial.head.key for trial in trials if tree.wants(trial.head)})
-    fixtures = tree.fixtures | set(_fixtures_of(store, [one.head for one in trials if one.address in needed]))
+    in_use = tree.fixtures | set(_fixtures_of(store, [one.head for one in trials if one.address in needed]))
     blobs = (path for path in store.root.glob("blobs/*/*") if re.fullmatch(DIGEST, path.name))
     prepared = results / CACHE / "fixtures"
     paths = {
         "runs": [run.path for run in dropped],
-        "failures": [store.root / record.address for record in _spent(store, failures, tree, needed)],
+        "failures": [store.root / record.address for record in _spent(store, tree, needed)],
         **{
             kind.kind: [store.root / one.address for one in store.scan(kind) if one.address not in needed]
             for kind in _freed_kinds()
         },
         "blobs": [path for path in blobs if blob_address(path.name) not in needed],
-        "fixtures": [
-            p for p in prepared.glob("*") if re.fullmatch(DIGEST, p.name) and p.name not in fixtures
-        ],
+        "fixtures": [p for p in prepared.glob("*") if re.fullmatch(DIGEST, p.name) and p.name not in in_use],
         "damaged": list(store.root.glob("damaged/*")),
         "temporary": [
             *(path for depth in ("", "*/", "*/*/") for path in store.root.glob(f"{depth}*.tmp")),
@@ -66,9 +62,7 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
             *(path for start in (STAGED, f".{LATEST}-") for path in results.glob(start + "[0-9a-f]" * 8)),
         ],
     }
-    unknown = [
-        entry.id for entry in tree.unknown if not entry.retired and not entry.id.startswith("collisions.")
-    ]
+    unknown = [one.id for one in tree.unknown if not one.retired and not one.id.startswith("collisions.")]
     return Garbage({kind: sorted(found) for kind, found in paths.items()}, unknown)
 
 
@@ -80,12 +74,8 @@ def _freed_kinds() -> list[type[Head]]:
 def _needed(store: Store, keys: set[str]) -> set[str]:
     """The addresses that stay, given the keys that the tree and the kept runs ask for."""
     freed = _freed_kinds()
-    roots = [
-        record.address
-        for kind in KINDS.values()
-        for record in store.scan(kind)
-        if kind not in freed or record.head.key in keys
-    ]
+    records = ((kind, record) for kind in KINDS.values() for record in store.scan(kind))
+    roots = [record.address for kind, record in records if kind not in freed or record.head.key in keys]
     return set(walk(store, [*roots, *store.damaged], kinds_of_trials()))
 
 
@@ -97,11 +87,8 @@ def _old_runs(results: Path, runs: Sequence[RunFolder], keep: int | None) -> lis
     """
     if keep is None:
         return []
-    ours = [
-        r
-        for r in runs
-        if _TIMESTAMP.fullmatch(r.name) and "format" in r.meta.to_json() and not r.path.is_symlink()
-    ]
+    dated = [run for run in runs if _TIMESTAMP.fullmatch(run.name)]
+    ours = [run for run in dated if run.meta.has("format") and not run.path.is_symlink()]
     latest = latest_run(results)
     held = {path.resolve() for path in results.glob("*") if path.is_symlink()}
     held.update([latest.path.resolve()] if latest else [])
@@ -109,19 +96,16 @@ def _old_runs(results: Path, runs: Sequence[RunFolder], keep: int | None) -> lis
     return [run for run in ours[:-keep] if run.path.resolve() not in held]
 
 
-def _spent(
-    store: Store, failures: Sequence[Record[FailureHead]], tree: TreeNeeds, needed: set[str]
-) -> Iterator[Record[FailureHead]]:
+def _spent(store: Store, tree: TreeNeeds, needed: set[str]) -> Iterator[Record[FailureHead]]:
     """The failures that go. Work that is still owed keeps its last two, which show whether it hung twice."""
     trial_keys = {key_of(where) for where in needed if kind_of(where) == TrialHead.kind}
     by_key: dict[str, list[Record[FailureHead]]] = {}
-    for record in sorted(failures, key=lambda record: record.head.date):
+    for record in sorted(store.scan(FailureHead), key=lambda record: record.head.date):
         by_key.setdefault(record.head.key, []).append(record)
     for key, records in by_key.items():
         head = records[-1].head
-        wanted = (isinstance(head, TrialFailure) and tree.wants(head)) or (
-            isinstance(head, FailureOnTrial) and head.trial in trial_keys
-        )
+        of_needed_trial = isinstance(head, FailureOnTrial) and head.trial in trial_keys
+        wanted = of_needed_trial or (isinstance(head, TrialFailure) and tree.wants(head))
         done = any(store.find(kind, key) for kind in _freed_kinds())
         yield from records[:-2] if wanted and not done else records
 

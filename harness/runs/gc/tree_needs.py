@@ -10,7 +10,8 @@ from harness.files import read_text
 from harness.graph.nodes.trial import stop_on_of, trial_family
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint, Tool
-from harness.store.trials import TrialInputs
+from harness.store.failures import FailureHead
+from harness.store.trials import TrialHead, TrialInputs
 from harness.store.versions import find_pin, pin_key
 from harness.suite.adapter_config import use_adapter
 from harness.suite.loading import crowded
@@ -19,17 +20,14 @@ from harness.workspace.fixtures import fixture_digest, is_commit
 
 
 class TreeNeeds:
-    """The trials and fixtures that the current tree needs. Finding out fetches and calls nothing.
+    """The trials and fixtures that the current tree needs. Finding out fetches and calls nothing."""
 
-    `heads` are those of the stored trials and of failed attempts at one.
-    """
-
-    def __init__(self, project: Project, heads: Sequence[TrialInputs]) -> None:
+    def __init__(self, project: Project) -> None:
         self._project = project
         self._families: dict[str, Tool] = {}
         self.fixtures: set[str] = set()  # the digests of those in use
         self.unknown: list[Entry] = []  # definitions whose keys cannot be worked out
-        agents = list(self._agents(heads))
+        agents = list(self._agents())
         entries = list(project.suite.entries)
         self._known = {entry.id for entry in entries}
         entries += crowded(project.suite, [entry for entry in entries if isinstance(entry, Definition)])
@@ -38,9 +36,11 @@ class TreeNeeds:
                 self.unknown.append(entry)
         self._texts = [_letters(_text_of(entry)) for entry in self.unknown]
 
-    def _agents(self, heads: Sequence[TrialInputs]) -> Iterator[Endpoint]:
+    def _agents(self) -> Iterator[Endpoint]:
         """Each adapter with each model that it has been run with, as flags can ask for any of them."""
         project = self._project
+        records = (*project.store.scan(TrialHead), *project.store.scan(FailureHead))
+        heads = [record.head for record in records if isinstance(record.head, TrialInputs)]
         last = {head.adapter: head.tool for head in sorted(heads, key=lambda head: head.date)}
         for name in last:  # an installed adapter needs no table
             use_adapter(name, project.settings.adapters, project.settings.root)

@@ -39,8 +39,10 @@ def old_hashes(settings: Settings, files: Iterable[Path]) -> list[str]:
     contents = {path: _content(path) for path in files}
     if not contents:
         return ["no-skill"]
+    # Paths may have been taken from the repository's root, which can lie above the settings.
+    repositories = [folder for folder in settings.root.parents if (folder / ".git").exists()]
     found = []
-    for root in _roots(settings.root):
+    for root in (settings.root, *repositories[:1]):
         named = {shown_path(path, root): content for path, content in contents.items()}
         for order in _ORDERS:
             state = sha256()
@@ -49,11 +51,6 @@ def old_hashes(settings: Settings, files: Iterable[Path]) -> list[str]:
                 state.update(label + os.fsencode(name) + b"\n" + (named[name] or b""))
             found.append(state.hexdigest()[:12])
     return list(dict.fromkeys(found))
-
-
-def _roots(project: Path) -> list[Path]:
-    """The folders that paths may have been taken from: the repository's root may lie above the settings."""
-    return [project, *[folder for folder in project.parents if (folder / ".git").exists()][:1]]
 
 
 def _content(path: Path) -> bytes | None:
@@ -65,24 +62,18 @@ def _content(path: Path) -> bytes | None:
 
 def hashed_files(library: Library, definition: Definition) -> dict[str, list[Path]]:
     """What `skill_hash` and `def_hash` cover."""
-    settings = library.settings
-    name, fixtures = None, []
+    settings, name, fixtures = library.settings, None, []
     if definition.path.suffix != ".json":
-        file = validate(
-            DefinitionFile, YamlSource(definition.path, definition.file, definition.source).document
-        )
+        source = YamlSource(definition.path, definition.file, definition.source)
+        file = validate(DefinitionFile, source.document)
         name, fixtures = file.skill, [file.fixture, *(task.fixture for task in file.tasks)]
     skills = [skill.path for condition in definition.conditions for skill in condition.skills]
     if name:  # even where conditions leave it out
         skills.append(found.path if (found := library.skills.find(name)) else settings.skills[0] / name)
     steering = [settings.steering / file.name for c in definition.conditions for file in c.steering]
-    return {
-        "skill_hash": [*(file for folder in dict.fromkeys(skills) for file in _files(folder)), *steering],
-        "def_hash": [
-            definition.path,
-            *(library.fixture_file(name) or settings.fixtures / f"{name}.yaml" for name in fixtures if name),
-        ],
-    }
+    skill_files = [file for folder in dict.fromkeys(skills) for file in _files(folder)]
+    used = [library.fixture_file(name) or settings.fixtures / f"{name}.yaml" for name in fixtures if name]
+    return {"skill_hash": [*skill_files, *steering], "def_hash": [definition.path, *used]}
 
 
 def _files(folder: Path) -> list[Path]:

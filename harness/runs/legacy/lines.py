@@ -74,13 +74,6 @@ def activation_rows(lines: Sequence[ActivationLine], summary: dict[str, Any]) ->
     for skill in dict.fromkeys(line.skill for line in lines):
         results = [(line.expect, line.result) for line in lines if line.skill == skill]
         verdict, figures = summarise(results, gates)
-        yield {
-            "id": f"activation-{skill}",
-            "name": f"activation-{skill}",
-            "adapter": str(summary.get("tool") or ""),
-            "kind": "activation",
-            "skill": skill,
-            "synthesised": True,
-            **verdict._asdict(),
-            **figures,
-        }
+        name, adapter = f"activation-{skill}", str(summary.get("tool") or "")
+        about = {"id": name, "name": name, "adapter": adapter, "kind": "activation", "skill": skill}
+        yield {**about, "synthesised": True, **verdict._asdict(), **figures}

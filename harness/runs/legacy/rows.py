@@ -4,10 +4,10 @@ It scored a trial 0 when it had no data, and counted that in its means and verdi
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
 
-from harness.runs.details import Adaptive
+from harness.runs.details import Adaptive, RecordedTrial, TrialPlace, output_name
 from harness.runs.meta import Meta
 from harness.scoring.row import Fields, Row
 from harness.scoring.verdict import exact, mean
@@ -57,9 +57,7 @@ def without_zeros(row: Row, definition: Definition | None) -> Row:
 
 
 def _scores(row: Row, condition: str | None) -> list[int]:
-    return [
-        int(score or 0) for cell in row.task_scores if cell.condition == condition for score in cell.scores
-    ]
+    return [int(x or 0) for cell in row.task_scores if cell.condition == condition for x in cell.scores]
 
 
 def _stands(failed: bool, own: list[int], others: list[int], gates: dict[str, Fraction]) -> bool:
@@ -84,11 +82,9 @@ def annotated(row: Row, recorded: Row) -> Row:
     zeros = sum(not score for cell in row.task_scores for score in cell.scores)
     fields: Fields = {"no_interval": "the bash harness recorded none", "unscored": zeros}
     if zeros:
-        fields["warnings"] = [
-            *row.warnings,
-            f"{zeros} {'trial' if zeros == 1 else 'trials'} unscored, usually after a timeout. "
-            "The bash harness wrote 0 for each, and its means and verdict may rest on that",
-        ]
+        counted = f"{zeros} {'trial' if zeros == 1 else 'trials'} unscored, usually after a timeout."
+        doubt = "The bash harness wrote 0 for each, and its means and verdict may rest on that"
+        fields["warnings"] = [*row.warnings, f"{counted} {doubt}"]
     for condition, figures in zip(row.roles, (["score", "with_score"], ["without_score"]), strict=True):
         if (scores := _scores(row, condition)) and not any(scores):
             fields |= dict.fromkeys(["delta", *figures])
@@ -96,6 +92,21 @@ def annotated(row: Row, recorded: Row) -> Row:
                 was = f"recorded as {recorded.status}: {recorded.reason}"
                 fields["reason"] = f"no trial of {condition} was scored ({was})"
     return row.updated(**fields)
+
+
+def trials(row: Row) -> Iterator[RecordedTrial]:
+    """The trials that a row lists. One that the bash harness scored 0 has neither a score nor a cause."""
+    for cell in row.task_scores:
+        causes, scores = {one.trial: one.cause for one in cell.causes}, iter(cell.scores)
+        for number in range(1, len(cell.scores) + len(causes) + 1):
+            yield RecordedTrial(
+                task=cell.task,
+                condition=cell.condition,
+                trial=number,
+                score=None if number in causes else next(scores, None) or None,
+                cause=causes.get(number),
+                output=output_name(row.name, TrialPlace(cell.task, cell.condition, number)),
+            )
 
 
 def gates_missed(row: Row) -> dict[str, Fraction]:
@@ -106,7 +117,12 @@ def gates_missed(row: Row) -> dict[str, Fraction]:
 
 def needed_adapters(row: Row) -> list[str]:
     before, _, names = row.reason.partition("needs adapter:")
-    words = [] if before else [word.strip("`*[]\"'") for word in re.split(r"[\s,/]+", names)]
+    return [] if before else adapter_names(names)
+
+
+def adapter_names(text: str) -> list[str]:
+    """The adapters in a list that a person, or the bash harness, wrote out."""
+    words = (word.strip("`*[]\"'") for word in re.split(r"[\s,/]+", text))
     return [ALIASES.get(word, word) for word in words if word and word != "or"]
 
 
