@@ -57,10 +57,9 @@ def parse_json(line: str | bytes) -> Any:
 def _too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(limits.EVENT_DEPTH):
-        inner = (
-            one.values() if isinstance(one, dict) else one for one in level if isinstance(one, dict | list)
-        )
-        if not (level := [item for items in inner for item in items]):
+        nested = [one for one in level if isinstance(one, dict | list)]
+        level = [item for one in nested for item in (one.values() if isinstance(one, dict) else one)]
+        if not level:
             return False
     return True
 

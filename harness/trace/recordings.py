@@ -1,6 +1,7 @@
 """Reading a recording made elsewhere: finding its format, and the traces in it."""
 
 from collections.abc import Iterator, Sequence
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -8,37 +9,40 @@ from typing import NamedTuple
 from harness import limits
 from harness.errors import InputError
 from harness.files import read_bytes
-from harness.trace.formats import (
-    agy,
-    atif,
-    claude_session,
-    claude_stream,
-    codex_session,
-    codex_stream,
-    gemini_stream,
-    kiro,
-    opencode_stream,
-)
-from harness.trace.formats.fields import Record
+from harness.trace.fields import Record, table
 from harness.trace.lines import Line, read_lines
 from harness.trace.salvage import Found, salvage, split
 from harness.trace.tree import Event, TraceError, build_tree
 
 EVENTS = "events"
-FORMATS: dict[str, ModuleType] = {
-    "atif": atif,
-    "claude-code-stream": claude_stream,
-    "claude-code-session": claude_session,
-    "codex-session": codex_session,
-    "codex-stream": codex_stream,
-    "gemini-stream": gemini_stream,
-    "opencode-stream": opencode_stream,
-    "kiro-cli": kiro,
-    "agy": agy,
+
+
+class Format(NamedTuple):
+    """Another program's format, and how to tell apart streams of it that were appended to one file."""
+
+    module: str  # its reader, in `formats`
+    opening: Record | None = None  # fields that only a stream's first record has
+    session_field: str | None = None  # names the stream; without one, each opening record begins another
+
+    @property
+    def reader(self) -> ModuleType:
+        return import_module(f"harness.trace.formats.{self.module}")
+
+    def opens(self, record: Record) -> bool:
+        return self.opening is not None and self.opening.items() <= record.items()
+
+
+FORMATS = {
+    "atif": Format("atif"),
+    "claude-code-stream": Format("claude_stream", {"type": "system", "subtype": "init"}, "session_id"),
+    "claude-code-session": Format("claude_session"),
+    "codex-session": Format("codex_session"),
+    "codex-stream": Format("codex_stream", {"type": "thread.started"}, "thread_id"),
+    "gemini-stream": Format("gemini_stream", {"type": "init"}, "session_id"),
+    "opencode-stream": Format("opencode_stream"),
+    "kiro-cli": Format("kiro", {"type": "runStarted"}),
+    "agy": Format("agy", {"event": "init"}),
 }
-# How to tell apart streams that were appended to one file: by a field that names each, or by its first record.
-_SESSION_FIELDS = {claude_stream: "session_id", gemini_stream: "session_id", codex_stream: "thread_id"}
-_OPENINGS = {kiro: ("type", "runStarted"), agy: ("event", "init")}
 _OWN_TYPES = ("prompt", "message", "tool_call", "tool_result", "delegate", "skill_load", "error")
 
 
@@ -75,7 +79,7 @@ def _read(lines: list[Line], file: str, path: Path | None) -> Recording:
         return Recording(file, None, faults=[*faults, InputError(file, None, cause)])
     if name == EVENTS:
         return Recording(file, name, *salvage(lines, file))
-    reader = FORMATS[name]
+    reader = FORMATS[name].reader
     companions = reader.companions(path) if path and hasattr(reader, "companions") else []
     files = {file: lines}
     for other in companions:
@@ -86,16 +90,12 @@ def _read(lines: list[Line], file: str, path: Path | None) -> Recording:
     if any(mark in line.text for _, line in bad for mark in "{}"):  # the rest is a program's chatter
         faults.append(InputError(file, None, "its trace is left out, since a part of it cannot be read"))
         return Recording(file, name, traces, faults, companions)
-    for session in _sessions([line for own in files.values() for line in own], reader):
+    for session in _sessions([line for own in files.values() for line in own], FORMATS[name]):
+        start = session[0].number
         try:
-            events = reader.to_events(_records(session))
-            # ATIF also gives an environment's feedback as the user's steps, so only the first is a prompt.
-            parts = [events] if reader is atif else _turns(events)
-            traces += [Found(session[0].number, build_tree(part)) for part in parts]
+            traces += [Found(start, build_tree(events)) for events in _traces(_records(session), name)]
         except TraceError as error:
-            faults.append(
-                InputError(file, session[0].number, f"the trace that begins here is left out: {error}")
-            )
+            faults.append(InputError(file, start, f"the trace that begins here is left out: {error}"))
     return Recording(file, name, traces, faults, companions)
 
 
@@ -108,31 +108,30 @@ def _format_of(records: list[Record]) -> str | None:
     if any(record.get("type") == "prompt" and "text" in record for record in records):
         return EVENTS
     own = EVENTS if any(record.get("type") in _OWN_TYPES for record in records) else None
-    return next((name for name, reader in FORMATS.items() if reader.recognises(records)), own)
+    return next((name for name, each in FORMATS.items() if each.reader.recognises(records)), own)
 
 
-def _sessions(lines: list[Line], reader: ModuleType) -> Iterator[list[Line]]:
+def _sessions(lines: list[Line], its: Format) -> Iterator[list[Line]]:
     """The lines of each of the streams that were appended to one file."""
     start, current = 0, None
     for position, line in enumerate(lines):
-        if isinstance(line.value, dict) and (session := _session_of(line.value, position, reader)):
-            if current and session != current:
+        record = table(line.value)
+        session = record.get(its.session_field) if its.session_field else its.opens(record)
+        if session:
+            if current and (session != current or not its.session_field):
                 yield lines[start:position]
                 start = position
             current = session
     yield lines[start:]
 
 
-def _session_of(record: Record, position: int, reader: ModuleType) -> object:
-    if reader in _OPENINGS:
-        field, opening = _OPENINGS[reader]
-        return record.get(field) == opening and position + 1
-    return record.get(_SESSION_FIELDS[reader]) if reader in _SESSION_FIELDS else None
-
-
-def _turns(events: list[Event]) -> list[list[Event]]:
-    """A trace for each prompt of a conversation. Its totals belong to no single one, so they are dropped."""
-    pieces = split(events)
-    if len(pieces) < 2:
+def _traces(records: list[Record], name: str) -> list[list[Event]]:
+    """The events of a trace for each prompt of one stream. Its totals belong to none of several, and are dropped."""
+    its = FORMATS[name]
+    if its.session_field and sum(its.opens(one) and its.session_field not in one for one in records) > 1:
+        raise TraceError(f'it holds several runs, and no "{its.session_field}" to tell them apart')
+    events = its.reader.to_events(records)
+    # ATIF also gives an environment's feedback as the user's steps, so only the first is a prompt.
+    if name == "atif" or len(pieces := split(events)) < 2:
         return [events]
     return [[events[n] for n in piece.positions if events[n]["type"] != "usage"] for piece in pieces]

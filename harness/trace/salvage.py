@@ -109,6 +109,7 @@ class _Gap(NamedTuple):
 
 
 def salvage(lines: Sequence[Line], file: str) -> tuple[list[Found], list[InputError]]:
+    """The sound traces in a file of events, and the faults of the rest."""
     lines = [_validated(line) for line in lines]
     faults = [line.error(file) for line in lines if line.fault]
     unnamed = any(not line.fault and not line.value.get("run") for line in lines)
@@ -135,9 +136,8 @@ def salvage(lines: Sequence[Line], file: str) -> tuple[list[Found], list[InputEr
                 raise TraceError(f"line {lost} may be part of it")
             tree = build_tree(own)
             if piece.stray:
-                raise TraceError(
-                    f'run "{piece.root}" is an orphan: it has no prompt, and nothing delegates to it'
-                )
+                cause = "it has no prompt, and nothing delegates to it"
+                raise TraceError(f'run "{piece.root}" is an orphan: {cause}')
             found.append(Found(start, tree))
         except TraceError as error:
             faults.append(InputError(file, start, f"the trace that begins here is left out: {error}"))

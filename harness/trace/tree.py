@@ -28,11 +28,8 @@ class Tree(NamedTuple):
             run, events = stack[-1]
             for event in events:
                 yield run, event
-                if (
-                    event["type"] == "delegate"
-                    and (child := event["child"]) in self.runs
-                    and child not in entered
-                ):
+                child = event["child"] if event["type"] == "delegate" else None
+                if child in self.runs and child not in entered:
                     entered.add(child)
                     stack.append((child, iter(self.runs[child])))
                     break
@@ -46,10 +43,9 @@ def build_tree(events: Iterable[Event]) -> Tree:
     if not runs:
         raise TraceError("there are no events")
     roots = find_roots(runs)
-    root = UNNAMED if UNNAMED in runs or not roots else roots[0]
-    if root not in runs:
-        root = next(iter(runs))  # every run is someone's child, so subtree() meets the cycle
-    tree = subtree(runs, root)
+    # Without a root every run is someone's child, and `_subtree` meets the cycle.
+    root = UNNAMED if UNNAMED in runs else next(iter(roots or runs))
+    tree = _subtree(runs, root)
     for run in roots:
         if run != root:
             raise TraceError(f'run "{run}" is an orphan: nothing delegates to it')
@@ -72,7 +68,7 @@ def find_roots(runs: dict[str, list[Event]]) -> list[str]:
     return [run for run in runs if run not in children]
 
 
-def subtree(runs: dict[str, list[Event]], root: str) -> Tree:
+def _subtree(runs: dict[str, list[Event]], root: str) -> Tree:
     """The trace below `root`, out of grouped events that may hold others too."""
     found: dict[str, list[Event]] = {}
     pending: list[tuple[str, ...]] = [(root,)]
@@ -81,14 +77,17 @@ def subtree(runs: dict[str, list[Event]], root: str) -> Tree:
         run = path[-1]
         if run in path[:-1]:
             raise TraceError("delegations form a cycle: " + " -> ".join(name or "root" for name in path))
-        if len(path) > limits.TRACE_DEPTH + 1:
-            raise TraceError(f"sub-agents nest deeper than the limit of {limits.TRACE_DEPTH}")
+        check_depth(len(path) - 1)
         if run in runs and run not in found:
             found[run] = _in_order(run, runs[run])
-            pending += [
-                (*path, event["child"]) for event in reversed(found[run]) if event["type"] == "delegate"
-            ]
+            children = [event["child"] for event in found[run] if event["type"] == "delegate"]
+            pending += [(*path, child) for child in reversed(children)]
     return Tree(root, found)
+
+
+def check_depth(depth: int) -> None:
+    if depth > limits.TRACE_DEPTH:
+        raise TraceError(f"sub-agents nest deeper than the limit of {limits.TRACE_DEPTH}")
 
 
 def seq_order(events: Sequence[Event]) -> list[int]:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.trace.formats.skill_loads import skills_printed
+from harness.trace.skill_loads import skills_printed
 
 FILE = ".agents/skills/jar/SKILL.md"
 TEXT = "---\nname: jar\ndescription: For jars.\n---\nHold it.\n"

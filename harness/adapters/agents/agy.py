@@ -12,9 +12,9 @@ from harness.adapters.program import Launch, ProgramAdapter, plain_text
 from harness.adapters.protocol import Reply, Request
 from harness.execution.process import Finished
 from harness.files import encode
+from harness.trace.fields import Record
 from harness.trace.formats import agy
-from harness.trace.formats.fields import Record
-from harness.trace.formats.transcript import failure
+from harness.trace.transcript import failure
 
 _STATE = ".gemini/antigravity-cli"
 _TOKEN = "antigravity-oauth-token"  # where there is no keyring

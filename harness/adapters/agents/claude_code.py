@@ -11,8 +11,8 @@ from harness.adapters.helpers.user_state import merged, pick, read_settings, wri
 from harness.adapters.program import Launch, ProgramAdapter
 from harness.adapters.protocol import Reply, Request
 from harness.execution.process import Finished
+from harness.trace.fields import Record, decoded, table, texts
 from harness.trace.formats import claude_stream
-from harness.trace.formats.fields import Record, decoded, table, texts
 
 _COMMON = (
     *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
@@ -108,7 +108,7 @@ class ClaudeCode(ProgramAdapter):
         excluded = [
             glob.escape(p.as_posix().rstrip("/")) + "/" + name for p in above for name in _INSTRUCTIONS
         ]
-        excluded += texts(given.get("claudeMdExcludes"))
+        excluded += texts(given, "claudeMdExcludes")
         return merged(self._login(), {"disableBundledSkills": True}, given, {"claudeMdExcludes": excluded})
 
 

@@ -9,8 +9,8 @@ from harness.adapters.helpers.user_state import lend, merged, pick, read_logins,
 from harness.adapters.program import Launch, ProgramAdapter
 from harness.adapters.protocol import Reply, Request
 from harness.execution.process import Finished
+from harness.trace.fields import Record, text
 from harness.trace.formats import codex_session, codex_stream
-from harness.trace.formats.fields import Record, text
 
 _LOGIN = (
     *("model_provider", "model_providers", "oss_provider", "openai_base_url", "chatgpt_base_url"),

@@ -11,9 +11,9 @@ from harness.adapters.helpers.user_state import lend, merged, pick, read_setting
 from harness.adapters.program import Launch, ProgramAdapter, plain_text
 from harness.adapters.protocol import Reply, Request
 from harness.execution.process import Finished
+from harness.trace.fields import Record, table
 from harness.trace.formats import crush_database
-from harness.trace.formats.fields import Record, table
-from harness.trace.formats.transcript import Transcript, failure
+from harness.trace.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, TraceError
 
 _TOOLS = (
@@ -67,7 +67,8 @@ class Crush(ProgramAdapter):
         answer = plain_text(finished.stdout).strip()
         if finished.code or not answer or database.exists() or _COMPLAINT.search(plain_text(finished.stderr)):
             raise TraceError("it saved no conversation in crush.db")
-        transcript = Transcript(complete=True)
+        transcript = Transcript()
+        transcript.complete = True
         transcript.say(UNNAMED, answer)
         return reply_from(self.name, transcript, finished, ("calls", "skills"))
 

@@ -15,9 +15,9 @@ from harness.adapters.helpers.user_state import (
 from harness.adapters.program import Launch, ProgramAdapter, plain_text
 from harness.adapters.protocol import Reply, Request
 from harness.execution.process import Finished
+from harness.trace.fields import Record, table
 from harness.trace.formats import gemini_stream
-from harness.trace.formats.fields import Record, table
-from harness.trace.formats.transcript import Transcript, failure
+from harness.trace.transcript import Transcript, failure
 
 _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env")
 _BUILT_IN_SKILLS = ("skill-creator", "antigravity-support")

@@ -7,9 +7,9 @@ from pathlib import Path
 from harness.adapters.program import plain_text
 from harness.execution.process import Finished
 from harness.trace.events import parse_json
+from harness.trace.fields import Record, table
 from harness.trace.formats import kiro_conversation
-from harness.trace.formats.fields import Record, table
-from harness.trace.formats.transcript import Transcript, failure
+from harness.trace.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, TraceError
 
 # Only colour tells the "> " that opens a message from one in the agent's own text.

@@ -12,9 +12,9 @@ from harness.adapters.helpers.user_state import merged, pick, read_settings, wri
 from harness.adapters.program import Launch, ProgramAdapter, plain_text
 from harness.adapters.protocol import Reply, Request
 from harness.execution.process import Finished
+from harness.trace.fields import Record, decoded, table, text, total
 from harness.trace.formats import opencode_stream
-from harness.trace.formats.fields import Record, decoded, table, text, total
-from harness.trace.formats.transcript import failure
+from harness.trace.transcript import failure
 
 # It prints nothing else while it retries, so its log is the only sign of that.
 _ARGS = ("run", "--format", "json", "--auto", "--pure", "--print-logs", "--log-level", "ERROR")
@@ -113,7 +113,7 @@ def _records(messages: list[Record], parts: list[Record]) -> list[Record]:
             continue
         common = {"sessionID": row.get("session_id"), "model": message.get("modelID")}
         for part in parts_of.get(row.get("id"), []):
-            kind = _RECORD_OF_PART.get(text(part.get("type")))
+            kind = _RECORD_OF_PART.get(text(part, "type"))
             if not (kind == "text" and message.get("summary")):  # of its own history, when that grew too long
                 records.append({**common, "type": kind, "part": part})
         if message.get("error"):

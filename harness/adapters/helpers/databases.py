@@ -4,7 +4,7 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
-from harness.trace.formats.fields import Record
+from harness.trace.fields import Record
 from harness.trace.tree import TraceError
 
 _JOURNAL_MODE, _WRITE_AHEAD = 18, b"\x02"  # in the file's header

@@ -7,8 +7,8 @@ from pathlib import Path
 from harness.adapters.protocol import Capability, Reply, Request
 from harness.execution.process import Finished
 from harness.trace.events import parse_json, parse_lines
-from harness.trace.formats.fields import Record
-from harness.trace.formats.transcript import Transcript
+from harness.trace.fields import Record
+from harness.trace.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
 
 _REFUSED = (401, 403)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.store.secrets import Redactor
 from harness.suite.parsing import without_comments
-from harness.trace.formats.fields import Record, decoded, table
+from harness.trace.fields import Record, decoded, table
 
 # Where agents keep skills and instructions, in a home folder and in its `.config`. They read one another's.
 _AGENT_FOLDERS = {"agents", "claude", "codex", "opencode", "crush", "gemini", "kiro", "cursor", "agents.md"}

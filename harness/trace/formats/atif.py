@@ -2,23 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from harness import limits
 from harness.errors import HarnessError
 from harness.files import is_inside, read_text, relative_path
 from harness.trace.events import parse_json
-from harness.trace.formats.fields import Record, content_text, decoded, need, table, tables, text, total
-from harness.trace.formats.skill_loads import skills_loaded
-from harness.trace.formats.transcript import Transcript
-from harness.trace.tree import UNNAMED, Event, TraceError
+from harness.trace.fields import Record, content_text, decoded, need, summed, table, tables, text, total
+from harness.trace.transcript import Transcript
+from harness.trace.tree import UNNAMED, Event, TraceError, check_depth
 
-_FIGURES = {"input_tokens": "prompt_tokens", "output_tokens": "completion_tokens", "cost_usd": "cost_usd"}
-Amounts = dict[str, Any]
+_FIGURES = ("prompt_tokens", "completion_tokens", "cost_usd")
 
 
 def recognises(records: list[Record]) -> bool:
-    return bool(records) and text(records[0].get("schema_version")).startswith("ATIF-")
+    return bool(records) and text(records[0], "schema_version").startswith("ATIF-")
 
 
 def to_events(records: list[Record]) -> list[Event]:
@@ -29,12 +26,11 @@ def to_events(records: list[Record]) -> list[Event]:
     usage = reader.run(UNNAMED, records[0], depth=0)
     if reader.files:
         raise TraceError("there is a second trajectory that the first does not refer to")
-    transcript = reader.transcript
-    if all(event["type"] == "prompt" for event in transcript.events):
+    if all(event["type"] == "prompt" for event in reader.events):
         raise TraceError("the trajectory has no step by the agent")
-    model = reader.model or text(table(records[0], "agent").get("model_name"))
-    transcript.usage(UNNAMED, model=model, **usage)
-    return transcript.checked()
+    model = reader.model or text(records[0], "agent", "model_name")
+    reader.usage(UNNAMED, model, *map(usage.get, _FIGURES))
+    return reader.checked()
 
 
 def companions(path: Path) -> list[Path]:
@@ -66,30 +62,30 @@ def _locate(name: str, folder: Path, top: Path) -> Path | None:
 def _file_names(document: Record, depth: int) -> Iterator[str]:
     if depth > limits.TRACE_DEPTH:
         return
-    embedded = tables(document.get("subagent_trajectories"))
+    embedded = tables(document, "subagent_trajectories")
     ids = [_id(child) for child in embedded]
     for step in _new_steps(document):
         for result in _results(step):
-            for ref in tables(result.get("subagent_trajectory_ref")):
+            for ref in tables(result, "subagent_trajectory_ref"):
                 if child := _take(embedded, ref):
                     yield from _file_names(child, depth + 1)
                 elif not (_id(ref) and _id(ref) in ids):
-                    yield text(ref.get("trajectory_path"))
+                    yield text(ref, "trajectory_path")
     for child in embedded:
         yield from _file_names(child, depth + 1)
-    yield text(document.get("continued_trajectory_ref"))
+    yield text(document, "continued_trajectory_ref")
 
 
 def _new_steps(document: Record) -> list[Record]:
-    return [step for step in tables(document.get("steps")) if not step.get("is_copied_context")]
+    return [step for step in tables(document, "steps") if not step.get("is_copied_context")]
 
 
 def _results(step: Record) -> list[Record]:
-    return tables(table(step, "observation").get("results"))
+    return tables(step, "observation", "results")
 
 
 def _id(record: Record) -> str:
-    return text(record.get("trajectory_id"))
+    return text(record, "trajectory_id")
 
 
 def _take(embedded: list[Record], ref: Record) -> Record | None:
@@ -97,31 +93,29 @@ def _take(embedded: list[Record], ref: Record) -> Record | None:
     return None if at is None else embedded.pop(at)
 
 
-class _Reader:
+class _Reader(Transcript):
     def __init__(self, files: list[Record]) -> None:
-        self.transcript, self.files, self.model, self.children = Transcript(), list(files), "", 0
+        super().__init__()
+        self.files = files
         self.paths: set[str] = set()
 
-    def run(self, run: str, document: Record, depth: int) -> Amounts:
+    def run(self, run: str, document: Record, depth: int) -> Record:
         """Add one agent's events, and return what it and its sub-agents used."""
-        if depth > limits.TRACE_DEPTH:
-            raise TraceError(f"sub-agents nest deeper than the limit of {limits.TRACE_DEPTH}")
-        usages: list[Amounts] = []
+        check_depth(depth)
+        usages: list[Record] = []
         while True:
             if not isinstance(steps := document.get("steps"), list) or len(tables(steps)) < len(steps):
                 raise TraceError('a trajectory needs "steps" as a list of objects')
-            embedded = tables(document.get("subagent_trajectories"))
+            embedded = tables(document, "subagent_trajectories")
             seen: set[str] = set()
             for step in _new_steps(document):
-                usages.append(
-                    {ours: total(table(step, "metrics").get(its)) for ours, its in _FIGURES.items()}
-                )
+                usages.append({key: total(table(step, "metrics").get(key)) for key in _FIGURES})
                 for ref in self._step(run, step):
-                    if not (_id(ref) in seen or text(ref.get("trajectory_path")) in self.paths):
+                    if not (_id(ref) in seen or text(ref, "trajectory_path") in self.paths):
                         seen |= {_id(ref)} - {""}
                         usages.append(self._delegate(run, _take(embedded, ref) or self._file(ref), depth))
             usages += [self._delegate(run, child, depth) for child in embedded]  # those that no step names
-            if not (following := text(document.get("continued_trajectory_ref"))):
+            if not (following := text(document, "continued_trajectory_ref")):
                 return _total_usage(usages, table(document, "final_metrics"))
             if not self.files:
                 raise TraceError(f"the trajectory continues in {following}, which is not beside it")
@@ -129,7 +123,7 @@ class _Reader:
 
     def _file(self, ref: Record) -> Record | None:
         """The trajectory that `ref` names by path: the next file, unless their ids show that it is missing."""
-        if not (path := text(ref.get("trajectory_path"))):
+        if not (path := text(ref, "trajectory_path")):
             return None
         self.paths.add(path)
         for key in ("trajectory_id", "session_id"):
@@ -137,57 +131,47 @@ class _Reader:
                 return self.files.pop(0) if ref[key] == self.files[0][key] else None
         return self.files.pop(0) if self.files else None
 
-    def _delegate(self, run: str, document: Record | None, depth: int) -> Amounts:
-        self.children += 1
-        child = f"subagent-{self.children}"  # the format's own ids are unique only among siblings
-        self.transcript.delegate(run, child, text(table(document, "agent").get("name")))
+    def _delegate(self, run: str, document: Record | None, depth: int) -> Record:
+        child = f"subagent-{len(self.children) + 1}"  # the format's ids are unique only among siblings
+        self.delegate(run, child, text(document, "agent", "name"))
         return {} if document is None else self.run(child, document, depth + 1)
 
     def _step(self, run: str, step: Record) -> Iterator[Record]:
         """Add a step's events, yielding each reference to a sub-agent where that one's events belong."""
-        transcript, source, words = self.transcript, step.get("source"), content_text(step.get("message"))
+        source, words = step.get("source"), content_text(step, "message")
         if source == "user":
-            transcript.add(run, "prompt", text=words)
+            self.add(run, "prompt", text=words)
         elif source == "agent":
-            transcript.say(run, words)
+            self.say(run, words)
             if run == UNNAMED:
-                self.model = text(step.get("model_name")) or self.model
+                self.model = text(step, "model_name") or self.model
         elif source != "system":
             raise TraceError('the "source" of a step must be "system", "user" or "agent"')
         calls: list[tuple[str, str]] = []
-        for use in tables(step.get("tool_calls")):
+        for use in tables(step, "tool_calls"):
             given = call = need(use, "tool_call_id", "a tool call")
-            if (run, call) in transcript.calls:  # some agents number their calls afresh in each step
-                call = f"{given}-{len(transcript.calls)}"
-            transcript.call(
-                run, call, need(use, "function_name", "a tool call"), table(decoded(use.get("arguments")))
-            )
+            if (run, call) in self.calls:  # some agents number their calls afresh in each step
+                call = f"{given}-{len(self.calls)}"
+            name = need(use, "function_name", "a tool call")
+            self.call(run, call, name, table(decoded(use.get("arguments"))))
             calls.append((given, call))
         results = _results(step)
         for position, result in enumerate(results):
-            yield from tables(result.get("subagent_trajectory_ref"))
-            if named := text(result.get("source_call_id")):
+            yield from tables(result, "subagent_trajectory_ref")
+            if named := text(result, "source_call_id"):
                 answered = [dict(calls).get(named, named)]
             else:  # one result for all, as a terminal's screen is, or one for each
                 answered = [call for at, (_, call) in enumerate(calls) if len(results) == 1 or at == position]
-            for call in answered:
-                self._result(run, call, result, step)
-
-    def _result(self, run: str, call: str, result: Record, step: Record) -> None:
-        if made := self.transcript.calls.get((run, call)):
             # The format has no status; Harbor's converters keep the agent's own among the extras.
-            extras = (table(result, "extra"), table(step, "extra") if len(_results(step)) == 1 else {})
+            extras = (table(result, "extra"), table(step, "extra") if len(results) == 1 else {})
             failed = any(extra.get(key) for extra in extras for key in ("is_error", "tool_result_is_error"))
-            output = content_text(result.get("content"))
-            self.transcript.result(run, call, output, "error" if failed else "ok")
-            if not failed:
-                self.transcript.load(run, *skills_loaded(made["name"], made["args"], output))
+            for call in answered:
+                if (run, call) in self.calls:
+                    output = content_text(result, "content")
+                    self.result_with_loads(run, call, output, "error" if failed else "ok")
 
 
-def _total_usage(usages: list[Amounts], final: Record) -> Amounts:
+def _total_usage(usages: list[Record], final: Record) -> Record:
     """The larger of the steps' sums and the final figures, which under some agents omit sub-agents."""
-    counts = {
-        ours: (total(*(usage.get(ours) for usage in usages)), total(final.get(f"total_{its}")))
-        for ours, its in _FIGURES.items()
-    }
+    counts = {key: (summed(usages, key), total(final.get(f"total_{key}"))) for key in _FIGURES}
     return {name: max((n for n in pair if n is not None), default=None) for name, pair in counts.items()}

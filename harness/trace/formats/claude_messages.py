@@ -2,9 +2,9 @@
 
 import re
 
-from harness.trace.formats.fields import Record, content_text, need, table, tables, text, total
-from harness.trace.formats.skill_loads import skill_at, skills_printed
-from harness.trace.formats.transcript import Transcript
+from harness.trace.fields import Record, content_text, need, summed, table, tables, text, total
+from harness.trace.skill_loads import skill_at
+from harness.trace.transcript import Transcript
 from harness.trace.tree import UNNAMED, TraceError
 
 DELEGATING_TOOLS = ("Agent", "Task")
@@ -14,46 +14,45 @@ _NOT_TYPED = ("<local-command-", "<task-notification>", "[Request interrupted")
 _NOT_A_MODEL = "<synthetic>"
 
 
-class Conversation:
-    """Collects those records into a transcript. A sub-agent's run is named after the call that started it."""
+class Conversation(Transcript):
+    """A transcript of those records. A sub-agent's run is named after the call that started it."""
 
     def __init__(self) -> None:
-        self.transcript = Transcript()
+        super().__init__()
         self.denied: set[str] = set()  # calls
-        self.model = ""
         self._owners: dict[str, str] = {}  # the run that made each call
         self._requests: dict[str, Record] = {}  # a message's usage is repeated with each of its blocks
         self._command: str | None = None  # the last prompt was this slash command
 
-    def delegate(self, call: str, agent: str = "") -> None:
-        if call in self.transcript.children:
+    def begin_child(self, call: str, agent: str = "") -> None:
+        if call in self.children:
             return
         if call not in self._owners:
             raise TraceError(f'a sub-agent answers the call "{call}", which was never made')
         run = self._owners[call]
-        made = self.transcript.calls[run, call]
+        made = self.calls[run, call]
         if made["name"] == "Skill":  # one that runs in a context of its own has loaded by now
-            self.transcript.load(run, _skill_named(made["args"]))
-        agent = agent or text(made["args"].get("subagent_type")) or "general-purpose"
-        self.transcript.delegate(run, call, agent)
+            self.load(run, _skill_named(made["args"]))
+        agent = agent or text(made["args"], "subagent_type") or "general-purpose"
+        self.delegate(run, call, agent)
 
     def assistant(self, run: str, record: Record) -> None:
         message = _message(record)
         if record.get("error") or record.get("isApiErrorMessage"):
             status = record.get("api_error_status", record.get("apiErrorStatus"))
-            self.transcript.fail(run, content_text(message["content"]), status)
+            self.fail(run, content_text(message["content"]), status)
             return
-        if (model := text(message.get("model"))) != _NOT_A_MODEL:
-            self._requests[text(message.get("id"))] = table(message, "usage")
+        if (model := text(message, "model")) != _NOT_A_MODEL:
+            self._requests[text(message, "id")] = table(message, "usage")
             if not run and model:
                 self.model = model
         for block in _blocks(message):
             if block.get("type") == "text":
-                self.transcript.say(run, need(block, "text", "a text block"))
+                self.say(run, need(block, "text", "a text block"))
             elif block.get("type") == "tool_use":
                 call = need(block, "id", "a tool call")
                 self._owners[call] = run
-                self.transcript.call(run, call, need(block, "name", "a tool call"), table(block, "input"))
+                self.call(run, call, need(block, "name", "a tool call"), table(block, "input"))
 
     def user(self, run: str, record: Record) -> None:
         message = _message(record)
@@ -69,10 +68,10 @@ class Conversation:
 
     def _skill_body(self, run: str, folder: str) -> None:
         if self._command and not run:
-            self.transcript.load(run, self._command)
+            self.load(run, self._command)
             self._command = None
         # A skill also answers to the name in its front matter. A plugin's keeps its prefix.
-        loads = [event for event in self.transcript.events if event["type"] == "skill_load"]
+        loads = [event for event in self.events if event["type"] == "skill_load"]
         name, names = skill_at(f"{folder}/SKILL.md"), [load["skill"] for load in loads]
         if name and names and name not in names and ":" not in names[-1]:
             loads[-1]["skill"] = name
@@ -81,53 +80,40 @@ class Conversation:
         if words.startswith(_NOT_TYPED):
             return
         command = _COMMAND.search(words) if words.startswith("<command-") else None
-        self.transcript.add(
-            run, "prompt", text=f"/{command[1]} {command[2] or ''}".strip() if command else words
-        )
+        self.add(run, "prompt", text=f"/{command[1]} {command[2] or ''}".strip() if command else words)
         self._command = command[1] if command else None
-        if self._command in (self.transcript.offered or ()):
-            self.transcript.load(run, self._command)
+        if self._command in (self.offered or ()):
+            self.load(run, self._command)
             self._command = None
 
     def _result(self, run: str, block: Record, record: Record) -> None:
-        call, output = need(block, "tool_use_id", "a tool result"), content_text(block.get("content"))
-        made = self.transcript.calls.get((run, call), {})
+        call, output = need(block, "tool_use_id", "a tool result"), content_text(block, "content")
+        made = self.calls.get((run, call), {})
         name, args = made.get("name"), made.get("args", {})
         ok = not block.get("is_error") and call not in self.denied
         if ok and name in DELEGATING_TOOLS:
-            self.delegate(call)  # if nothing of the child was recorded, the trace must show the gap
+            self.begin_child(call)  # if nothing of the child was recorded, the trace must show the gap
         denied = call in self.denied or record.get("toolDenialKind")
-        self.transcript.result(run, call, output, "ok" if ok else "denied" if denied else "error")
+        self.result(run, call, output, "ok" if ok else "denied" if denied else "error")
         if name == "Bash":
-            self.transcript.load(run, *skills_printed(text(args.get("command")), output, ok))
+            self.load_printed(run, text(args, "command"), output, ok)
         elif ok and name == "Read":
-            self.transcript.load(run, skill_at(text(args.get("file_path"))))
-        elif ok and name == "Skill" and call not in self.transcript.children:
-            self.transcript.load(run, _skill_named(args))
+            self.load_file(run, text(args, "file_path"))
+        elif ok and name == "Skill" and call not in self.children:
+            self.load(run, _skill_named(args))
             self._command = None
 
     def add_usage(self, models: Record, cost: object) -> None:
         """Add the CLI's own totals, which cover the sub-agents."""
         used = [table(models, name) for name in models]
-        inputs = ("inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
-        self.transcript.usage(
-            UNNAMED,
-            input_tokens=total(*(one.get(key) for one in used for key in inputs)),
-            output_tokens=total(*(one.get("outputTokens") for one in used)),
-            cost_usd=total(cost) if used else None,
-            model=self.model,
-        )
+        given = summed(used, "inputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+        self.usage(UNNAMED, self.model, given, summed(used, "outputTokens"), total(cost) if used else None)
 
     def add_message_usage(self, *, output: bool) -> None:
         """Add the sum of the messages' usage. A stream prints each before its output is counted."""
         used = self._requests.values()
-        inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
-        self.transcript.usage(
-            UNNAMED,
-            input_tokens=total(*(one.get(key) for one in used for key in inputs)),
-            output_tokens=total(*(one.get("output_tokens") for one in used)) if output else None,
-            model=self.model,
-        )
+        given = summed(used, "input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+        self.usage(UNNAMED, self.model, given, summed(used, "output_tokens") if output else None)
 
 
 def _message(record: Record) -> Record:

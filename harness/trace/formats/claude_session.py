@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
+from harness.trace.fields import Record, content_text, table, tables, text
 from harness.trace.formats.claude_messages import DELEGATING_TOOLS, Conversation
-from harness.trace.formats.fields import Record, content_text, table, tables, text
 from harness.trace.tree import UNNAMED, Event, TraceError
 
 _AGENT_ID = re.compile(r"^agentId: (\w+)", re.M)
@@ -21,7 +21,7 @@ def companions(path: Path) -> list[Path]:
 def to_events(records: list[Record]) -> list[Event]:
     agents: dict[str, list[Record]] = {}
     for record in filter(_is_message, records):
-        agent = text(record.get("agentId")) or "?" if record.get("isSidechain") else UNNAMED
+        agent = text(record, "agentId") or "?" if record.get("isSidechain") else UNNAMED
         agents.setdefault(agent, []).append(record)
     if UNNAMED not in agents:
         raise TraceError("this is a sub-agent's part of a Claude Code session; give the session's own file")
@@ -38,13 +38,13 @@ def to_events(records: list[Record]) -> list[Event]:
             conversation.assistant(run, message)
             children = [call for call in _calls(message) if started.get(call) in agents]
             for call in children:
-                conversation.delegate(call)
+                conversation.begin_child(call)
             stack += [(call, iter(agents.pop(started[call], []))) for call in reversed(children)]
     if totals := [record for record in records if record.get("type") == "cost-state"]:
         conversation.add_usage(table(totals[-1], "modelUsage"), totals[-1].get("totalCostUSD"))
     else:
         conversation.add_message_usage(output=True)
-    events = conversation.transcript.checked()
+    events = conversation.checked()
     if all(event["type"] in ("prompt", "usage") for event in events):
         raise TraceError("the Claude Code session ends before the first reply")
     return events
@@ -55,11 +55,11 @@ def _is_message(record: Record) -> bool:
 
 
 def _blocks(record: Record, kind: str) -> list[Record]:
-    return [block for block in tables(table(record, "message").get("content")) if block.get("type") == kind]
+    return [block for block in tables(record, "message", "content") if block.get("type") == kind]
 
 
 def _calls(record: Record) -> dict[str, Record]:
-    return {text(block.get("id")): block for block in _blocks(record, "tool_use")}
+    return {text(block, "id"): block for block in _blocks(record, "tool_use")}
 
 
 def _started(agents: dict[str, list[Record]]) -> dict[str, str]:
@@ -70,13 +70,13 @@ def _started(agents: dict[str, list[Record]]) -> dict[str, str]:
     started: dict[str, str] = {}
     for record in messages:
         for block in _blocks(record, "tool_result"):
-            call = text(block.get("tool_use_id"))
-            named = _AGENT_ID.findall(content_text(block.get("content"))) if call in delegating else []
-            if agent := text(table(record, "toolUseResult").get("agentId")) or "".join(named[-1:]):
+            call = text(block, "tool_use_id")
+            named = _AGENT_ID.findall(content_text(block, "content")) if call in delegating else []
+            if agent := text(record, "toolUseResult", "agentId") or "".join(named[-1:]):
                 started[call] = agent
     for agent, records in agents.items():
         if agent and agent not in started.values():
-            prompt = content_text(table(records[0], "message").get("content"))
+            prompt = content_text(records[0], "message", "content")
             for call, block in delegating.items():
                 if call not in started and table(block, "input").get("prompt") == prompt:
                     started[call] = agent

@@ -3,10 +3,10 @@
 import re
 from pathlib import Path
 
+from harness.trace.fields import Record, content_text, decoded, need, table, text, total
 from harness.trace.formats import codex_stream
-from harness.trace.formats.fields import Record, content_text, decoded, need, table, text, total
-from harness.trace.formats.skill_loads import skill_at, skills_printed
-from harness.trace.formats.transcript import Transcript
+from harness.trace.skill_loads import skill_at
+from harness.trace.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
 
 _SKILL = re.compile(r"<skill>\s*<name>(.+?)</name>(?:\s*<path>(.+?)</path>)?")
@@ -46,7 +46,7 @@ def _header(path: Path) -> Record:
 
 
 def _parent(header: Record) -> str:
-    return text(table(header, "source", "subagent", "thread_spawn").get("parent_thread_id"))
+    return text(header, "source", "subagent", "thread_spawn", "parent_thread_id")
 
 
 def to_events(records: list[Record]) -> list[Event]:
@@ -82,10 +82,10 @@ def _threads(records: list[Record]) -> dict[str, list[Record]]:
                 threads.setdefault(name, [])
         elif not header:
             raise TraceError("a Codex session does not begin with its header")
-        elif (total(record.get("ordinal")) or 0) >= (
-            total(header.get("subagent_history_start_ordinal")) or 0
-        ):
-            threads[header["id"]].append(record)
+        else:
+            first_own = total(header.get("subagent_history_start_ordinal")) or 0
+            if (total(record.get("ordinal")) or 0) >= first_own:
+                threads[header["id"]].append(record)
     return threads
 
 
@@ -112,17 +112,17 @@ class _Thread:
         payload = table(record, "payload")
         match record.get("type"), payload.get("type"):
             case "turn_context", _:
-                self._model = text(payload.get("model"))
+                self._model = text(payload, "model")
             case "response_item", "message":
-                self._message(payload.get("role"), content_text(payload.get("content")))
+                self._message(payload.get("role"), content_text(payload, "content"))
             case "response_item", "function_call" | "custom_tool_call":
                 self._call(payload)
             case "response_item", "function_call_output" | "custom_tool_call_output":
-                self._output(need(payload, "call_id", "a tool result"), content_text(payload.get("output")))
+                self._output(need(payload, "call_id", "a tool result"), content_text(payload, "output"))
             case "event_msg", "item_completed":
                 self._item(table(payload, "item"))
             case "event_msg", "user_message":
-                self.transcript.add(self.run, "prompt", text=text(payload.get("message")))
+                self.transcript.add(self.run, "prompt", text=text(payload, "message"))
             case "event_msg", "token_count":
                 self._usage = table(payload, "info", "total_token_usage") or self._usage
             case "event_msg", "task_started" | "task_complete" | "turn_aborted" as kind:
@@ -136,13 +136,9 @@ class _Thread:
             status = next((table(info, key).get("http_status_code") for key in info), None)
             if self._error.get("codex_error_info") in ("internal_server_error", "server_overloaded"):
                 status = 500
-            self.transcript.fail(self.run, text(self._error.get("message")), status)
-        self.transcript.usage(
-            self.run,
-            input_tokens=total(self._usage.get("input_tokens")),
-            output_tokens=total(self._usage.get("output_tokens")),
-            model=self._model,
-        )
+            self.transcript.fail(self.run, text(self._error, "message"), status)
+        given, written = total(self._usage.get("input_tokens")), total(self._usage.get("output_tokens"))
+        self.transcript.usage(self.run, self._model, given, written)
 
     def _message(self, role: object, words: str) -> None:
         if role == "assistant":
@@ -154,7 +150,7 @@ class _Thread:
 
     def _call(self, payload: Record) -> None:
         call, name = need(payload, "call_id", "a tool call"), need(payload, "name", "a tool call")
-        if (namespace := text(payload.get("namespace"))).startswith("mcp__"):
+        if (namespace := text(payload, "namespace")).startswith("mcp__"):
             name = f"{namespace.rstrip('_')}__{name}"
         args = decoded(payload["arguments"]) if "arguments" in payload else {"input": payload.get("input")}
         self.transcript.call(self.run, call, name, args)
@@ -173,15 +169,13 @@ class _Thread:
         self.transcript.result(self.run, call, output, status)
         if made["name"] in _SHELLS:
             command = codex_stream.command_line(args.get("cmd", args.get("command")))
-            self.transcript.load(
-                self.run, *skills_printed(command, output, status == "ok", text(args.get("workdir")))
-            )
+            self.transcript.load_printed(self.run, command, output, status == "ok", text(args, "workdir"))
 
     def _item(self, item: Record) -> None:
-        call = text(item.get("id"))
+        call = text(item, "id")
         made = self.transcript.calls.get((self.run, call))
         if codex_stream.kind_of(item) == "usermessage":
-            self.transcript.add(self.run, "prompt", text=content_text(item.get("content")))
+            self.transcript.add(self.run, "prompt", text=content_text(item, "content"))
         elif (tool := codex_stream.tool_of(item)) and made:
             self._statuses[call] = codex_stream.status_of(item)
         elif tool:
@@ -194,4 +188,4 @@ class _Thread:
 
     def _delegate(self, child: str, args: Record) -> None:
         self.children.append(child)
-        self.transcript.delegate(self.run, child, text(args.get("agent_type")) or text(args.get("task_name")))
+        self.transcript.delegate(self.run, child, text(args, "agent_type") or text(args, "task_name"))

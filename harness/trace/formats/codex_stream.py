@@ -3,27 +3,17 @@
 import shlex
 from urllib.parse import unquote
 
-from harness.trace.formats.fields import (
-    Record,
-    content_text,
-    need,
-    require_one_run,
-    table,
-    tables,
-    text,
-    texts,
-    total,
-)
-from harness.trace.formats.skill_loads import skills_printed
-from harness.trace.formats.transcript import Transcript, failure
+from harness.trace.fields import Record, content_text, need, table, tables, text, texts, total
+from harness.trace.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, Event
 
+_KINDS = ("thread.started", "turn.started", "item.completed", "turn.completed", "turn.failed")
 _STATUSES = {"completed": "ok", "failed": "error", "declined": "denied"}
 _SPAWN = "spawn_agent"  # also stands for an unnamed tool, whose threads must not go unnoticed
 
 
 def kind_of(item: Record) -> str:
-    return text(item.get("type")).replace("_", "").lower()
+    return text(item, "type").replace("_", "").lower()
 
 
 def command_line(command: object) -> str:
@@ -44,16 +34,16 @@ def tool_of(item: Record) -> tuple[str, object] | None:
             return "exec_command", {"cmd": command_line(item.get("command"))}
         case "filechange":
             changes = item.get("changes")
-            paths = [*table(changes), *(text(change.get("path")) for change in tables(changes))]
+            paths = [*table(changes), *(text(change, "path") for change in tables(changes))]
             return "apply_patch", {"paths": paths}
         case "mcptoolcall":
-            return f"mcp__{text(item.get('server'))}__{text(item.get('tool'))}", item.get("arguments")
+            return f"mcp__{text(item, 'server')}__{text(item, 'tool')}", item.get("arguments")
         case "websearch":
             return "web_search", {"query": item.get("query")}
         case "imageview":
             return "view_image", {"path": item.get("path")}
         case "collabtoolcall" | "collabagenttoolcall":
-            tool = text(item.get("tool")) or _SPAWN
+            tool = text(item, "tool") or _SPAWN
             args = {"message": item["prompt"]} if item.get("prompt") else {}
             return "wait_agent" if tool == "wait" else tool, args
     return None
@@ -61,31 +51,24 @@ def tool_of(item: Record) -> tuple[str, object] | None:
 
 def status_of(item: Record) -> str:
     unstated = "failed" if item.get("exit_code") else "completed"
-    return _STATUSES.get(text(item.get("status")) or unstated, "error")
+    return _STATUSES.get(text(item, "status") or unstated, "error")
 
 
 def spawned(item: Record) -> list[str]:
     """The threads that an item started."""
     if kind_of(item) == "subagentactivity" and item.get("kind") == "started":
         return [need(item, "agent_thread_id", "a sub-agent item")]
-    return texts(item.get("receiver_thread_ids")) if (item.get("tool") or _SPAWN) == _SPAWN else []
+    return texts(item, "receiver_thread_ids") if (item.get("tool") or _SPAWN) == _SPAWN else []
 
 
 def finish(transcript: Transcript, run: str, call: str, item: Record) -> None:
     """Add the result of a completed item, and the skills that it read."""
-    output = (
-        text(item.get("aggregated_output"))
-        or text(item.get("stdout"))
-        or content_text(table(item, "result").get("content"))
-        or text(table(item, "error").get("message"))
-    )
+    printed = text(item, "aggregated_output") or text(item, "stdout")
+    output = printed or content_text(item, "result", "content") or text(item, "error", "message")
     transcript.result(run, call, output, status := status_of(item))
     if kind_of(item) == "commandexecution":
-        cwd = unquote(text(item.get("cwd")).removeprefix("file://"))
-        transcript.load(run, *skills_printed(command_line(item.get("command")), output, status == "ok", cwd))
-
-
-_KINDS = ("thread.started", "turn.started", "item.completed", "turn.completed", "turn.failed")
+        cwd = unquote(text(item, "cwd").removeprefix("file://"))
+        transcript.load_printed(run, command_line(item.get("command")), output, status == "ok", cwd)
 
 
 def recognises(records: list[Record]) -> bool:
@@ -93,7 +76,6 @@ def recognises(records: list[Record]) -> bool:
 
 
 def to_events(records: list[Record]) -> list[Event]:
-    require_one_run([record for record in records if record.get("type") == "thread.started"], "thread_id")
     return read(records).whole("Codex's stream")
 
 
@@ -108,15 +90,13 @@ def read(records: list[Record]) -> Transcript:
         elif kind in ("item.started", "item.completed"):
             _item(transcript, table(record, "item"), turn, done=kind == "item.completed")
         elif kind == "error":  # only `turn.failed` is final
-            transcript.retrying = failure(text(record.get("message")))
+            transcript.retrying = failure(text(record, "message"))
         elif kind in ("turn.completed", "turn.failed"):
             transcript.complete, transcript.retrying = True, None
             usage = table(record, "usage") or usage  # each is the total so far
             if kind == "turn.failed":
-                transcript.fail(UNNAMED, text(table(record, "error").get("message")))
-    transcript.usage(
-        input_tokens=total(usage.get("input_tokens")), output_tokens=total(usage.get("output_tokens"))
-    )
+                transcript.fail(UNNAMED, text(record, "error", "message"))
+    transcript.usage(UNNAMED, "", total(usage.get("input_tokens")), total(usage.get("output_tokens")))
     return transcript
 
 
@@ -127,7 +107,7 @@ def _item(transcript: Transcript, item: Record, turn: int, *, done: bool) -> Non
     if item["type"] == "agent_message" and done:
         transcript.say(UNNAMED, need(item, "text", "a message"))
     elif tool := tool_of(item):
-        if not (name := text(item.get("id"))) and not done:
+        if not (name := text(item, "id")) and not done:
             return  # nothing would match it to its end
         call = f"{turn}.{name or f'at-{len(transcript.calls)}'}"  # a resumed thread numbers its items afresh
         transcript.call(UNNAMED, call, *tool)

@@ -2,9 +2,8 @@
 
 import re
 
-from harness.trace.formats.fields import Record, decoded, need, table, tables, text, total
-from harness.trace.formats.skill_loads import skill_at, skills_printed
-from harness.trace.formats.transcript import Transcript
+from harness.trace.fields import Record, decoded, need, table, tables, text, total
+from harness.trace.transcript import Transcript
 from harness.trace.tree import UNNAMED, TraceError
 
 _EXIT = re.compile(r"^Exit code -?[1-9]\d*\s*(?:<cwd>.*)?\Z", re.M)
@@ -21,10 +20,9 @@ _STATUSES = {
 
 def read(sessions: list[Record], messages: list[Record], folder: str = "skills") -> Transcript:
     """The transcript of one call. `folder` is the name of the folder that holds the skills."""
-    transcript = Transcript()
+    transcript = Transcript(folder)
     root = next((session for session in sessions if not session.get("parent_session_id")), {})
-    names = {text(session.get("id")) for session in sessions}
-    model = ""
+    names = {text(session, "id") for session in sessions}
     for message in messages:
         session, role = need(message, "session_id", "a message"), message.get("role")
         run = UNNAMED if session == root.get("id") else session
@@ -32,43 +30,42 @@ def read(sessions: list[Record], messages: list[Record], folder: str = "skills")
             raise TraceError('the "parts" of a message are not a list')
         if not run:
             transcript.complete = False
-            model = text(message.get("model")) or model
+            transcript.model = text(message, "model") or transcript.model
         for part in tables(parts):
             kind, data = part.get("type"), table(part, "data")
             if kind == "text" and role == "user":
-                transcript.add(run, "prompt", text=text(data.get("text")))
+                transcript.add(run, "prompt", text=text(data, "text"))
             elif kind == "text" and not message.get("is_summary_message"):
-                transcript.say(run, text(data.get("text")))
+                transcript.say(run, text(data, "text"))
             elif kind == "tool_call":
                 call, name = need(data, "id", "a tool call"), need(data, "name", "a tool call")
                 transcript.call(run, call, name, decoded(data.get("input")))
                 if (child := f"{message.get('id')}$${call}") in names:
                     transcript.delegate(run, child, name)
             elif kind == "tool_result":
-                _result(transcript, run, data, folder)
+                _result(transcript, run, data)
             elif kind == "finish" and role == "assistant":
                 _finish(transcript, run, data)
     # The cost covers sub-agents, and is 0 for a model without a price. Tokens cover only the last request.
-    transcript.usage(cost_usd=total(root.get("cost")) or None, model=model)
+    transcript.usage(UNNAMED, transcript.model, cost=total(root.get("cost")) or None)
     return transcript
 
 
-def _result(transcript: Transcript, run: str, data: Record, folder: str) -> None:
-    call, output = need(data, "tool_call_id", "a tool result"), text(data.get("content"))
+def _result(transcript: Transcript, run: str, data: Record) -> None:
+    call, output = need(data, "tool_call_id", "a tool result"), text(data, "content")
     name, args = data.get("name"), table(transcript.calls.get((run, call)), "args")
     ok = not data.get("is_error") and not (name == "bash" and _EXIT.search(output))
     transcript.result(run, call, output, "ok" if ok else "denied" if _REFUSAL.search(output) else "error")
     if name == "bash":
-        command, cwd = text(args.get("command")), text(args.get("working_dir"))
-        transcript.load(run, *skills_printed(command, output, ok, cwd, folder))
+        transcript.load_printed(run, text(args, "command"), output, ok, text(args, "working_dir"))
     elif ok and name == "view":
-        transcript.load(run, skill_at(text(args.get("file_path")), folder))
+        transcript.load_file(run, text(args, "file_path"))
 
 
 def _finish(transcript: Transcript, run: str, data: Record) -> None:
-    reason, title = data.get("reason"), text(data.get("message"))
+    reason, title = data.get("reason"), text(data, "message")
     if reason in ("error", "canceled"):
-        words = ": ".join(filter(None, (title, text(data.get("details")))))
+        words = ": ".join(filter(None, (title, text(data, "details"))))
         transcript.fail(run, words or str(reason), _STATUSES.get(title.lower()))
     if not run:
         transcript.complete = reason != "tool_use"

@@ -3,10 +3,10 @@
 import json
 from dataclasses import dataclass, field
 
+from harness.trace.fields import Record, content_text, error_text, need, table, tables, text
 from harness.trace.formats import kiro_conversation
-from harness.trace.formats.fields import Record, content_text, error_text, need, table, tables, text
-from harness.trace.formats.skill_loads import skills_loaded
-from harness.trace.formats.transcript import Transcript, failure
+from harness.trace.skill_loads import skills_loaded
+from harness.trace.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, Event, TraceError
 
 _KINDS = ("runStarted", "sessionUpdate", "runFinished", "runError")
@@ -32,14 +32,14 @@ def read(records: list[Record], folder: str = "skills") -> Transcript:
     for record in filter(_in_stream, records):
         data = table(record, "data") or record
         if record["type"] == "sessionUpdate":
-            stream.update(text(data.get("sessionId")), table(data, "update"))
+            stream.update(text(data, "sessionId"), table(data, "update"))
         elif record["type"] != "runStarted":
             stream.close(data, failed=record["type"] == "runError")
-    if not stream.transcript.complete:
+    if not stream.complete:
         stream.flush_all()
-    if stream.transcript.events:
-        stream.transcript.usage(model=stream.model)  # it counts credits, which are neither tokens nor dollars
-    return stream.transcript
+    if stream.events:
+        stream.usage(UNNAMED, stream.model)  # it counts credits, which are neither tokens nor dollars
+    return stream
 
 
 @dataclass
@@ -52,12 +52,12 @@ class _Call:
     done: bool = False
 
 
-class _Stream:
+class _Stream(Transcript):
     """Reads Agent Client Protocol updates. V2 gives a sub-agent a session, and V3 a subtask id."""
 
     def __init__(self, folder: str) -> None:
-        self.transcript, self.folder, self.model = Transcript(), folder, ""
-        self.calls: dict[tuple[str, str], _Call] = {}  # by session and id
+        super().__init__(folder)
+        self.tools: dict[tuple[str, str], _Call] = {}  # by session and id
         self.sessions: dict[str, str] = {"": UNNAMED}
         self.subtasks: dict[str, _Call] = {}
         self.speaking: dict[tuple[str, str], list[str]] = {}  # chunks so far, by run and type of event
@@ -69,44 +69,44 @@ class _Stream:
         if kind in ("agent_message_chunk", "user_message_chunk"):
             event = "prompt" if kind == "user_message_chunk" else "message"
             chunks = self.speaking.setdefault((self._run(session, meta), event), [])
-            chunks.append(text(table(update, "content").get("text")))
-            self.transcript.retrying = None
+            chunks.append(text(update, "content", "text"))
+            self.retrying = None
         elif kind in ("tool_call", "tool_call_update"):
             self._tool(session, update, meta)
-            self.transcript.retrying = None
+            self.retrying = None
         elif kind == "config_option_update":
-            for option in tables(update.get("configOptions")):
+            for option in tables(update, "configOptions"):
                 if option.get("id") == "model":
-                    self.model = text(option.get("currentValue"))
+                    self.model = text(option, "currentValue")
         elif meta.get("kind") == "display_error":
-            self.transcript.retrying = failure(text((table(meta, "displayError") or meta).get("message")))
+            self.retrying = failure(text((table(meta, "displayError") or meta).get("message")))
 
     def _waiting(self) -> list[_Call]:
-        return [call for call in self.calls.values() if call.delegates and not call.done]
+        return [call for call in self.tools.values() if call.delegates and not call.done]
 
     def _run(self, session: str, meta: Record) -> str:
-        if subtask := text(meta.get("agentSubtaskId")):
+        if subtask := text(meta, "agentSubtaskId"):
             return self._child(subtask, self.subtasks.get(subtask))
         return self.sessions[session]
 
     def _child(self, run: str, owner: _Call | None) -> str:
-        if run not in self.transcript.children:
+        if run not in self.children:
             owner = owner or next(reversed(self._waiting()), None)
-            agent = text(table(owner.event, "args").get("name")) if owner else ""
-            self.transcript.delegate(owner.run if owner else UNNAMED, run, agent)
+            agent = text(owner.event, "args", "name") if owner else ""
+            self.delegate(owner.run if owner else UNNAMED, run, agent)
             if owner:
                 owner.has_child = True
         return run
 
     def _tool(self, session: str, update: Record, meta: Record) -> None:
         call_id, spawns = need(update, "toolCallId", "a tool call"), meta.get("kind") == "agent-subtask"
-        if not (call := self.calls.get((session, call_id))):
+        if not (call := self.tools.get((session, call_id))):
             run = self.sessions[session] if spawns else self._run(session, meta)
             self._flush(run)
-            event = self.transcript.add(run, "tool_call", id=call_id, name="")
-            call = self.calls[session, call_id] = _Call(run, event)
+            event = self.add(run, "tool_call", id=call_id, name="")
+            call = self.tools[session, call_id] = _Call(run, event)
         if spawns:  # the call carries its child's id, which changes once the child starts
-            self.subtasks[text(meta.get("agentSubtaskId")) or call_id] = call
+            self.subtasks[text(meta, "agentSubtaskId") or call_id] = call
         state = call.state
         state |= {key: value for key, value in {**meta, **update}.items() if value is not None}
         names = [state.get("toolName"), state.get("name"), call.event["name"], state.get("title"), "unknown"]
@@ -121,15 +121,13 @@ class _Stream:
         if ok:
             self._note_unseen_child(call)
         call.done = True
-        self.transcript.result(
-            call.run, call.event["id"], output, "ok" if ok else "denied" if denied else "error"
-        )
-        if ok and (title := text(state.get("title"))).startswith(_LOAD_TITLE):
-            self.transcript.load(call.run, title.removeprefix(_LOAD_TITLE).strip())
+        self.result(call.run, call.event["id"], output, "ok" if ok else "denied" if denied else "error")
+        if ok and (title := text(state, "title")).startswith(_LOAD_TITLE):
+            self.load(call.run, title.removeprefix(_LOAD_TITLE).strip())
         elif ok:  # V3 names no tools, but tells their kind
             tool = state["kind"] if state.get("kind") in ("read", "execute") else call.event["name"]
-            args = call.event["args"] or {"paths": [at.get("path") for at in tables(state.get("locations"))]}
-            self.transcript.load(call.run, *skills_loaded(tool, args, output, self.folder))
+            args = call.event["args"] or {"paths": [at.get("path") for at in tables(state, "locations")]}
+            self.load(call.run, *skills_loaded(tool, args, output, self.folder))
 
     def _note_unseen_child(self, call: _Call) -> None:
         """Record a sub-agent that the stream leaves out, so that the trace shows as incomplete."""
@@ -138,8 +136,8 @@ class _Stream:
 
     def _flush(self, run: str) -> None:
         if prompt := "".join(self.speaking.pop((run, "prompt"), ())):
-            self.transcript.add(run, "prompt", text=prompt)
-        self.transcript.say(run, "".join(self.speaking.pop((run, "message"), ())))
+            self.add(run, "prompt", text=prompt)
+        self.say(run, "".join(self.speaking.pop((run, "message"), ())))
 
     def flush_all(self) -> None:
         for call in self._waiting():
@@ -148,36 +146,35 @@ class _Stream:
             self._flush(run)
 
     def close(self, data: Record, *, failed: bool) -> None:
-        transcript = self.transcript
         streamed = "".join(self.speaking.get((UNNAMED, "message"), ())).strip()
         status = "error" if failed else need(data, "status", "runFinished")
-        for call in self.calls.values():
+        for call in self.tools.values():
             if status == "success" and "status" not in call.state:  # a failure would have been reported
                 call.state["status"] = "completed"
                 self._finish(call)
         self.flush_all()
-        transcript.complete, final = True, text(data.get("finalText"))
+        self.complete, final = True, text(data, "finalText")
         if status != "success" or data.get("stopReason") == "cancelled":
-            cause = text(data.get("message")) or error_text(data)
-            ending = f"the run ended with {status} ({text(data.get('stopReason')) or 'no reason given'})"
-            transcript.fail(UNNAMED, cause or (transcript.retrying or {}).get("message") or ending)
-        elif transcript.retrying:  # the last word was a failure, whatever the status says
-            transcript.fail(UNNAMED, transcript.retrying["message"])
+            cause = text(data, "message") or error_text(data)
+            ending = f"the run ended with {status} ({text(data, 'stopReason') or 'no reason given'})"
+            self.fail(UNNAMED, cause or (self.retrying or {}).get("message") or ending)
+        elif self.retrying:  # the last word was a failure, whatever the status says
+            self.fail(UNNAMED, self.retrying["message"])
         elif data.get("finalTextTruncated"):
             if not streamed:
                 raise TraceError("the answer is truncated and was not streamed")
         elif not (streamed and final.strip().endswith(streamed)):  # it may join all of the turn's messages
-            transcript.say(UNNAMED, final)
-        if all(event["type"] == "prompt" for event in transcript.events):
+            self.say(UNNAMED, final)
+        if all(event["type"] == "prompt" for event in self.events):
             raise TraceError("the run has no answer and no tool call")
 
 
 def _output(state: Record) -> str:
     raw = state.get("rawOutput")
     return (
-        content_text([table(item, "content") for item in tables(state.get("content"))])
+        content_text([table(item, "content") for item in tables(state, "content")])
         or kiro_conversation.output_text(table(raw).get("items"))
         or text(raw)
-        or text(table(raw).get("output"))
+        or text(raw, "output")
         or (json.dumps(raw, ensure_ascii=False) if raw else "")
     )

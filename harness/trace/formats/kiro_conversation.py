@@ -2,9 +2,8 @@
 
 import json
 
-from harness.trace.formats.fields import Record, need, table, tables, text
-from harness.trace.formats.skill_loads import skills_loaded
-from harness.trace.formats.transcript import Transcript
+from harness.trace.fields import Record, need, table, tables, text
+from harness.trace.transcript import Transcript
 from harness.trace.tree import UNNAMED, TraceError
 
 DELEGATING_TOOLS = ("subagent", "use_subagent", "agent_crew", "delegate", "invoke_sub_agent")
@@ -15,16 +14,14 @@ def recognises(records: list[Record]) -> bool:
 
 
 def delegates(tool: str, args: Record) -> bool:
-    return tool in DELEGATING_TOOLS and not (
-        args.get("command") == "ListAgents" or args.get("operation") in ("list", "status")
-    )
+    only_asks = args.get("command") == "ListAgents" or args.get("operation") in ("list", "status")
+    return tool in DELEGATING_TOOLS and not only_asks
 
 
 def output_text(blocks: object) -> str:
     """A tool's output, which is a list of {"Text": ...} and {"Json": ...}."""
     return "\n".join(
-        text(block.get("Text")) or text(table(block, "Json").get("stdout")) or json.dumps(block)
-        for block in tables(blocks)
+        text(block, "Text") or text(block, "Json", "stdout") or json.dumps(block) for block in tables(blocks)
     )
 
 
@@ -32,37 +29,35 @@ def read(conversation: Record, folder: str = "skills") -> Transcript:
     """The transcript of a conversation. It has no usage: its sizes are bytes, and its cost is credits."""
     if not isinstance(conversation.get("history"), list):
         raise TraceError('the conversation has no "history"')
-    transcript, model = Transcript(), text(table(conversation, "model_info").get("model_id"))
+    transcript, model = Transcript(folder), text(conversation, "model_info", "model_id")
     for entry in conversation["history"]:
         if isinstance(entry, list):  # the oldest versions store pairs
             entry = dict(zip(("user", "assistant"), entry, strict=False))
-        _user(transcript, table(entry, "user", "content"), folder)
+        _user(transcript, table(entry, "user", "content"))
         assistant = table(entry, "assistant")
         if not assistant.keys() & {"Response", "ToolUse"}:
             raise TraceError("a turn of the conversation has neither a response nor a tool use")
         turn = table(assistant, "Response") or table(assistant, "ToolUse")
-        transcript.say(UNNAMED, text(turn.get("content")))
-        for use in tables(turn.get("tool_uses")):
+        transcript.say(UNNAMED, text(turn, "content"))
+        for use in tables(turn, "tool_uses"):
             call, name = need(use, "id", "a tool use"), need(use, "name", "a tool use")
             transcript.call(UNNAMED, call, name, table(use, "args"))
             if delegates(name, table(use, "args")):  # what the sub-agent did is not stored
                 transcript.add(UNNAMED, "delegate", child=f"subagent-{call}")
         transcript.complete = "Response" in assistant
-        model = text(table(entry, "request_metadata").get("model_id")) or model
-    _user(transcript, table(conversation, "next_message", "content"), folder)
+        model = text(entry, "request_metadata", "model_id") or model
+    _user(transcript, table(conversation, "next_message", "content"))
     if transcript.events:
-        transcript.usage(model=model)
+        transcript.usage(UNNAMED, model)
     return transcript
 
 
-def _user(transcript: Transcript, content: Record, folder: str) -> None:
-    if prompt := text(table(content, "Prompt").get("prompt")):
+def _user(transcript: Transcript, content: Record) -> None:
+    if prompt := text(content, "Prompt", "prompt"):
         transcript.add(UNNAMED, "prompt", text=prompt)
     for kind in ("ToolUseResults", "CancelledToolUses"):
-        for result in tables(table(content, kind).get("tool_use_results")):
+        for result in tables(content, kind, "tool_use_results"):
             call, output = need(result, "tool_use_id", "a tool result"), output_text(result.get("content"))
-            failed = text(result.get("status")).lower() == "error"
+            failed = text(result, "status").lower() == "error"
             status = "denied" if kind == "CancelledToolUses" else "error" if failed else "ok"
-            transcript.result(UNNAMED, call, output, status)
-            if status == "ok" and (made := transcript.calls.get((UNNAMED, call))):
-                transcript.load(UNNAMED, *skills_loaded(made["name"], made["args"], output, folder))
+            transcript.result_with_loads(UNNAMED, call, output, status)

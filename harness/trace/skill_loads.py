@@ -5,7 +5,7 @@ import re
 import shlex
 from collections.abc import Iterator
 
-from harness.trace.formats.fields import Record, tables, text, texts
+from harness.trace.fields import Record, tables, text, texts
 
 _LOADING_TOOLS = {"skill", "activateskill", "loadskill", "invokeskill", "disclosecontext"}
 _READING_TOOLS = {"read", "fsread", "readfile", "readfiles", "readmanyfiles", "view", "viewfile"}
@@ -31,20 +31,20 @@ def skills_loaded(tool: str, args: Record, output: str, folder: str = "skills") 
         found = [skill_at(path, folder) for path in _paths(args)]
     elif name in _SHELL_TOOLS:
         command = _first(args, "command", "cmd", "CommandLine", "keystrokes")
-        command = command or shlex.join(texts(args.get("command")))
+        command = command or shlex.join(texts(args, "command"))
         found = [*skills_printed(command, output, True, _first(args, "cwd", "Cwd", "workdir"), folder)]
     return list(dict.fromkeys(filter(None, found)))
 
 
 def _first(args: Record, *keys: str) -> str:
-    return next(filter(None, (text(args.get(key)) for key in keys)), "")
+    return next(filter(None, (text(args, key) for key in keys)), "")
 
 
 def _paths(args: Record) -> list[str]:
     # kiro-cli's one tool for reading also searches and lists, several things in a call.
-    reads = [read for read in (args, *tables(args.get("operations"))) if read.get("mode") in (None, "Line")]
+    reads = [read for read in (args, *tables(args, "operations")) if read.get("mode") in (None, "Line")]
     keys = ("path", "file_path", "filePath", "absolute_path", "AbsolutePath")
-    return [*(_first(read, *keys) for read in reads), *texts(args.get("paths"))]
+    return [*(_first(read, *keys) for read in reads), *texts(args, "paths")]
 
 
 def skill_at(path: str, folder: str = "skills") -> str | None:

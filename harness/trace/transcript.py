@@ -1,26 +1,30 @@
 """Collecting events while another program's output is read."""
 
 import re
-from dataclasses import dataclass, field
 from typing import Any
 
 from harness.trace.events import validate
-from harness.trace.formats.fields import Record
+from harness.trace.fields import Amount, Record
+from harness.trace.skill_loads import skill_at, skills_loaded, skills_printed
 from harness.trace.tree import UNNAMED, Event, TraceError, build_tree
 
 _STATUS = re.compile(r"""(?:status(?:_?code)?|code|error|http)\W{0,4}([45]\d\d)\b|\b([45]\d\d) [A-Z]""", re.I)
 
 
-@dataclass
 class Transcript:
-    """Flat events, and what a live call needs to know besides. The root's run is UNNAMED."""
+    """Flat events, and what a live call needs to know besides. The root's run is UNNAMED.
 
-    events: list[Event] = field(default_factory=list)
-    complete: bool = False  # the program's closing record was there
-    retrying: Event | None = None  # the failure that the program was retrying when the output ended
-    offered: tuple[str, ...] | None = None
-    calls: dict[tuple[str, str], Event] = field(default_factory=dict)  # by run and id
-    children: set[str] = field(default_factory=set)
+    A reader that has state of its own is a subclass. `folder` is the name of the folder that holds the skills.
+    """
+
+    def __init__(self, folder: str = "skills") -> None:
+        self.folder, self.model = folder, ""  # the root's model
+        self.events: list[Event] = []
+        self.complete = False  # the program's closing record was there
+        self.retrying: Event | None = None  # the failure that the program was retrying when the output ended
+        self.offered: tuple[str, ...] | None = None  # the skills that the program says it has
+        self.calls: dict[tuple[str, str], Event] = {}  # by run and id
+        self.children: set[str] = set()
 
     def add(self, run: str, kind: str, **fields: Any) -> Event:
         event = {"run": run} if run else {}
@@ -48,6 +52,12 @@ class Transcript:
             self.add(run, "approval", calls=[call], decision="denied")
         self.add(run, "tool_result", call=call, output=output, status=status)
 
+    def result_with_loads(self, run: str, call: str, output: str, status: str) -> None:
+        """Add a result and the skills that its call loaded, where the names of the agent's tools are not fixed."""
+        self.result(run, call, output, status)
+        if status == "ok" and (made := self.calls.get((run, call))):
+            self.load(run, *skills_loaded(made["name"], made["args"], output, self.folder))
+
     def delegate(self, run: str, child: str, agent: str = "") -> None:
         """Add a delegation, once: a sub-agent that is given more work stays where it was started."""
         if child not in self.children:
@@ -61,9 +71,22 @@ class Transcript:
         for skill in filter(None, skills):
             self.add(run, "skill_load", skill=skill)
 
-    def usage(self, run: str = UNNAMED, *, model: str = "", **amounts: int | float | None) -> None:
-        if model or any(amount is not None for amount in amounts.values()):
-            self.add(run, "usage", **amounts, model=model or None)
+    def load_file(self, run: str, path: str) -> None:
+        """Add a load if the file that was read is a skill's."""
+        self.load(run, skill_at(path, self.folder))
+
+    def load_printed(self, run: str, command: str, output: str, ok: bool, cwd: str = "") -> None:
+        """Add a load for each skill that a shell command printed."""
+        self.load(run, *skills_printed(command, output, ok, cwd, self.folder))
+
+    def usage(
+        self, run: str, model: str, given: Amount = None, written: Amount = None, cost: Amount = None
+    ) -> None:
+        """Add what is known of the model, the input and output tokens, and the cost in dollars."""
+        if model or (given, written, cost) != (None, None, None):
+            self.add(
+                run, "usage", input_tokens=given, output_tokens=written, cost_usd=cost, model=model or None
+            )
 
     def fail(self, run: str, message: str, status: object = None) -> None:
         self.add(run, "error", **failure(message, status))
