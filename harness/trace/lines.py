@@ -22,9 +22,12 @@ class Line(NamedTuple):
         return InputError(file, self.number, f"{self.fault}: {self.text.strip()[:80]!r}{consequence}")
 
 
-def read_lines(data: bytes, file: str) -> list[Line]:
-    """The values of a file: one a line, or one document, or the items of a list. Raises InputError."""
-    text = decode(data, file, errors="surrogateescape")  # a bad byte spoils only its own line
+def read_lines(data: bytes) -> list[Line]:
+    """The values of a file: one a line, or one document, or the items of a list."""
+    try:
+        text = decode(data, "")
+    except InputError:  # a bad byte spoils only its own line, even where it made the file look like UTF-16
+        text = data.decode("utf-8-sig", "surrogateescape")
     rows = [(number, row) for number, row in enumerate(text.split("\n"), 1) if row.strip()]
     if not rows:
         return []

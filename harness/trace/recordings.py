@@ -66,13 +66,7 @@ def read_file(path: Path, file: str) -> Recording:
 
 def read_recording(data: bytes, file: str, path: Path | None = None) -> Recording:
     """The recording in `data`. With its `path`, its sub-agents' files are read too."""
-    try:
-        return _read(read_lines(data, file), file, path)
-    except InputError as error:
-        return Recording(file, None, faults=[error])
-
-
-def _read(lines: list[Line], file: str, path: Path | None) -> Recording:
+    lines = read_lines(data)
     if (name := _format_of(_records(lines))) is None:
         faults = [line.error(file) for line in lines if line.fault][:3]
         cause = f"is in no format that ingest reads: {', '.join([EVENTS, *FORMATS])}" if lines else "is empty"
@@ -83,7 +77,7 @@ def _read(lines: list[Line], file: str, path: Path | None) -> Recording:
     companions = reader.companions(path) if path and hasattr(reader, "companions") else []
     files = {file: lines}
     for other in companions:
-        files[str(other)] = read_lines(read_bytes(other, str(other), limits.TRACE_FILE_BYTES), str(other))
+        files[str(other)] = read_lines(read_bytes(other, str(other), limits.TRACE_FILE_BYTES))
     bad = [(shown, line) for shown, own in files.items() for line in own if line.fault]
     faults = [line.error(shown) for shown, line in bad]
     traces: list[Found] = []

@@ -137,6 +137,7 @@ def test_documents_and_encodings():
         json.dumps(atif, indent=1).encode(),
         lines(*events).replace("\n", "\r\n").encode("utf-16"),
         lines(*events).encode("utf-8-sig") + b"\xff\n",
+        b"\0\0\0\0\n" + lines(*events).encode(),  # a crash leaves such bytes, and they look like UTF-32
     ):
         [found] = read_recording(data, "f").traces
         assert (observe(found.tree).prompt, observe(found.tree).answer) == ("Café", "done")
