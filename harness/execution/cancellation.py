@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 
 from harness.errors import Interrupted
+from harness.execution import descendants
 
 
 class Cancellation:
@@ -39,7 +40,8 @@ class Cancellation:
         """Make this what `current()` returns in this thread. A new thread does not inherit it."""
         token = _current.set(self)
         try:
-            yield
+            with descendants.sharing_a_watchdog():
+                yield
         finally:
             _current.reset(token)
 

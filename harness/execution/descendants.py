@@ -36,6 +36,7 @@ for group in groups:
 _live: dict[int, Process] = {}  # the calls in flight, of every run in this process
 _lock = threading.RLock()
 _watchdog: Process | None = None
+_sharers = 0  # the open blocks of `sharing_a_watchdog`
 _owns_process = False
 
 
@@ -56,11 +57,28 @@ def owns_process() -> bool:
 
 
 @contextlib.contextmanager
+def sharing_a_watchdog() -> Iterator[None]:
+    """Keep the watchdog from one call to the next. After the last such block, a host has no child of ours."""
+    global _sharers, _watchdog
+    with _lock:
+        _sharers += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _sharers -= 1
+            if _watchdog and not _sharers and not _owns_process:
+                with _watchdog:  # closes its pipe, and reaps it
+                    _watchdog.kill()
+                _watchdog = None
+
+
+@contextlib.contextmanager
 def started(argv: list[str], cwd: str | Path, env: dict[str, str]) -> Iterator[Process]:
     """A process with three pipes. When the block ends, it and all that it started are ended."""
     token = os.urandom(8).hex()
     earlier = set() if _adopts() else _all_pids()
-    try:
+    with sharing_a_watchdog():
         process = _start(argv, cwd, env | {MARKER: token})
         try:
             yield process
@@ -76,10 +94,6 @@ def started(argv: list[str], cwd: str | Path, env: dict[str, str]) -> Iterator[P
                 _end_orphans(token)
             else:
                 _end_marked(token, earlier)
-    finally:
-        with _lock:
-            if not _owns_process and not _live:  # a host is left with no child of ours
-                _end_watchdog()
 
 
 def kill(process: Process) -> None:
@@ -99,11 +113,9 @@ def kill(process: Process) -> None:
 
 
 def _start(argv: list[str], cwd: str | Path, env: dict[str, str]) -> Process:
-    # A call must be in `_live` before anyone looks: the main thread's children are listed among the orphans,
-    # and in a host the watchdog ends when `_live` is empty. Other calls may start side by side.
-    side_by_side = _owns_process and threading.current_thread() is not threading.main_thread()
-    with contextlib.nullcontext() if side_by_side else _lock:
-        _start_watchdog()
+    _start_watchdog()
+    # The main thread's children are listed among the orphans, so its call must be in `_live` before anyone looks.
+    with _lock if threading.current_thread() is threading.main_thread() else contextlib.nullcontext():
         process = subprocess.Popen(
             argv,
             cwd=cwd,
@@ -211,14 +223,6 @@ def _tell_watchdog(group: int) -> None:
     if (watchdog := _watchdog) and watchdog.stdin:
         with contextlib.suppress(OSError, ValueError):
             watchdog.stdin.write(b"%d\n" % group)
-
-
-def _end_watchdog() -> None:
-    global _watchdog
-    if _watchdog:
-        with _watchdog:  # closes its pipe, and reaps it
-            _watchdog.kill()
-        _watchdog = None
 
 
 def _at_exit() -> None:

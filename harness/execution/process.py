@@ -3,12 +3,13 @@
 import contextlib
 import math
 import os
+import select
 import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple
+from typing import IO, Literal, NamedTuple, cast
 
 from harness import limits
 from harness.errors import UsageError
@@ -16,6 +17,7 @@ from harness.execution import cancellation, descendants
 
 Ending = Literal["finished", "timeout", "stopped", "flooded"]
 _TICK = 0.05
+_CAN_POLL = hasattr(select, "poll")  # Windows cannot
 # What `git rev-parse --local-env-vars` lists. Git sets these for a hook, and they lead to the user's repository.
 GIT_SETTINGS = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS")
 _GIT_LOCATIONS = (
@@ -96,47 +98,67 @@ def run(
 
 
 class _Pipes:
-    """Feeds a process and collects its stdout and the end of its stderr, with a thread for each pipe."""
+    """Feeds a process, and collects its stdout and the end of its stderr.
+
+    The caller's thread does so in `pump`. Where pipes cannot be polled each gets a thread, which costs more.
+    """
 
     def __init__(self, process: descendants.Process, stdin: bytes) -> None:
-        self.stdout, self.stderr = bytearray(), bytearray()
-        if len(stdin) <= 4096:  # any pipe takes this much without blocking
-            _write(process.stdin, stdin)
+        self.stdout, self.stderr, self._unsent = bytearray(), bytearray(), memoryview(stdin)
+        self._process = process
+        pipes = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
+        self.open = {pipe.fileno(): pipe for pipe in pipes}
+        if _CAN_POLL:
+            os.set_blocking(pipes[0].fileno(), False)
+            self._move(pipes[0].fileno())
         else:
-            _started(_write, process.stdin, stdin)
-        self.readers = [
-            _started(self._read, process.stdout, self.stdout),
-            _started(self._read, process.stderr, self.stderr),
-        ]
+            for descriptor in list(self.open):
+                threading.Thread(target=self._move_all, args=[descriptor], daemon=True).start()
 
     @property
     def flooded(self) -> bool:
         return len(self.stdout) > limits.OUTPUT_BYTES
 
+    def pump(self) -> bool:
+        """Move what is ready within a tick. Returns false if nothing was."""
+        if not _CAN_POLL:
+            time.sleep(_TICK / 10)
+            return True
+        poll = select.poll()
+        for descriptor, pipe in self.open.items():
+            poll.register(descriptor, select.POLLOUT if pipe is self._process.stdin else select.POLLIN)
+        for descriptor, _ in (ready := poll.poll(_TICK * 1000)):
+            self._move(descriptor)
+        return bool(ready)
+
     def drain(self) -> None:
         """Collect what is left, but not for long: something that we could not end may hold a pipe open."""
-        for reader in self.readers:
-            for _ in range(20):
-                reader.join(_TICK)
+        deadline = time.monotonic() + 1
+        while self.open and time.monotonic() <= deadline:
+            if not self.pump():
+                break
+        if _CAN_POLL:  # a thread closes its own pipe, since closing one under a blocked read would block too
+            for pipe in self.open.values():
+                pipe.close()
 
-    def _read(self, pipe: IO[bytes], buffer: bytearray) -> None:
-        with contextlib.suppress(OSError), pipe:
-            while not self.flooded and (chunk := pipe.read(65536)):
-                buffer += chunk
+    def _move_all(self, descriptor: int) -> None:
+        while descriptor in self.open:
+            self._move(descriptor)
+
+    def _move(self, descriptor: int) -> None:
+        """Write or read one chunk, and close the pipe if that was the last."""
+        pipe, more = self.open[descriptor], False
+        with contextlib.suppress(OSError):
+            if pipe is self._process.stdin:
+                self._unsent = self._unsent[pipe.write(self._unsent) or 0 :]
+                more = bool(self._unsent)
+            else:
+                chunk = pipe.read(65536)
+                (self.stdout if pipe is self._process.stdout else self.stderr).extend(chunk)
                 del self.stderr[: -limits.STDERR_BYTES]
-
-
-def _write(pipe: Any, data: bytes) -> None:
-    with contextlib.suppress(OSError), pipe:
-        rest = memoryview(data)
-        while rest:
-            rest = rest[pipe.write(rest) :]
-
-
-def _started(function: Callable[..., None], *args: object) -> threading.Thread:
-    thread = threading.Thread(target=function, args=args, daemon=True)
-    thread.start()
-    return thread
+                more = bool(chunk) and not self.flooded
+        if not more:
+            self.open.pop(descriptor).close()
 
 
 def _wait(
@@ -144,8 +166,8 @@ def _wait(
 ) -> Ending:
     next_look = 0.0
     while True:
-        if pipes.readers[0].is_alive():
-            pipes.readers[0].join(_TICK)
+        if pipes.open:
+            pipes.pump()
         else:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_TICK)

@@ -65,9 +65,8 @@ class Sandbox:
         """The confinement for one call of `command`, whose environment `variable` reads."""
         search_path = variable("PATH") or os.defpath
         programs = [Path(word) for word in command if os.path.isabs(word) and os.path.isfile(word)]
-        needed = self._without_personal(
-            path for each in programs for path in mounts.for_program(each, search_path)
-        )
+        guesses = (path for each in programs for path in mounts.for_program(each, search_path))
+        needed = self._without_personal(guesses)
         return lambda argv, writes, reads: [
             *self._prefix(workspace, writes, [*reads, *needed], variable),
             *argv,
@@ -116,15 +115,14 @@ class Sandbox:
         return [
             *(self._program, *_ISOLATION, *(["--share-net"] if self.network else [])),
             *("--proc", "/proc", "--dev", "/dev"),
-            *mount_arguments(places, links, lambda number: _made(scratch / "sandbox" / str(number))),
+            *_mount_arguments(places, links, scratch / "sandbox"),
             *("--remount-ro", "/", "--chdir", str(workspace), "--"),
         ]
 
     def _on_path(self, search_path: str) -> list[Path]:
         if search_path not in self._search_paths:
-            self._search_paths[search_path] = self._without_personal(
-                mounts.for_search_path(search_path, _SYSTEM)
-            )
+            guesses = mounts.for_search_path(search_path, _SYSTEM)
+            self._search_paths[search_path] = self._without_personal(guesses)
         return self._search_paths[search_path]
 
     def _without_personal(self, guesses: Iterable[Path]) -> list[Path]:
@@ -133,10 +131,8 @@ class Sandbox:
         return [path for path in found if not mounts.is_personal(path, personal)]
 
 
-def mount_arguments(
-    places: Mapping[Path, Access], links: Mapping[Path, str], empty: Callable[[int], Path]
-) -> list[str]:
-    """bwrap's arguments for real paths, of which the deepest decides. `empty` gives a folder to throw away."""
+def _mount_arguments(places: Mapping[Path, Access], links: Mapping[Path, str], spare: Path) -> list[str]:
+    """bwrap's arguments for real paths, of which the deepest decides. Private folders are made in `spare`."""
 
     def around(path: Path) -> Access | None:
         return next((places[parent] for parent in path.parents if parent in places), None)
@@ -146,7 +142,8 @@ def mount_arguments(
     for path in sorted(places):
         access, outer = places[path], around(path)
         if access == "private":  # on disk: an agent could fill the memory through a tmpfs
-            args += ["--bind", str(empty(len(args))), str(path)]
+            (empty := spare / str(len(args))).mkdir(parents=True, exist_ok=True)
+            args += ["--bind", str(empty), str(path)]
         elif access == outer:
             continue
         elif access == "hidden":
@@ -158,8 +155,3 @@ def mount_arguments(
         if around(link) not in ("read", "write"):
             args += ["--symlink", target, str(link)]
     return args + sealed
-
-
-def _made(folder: Path) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder

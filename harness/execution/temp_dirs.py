@@ -25,9 +25,7 @@ class TempDirs:
 
     def _parent(self) -> str:
         choices = [tempfile.gettempdir(), "/tmp", "/var/tmp"]
-        outside = (
-            path for path in choices if os.access(path, os.W_OK) and not is_inside(path, self._project)
-        )
+        outside = (one for one in choices if os.access(one, os.W_OK) and not is_inside(one, self._project))
         return os.path.realpath(next(outside, choices[0]))
 
     @property

@@ -54,3 +54,26 @@ def test_cancelling_one_run_leaves_the_calls_of_another(tmp_path):
 def test_a_host_keeps_its_own_children_and_gains_none(lab):
     subprocess.run([sys.executable, "-c", HOST], cwd=lab.root, env=lab.env, check=True, timeout=120)
     wait_for(lambda: not alive((lab.root / "pid").read_text()))
+
+
+SHARED_WATCHDOG = """
+import os, psutil
+from harness.execution import process
+from harness.execution.cancellation import Cancellation
+
+def children_after_a_call():
+    process.run(process.shell(":"), cwd=os.getcwd(), timeout=60)
+    return psutil.Process().children()
+
+with Cancellation().active():
+    [watchdog] = children_after_a_call()
+    assert children_after_a_call() == [watchdog]
+assert not psutil.Process().children()
+"""
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no watchdog")
+def test_a_hosts_run_starts_one_watchdog_for_all_its_calls(lab):
+    subprocess.run(
+        [sys.executable, "-c", SHARED_WATCHDOG], cwd=lab.root, env=lab.env, check=True, timeout=120
+    )
