@@ -3,21 +3,16 @@
 protocol  what an adapter is asked, and what it answers
 program   the base class of those that run a program
 registry  from an adapter's settings to its class
-executor  one call, in a workspace of its own
-outcome   whether that call gave data
+executor  one call, in a workspace of its own, and whether it gave data
 
 The names below are for the authors of adapters; docs/adapters.md describes them.
 """
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from harness.adapters.program import Launch, ProgramAdapter
-    from harness.adapters.protocol import Adapter, Reply, Request
-    from harness.execution.process import Finished
-    from harness.suite.adapter_config import AdapterConfig
-    from harness.trace.tree import TraceError
+from harness.adapters.program import Launch, ProgramAdapter
+from harness.adapters.protocol import Adapter, Reply, Request
+from harness.execution.process import Finished
+from harness.suite.adapter_config import AdapterConfig
+from harness.trace.tree import TraceError
 
 __all__ = [
     "Adapter",
@@ -29,11 +24,3 @@ __all__ = [
     "Request",
     "TraceError",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    # Between them, these two define or import all of those names.
-    protocol, program = import_module(".protocol", __name__), import_module(".program", __name__)
-    return getattr(protocol, name, None) or getattr(program, name)

@@ -2,7 +2,7 @@
 
 import os
 import time
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -61,19 +61,15 @@ class WorkspaceError(HarnessError):
     """A workspace could not be built."""
 
 
+@dataclass
 class LocalExecutor:
     """The Executor whose calls are made on this machine."""
 
-    def __init__(
-        self,
-        store: Blobs,
-        temp_dirs: TempDirs,
-        fixtures: Fixtures,
-        redactor: Redactor,
-        sandbox: Sandbox | None = None,
-    ) -> None:
-        self._store, self._temp_dirs, self._fixtures, self._redactor = store, temp_dirs, fixtures, redactor
-        self._sandbox = sandbox
+    store: Blobs
+    temp_dirs: TempDirs
+    fixtures: Fixtures
+    redactor: Redactor
+    sandbox: Sandbox | None = None
 
     def version(self, adapter: Adapter) -> str | None:
         return adapter.version()
@@ -83,7 +79,7 @@ class LocalExecutor:
 
     def run(self, adapter: Adapter, job: Job) -> JobResult:
         try:
-            with self._temp_dirs.folder() as folder:
+            with self.temp_dirs.folder() as folder:
                 return self._run_in(folder, adapter, job)
         except OSError as error:
             raise WorkspaceError(f"the workspace could not be set up: {error}") from None
@@ -91,7 +87,7 @@ class LocalExecutor:
     def _run_in(self, folder: Path, adapter: Adapter, job: Job) -> JobResult:
         watch = None
         if job.setup:
-            template = self._fixtures.prepared(job.setup.fixture)
+            template = self.fixtures.prepared(job.setup.fixture)
             overlay = job.setup.overlay(template)
             build(folder, template, overlay)
             watch = Watch(folder, template, overlay)
@@ -112,21 +108,21 @@ class LocalExecutor:
         reply = _ask(adapter, job, request)
         seconds = round(time.monotonic() - started, 3)
         credentials = credentials + adapter.credentials()  # a call may refresh one
-        variables = [*os.environ.items(), *adapter.config.env.items()]
-        secrets = [(name, value) for name, value in variables if name in adapter.secret_variables]
-        ours, its = self._redactor, redactor_for(credentials, secrets)
+        names, environments = adapter.secret_variables, (os.environ, adapter.config.env)
+        secrets = [(name, env[name]) for env in environments for name in names if name in env]
+        ours, its = self.redactor, redactor_for(credentials, secrets)
         changes = []
         if watch and not reply.error:
-            changes = watch.changes(self._store.put_blob, lambda data: its.data(ours.data(data)))
+            changes = watch.changes(self.store.put_blob, lambda data: its.data(ours.data(data)))
         changes = [change._replace(path=its.text(ours.text(change.path))) for change in changes]
         return JobResult(redacted(redacted(reply, ours), its), changes, seconds)
 
     def _confinement(self, adapter: Adapter, folder: Path) -> Confine | None:
-        if not self._sandbox:
+        if not self.sandbox:
             return None
-        self._sandbox.require()
+        self.sandbox.require()
         if isinstance(adapter, ProgramAdapter):
-            return self._sandbox.confine(adapter.command(), folder, adapter.variable)
+            return self.sandbox.confine(adapter.command(), folder, adapter.variable)
         if "calls" in adapter.capabilities:
             raise WorkspaceError(f"{adapter.name} runs its tools in this process, which no sandbox can hold")
         return None  # without tools there is nothing to confine
@@ -145,9 +141,6 @@ def _ask(adapter: Adapter, job: Job, request: Request) -> Reply:
 def redacted(reply: Reply, redact: Redactor) -> Reply:
     error = reply.error and redact.message(reply.error)
     return replace(reply, events=redact.value(reply.events), raw=redact.data(reply.raw), error=error)
-
-
-_BOOKKEEPING = ("prompt", "usage")
 
 
 class Unusable(NamedTuple):
@@ -172,10 +165,8 @@ def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
     try:
         events = [validate(event) for event in reply.events]
         if reply.ending == "flooded":
-            events = [
-                e | {"text": cut_middle(e["text"], limits.MB)} if e["type"] == "message" else e
-                for e in events
-            ]
+            for message in (event for event in events if event["type"] == "message"):
+                message["text"] = cut_middle(message["text"], limits.MB)
         observation = observe(_with_prompt(_with_delegations(events) if cut else events, prompt))
     except TraceError as error:
         return Unusable(f"its events do not form a trace: {error}")
@@ -185,7 +176,7 @@ def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
 def _is_activity(event: Event) -> bool:
     if event.get("type") == "message":
         return bool(str(event.get("text")).strip())
-    return event.get("type") not in _BOOKKEEPING
+    return event.get("type") not in ("prompt", "usage")
 
 
 def _is_work(change: FileChange) -> bool:

@@ -26,7 +26,7 @@ _ESCAPES = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[0-9=>@-Z\\^_])"
 )
 _PLACEHOLDER = re.compile(r"\{(root|model)\}")
-_VERSION_TIMEOUT = 60
+_QUESTION_TIMEOUT = 60
 
 
 def plain_text(output: bytes) -> str:
@@ -95,9 +95,8 @@ class ProgramAdapter(Adapter):
             reply = Reply(error=None if crashed else f"the output of {tool} was not understood: {error}")
         if crashed and not reply.error:
             words = plain_text(encode(finished.last_words()))
-            reply = replace(
-                reply, error=f"{self.name} exited with {finished.code}" + (words and f": {words}")
-            )
+            exited = f"{self.name} exited with {finished.code}"
+            reply = replace(reply, error=f"{exited}: {words}" if words else exited)
         return replace(reply, raw=reply.raw or finished.stdout, ending=finished.ending)
 
     def _has_loaded(self, request: Request, launch: Launch, output: bytes) -> bool:
@@ -161,9 +160,8 @@ class ProgramAdapter(Adapter):
         return self._find(self._fill((self.config.command or (self.program,))[0], None))
 
     def _find(self, program: str) -> str | None:
-        found = shutil.which(
-            self.config.root / program if os.path.dirname(program) else program, path=self.variable("PATH")
-        )
+        where = self.config.root / program if os.path.dirname(program) else program
+        found = shutil.which(where, path=self.variable("PATH"))
         return os.path.abspath(found) if found else None
 
     def _fill(self, word: str, model: str | None) -> str:
@@ -190,7 +188,7 @@ class ProgramAdapter(Adapter):
             return ""
         argv = [self._find(words[0]) or words[0], *words[1:]] if words else [*self.command(), "--version"]
         try:
-            finished = self._ask_version(argv)
+            finished = self.ask_program(argv)
         except OSError:
             return None
         lines = plain_text(finished.stdout or finished.stderr).strip().splitlines()
@@ -199,13 +197,14 @@ class ProgramAdapter(Adapter):
         self._known_version = next((line for line in lines if re.search(r"\d\.\d", line)), lines[0]).strip()
         return self._known_version
 
-    def _ask_version(self, argv: list[str]) -> Finished:
+    def ask_program(self, argv: list[str]) -> Finished:
+        """Run a command that costs nothing, such as `--version`. Raises OSError if it cannot start."""
         env = dict(self._inherited)
         with contextlib.ExitStack() as stack:
             if self.home_variable:
                 folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
                 env[self.home_variable] = stack.enter_context(folder)
-            return process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=_VERSION_TIMEOUT)
+            return process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=_QUESTION_TIMEOUT)
 
     def identity(self) -> dict[str, Any]:
         config, root = self.config, self.config.root

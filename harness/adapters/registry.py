@@ -1,7 +1,6 @@
 """From an adapter's settings to an instance of its class. Only the class that is asked for is imported."""
 
 import contextlib
-from collections.abc import Iterator
 from pkgutil import resolve_name
 
 from harness.adapters.protocol import Adapter
@@ -20,19 +19,13 @@ def create(config: AdapterConfig, model: str | None = None) -> Adapter:
     if not isinstance(config, ThirdPartyConfig):
         built_in: type[Adapter] = resolve_name(OWN_TYPES[config.type])
         return built_in(config)
-    with _blamed_on(config):
+    try:
         found = resolve_name(config.class_path())
         if not (isinstance(found, type) and issubclass(found, Adapter)):
             raise TypeError(f"{config.class_path()} is not a subclass of harness.adapters.Adapter")
         adapter = found(config.as_model(found.config_model))
         adapter.identity()  # every use begins with it
         return adapter
-
-
-@contextlib.contextmanager
-def _blamed_on(config: ThirdPartyConfig) -> Iterator[None]:
-    try:
-        yield
     except InputError as error:
         raise AdapterError(str(error)) from None
     except (Exception, SystemExit) as error:  # importing a module can raise anything

@@ -4,13 +4,11 @@ import json
 import math
 import re
 from pathlib import PurePosixPath
-from typing import Any
 
+from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
 from harness.adapters.helpers.transcripts import json_lines, reply_from, saved, unseen_mention
 from harness.adapters.helpers.user_state import lend, pick, read_settings, write_settings
-from harness.adapters.program import Launch, ProgramAdapter, plain_text
-from harness.adapters.protocol import Reply, Request
-from harness.execution.process import Finished
+from harness.adapters.program import plain_text
 from harness.files import encode
 from harness.trace.fields import Record
 from harness.trace.formats import agy
@@ -20,6 +18,7 @@ _STATE = ".gemini/antigravity-cli"
 _TOKEN = "antigravity-oauth-token"  # where there is no keyring
 # Set in Antigravity's own terminal, where they would attach the run to the editor's conversation.
 _EDITOR_VARIABLES = ("ANTIGRAVITY_CONVERSATION_ID", "ANTIGRAVITY_LS_ADDRESS", "ANTIGRAVITY_CSRF_TOKEN")
+_ENV = {**dict.fromkeys(_EDITOR_VARIABLES), "AGY_CLI_DISABLE_AUTO_UPDATE": "1"}
 _RETRY = re.compile(r"API error \(attempt \d+\).*")
 _GRACE = 60
 
@@ -31,7 +30,7 @@ class Agy(ProgramAdapter):
     needs_git = True
     keeps_login_in_library = True
 
-    def user_choices(self) -> dict[str, Any]:
+    def user_choices(self) -> Record:
         return {} if self.config.model else pick(self._settings(), "model")
 
     def credentials(self) -> list[Record]:
@@ -42,7 +41,7 @@ class Agy(ProgramAdapter):
 
     def launch(self, request: Request) -> Launch:
         home = request.scratch / "home"
-        variables = self.private_home(home)
+        env = self.private_home(home) | _ENV
         lent = lend(home / _STATE, self.home() / _STATE, _TOKEN)
         write_settings(home / _STATE / "settings.json", self._settings())
         args = ["--input-format", "stream-json", "--output-format", "stream-json"]
@@ -53,12 +52,7 @@ class Agy(ProgramAdapter):
         else:
             args += ["--dangerously-skip-permissions", "--add-dir", str(request.workspace)]
         message = {"event": "user", "message": {"role": "user", "content": request.prompt}}
-        return Launch(
-            [*args, *self.options(request)],
-            {**variables, **dict.fromkeys(_EDITOR_VARIABLES), "AGY_CLI_DISABLE_AUTO_UPDATE": "1"},
-            stdin=json.dumps(message).encode() + b"\n",
-            lent=lent,
-        )
+        return Launch([*args, *self.options(request)], env, json.dumps(message).encode() + b"\n", lent=lent)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         def log_of(conversation: str) -> list[Record]:

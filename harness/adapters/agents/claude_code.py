@@ -4,13 +4,10 @@ import glob
 import json
 import re
 from pathlib import Path
-from typing import Any
 
+from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
 from harness.adapters.helpers.transcripts import printed, reply_from, unseen_mention
 from harness.adapters.helpers.user_state import merged, pick, read_settings, write_settings
-from harness.adapters.program import Launch, ProgramAdapter
-from harness.adapters.protocol import Reply, Request
-from harness.execution.process import Finished
 from harness.trace.fields import Record, decoded, table, texts
 from harness.trace.formats import claude_stream
 
@@ -83,7 +80,7 @@ class ClaudeCode(ProgramAdapter):
             transcript.offered += tuple(name for name in request.skills if _unlisted(folder / name))
         return reply_from(self.name, transcript, finished, unseen_mention(request, transcript))
 
-    def user_choices(self) -> dict[str, Any]:
+    def user_choices(self) -> Record:
         return pick(self._login()["env"], *self.model_variables)
 
     def credentials(self) -> list[Record]:
@@ -105,9 +102,8 @@ class ClaudeCode(ProgramAdapter):
     def _settings(self, workspace: Path, given: Record) -> Record:
         # The search for instructions goes on past the top of a repository.
         above = dict.fromkeys([*workspace.absolute().parents, *workspace.resolve().parents])
-        excluded = [
-            glob.escape(p.as_posix().rstrip("/")) + "/" + name for p in above for name in _INSTRUCTIONS
-        ]
+        folders = [glob.escape(folder.as_posix().rstrip("/")) for folder in above]
+        excluded = [f"{folder}/{name}" for folder in folders for name in _INSTRUCTIONS]
         excluded += texts(given, "claudeMdExcludes")
         return merged(self._login(), {"disableBundledSkills": True}, given, {"claudeMdExcludes": excluded})
 

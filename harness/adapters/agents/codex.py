@@ -2,13 +2,10 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
 
+from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
 from harness.adapters.helpers.transcripts import printed, reply_from, saved, unseen_mention
-from harness.adapters.helpers.user_state import lend, merged, pick, read_logins, write_private
-from harness.adapters.program import Launch, ProgramAdapter
-from harness.adapters.protocol import Reply, Request
-from harness.execution.process import Finished
+from harness.adapters.helpers.user_state import lend, merged, pick, read_logins, write_settings
 from harness.trace.fields import Record, text
 from harness.trace.formats import codex_session, codex_stream
 
@@ -53,7 +50,7 @@ class Codex(ProgramAdapter):
         settings = merged(self._login(), _SETTINGS, _JUDGE if request.role == "judge" else {})
         if request.confine and request.role == "agent":  # its own sandbox cannot start inside ours
             settings["sandbox_mode"] = "danger-full-access"
-        write_private(home / ".codex" / "config.toml", tomlkit.dumps(settings))
+        write_settings(home / ".codex" / "config.toml", tomlkit.dumps(settings))
         return Launch(
             ["exec", "--json", "--skip-git-repo-check", *self.options(request), "-"],
             {**env, "CODEX_HOME": str(home / ".codex"), "CODEX_SQLITE_HOME": None},
@@ -78,7 +75,7 @@ class Codex(ProgramAdapter):
             session.events += [event for event in stream.events if event["type"] == "error"]
         return reply_from(self.name, session, finished)
 
-    def user_choices(self) -> dict[str, Any]:
+    def user_choices(self) -> Record:
         return pick(self._login(), "model_provider", "model")
 
     def credentials(self) -> list[Record]:

@@ -2,10 +2,8 @@
 
 from typing import Any
 
-from harness.adapters.program import Launch, ProgramAdapter, plain_text
-from harness.adapters.protocol import Reply, Request
-from harness.execution.process import Finished
-from harness.suite.adapter_config import AdapterConfig
+from harness.adapters import AdapterConfig, Finished, Launch, ProgramAdapter, Reply, Request
+from harness.adapters.program import plain_text
 from harness.trace.events import parse_events
 
 
@@ -19,9 +17,8 @@ class CommandAdapter(ProgramAdapter):
         return {**super().identity(), "output": self.config.output or "text"}
 
     def launch(self, request: Request) -> Launch:
-        return Launch(
-            self.extra_args(request), {"EVAL_TRIAL": str(request.index), "EVAL_MODEL": request.model}
-        )
+        env = {"EVAL_TRIAL": str(request.index), "EVAL_MODEL": request.model}
+        return Launch(self.extra_args(request), env)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         if self.config.output == "events":

@@ -3,24 +3,21 @@
 import os
 import re
 from pathlib import Path
-from typing import Any
 
+from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
 from harness.adapters.helpers.databases import read_tables
 from harness.adapters.helpers.transcripts import reply_from
 from harness.adapters.helpers.user_state import lend, merged, pick, read_settings, write_settings
-from harness.adapters.program import Launch, ProgramAdapter, plain_text
-from harness.adapters.protocol import Reply, Request
-from harness.execution.process import Finished
+from harness.adapters.program import plain_text
 from harness.trace.fields import Record, table
 from harness.trace.formats import crush_database
 from harness.trace.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, TraceError
 
 _TOOLS = (
-    *("agent", "agentic_fetch", "bash", "download", "edit", "fetch", "glob", "grep"),
-    *("job_kill", "job_output"),
-    *("list_mcp_resources", "ls", "lsp_diagnostics", "lsp_references", "lsp_restart", "multiedit"),
-    *("read_mcp_resource", "sourcegraph", "todos", "view", "write"),
+    *("agent", "agentic_fetch", "bash", "download", "edit", "fetch", "glob", "grep", "job_kill"),
+    *("job_output", "list_mcp_resources", "ls", "lsp_diagnostics", "lsp_references", "lsp_restart"),
+    *("multiedit", "read_mcp_resource", "sourcegraph", "todos", "view", "write"),
 )
 _PROVIDER_OPTIONS = ("disable_provider_auto_update", "disable_default_providers")
 _COMPLAINT = re.compile(r"\b(?:error?|failed)\b", re.I)
@@ -72,7 +69,7 @@ class Crush(ProgramAdapter):
         transcript.say(UNNAMED, answer)
         return reply_from(self.name, transcript, finished, ("calls", "skills"))
 
-    def user_choices(self) -> dict[str, Any]:
+    def user_choices(self) -> Record:
         settings = merged(self._own_settings(), read_settings(self._own_data() / "crush.json"))
         return {} if self.config.model else pick(table(settings, "models", "large"), "provider", "model")
 
@@ -84,12 +81,9 @@ class Crush(ProgramAdapter):
         return read_settings(Path(folder) / "crush.json")
 
     def _own_data(self) -> Path:
-        windows = os.name == "nt" and not self.variable("XDG_DATA_HOME")
-        base = (
-            self.folder("LOCALAPPDATA", "AppData/Local")
-            if windows
-            else self.folder("XDG_DATA_HOME", ".local/share")
-        )
+        base = self.folder("XDG_DATA_HOME", ".local/share")
+        if os.name == "nt" and not self.variable("XDG_DATA_HOME"):
+            base = self.folder("LOCALAPPDATA", "AppData/Local")
         return Path(self.variable("CRUSH_GLOBAL_DATA") or base / "crush").absolute()
 
 

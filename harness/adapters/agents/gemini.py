@@ -4,17 +4,10 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
+from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
 from harness.adapters.helpers.transcripts import printed, reply_from, saved
-from harness.adapters.helpers.user_state import (
-    lend,
-    read_logins,
-    read_settings,
-    write_private,
-    write_settings,
-)
-from harness.adapters.program import Launch, ProgramAdapter, plain_text
-from harness.adapters.protocol import Reply, Request
-from harness.execution.process import Finished
+from harness.adapters.helpers.user_state import lend, read_logins, read_settings, write_settings
+from harness.adapters.program import plain_text
 from harness.trace.fields import Record, table
 from harness.trace.formats import gemini_stream
 from harness.trace.transcript import Transcript, failure
@@ -56,16 +49,12 @@ class Gemini(ProgramAdapter):
         write_settings(home / ".gemini" / "settings.json", self._settings(request, own))
         args = ["--output-format", "stream-json"]
         if request.role == "judge":
-            write_private(policy := request.scratch / "policy.toml", _DENY_ALL)
-            args += ["--policy", str(policy)]
+            args += ["--policy", str(write_settings(request.scratch / "policy.toml", _DENY_ALL))]
         elif not any(arg.startswith("--approval-mode") for arg in self.config.args):
             args += ["--approval-mode", "yolo"]  # in the default mode, the tool that loads a skill is missing
         node_options = f"{self.variable('NODE_OPTIONS') or ''} {_BLOCKING_STDOUT}".strip()
-        return Launch(
-            [*args, *self.options(request)],
-            {**self.unless_set(_ENV), "GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": node_options},
-            lent=lent,
-        )
+        env = {**self.unless_set(_ENV), "GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": node_options}
+        return Launch([*args, *self.options(request)], env, lent=lent)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         files = sorted(request.scratch.glob("home/.gemini/tmp/*/chats/**/*.jsonl"))
@@ -103,7 +92,5 @@ class Gemini(ProgramAdapter):
 
 def _in_a_tool(transcript: Transcript) -> bool:
     """Whether a tool is running. Its log has no times, so only this shows that a retry is over."""
-    ended = {
-        (event.get("run", ""), event["call"]) for event in transcript.events if event["type"] == "tool_result"
-    }
+    ended = {(one.get("run", ""), one["call"]) for one in transcript.events if one["type"] == "tool_result"}
     return any(key not in ended and call["name"] != "invoke_agent" for key, call in transcript.calls.items())

@@ -3,25 +3,20 @@
 import os
 import re
 import sys
-import tempfile
 import threading
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from harness.adapters import AdapterConfig, Finished, Launch, ProgramAdapter, Reply, Request
 from harness.adapters.agents import kiro_plain
 from harness.adapters.helpers.transcripts import json_lines, reply_from, unseen_mention
 from harness.adapters.helpers.user_state import pick, read_settings, write_settings
-from harness.adapters.program import Launch, ProgramAdapter, plain_text
-from harness.adapters.protocol import Reply, Request
-from harness.execution import process
-from harness.execution.process import Finished
+from harness.adapters.program import plain_text
 from harness.files import encode
-from harness.suite.adapter_config import AdapterConfig
 from harness.trace.formats import kiro
 from harness.trace.tree import TraceError
 
-_HELP_TIMEOUT = 60
 _ENGINE_FLAGS = ("--v1", "--v2", "--v3", "--agent-engine", "--classic", "--legacy-ui")
 _STREAM_LINE = re.compile(r'^\{.*"(?:runStarted|sessionUpdate|runFinished|runError)"', re.M)
 
@@ -56,9 +51,8 @@ class Kiro(ProgramAdapter):
         """Read its help, which tells for free whether it has the JSON stream. Returns whether to go on."""
         with self._asking:
             if self._help is None:
-                argv, env = [*self.command(), "chat", "--help"], self.environment(Launch(()))
                 try:
-                    finished = process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=_HELP_TIMEOUT)
+                    finished = self.ask_program([*self.command(), "chat", "--help"])
                 except OSError:
                     return True  # the call itself will say why it cannot start
                 if finished.ending == "finished":
@@ -78,19 +72,13 @@ class Kiro(ProgramAdapter):
 
     def launch(self, request: Request) -> Launch:
         home = request.scratch / "home"
-        variables = self.private_home(home)  # its newest engine ignores KIRO_HOME in part
+        env = self.private_home(home)  # its newest engine ignores KIRO_HOME in part
+        data = self.folder("XDG_DATA_HOME", ".local/share")
+        env |= {"KIRO_HOME": str(home / ".kiro"), "XDG_DATA_HOME": str(data), "NO_COLOR": "1"}
         write_settings(home / ".kiro/settings/cli.json", self.user_choices())
         trust = "--trust-tools=" if request.role == "judge" else "--trust-all-tools"
-        return Launch(
-            ["chat", "--no-interactive", trust, *self._output_args(), *self.options(request)],
-            {
-                **variables,
-                "KIRO_HOME": str(home / ".kiro"),
-                "XDG_DATA_HOME": str(self.folder("XDG_DATA_HOME", ".local/share")),
-                "NO_COLOR": "1",
-            },
-            state=[self._data_folder(), self.home() / ".aws/sso"],
-        )
+        args = ["chat", "--no-interactive", trust, *self._output_args(), *self.options(request)]
+        return Launch(args, env, state=[self._data_folder(), self.home() / ".aws/sso"])
 
     def _data_folder(self) -> Path:
         if os.name == "nt":

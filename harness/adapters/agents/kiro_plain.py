@@ -38,11 +38,8 @@ def answer_in(stdout: bytes) -> str:
     if not messages:
         bare = _FOOTER.sub("", _BANNER.sub("", before)).strip()
         quoted = all(line.startswith(">") for line in bare.splitlines() if line)
-        messages = (
-            re.split(r"(?m)^>(?: |$)", bare)
-            if quoted or _TOOL_LINE.search(bare)
-            else [bare.removeprefix("> ")]
-        )
+        several = quoted or _TOOL_LINE.search(bare)
+        messages = re.split(r"(?m)^>(?: |$)", bare) if several else [bare.removeprefix("> ")]
     last_tool = max((at for at, message in enumerate(messages) if _TOOL_LINE.search(message)), default=-1)
     # An answer may quote a tool's line; then there is no later message, and all of it stands.
     return _FOOTER.sub("", "".join(messages[last_tool + 1 :] or messages[-1:])).strip()
@@ -60,11 +57,8 @@ def read(finished: Finished, conversation: Record | None, folder: str) -> Transc
     if transcript.complete:
         return transcript
     # It reports a failed request in words, and can then exit with 0.
-    if (
-        found := _FAILURE.search(stderr)
-        or _COMPLAINT.search(stderr)
-        or _FAILURE.search(_visible(finished.stdout))
-    ):
+    found = _FAILURE.search(stderr) or _COMPLAINT.search(stderr) or _FAILURE.search(_visible(finished.stdout))
+    if found:
         transcript.fail(UNNAMED, found[1])
     elif answer:
         transcript.say(UNNAMED, answer)

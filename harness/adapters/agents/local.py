@@ -4,7 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from harness.adapters.agents import local_model
-from harness.adapters.agents.local_model import Completion, PromptTooLong, Sampling
+from harness.adapters.agents.local_model import Sampling
 from harness.adapters.agents.local_weights import ModelError
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import InputError
@@ -78,17 +78,13 @@ class Local(Adapter):
             return Reply(error=f"{self.name}: {error}", permanent=True)
         except ImportError as error:
             return Reply(error=f"{self.name}: {error}. {_INSTALL}", permanent=True)
-        except (PromptTooLong, InputError, RuntimeError, MemoryError) as error:  # other tasks may still run
+        except (InputError, RuntimeError, MemoryError) as error:  # other tasks may still run
             return Reply(error=f"{self.name}: {str(error) or 'out of memory'}")
-        return _reply(completion, name)
-
-
-def _reply(completion: Completion, model: str) -> Reply:
-    events: list[Event] = []
-    if completion.text:
-        cut = {"truncated": True} if completion.truncated else {}
-        events.append({"type": "message", "text": completion.text, **cut})
-    if completion.text or not completion.timed_out:  # a silent timeout must not look like activity
-        tokens = {"input_tokens": completion.input_tokens, "output_tokens": completion.output_tokens}
-        events.append({"type": "usage", **tokens, "model": model})
-    return Reply(events, completion.text.encode(), "timeout" if completion.timed_out else "finished")
+        events: list[Event] = []
+        if completion.text:
+            cut = {"truncated": True} if completion.truncated else {}
+            events.append({"type": "message", "text": completion.text, **cut})
+        if completion.text or not completion.timed_out:  # a silent timeout must not look like activity
+            tokens = {"input_tokens": completion.input_tokens, "output_tokens": completion.output_tokens}
+            events.append({"type": "usage", **tokens, "model": name})
+        return Reply(events, completion.text.encode(), "timeout" if completion.timed_out else "finished")

@@ -4,6 +4,7 @@ import atexit
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,10 +34,6 @@ class Completion(NamedTuple):
     output_tokens: int
     timed_out: bool
     truncated: bool  # by the token limit
-
-
-class PromptTooLong(Exception):
-    pass
 
 
 def load(repository: str) -> "Model":
@@ -72,47 +69,40 @@ class Model:
         return list(self._tokenizer.encode(encode(text).decode(), add_special_tokens=False).tokens)
 
     def complete(self, system: str, prompt: str, sampling: Sampling, timeout: float) -> Completion:
-        """Answer in the model's chat format. Time spent waiting for other prompts does not count."""
+        """Answer in the model's chat format. Waiting for other prompts is not timed. Raises RuntimeError."""
         head = self._turn("system", system or _DEFAULT_SYSTEM)
         tail = [*self._turn("user", prompt), "<|im_start|>", *self._tokens("assistant\n")]
         size = len(head) + len(tail)
         if size >= CONTEXT_TOKENS:
-            raise PromptTooLong(
+            raise RuntimeError(
                 f"the prompt, skills and steering take {size} tokens, and the model reads {CONTEXT_TOKENS}. "
                 "Shorten them, or choose another agent with --adapter."
             )
         sampling = sampling._replace(max_tokens=min(sampling.max_tokens, CONTEXT_TOKENS - size))
         ids: list[int] = []
-        failures: list[Exception] = []
         abandoned = threading.Event()
 
         def on_token(step: Any) -> bool:
             ids.append(step.token_id)
             return abandoned.is_set()
 
-        def work() -> None:
-            try:
-                self._generate(head, tail, sampling, on_token)
-            except Exception as error:
-                failures.append(error)
-            finally:
-                _generating.release()
-
         while not _generating.acquire(timeout=_TICK):
             cancellation.current().check()
         # Reading a prompt cannot be interrupted, so it happens in a thread that the caller can leave.
-        worker, deadline = threading.Thread(target=work, daemon=False), time.monotonic() + timeout
-        worker.start()
+        worker, deadline = ThreadPoolExecutor(1), time.monotonic() + timeout
+        work = worker.submit(self._generate, head, tail, sampling, on_token)
+        work.add_done_callback(lambda _: _generating.release())
+        worker.shutdown(wait=False)
         try:
-            while worker.is_alive() and time.monotonic() < deadline and not cancellation.current().cancelled:
-                worker.join(_TICK)
-            timed_out, written = worker.is_alive(), list(ids)
+            while not work.done() and time.monotonic() < deadline and not cancellation.current().cancelled:
+                wait([work], _TICK)
+            timed_out, written = not work.done(), list(ids)
         finally:
             abandoned.set()
         if timed_out:
             cancellation.current().check()
-        if failures:
-            raise failures[0]
+        elif failure := work.exception():
+            raise failure
         ended = written[-1:] == [self._tokenizer.token_to_id("<|im_end|>")]
         text = self._tokenizer.decode(written).strip()
         return Completion(text, size, len(written), timed_out, truncated=not (ended or timed_out))

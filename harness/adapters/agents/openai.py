@@ -17,6 +17,7 @@ from harness.execution import cancellation
 from harness.files import encode
 from harness.hashing import digest
 from harness.trace.events import parse_json
+from harness.trace.fields import table, text
 from harness.trace.tree import Event, TraceError
 
 DEFAULT_URL = "https://api.openai.com/v1"
@@ -116,7 +117,7 @@ class OpenAI(Adapter):
         limit = "max_completion_tokens" if self._address == DEFAULT_URL else "max_tokens"
         body = {
             "model": request.model or self.config.model,
-            "messages": [{"role": role, "content": text} for role, text in turns.items() if text],
+            "messages": [{"role": role, "content": words} for role, words in turns.items() if words],
             "temperature": self.config.temperature,
             limit: self.config.max_tokens,
         }
@@ -166,7 +167,7 @@ def read_response(response: Response, now: float) -> Reply:
         document = parse_json(response.body)
     except TraceError:
         document = None
-    fault = document.get("error") if isinstance(document, dict) else None
+    fault = table(document).get("error")
     if response.status == 200 and not fault:
         try:
             return Reply(_events(document), response.body)
@@ -174,7 +175,7 @@ def read_response(response: Response, now: float) -> Reply:
             return Reply(error=str(error))
     said = fault.get("message") if isinstance(fault, dict) else fault
     words = " ".join(str(said or response.body.decode("utf-8", "replace")).split())
-    no_credit = isinstance(fault, dict) and fault.get("code") == "insufficient_quota"
+    no_credit = text(fault, "code") == "insufficient_quota"
     temporary = response.status == 429 or response.status >= 500
     hint = ". Check base_url and the model's name." if response.status == 404 else ""
     return Reply(
@@ -196,7 +197,7 @@ def _events(document: Any) -> list[Event]:
     if reason in ("error", "content_filter") or not content.strip():
         hint = " Raise max_tokens." if reason == "length" else ""
         raise TraceError(f"the server gave no answer (finish_reason {reason}).{hint}")
-    counts = document["usage"] if isinstance(document.get("usage"), dict) else {}
+    counts = table(document, "usage")
     figures = {"input_tokens": counts.get("prompt_tokens"), "output_tokens": counts.get("completion_tokens")}
     usage: Event = {name: count for name, count in figures.items() if type(count) is int and count > 0}
     if isinstance(document.get("model"), str):

@@ -4,14 +4,12 @@ import json
 import re
 from datetime import datetime
 from pathlib import Path
-from typing import Any
 
+from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
 from harness.adapters.helpers.databases import read_tables
 from harness.adapters.helpers.transcripts import printed, reply_from
 from harness.adapters.helpers.user_state import merged, pick, read_settings, write_settings
-from harness.adapters.program import Launch, ProgramAdapter, plain_text
-from harness.adapters.protocol import Reply, Request
-from harness.execution.process import Finished
+from harness.adapters.program import plain_text
 from harness.trace.fields import Record, decoded, table, text, total
 from harness.trace.formats import opencode_stream
 from harness.trace.transcript import failure
@@ -26,12 +24,7 @@ _UNSET = (
     *("OPENCODE_DISABLE_EXTERNAL_SKILLS", "OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_AUTO_SHARE"),
 )
 _JUDGE = {"OPENCODE_PERMISSION": '{"*": "deny"}', "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
-_RECORD_OF_PART = {
-    "step-start": "step_start",
-    "step-finish": "step_finish",
-    "tool": "tool_use",
-    "text": "text",
-}
+_RECORD_OF = {"step-start": "step_start", "step-finish": "step_finish", "tool": "tool_use", "text": "text"}
 
 
 class OpenCode(ProgramAdapter):
@@ -60,12 +53,11 @@ class OpenCode(ProgramAdapter):
         return Launch(args, env, state=[data / "opencode", cache / "opencode"])
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
-        stream = printed(finished)
-        database = request.scratch / "opencode.db"
-        messages, parts = read_tables(database, "message", "part", finished=finished.ending == "finished")
+        stream, ended = printed(finished), finished.ending == "finished"
+        messages, parts = read_tables(request.scratch / "opencode.db", "message", "part", finished=ended)
         errors = [record for record in stream if record.get("type") == "error"]
         records = [*_records(messages, parts), *errors] if parts else stream
-        transcript = opencode_stream.read(records, ended=finished.ending == "finished" and finished.code == 0)
+        transcript = opencode_stream.read(records, ended=ended and finished.code == 0)
         if retries := _RETRY.findall(plain_text(finished.stderr)):
             when, cause = retries[-1]
             progress = max((total(part.get("time_created")) or 0 for part in parts), default=0)
@@ -73,14 +65,12 @@ class OpenCode(ProgramAdapter):
                 transcript.retrying = failure(cause)
         return reply_from(self.name, transcript, finished)
 
-    def user_choices(self) -> dict[str, Any]:
+    def user_choices(self) -> Record:
         return {} if self.config.model else pick(self._login(), "model")
 
     def credentials(self) -> list[Record]:
-        return [
-            self._login(),
-            read_settings(self.folder("XDG_DATA_HOME", ".local/share") / "opencode/auth.json"),
-        ]
+        data = self.folder("XDG_DATA_HOME", ".local/share")
+        return [self._login(), read_settings(data / "opencode/auth.json")]
 
     def _login(self) -> Record:
         """The part of the user's settings that reaches their provider."""
@@ -103,9 +93,8 @@ def _records(messages: list[Record], parts: list[Record]) -> list[Record]:
     """The database's rows as the records that OpenCode would print if it printed every session."""
     parts_of: dict[object, list[Record]] = {}
     for row in parts:
-        parts_of.setdefault(row.get("message_id"), []).append(
-            {**table(decoded(row.get("data"))), "id": row.get("id")}
-        )
+        part = {**table(decoded(row.get("data"))), "id": row.get("id")}
+        parts_of.setdefault(row.get("message_id"), []).append(part)
     records = []
     for row in messages:
         message = table(decoded(row.get("data")))
@@ -113,7 +102,7 @@ def _records(messages: list[Record], parts: list[Record]) -> list[Record]:
             continue
         common = {"sessionID": row.get("session_id"), "model": message.get("modelID")}
         for part in parts_of.get(row.get("id"), []):
-            kind = _RECORD_OF_PART.get(text(part, "type"))
+            kind = _RECORD_OF.get(text(part, "type"))
             if not (kind == "text" and message.get("summary")):  # of its own history, when that grew too long
                 records.append({**common, "type": kind, "part": part})
         if message.get("error"):

@@ -25,9 +25,8 @@ def read_tables(path: Path, *names: str, finished: bool) -> list[list[Record]]:
             database.row_factory = sqlite3.Row
             database.text_factory = lambda data: data.decode("utf-8", "replace")
             database.execute("BEGIN")
-            return [
-                list(map(dict, database.execute(f"SELECT * FROM {name} ORDER BY rowid"))) for name in names
-            ]
+            cursors = (database.execute(f"SELECT * FROM {name} ORDER BY rowid") for name in names)
+            return [list(map(dict, rows)) for rows in cursors]
     except sqlite3.Error as error:
         if not finished and "no such table" in str(error):
             return empty

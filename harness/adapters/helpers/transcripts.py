@@ -50,12 +50,8 @@ def reply_from(
     message, status = " ".join(failed["message"].split())[:500], failed.get("status")
     if status and str(status) not in message:
         message += f" (HTTP {status})"
-    return Reply(
-        events,
-        error=f"{name}: {prefix}{message}",
-        permanent=status in _REFUSED or (status in (None, 400) and bool(_LOGIN.search(message))),
-        offered=transcript.offered,
-    )
+    refused = status in _REFUSED or (status in (None, 400) and bool(_LOGIN.search(message)))
+    return Reply(events, error=f"{name}: {prefix}{message}", permanent=refused, offered=transcript.offered)
 
 
 def _failure(events: list[Event]) -> Event | None:

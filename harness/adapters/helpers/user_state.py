@@ -57,24 +57,18 @@ def _keys(value: object, name: str) -> Iterator[tuple[str, str]]:
     elif isinstance(value, str):
         if _URL_WITH_PASSWORD.fullmatch(value):
             yield name, value
-        elif _KEY_NAME.search(name) and (found := _KEY.fullmatch(value.strip())) and not _is_file(found[1]):
-            yield name, found[1]
+        elif _KEY_NAME.search(name) and (found := _KEY.fullmatch(value.strip())):
+            is_file = os.path.exists(os.path.expanduser(found[1]))
+            if not is_file:
+                yield name, found[1]
 
 
-def _is_file(word: str) -> bool:
-    return os.path.exists(os.path.expanduser(word))
-
-
-def write_settings(path: Path, settings: Record) -> Path:
-    write_private(path, json.dumps(settings))
-    return path
-
-
-def write_private(path: Path, content: str) -> None:
-    """Write a file that only its owner can read, since settings may hold a key."""
+def write_settings(path: Path, settings: Record | str) -> Path:
+    """Write a file, as JSON unless it is text already. Only its owner can read it, since it may hold a key."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(content)
+        file.write(settings if isinstance(settings, str) else json.dumps(settings))
+    return path
 
 
 def pick(settings: Record, *keys: str) -> Record:
@@ -135,5 +129,4 @@ def hand_back(lent: Mapping[Path, Path]) -> None:
             content, target = link.read_text("utf-8"), original.resolve()
             if table(decoded(content)):  # a CLI that was killed may have left half of it
                 temporary = target.with_name(f"{target.name}.{os.urandom(6).hex()}.tmp")
-                write_private(temporary, content)
-                temporary.replace(target)
+                write_settings(temporary, content).replace(target)
