@@ -27,9 +27,8 @@ def on_cluster(
     local = address == LOCAL
     for library in ("distributed", "cryptography") if local else ("distributed",):
         if not find_spec(library):
-            raise UsageError(
-                f'--cluster needs {library}. Install it with: pip install "eval-harness[cluster]"'
-            )
+            install = 'pip install "eval-harness[cluster]"'
+            raise UsageError(f"--cluster needs {library}. Install it with: {install}")
     if project.sandbox and (local or _has_run_checks(project)):
         project.sandbox.require()
     threads = workers or os.cpu_count() or 1

@@ -23,6 +23,11 @@ T = TypeVar("T")
 _TICK, _LISTING_AGE = 0.05, 0.5  # seconds
 _TRANSFER_TIMEOUT = 600
 _LOCAL_PROCESSES = 2  # calls are processes of their own, so more would only take memory
+_LOCAL_SETTINGS: dict[str, Any] = {
+    "distributed.nanny.pre-spawn-environ": {},  # agents would inherit what Dask tunes for arithmetic
+    "distributed.scheduler.http.routes": [],
+    "distributed.worker.http.routes": [],
+}
 
 # A terminal's Ctrl-C reaches local workers too, but it is the client's to act on. Calls would inherit SIG_IGN.
 _IGNORE_SIGINT = "import signal\nsignal.signal(signal.SIGINT, lambda *_: None)\n"
@@ -79,12 +84,7 @@ class Connection:
         library: Any = distributed
         target = self.address
         if self.local:
-            # Agents inherit a worker's environment, which Dask would tune for arithmetic.
-            quiet: dict[str, Any] = {
-                "distributed.nanny.pre-spawn-environ": {},
-                "distributed.scheduler.http.routes": [],
-            }
-            self._opened.enter_context(dask.config.set(quiet | {"distributed.worker.http.routes": []}))
+            self._opened.enter_context(dask.config.set(_LOCAL_SETTINGS))
             processes = min(self._threads, _LOCAL_PROCESSES)
             target = library.LocalCluster(
                 n_workers=processes,
@@ -129,9 +129,8 @@ class Connection:
         deadline = time.monotonic() + self.timeout
         while not (present := self.workers()):
             if time.monotonic() > deadline:
-                raise ClusterError(
-                    f"the cluster {self.address} has no workers. Start one: dask worker ADDRESS"
-                )
+                advice = "Start one: dask worker ADDRESS"
+                raise ClusterError(f"the cluster {self.address} has no workers. {advice}")
             if cancellation.current().wait(_TICK):
                 raise Interrupted
         return present
@@ -141,9 +140,8 @@ class Connection:
     ) -> T:
         """The result of a function that costs nothing, run beside the worker's tasks. Raises WorkerGone."""
         try:
-            answers = self._client.run(
-                host.aside, pickle.dumps((function, args)), workers=[worker], callback_timeout=timeout
-            )
+            message = pickle.dumps((function, args))
+            answers = self._client.run(host.aside, message, workers=[worker], callback_timeout=timeout)
             answer: T = pickle.loads(answers[worker])
         except Exception as error:  # anything that the worker raised
             raise WorkerGone(_one_line(error)) from None
@@ -151,7 +149,6 @@ class Connection:
 
     def task(self, worker: str, function: Callable[..., T], *args: Any) -> T:
         """The result of a function run at most once. Raises WorkerGone if it may have begun and none came."""
-        finished = threading.Event()
         try:
             future = self._client.submit(
                 host.task,
@@ -162,11 +159,6 @@ class Connection:
                 retries=0,
             )
             try:
-                future.add_done_callback(lambda _: finished.set())
-                while not finished.wait(_TICK):
-                    cancellation.current().check()
-                    if worker not in self.workers():
-                        raise WorkerGone("it left the cluster")
                 answer: T = pickle.loads(self._result(future, worker))
             finally:
                 future.release()  # which also ends a call that is still running
@@ -177,7 +169,7 @@ class Connection:
         return answer
 
     def _result(self, future: Any, worker: str) -> bytes:
-        """A finished task's result, fetched from its worker. Dask would wait for ever for a dead one."""
+        """A task's result, once it has one. Dask would wait for ever for a dead one."""
         import asyncio
         import concurrent.futures
 
@@ -186,11 +178,12 @@ class Connection:
 
         fetching = asyncio.run_coroutine_threadsafe(fetch(), self._client.loop.asyncio_loop)
         try:
-            while True:
-                if concurrent.futures.wait([fetching], _LISTING_AGE).done:
-                    return bytes(fetching.result())
+            while not concurrent.futures.wait([fetching], _TICK).done:
+                if not future.done():  # a result that is on its way is paid for, and is kept
+                    cancellation.current().check()
                 if worker not in self.workers():
                     raise WorkerGone("it left the cluster")
+            return bytes(fetching.result())
         finally:
             fetching.cancel()
 

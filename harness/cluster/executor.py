@@ -12,19 +12,9 @@ from dataclasses import replace
 
 from harness.adapters.executor import Job, JobResult, WorkspaceError, redacted
 from harness.adapters.protocol import Adapter, Reply
-from harness.adapters.registry import secret_variables
 from harness.cluster import host
 from harness.cluster.connection import ClusterError, Connection, WorkerGone
-from harness.cluster.messages import (
-    AdapterStatus,
-    BlobSet,
-    NoResult,
-    NotStarted,
-    PackedAdapter,
-    PackedSetup,
-    Returned,
-    WorkerSettings,
-)
+from harness.cluster.messages import AdapterStatus, BlobSet, NoResult, PackedAdapter, PackedSetup, Returned
 from harness.cluster.roster import Requirement, Roster, Worker, no_worker_message
 from harness.graph.project import Project
 from harness.hashing import digest_bytes
@@ -37,15 +27,13 @@ class ClusterExecutor:
     """One run's calls on a cluster, and the count of those that were lost."""
 
     def __init__(self, project: Project, connection: Connection, warn: Callable[[str], None]) -> None:
-        names = tuple(filter(str.isidentifier, sorted(secret_variables(project.settings))))
-        settings = WorkerSettings(bool(project.sandbox), project.settings.sandbox_network, names)
         self._project, self._connection, self._warn = project, connection, warn
-        self._roster = Roster(connection, settings, warn)
+        self._roster = Roster(connection, project, warn)
         self._requirements: dict[str, Requirement] = {}
         self._absent: dict[str, str | None] = {}
         self._setups: dict[int, tuple[Setup, PackedSetup, BlobSet]] = {}
         self._bundles: dict[tuple[str, str], bytes] = {}
-        self._lost: list[Job] = []  # and not yet repeated
+        self._lost: dict[int, Job] = {}  # and not yet repeated, by id
         self._denied: dict[tuple[str, str | None], set[Worker]] = defaultdict(set)  # by adapter and model
         self._failed_on: dict[int, tuple[Job, Worker]] = {}  # holding the job keeps its id its own
         self._counts = project.lost_calls
@@ -131,25 +119,21 @@ class ClusterExecutor:
     def _attempt(
         self, worker: Worker, required: Requirement, job: Job, setup: PackedSetup | None, blobs: BlobSet
     ) -> JobResult | NoResult:
+        paid, call = False, (self._roster.run, required.name, job._replace(setup=None), setup)
         try:
             self._roster.send(worker, blobs)
+            paid = True
+            answer = self._connection.task(worker.address, host.call, *call)
         except WorkerGone as error:
             self._roster.suspend(worker, str(error))
-            return NoResult(str(error), paid=False)
-        try:
-            bare = job._replace(setup=None)
-            answer = self._connection.task(
-                worker.address, host.call, self._roster.run, required.name, bare, setup
-            )
-        except WorkerGone as error:
-            self._roster.suspend(worker, str(error))
-            return NoResult(str(error), paid=True)
-        if isinstance(answer, NotStarted):
-            raise WorkspaceError(f"on the worker {worker.address}: {answer.cause}")
+            return NoResult(str(error), paid)
+        if isinstance(answer, WorkspaceError):
+            raise WorkspaceError(f"on the worker {worker.address}: {answer}")
         if isinstance(answer, NoResult):  # its tool is no longer the one that it reported
             worker.adapters[required.name] = AdapterStatus(answer.cause)
             return answer
-        if not _is_whole(answer):
+        digests = {change.blob for change in answer.result.changes if change.blob}
+        if not all(blob in answer.blobs and digest_bytes(answer.blobs[blob]) == blob for blob in digests):
             return NoResult("a changed file came back damaged", paid=True)
         self._note_repeat(job)
         return self._stored(answer)
@@ -167,7 +151,7 @@ class ClusterExecutor:
     def _lose(self, job: Job, worker: Worker, cause: str) -> JobResult:
         self._note_repeat(job)
         with self._lock:
-            self._lost.append(job)
+            self._lost[id(job)] = job
             self._counts["lost"] += 1
         message = f"a call was lost on the worker {worker.address}: {self._project.redactor.text(cause)}"
         self._warn_once(message + ".")
@@ -175,8 +159,7 @@ class ClusterExecutor:
 
     def _note_repeat(self, job: Job) -> None:
         with self._lock:
-            if any(job is lost for lost in self._lost):
-                self._lost = [lost for lost in self._lost if lost is not job]
+            if self._lost.pop(id(job), None):
                 self._counts["repeated"] += 1
 
     def _warn_once(self, message: str) -> None:
@@ -207,9 +190,3 @@ class ClusterExecutor:
                     bundle = self._bundles[key]
                 self._setups[id(setup)] = setup, PackedSetup.of(setup, bundle, blobs := BlobSet()), blobs
             return self._setups[id(setup)][1:]
-
-
-def _is_whole(answer: Returned) -> bool:
-    """Whether each changed file is there, and is what its digest says."""
-    digests = {change.blob for change in answer.result.changes if change.blob}
-    return all(blob in answer.blobs and digest_bytes(answer.blobs[blob]) == blob for blob in digests)

@@ -4,12 +4,10 @@ Logins, keys and the environment are the worker's own, and so it is here that it
 """
 
 import atexit
-import contextlib
 import os
 import pickle
 import threading
 import time
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,16 +15,7 @@ from typing import Any
 import harness
 from harness.adapters.executor import Job, LocalExecutor, WorkspaceError
 from harness.adapters.protocol import Adapter
-from harness.cluster.messages import (
-    AdapterStatus,
-    BlobSet,
-    NoResult,
-    NotStarted,
-    PackedAdapter,
-    PackedSetup,
-    Returned,
-    WorkerSettings,
-)
+from harness.cluster.messages import AdapterStatus, BlobSet, NoResult, PackedAdapter, PackedSetup, Returned
 from harness.errors import UsageError
 from harness.execution import descendants
 from harness.execution.cancellation import Cancellation
@@ -92,14 +81,14 @@ def _obey(message: bytes) -> bytes:
     return pickle.dumps(function(*args))
 
 
-def begin(run: str, settings: WorkerSettings) -> str | None:
-    """Open a run on this worker. Returns why the worker cannot take part, if it cannot."""
+def begin(run: str, sandbox: bool, network: bool, secret_variables: list[str]) -> str | None:
+    """Open a run on this worker, under the client's settings. Returns why it cannot take part, if it cannot."""
     descendants.adopt_orphans()
     for name, other in list(_runs.items()):
         if not other.calls and time.monotonic() - other.used > _ABANDONED:
             end(name)
     end(run)
-    _runs[run] = made = _HostedRun(settings)
+    _runs[run] = made = _HostedRun(sandbox, network, secret_variables)
     try:
         if made.sandbox:
             made.sandbox.require()
@@ -133,30 +122,25 @@ def install(run: str, packed: PackedAdapter) -> AdapterStatus:
     return _find(run).install(packed)
 
 
-def call(run: str, adapter: str, job: Job, setup: PackedSetup | None) -> Returned | NoResult | NotStarted:
-    with _in_use(run) as found:
-        return found.call(adapter, job, setup)
-
-
-def _find(run: str) -> "_HostedRun":
-    if run not in _runs:
-        raise RuntimeError("it was restarted")
-    return _runs[run]
-
-
-@contextlib.contextmanager
-def _in_use(run: str) -> Iterator["_HostedRun"]:
+def call(run: str, adapter: str, job: Job, setup: PackedSetup | None) -> Returned | NoResult | WorkspaceError:
+    """Make one call. A WorkspaceError is returned, since whatever is raised counts as the worker's loss."""
     with _lock:
         found = _find(run)
         found.calls += 1
     try:
-        yield found
+        return found.call(adapter, job, setup)
     finally:
         with _lock:
             found.calls, found.used = found.calls - 1, time.monotonic()
             last = not found.calls and _runs.get(run) is not found
         if last:
             found.temp_dirs.close()
+
+
+def _find(run: str) -> "_HostedRun":
+    if run not in _runs:
+        raise RuntimeError("it was restarted")
+    return _runs[run]
 
 
 class _Installed:
@@ -175,15 +159,15 @@ class _Installed:
 class _HostedRun:
     """One client's run, as this worker holds it."""
 
-    def __init__(self, settings: WorkerSettings) -> None:
+    def __init__(self, sandbox: bool, network: bool, secret_variables: list[str]) -> None:
         self.calls, self.used = 0, time.monotonic()
         self.temp_dirs = TempDirs(Path(os.devnull))  # there is no project here to stay out of
         self.temp_dirs.clear_leftovers()
         self._folder = self.temp_dirs.path
         self.store = Store(self._folder / "blobs")
-        self.sandbox = Sandbox(settings.sandbox_network, (), self.temp_dirs) if settings.sandbox else None
+        self.sandbox = Sandbox(network, (), self.temp_dirs) if sandbox else None
         self._fixtures = Fixtures(self._folder, self._folder / "fixtures", self.temp_dirs)
-        self._secret_variables = settings.secret_variables
+        self._secret_variables = secret_variables
         self._adapters: dict[str, _Installed] = {}
         self._bundling = threading.Lock()
 
@@ -200,13 +184,12 @@ class _HostedRun:
             return AdapterStatus(redactor.text(reason.replace(str(root), "{root}")))
         self._adapters[adapter.name] = installed = _Installed(adapter, redactor)
         here, there = installed.identity, packed.identity
-        if parts := [
-            _PARTS.get(part, part) for part in sorted(here | there) if here.get(part) != there.get(part)
-        ]:
-            return AdapterStatus(f"it differs from the client in {' and '.join(parts)}")
+        if differing := sorted(part for part in here | there if here.get(part) != there.get(part)):
+            parts = " and ".join(_PARTS.get(part, part) for part in differing)
+            return AdapterStatus(f"it differs from the client in {parts}")
         return AdapterStatus(None, installed.version)
 
-    def call(self, name: str, job: Job, packed: PackedSetup | None) -> Returned | NoResult | NotStarted:
+    def call(self, name: str, job: Job, packed: PackedSetup | None) -> Returned | NoResult | WorkspaceError:
         installed, blobs = self._adapters[name], BlobSet()
         changed = f"{name} was changed there during the run"
         if installed.changed():
@@ -215,7 +198,7 @@ class _HostedRun:
         try:
             done = executor.run(installed.adapter, job._replace(setup=packed and self._setup(packed)))
         except (FixtureError, WorkspaceError, Damaged, OSError) as error:
-            return NotStarted(installed.redactor.text(str(error)))
+            return WorkspaceError(installed.redactor.text(str(error)))
         return NoResult(changed, paid=True) if installed.changed() else Returned(done, dict(blobs))
 
     def _setup(self, packed: PackedSetup) -> Setup:

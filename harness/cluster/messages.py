@@ -66,14 +66,6 @@ class PackedSetup(NamedTuple):
         return cls(setup.manifest(blobs), tuple(map(blobs.put_blob, pieces)))
 
 
-class WorkerSettings(NamedTuple):
-    """What a run asks of every worker."""
-
-    sandbox: bool
-    sandbox_network: bool
-    secret_variables: tuple[str, ...]  # the names of variables that hold secrets, whatever they look like
-
-
 class AdapterStatus(NamedTuple):
     """Whether a worker can run one adapter, and with which version of its tool."""
 
@@ -93,9 +85,3 @@ class NoResult(NamedTuple):
 
     cause: str
     paid: bool  # for all that is known
-
-
-class NotStarted(NamedTuple):
-    """The workspace could not be built, so nothing was paid."""
-
-    cause: str

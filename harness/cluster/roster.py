@@ -1,5 +1,6 @@
 """Which workers may answer for an adapter, and what each has been sent."""
 
+import contextlib
 import os
 import threading
 import time
@@ -8,11 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from harness import __version__
+from harness.adapters.registry import secret_variables
 from harness.cluster import host
 from harness.cluster.connection import ClusterError, Connection, WorkerGone
-from harness.cluster.messages import MESSAGE_BYTES, AdapterStatus, BlobSet, PackedAdapter, WorkerSettings
+from harness.cluster.messages import MESSAGE_BYTES, AdapterStatus, BlobSet, PackedAdapter
 from harness.errors import Interrupted
 from harness.execution import cancellation
+from harness.graph.project import Project
 
 _TICK = 0.02
 _END_TIMEOUT = 2  # seconds
@@ -52,9 +55,11 @@ class Requirement:
 class Roster:
     """The workers of one run."""
 
-    def __init__(self, connection: Connection, settings: WorkerSettings, warn: Callable[[str], None]) -> None:
+    def __init__(self, connection: Connection, project: Project, warn: Callable[[str], None]) -> None:
         self.run = os.urandom(8).hex()
-        self._connection, self._settings, self._warn = connection, settings, warn
+        self._connection, self._warn = connection, warn
+        secrets = list(filter(str.isidentifier, sorted(secret_variables(project.settings))))
+        self._settings = bool(project.sandbox), project.settings.sandbox_network, secrets
         self._workers: dict[str, Worker] = {}
         self._refused: set[tuple[str, str]] = set()
         self._lock = threading.RLock()
@@ -64,9 +69,7 @@ class Roster:
         with self._lock:
             statuses = {worker: self._status(worker, required) for worker in self._present()}
             if not required.settled and (versions := [o.version for o in statuses.values() if not o.fault]):
-                known = Counter(
-                    sorted((version for version in versions if version is not None), reverse=True)
-                )
+                known = Counter(sorted((one for one in versions if one is not None), reverse=True))
                 if required.version is None and known:
                     required.version = known.most_common(1)[0][0]
                 required.settled = True
@@ -94,10 +97,8 @@ class Roster:
                     worker = min(free, key=lambda worker: worker.busy / worker.threads)
                     worker.busy += 1
                     return worker
-                if (
-                    required.unmet_since
-                    and time.monotonic() - required.unmet_since > self._connection.timeout
-                ):
+                since = required.unmet_since
+                if since and time.monotonic() - since > self._connection.timeout:
                     raise ClusterError(no_worker_message(required, faults))
             cancellation.current().wait(_TICK)
         raise Interrupted
@@ -113,28 +114,21 @@ class Roster:
     def send(self, worker: Worker, blobs: BlobSet) -> None:
         """Send the blobs that the worker lacks. Raises WorkerGone."""
         with worker.sending:
-            batches: list[list[str]] = []
-            room = 0
-            for digest in blobs.keys() - worker.digests:
-                if not batches or len(blobs[digest]) > room:
-                    batches.append([])
-                    room = MESSAGE_BYTES
-                batches[-1].append(digest)
-                room -= len(blobs[digest])
-            for batch in batches:
-                self._connection.ask(
-                    worker.address, host.receive, self.run, [blobs[digest] for digest in batch]
-                )
+            unsent = list(blobs.keys() - worker.digests)
+            while unsent:
+                batch = [unsent.pop()]
+                size = len(blobs[batch[0]])
+                while unsent and (size := size + len(blobs[unsent[-1]])) <= MESSAGE_BYTES:
+                    batch.append(unsent.pop())
+                self._connection.ask(worker.address, host.receive, self.run, [blobs[one] for one in batch])
                 worker.digests.update(batch)
 
     def dismiss(self) -> None:
         """Close the run on each worker."""
         for worker in list(self._workers.values()):
             if worker.begun and not worker.expires:
-                try:
+                with contextlib.suppress(WorkerGone):  # it clears the folder itself in time
                     self._connection.ask(worker.address, host.end, self.run, timeout=_END_TIMEOUT)
-                except WorkerGone:
-                    continue  # it clears the folder itself in time
 
     def _present(self) -> list[Worker]:
         present, now = self._connection.workers(), time.monotonic()
@@ -154,7 +148,7 @@ class Roster:
             if (theirs := ask(worker.address, host.version, timeout=timeout)) != __version__:
                 worker.fault = f"it has eval-harness {theirs}, and this is {__version__}"
             else:
-                worker.fault, worker.begun = ask(worker.address, host.begin, self.run, self._settings), True
+                worker.fault, worker.begun = ask(worker.address, host.begin, self.run, *self._settings), True
         except WorkerGone as error:
             if "No module named" in str(error):
                 worker.fault = f"eval-harness {__version__} is not installed there ({error})"
@@ -165,9 +159,8 @@ class Roster:
         if not worker.fault and required.name not in worker.adapters:
             try:
                 self.send(worker, required.blobs)
-                worker.adapters[required.name] = self._connection.ask(
-                    worker.address, host.install, self.run, required.packed
-                )
+                status = self._connection.ask(worker.address, host.install, self.run, required.packed)
+                worker.adapters[required.name] = status
             except WorkerGone as error:
                 self.suspend(worker, str(error))
         return AdapterStatus(worker.fault) if worker.fault else worker.adapters[required.name]
