@@ -23,6 +23,8 @@ T = TypeVar("T")
 _TICK, _LISTING_AGE = 0.05, 0.5  # seconds
 _TRANSFER_TIMEOUT = 600
 _LOCAL_PROCESSES = 2  # calls are processes of their own, so more would only take memory
+# Dask sets the level of each dotted one, so its parent's does not reach it.
+_LOGGERS = ("distributed", "distributed.client", "tornado", "tornado.application", "asyncio")
 _LOCAL_SETTINGS: dict[str, Any] = {
     "distributed.nanny.pre-spawn-environ": {},  # agents would inherit what Dask tunes for arithmetic
     "distributed.scheduler.http.routes": [],
@@ -77,7 +79,7 @@ class Connection:
         import distributed
 
         # What goes wrong is reported in the run's own words. Dask's log would repeat it as tracebacks.
-        for logger in map(logging.getLogger, ("distributed", "tornado", "asyncio")):
+        for logger in map(logging.getLogger, _LOGGERS):
             if not descendants.owns_process():
                 self._opened.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL + 1)
