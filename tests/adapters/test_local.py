@@ -15,6 +15,7 @@ from harness.adapters.agents import local, local_model, local_weights
 from harness.adapters.protocol import Request
 from harness.adapters.registry import create
 from harness.errors import Interrupted
+from harness.execution import descendants
 from harness.execution.cancellation import Cancellation
 from harness.suite.adapter_config import AdapterConfig
 
@@ -207,3 +208,15 @@ def test_the_real_model_knows_a_fact_and_its_trials_repeat(tmp_path):
     (tmp_path / "AGENTS.md").write_text("Answer in one short line, with no explanation.")
     assert b"56" in adapter().call(request(tmp_path, "What is 7 times 8?")).raw
     check_trials_differ_and_repeat(tmp_path)
+
+
+def test_a_download_is_silent_and_leaves_a_host_its_progress_bars(monkeypatch):
+    import huggingface_hub as hub
+    from huggingface_hub.utils import are_progress_bars_disabled as hidden
+
+    monkeypatch.setattr(descendants, "owns_process", lambda: False)
+    monkeypatch.setattr(hub, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(hub, "hf_hub_download", lambda *_: f"hidden-{hidden()}")
+    before = hidden()
+    assert {path.name for path in local_weights.download("a/b").values()} == {"hidden-True"}
+    assert hidden() == before

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -54,15 +55,17 @@ def prepare(repository: str) -> Path:
 def download(repository: str) -> dict[str, Path]:
     """The paths of the published files, fetched by way of Hugging Face's own cache and settings."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
-    from huggingface_hub.utils.tqdm import disable_progress_bars
+
+    bars = import_module("huggingface_hub.utils.tqdm")  # in its package, a class hides this module
 
     cached = {name: try_to_load_from_cache(repository, name) for name in _SOURCES}
     if all(isinstance(path, str) for path in cached.values()):
         return {name: Path(str(path)) for name, path in cached.items()}
     if descendants.owns_process():
         print(f"Downloading {repository} from huggingface.co (first use only)", file=sys.stderr, flush=True)
-    if not (descendants.owns_process() and sys.stderr.isatty()):
-        disable_progress_bars()
+    hide = not (descendants.owns_process() and sys.stderr.isatty()) and not bars.are_progress_bars_disabled()
+    if hide:
+        bars.disable_progress_bars()
     try:
         return {name: Path(hf_hub_download(repository, name)) for name in _SOURCES}
     except Exception as error:  # the kinds depend on the hub client's version and its HTTP library
@@ -72,6 +75,9 @@ def download(repository: str) -> dict[str, Path]:
             "and HF_ENDPOINT are honoured, and HF_HUB_OFFLINE must be unset), or copy "
             f"{cache_folder()} from a machine that has it, or choose another agent with --adapter."
         ) from None
+    finally:
+        if hide:  # the switch is global, and a host's own downloads keep their bars
+            bars.enable_progress_bars()
 
 
 def convert(sources: dict[str, Path], folder: Path, quantization: str = "int8") -> None:
