@@ -79,6 +79,15 @@ def write_atomic(path: str | Path, data: bytes, *, durable: bool = False) -> Non
         raise
 
 
+def rewrite(path: Path, data: bytes) -> None:
+    """Write a user's file atomically. It keeps its mode, and a link stays a link."""
+    real = path.resolve()
+    mode = real.stat().st_mode if real.exists() else None
+    write_atomic(real, data)
+    if mode is not None:
+        real.chmod(mode)
+
+
 def relative_path(text: str) -> str | None:
     """`text` in its plain form, or None if it could leave its folder on any system."""
     parts = [part for part in text.replace("\\", "/").split("/") if part not in ("", ".")]

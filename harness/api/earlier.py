@@ -10,9 +10,10 @@ from harness.errors import UsageError
 from harness.graph.session import Session
 from harness.report.text import columns, count
 from harness.runs.details import ActivationLine
-from harness.runs.drift.carry import Carried, carry, sure_to_run
+from harness.runs.drift.carry import carry, sure_to_run
 from harness.runs.drift.staleness import kinds_of, recorded_flags, survey
 from harness.runs.folder import RunFolder, no_rows
+from harness.runs.writing.contents import Carried
 from harness.runs.writing.resume import ResumeWriter, completed, standing_rows
 from harness.runs.writing.writer import Describe, RunWriter, Writer, folder_lock
 from harness.scoring.row import Row
@@ -74,10 +75,10 @@ class Resume(RunMode):
                 warn(f"{row.name} is completed, but shows {kinds}. --changed-only would run it again.")
 
     def writer(self, describe: Describe) -> Writer:
-        return ResumeWriter(self.settings, self._run, self._run.rows, self._pending, describe)
+        return ResumeWriter(self.settings, self._run, self._pending, describe)
 
     def rows(self, fresh: Sequence[Row]) -> Sequence[Row]:
-        return standing_rows(self._run.rows, fresh, self._run.entries)
+        return standing_rows(self._run, fresh)
 
     def activation(self, fresh: Sequence[Row]) -> list[ActivationLine]:
         run, replaced = self._run, {row.key for row in fresh}

@@ -72,7 +72,9 @@ def read_run(folder: Location = "latest", *, project: Location = ".") -> RunResu
     start, warnings = _existing(project), list[str]()
     settings = load_settings(start)
     found = open_run(settings, str(folder), start, warnings.append)
-    rows = found.with_definitions(load_suite(settings).entries).rows
+    if any(row.is_legacy for row in found.rows):  # only those need today's ids and gates
+        found = found.with_definitions(load_suite(settings).entries)
+    rows = found.rows
     if not found.finished:
         warnings.append(f"{found.name} was stopped or is still going, so it may lack rows")
     return RunResult(exit_code(rows) or (2 if warnings else 0), rows, found.path, warnings=warnings)

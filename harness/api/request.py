@@ -8,7 +8,7 @@ from harness.api.options import Options, PlanOptions
 from harness.errors import UsageError, suggest
 from harness.graph.nodes import NODE_KINDS
 from harness.graph.project import Project
-from harness.runs.folder import LATEST, RunFolder, find_run
+from harness.runs.folder import RunFolder, find_run
 from harness.suite.model import Entry
 from harness.suite.selection import KINDS, Selection, is_target, select
 from harness.suite.settings import Settings
@@ -67,11 +67,7 @@ class Request(Generic[T]):
 
 def open_run(settings: Settings, given: str | None, start: Path, warn: Callable[[str], None]) -> RunFolder:
     """The run folder that `given` names: a path from `start`, or a name in the results folder."""
-    if given and given != LATEST and start != Path.cwd():  # where `find_run` would look first
-        found = (path for path in (start / given, settings.results / given) if path.exists())
-        misleading = Path(given).exists() or Path(given).name == LATEST
-        given = str(next(found, start / given if misleading else given))
-    run = find_run(settings.results, given)
+    run = find_run(settings.results, given, start)
     if run.damage and run.lines("scores.jsonl"):  # without any, the error says it
         warn(f"{run.damage}.")
     return run

@@ -124,8 +124,9 @@ class Run:
         if self.options.shard:
             writer.first_number = self.options.shard[0]
         session.listeners.insert(0, writer)  # a verdict that is on the screen is in the folder
-        engine.conclude(plans)
-        folder = writer.finish()
+        with contextlib.closing(writer):
+            engine.conclude(plans)
+            folder = writer.finish()
 
         results = [session.results[plan] for plan in plans]
         fresh = [result.row for result in results]

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from harness.errors import UsageError
-from harness.files import decode, encode, read_bytes, write_atomic
+from harness.files import decode, encode, read_bytes, rewrite
 
 # Python's "utf-16" and "utf-32" write this machine's byte order, which may not be the file's.
 _CODEC_OF = {"\ufeff".encode(c): c for c in ("utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be")}
@@ -59,13 +59,9 @@ class FileEdit(NamedTuple):
         """Write the file, and say what was done: "kept", "wrote" or "added to"."""
         if self.text is None:
             return "kept"
-        path = self.path.resolve()  # a link stays a link
-        mode = path.stat().st_mode if path.exists() else None
-        write_atomic(path, encode(self.text))
-        if mode is None:
-            return "wrote"
-        path.chmod(mode)
-        return "added to"
+        done = "added to" if self.path.exists() else "wrote"
+        rewrite(self.path, encode(self.text))
+        return done
 
 
 def template(name: str) -> str:

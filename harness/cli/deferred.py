@@ -3,14 +3,13 @@
 A PASS or FAIL under that adapter settles one, in any run folder here, imported ones included.
 """
 
-import os
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from harness.analysis.deferred import Debt, Ledger, history, payment, unpaid
 from harness.authoring.editing import Lines
 from harness.cli import options
-from harness.files import read_bytes, write_atomic
+from harness.files import read_bytes, rewrite
 from harness.report.text import columns, count
 from harness.runs.folder import all_runs, find_run
 from harness.suite.loading import load_suite
@@ -53,7 +52,7 @@ def run(args: Namespace) -> int:
     if chosen:
         owed = [debt for debt in owed if any(map(debt.same_run, debts))]
     if args.update and (added or filled):
-        _save(path, ledger.updated(filled, added))
+        rewrite(path, ledger.updated(filled, added).encoded())
     lines = _lines(owed)
     if args.update:
         lines.append(f"{shown}: {count(len(added), 'row')} added, {len(filled)} filled in.")
@@ -67,14 +66,6 @@ def run(args: Namespace) -> int:
 
 def _as_json(debts: list[Debt]) -> list[object]:
     return [debt.to_json() for debt in debts]
-
-
-def _save(path: Path, text: Lines) -> None:
-    real = os.path.realpath(path)
-    mode = os.stat(real).st_mode if os.path.exists(real) else None
-    write_atomic(real, text.encoded())
-    if mode is not None:
-        os.chmod(real, mode)
 
 
 def _lines(owed: list[Debt]) -> list[str]:

@@ -15,8 +15,8 @@ from importlib.util import find_spec
 from harness.cluster.connection import LOCAL, Connection
 from harness.cluster.executor import ClusterExecutor
 from harness.errors import UsageError
+from harness.graph.plan import has_run_checks
 from harness.graph.project import Project
-from harness.suite.model import Definition
 
 
 @contextlib.contextmanager
@@ -29,7 +29,7 @@ def on_cluster(
         if not find_spec(library):
             install = 'pip install "eval-harness[cluster]"'
             raise UsageError(f"--cluster needs {library}. Install it with: {install}")
-    if project.sandbox and (local or _has_run_checks(project)):
+    if project.sandbox and (local or has_run_checks(project.suite.entries)):
         project.sandbox.require()
     threads = workers or os.cpu_count() or 1
     with contextlib.closing(Connection(address, threads)) as connection:
@@ -39,8 +39,3 @@ def on_cluster(
         with contextlib.closing(ClusterExecutor(project, connection, warn)) as executor:
             project.executor = executor
             yield threads
-
-
-def _has_run_checks(project: Project) -> bool:
-    definitions = (entry for entry in project.suite.entries if isinstance(entry, Definition))
-    return any(check.kind == "run" for each in definitions for task in each.tasks for check in task.checks)

@@ -108,15 +108,17 @@ class Caller:
                 except (FixtureError, WorkspaceError) as error:
                     self.budget.give_back(node.role)
                     return Failure(Cause("failed", self.project.redactor.message(str(error))))
-            outcome = self._interpret(tool, job, result)
+                attempts += 1
+                outcome = self._interpret(tool, job, result)
+                wait = self._wait(outcome, result, attempts) if isinstance(outcome, Unusable) else None
+                if result.reply.rate_limited and wait is not None:
+                    throttle.back_off(wait)  # within the turn, or a waiting call would start at once
             if changed := tool.changed():
                 breaker.open(changed)
                 self._warn(changed)
                 return Failure(Cause("failed", changed))
-            attempts += 1
             if isinstance(outcome, Unusable):
                 failure = Failure(Cause("failed", outcome.cause), result, outcome.hung)
-                wait = self._wait(outcome, result, attempts)
             elif fault := node.fault_in(Answer(outcome, result)):
                 failure = Failure(Cause("failed", fault), result)
                 wait = 0 if attempts <= _RETRIES else None
@@ -132,9 +134,7 @@ class Caller:
                 if (reply.retry_after or 0) > _LONGEST_WAIT:
                     breaker.open(f"{tool.name} asks to wait {reply.retry_after:g} s: {failure.cause}")
                 return failure
-            if reply.rate_limited:
-                throttle.back_off(wait)
-            else:
+            if not reply.rate_limited:
                 self.project.cancellation.wait(wait)
 
     def _interpret(self, tool: Tool, job: Job, result: JobResult) -> Observation | Unusable:

@@ -123,9 +123,10 @@ class Throttle:
                 self._changed.notify()
 
     def back_off(self, seconds: float) -> None:
+        """Start no call for this long. It is called within the turn of the call that met the limit."""
         with self._changed:
             if self._clock() >= self._resume:  # the calls of one burst all fail together; halve once
-                self._limit = max(1, min(self._limit, self._running + 1) / 2)
+                self._limit = max(1, min(self._limit, self._running) / 2)
             self._resume = max(self._resume, self._clock() + seconds)
 
     def succeeded(self) -> None:

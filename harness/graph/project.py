@@ -173,6 +173,13 @@ class Project:
             raise found
         return found
 
+    def pinned_offline(self, fixture: Fixture) -> Fixture | None:
+        """The fixture at its pinned commit, or None if only its repository could say which that is."""
+        unpinned = fixture.repo and not is_commit(fixture.commit)
+        if unpinned and not find_pin(self.store, pin_key(fixture.repo, fixture.commit)):
+            return None
+        return self.pinned(fixture)
+
     def _commit(self, fixture: Fixture) -> str:
         key = pin_key(fixture.repo, fixture.commit)
         if key not in self.commits:

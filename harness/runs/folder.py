@@ -210,6 +210,11 @@ def join_key(line: Fields) -> tuple[str, str]:
     return str(line.get("id") or line.get("name")), str(line.get("adapter"))
 
 
+def as_today(row: Row, entry: Entry | None) -> Row:
+    """The row with today's name and known gap, which are no part of a measurement."""
+    return row.updated(name=entry.name, known_gap=entry.known_gap) if isinstance(entry, Definition) else row
+
+
 def last_of_each(rows: Iterable[Row]) -> list[Row]:
     return list({row.key: row for row in rows}.values())
 
@@ -241,15 +246,15 @@ def latest_run(results: Path) -> RunFolder | None:
     return RunFolder(original if is_run(original) else latest)
 
 
-def find_run(results: Path, given: str | None) -> RunFolder:
-    """RUN as users give it: a path, a name in the results folder, or nothing for the latest."""
+def find_run(results: Path, given: str | None, start: Path = Path()) -> RunFolder:
+    """The run that a user names: by a path from `start`, a name in the results folder, or nothing for the latest."""
     given = LATEST if given is None else given
-    path = Path(given)
+    path = start / given
     if given == LATEST or (path.name == LATEST and not path.is_symlink()):
         folder = results if given == LATEST else path.parent
         if (run := latest_run(folder)) is None:
             raise UsageError(f"there is no run in {folder} yet. Make one with: eval-harness run")
-    elif is_run(found := path if path.exists() else results / path):
+    elif is_run(found := path if path.exists() else results / given):
         run = RunFolder(found.resolve())
     elif found.exists():
         raise UsageError(f'"{given}" is not a run folder: it has no scores.jsonl or activation.jsonl.')

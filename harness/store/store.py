@@ -183,7 +183,9 @@ class Store:
         except ValidationError as error:
             self.damaged[address] = f"{self.shown(address)} is damaged: it has {fault_of(error)}"
             return None
-        return self._read.setdefault(address, Record(self, address, head, data))
+        record = Record(self, address, head, data)
+        # A kind whose module is not imported yet has a bare head, which must not be served once it is.
+        return self._read.setdefault(address, record) if kind_of(address) in KINDS else record
 
     def find(self, kind: type[H], key: str, variant: str = "") -> Record[H] | None:
         return self.read(address(kind.kind, key, variant))

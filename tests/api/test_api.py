@@ -120,7 +120,7 @@ def test_an_interrupted_run_ends_its_own_calls_and_the_next_goes_on(lab):
             harness.run(project=root, workers=2)
         except KeyboardInterrupt:
             print("interrupted")
-        print(harness.run(project=root).rows[0].status, bystander.poll())
+        print(harness.run(project=root, skip_completed="latest").rows[0].status, bystander.poll())
         bystander.kill()
         """,
     )

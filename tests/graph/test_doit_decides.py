@@ -49,6 +49,16 @@ def test_the_report_covers_every_pass_and_calls_no_failure_a_success(lab):
     assert (tasks[TRIAL], tasks["eval:one"], tasks["ship"]) == ("up-to-date", "fail", "fail")
 
 
+def test_another_shards_work_is_no_failure(lab):
+    lab.with_doit()
+    lab.define(trials=1)
+    tasks = report(lab, "--shard", "1/2")
+    assert sorted(result for name, result in tasks.items() if name.startswith("trial:")) == [
+        "ignore",
+        "success",
+    ]
+
+
 def test_a_reporter_that_cannot_be_had_is_refused_before_any_call(lab):
     lab.define()
     assert 'Did you mean "json"?' in lab.run("-r", "jsn", code=3).err
@@ -119,8 +129,7 @@ def test_deleting_the_notes_changes_no_verdict(lab):
 def test_a_rate_limit_pauses_the_throttle_and_halves_it_until_calls_succeed():
     now = [0.0]
     throttle = Throttle(4, clock=lambda: now[0])
-    with throttle.turn(), throttle.turn(), throttle.turn():
-        assert throttle.has_room
+    with throttle.turn(), throttle.turn(), throttle.turn(), throttle.turn():
         throttle.back_off(10)
         throttle.back_off(10)  # the same burst
     now[0] = 9.9

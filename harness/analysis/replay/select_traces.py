@@ -12,7 +12,6 @@ from harness.graph.nodes.trial import trial_family
 from harness.graph.planner import skip_reason, trials_for
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint
-from harness.runs.gc.tree_needs import pinned_offline
 from harness.store.failures import TrialFailure
 from harness.store.records import Damaged
 from harness.store.setups import SetupManifest
@@ -90,7 +89,7 @@ class Archive:
     def _families(self, definition: Definition, task: Task) -> Families:
         """The families of the task's treatment, each with its agent: today's, or those that it asks for."""
         project, settings, fixture = self._project, self._project.settings, task.fixture
-        if fixture and not (fixture := pinned_offline(project, fixture)):
+        if fixture and not (fixture := project.pinned_offline(fixture)):
             return {}
         names = [settings.adapter]
         if skip_reason(definition, settings):

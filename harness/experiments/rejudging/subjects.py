@@ -15,8 +15,7 @@ from harness.graph.planner import task_word
 from harness.graph.project import Project
 from harness.hashing import digest
 from harness.runs.details import RecordedTrial, TrialPlace
-from harness.runs.drift.carry import as_today
-from harness.runs.folder import RunFolder, no_rows
+from harness.runs.folder import RunFolder, as_today, no_rows
 from harness.runs.references import stored_trial
 from harness.scoring.row import Row
 from harness.store.store import Store

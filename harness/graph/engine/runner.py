@@ -66,10 +66,12 @@ class DoitReport:
     def add_success(self, task: Any) -> None:
         """Report a success. A call that gave no data succeeds too, so that its verdict runs, but is shown failed."""
         node = self._nodes.get(task.name)
-        if node and not node.is_stored():
-            self.add_failure(task, TaskFailed(f"no data: {node.cause}"))
-        else:
+        if node is None or node.is_stored():
             self._tell("add_success", task)
+        elif node.cause and node.cause.kind == "shard":
+            self.skip_ignore(task)
+        else:
+            self.add_failure(task, TaskFailed(f"no data: {node.cause}"))
 
     def complete_run(self) -> None:
         """The report goes on, with the next pass."""

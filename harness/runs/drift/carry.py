@@ -1,43 +1,15 @@
 """`--changed-only`: which rows of a baseline still stand, and taking them into a new run folder."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 from harness.graph.identity import DEFAULT_MODEL
 from harness.graph.planner import skip_reason
 from harness.graph.project import Project
-from harness.runs.details import ActivationLine
 from harness.runs.drift.staleness import changes, is_hashed, kinds_of, lacks_trials
-from harness.runs.folder import RunFolder
+from harness.runs.folder import RunFolder, as_today
 from harness.runs.legacy import rows
-from harness.runs.writing.contents import FolderItem
+from harness.runs.writing.contents import Carried
 from harness.scoring.row import Row
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import Settings
-
-
-class Carried(NamedTuple):
-    entry: Definition
-    row: Row  # as the new folder has it
-    activation: Sequence[ActivationLine]
-    source: RunFolder
-    recorded: Row
-
-    def item(self) -> FolderItem:
-        """What the new folder keeps of it. Outputs are read only now, so only if a folder is written."""
-        run = self.source
-        if details := run.details(self.recorded):
-            today = {name: getattr(self.entry, name) for name in ("name", "file", "known_gap")}
-            definition = details.definition.updated(**today, tags=list(self.entry.tags))
-            details = details.model_copy(update={"definition": definition})
-        read = {trial.place: run.output_or_none(trial.output) for trial in run.trials(self.recorded)}
-        outputs = {place: data for place, data in read.items() if data is not None}
-        return FolderItem(self.entry, self.row, details, outputs, self.activation)
-
-
-def as_today(row: Row, entry: Entry | None) -> Row:
-    """The row with today's name and known gap, which are no part of a measurement."""
-    return row.updated(name=entry.name, known_gap=entry.known_gap) if isinstance(entry, Definition) else row
 
 
 def sure_to_run(settings: Settings, entry: Entry, row: Row | None, run: RunFolder) -> str | None:

@@ -12,11 +12,10 @@ from harness.graph.project import Project
 from harness.graph.tools import Endpoint, Tool
 from harness.store.failures import FailureHead
 from harness.store.trials import TrialHead, TrialInputs
-from harness.store.versions import find_pin, pin_key
 from harness.suite.adapter_config import use_adapter
 from harness.suite.loading import crowded
-from harness.suite.model import Definition, Entry, Fixture
-from harness.workspace.fixtures import fixture_digest, is_commit
+from harness.suite.model import Definition, Entry
+from harness.workspace.fixtures import fixture_digest
 
 
 class TreeNeeds:
@@ -65,7 +64,7 @@ class TreeNeeds:
         settings, whole = self._project.settings, True
         stop_on = stop_on_of(definition)
         for task in definition.tasks:
-            fixture = task.fixture and pinned_offline(self._project, task.fixture)
+            fixture = task.fixture and self._project.pinned_offline(task.fixture)
             if task.error or (task.fixture and not fixture):
                 whole = False
                 continue
@@ -99,14 +98,6 @@ class TreeNeeds:
         hidden = any(not (isinstance(entry, Definition) or entry.retired) for entry in self.unknown)
         prompt = _letters(head.prompt) if self._texts else ""
         return (hidden and origin not in self._known) or any(prompt in text for text in self._texts)
-
-
-def pinned_offline(project: Project, fixture: Fixture) -> Fixture | None:
-    """The fixture at its pinned commit, or None if only its repository could say which that is."""
-    unpinned = fixture.repo and not is_commit(fixture.commit)
-    if unpinned and not find_pin(project.store, pin_key(fixture.repo, fixture.commit)):
-        return None
-    return project.pinned(fixture)
 
 
 def _text_of(entry: Entry) -> str:

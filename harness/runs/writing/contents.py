@@ -11,6 +11,7 @@ from harness.graph.plan import Result
 from harness.runs import details
 from harness.runs.details import ActivationLine, Details, TrialPlace, file_word, output_name
 from harness.runs.files import RunFiles, to_line
+from harness.runs.folder import RunFolder
 from harness.scoring.row import Row
 from harness.scoring.values import Value
 from harness.suite.model import Definition, Entry
@@ -27,6 +28,25 @@ class FolderItem(NamedTuple):
     details: Details | None
     outputs: Mapping[TrialPlace, bytes]
     activation: Sequence[ActivationLine]
+
+
+class Carried(NamedTuple):
+    entry: Definition
+    row: Row  # as the new folder has it
+    activation: Sequence[ActivationLine]
+    source: RunFolder
+    recorded: Row
+
+    def item(self) -> FolderItem:
+        """What the new folder keeps of it. Outputs are read only now, so only if a folder is written."""
+        run = self.source
+        if details := run.details(self.recorded):
+            today = {name: getattr(self.entry, name) for name in ("name", "file", "known_gap")}
+            definition = details.definition.updated(**today, tags=list(self.entry.tags))
+            details = details.model_copy(update={"definition": definition})
+        read = {trial.place: run.output_or_none(trial.output) for trial in run.trials(self.recorded)}
+        outputs = {place: data for place, data in read.items() if data is not None}
+        return FolderItem(self.entry, self.row, details, outputs, self.activation)
 
 
 def item_of(result: Result) -> FolderItem:

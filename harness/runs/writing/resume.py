@@ -5,8 +5,7 @@ from pathlib import Path
 
 from harness.graph.plan import Result
 from harness.runs.details import activation_lines
-from harness.runs.drift.carry import as_today
-from harness.runs.folder import RunFolder, last_of_each
+from harness.runs.folder import RunFolder, as_today, last_of_each
 from harness.runs.writing.contents import Contents, item_of
 from harness.runs.writing.meta import current_commit
 from harness.runs.writing.writer import Describe, Writer, claim_timestamp, refresh_latest
@@ -20,10 +19,10 @@ def completed(rows: Sequence[Row], adapter: str | None) -> set[str]:
     return {row.id for row in rows if row.is_scored and adapter in (None, row.adapter)}
 
 
-def standing_rows(before: Sequence[Row], fresh: Sequence[Row], entries: Sequence[Entry]) -> list[Row]:
+def standing_rows(run: RunFolder, fresh: Sequence[Row]) -> list[Row]:
     """The folder's rows after a resume. A SKIP that another adapter has made good no longer counts."""
-    by_id = {entry.id: entry for entry in entries}
-    rows = last_of_each([*(as_today(row, by_id.get(row.id)) for row in before), *fresh])
+    by_id = {entry.id: entry for entry in run.entries}
+    rows = last_of_each([*(as_today(row, by_id.get(row.id)) for row in run.rows), *fresh])
     done = completed(rows, None)
     return [row for row in rows if row.status != "SKIP" or row.id not in done or row in fresh]
 
@@ -34,16 +33,11 @@ class ResumeWriter(Writer):
     path: Path
 
     def __init__(
-        self,
-        settings: Settings,
-        run: RunFolder,
-        before: Sequence[Row],
-        pending: Sequence[Entry],
-        describe: Describe,
+        self, settings: Settings, run: RunFolder, pending: Sequence[Entry], describe: Describe
     ) -> None:
         super().__init__(settings, pending, describe)
-        self.path, self._run, self._before = run.path, run, {row.key: row for row in before}
-        self._contents = Contents(run.path, settings, (row.name for row in before if row.is_scored))
+        self.path, self._run, self._before = run.path, run, {row.key: row for row in run.rows}
+        self._contents = Contents(run.path, settings, (row.name for row in run.rows if row.is_scored))
         self._moment = claim_timestamp(run.path, "resume")
         self._opened = {
             "run": run.name,

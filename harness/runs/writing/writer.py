@@ -8,7 +8,7 @@ import shutil
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from harness.errors import UsageError
 from harness.files import encode, remove, write_atomic
@@ -17,16 +17,13 @@ from harness.graph.session import Listener
 from harness.runs.details import ActivationLine, activation_lines
 from harness.runs.files import timestamp, to_line
 from harness.runs.folder import LATEST, RunFolder, latest_run
-from harness.runs.writing.contents import ACTIVATION_FILES, Contents, item_of
+from harness.runs.writing.contents import ACTIVATION_FILES, Carried, Contents, item_of
 from harness.runs.writing.meta import activation_summary, current_commit
 from harness.scoring.row import Fields, Row
 from harness.store.locks import Lock
 from harness.store.records import Damaged
 from harness.suite.model import Definition, Entry
 from harness.suite.settings import CACHE, Settings
-
-if TYPE_CHECKING:  # a plain run has no use for all that decides what is carried
-    from harness.runs.drift.carry import Carried
 
 # The fields of a run's meta.json, from its rows, or from None while it goes on.
 Describe = Callable[[Sequence[Row] | None], Fields]
@@ -108,7 +105,7 @@ class RunWriter(Writer):
         settings: Settings,
         entries: Sequence[Entry],
         describe: Describe,
-        carried: Sequence["Carried"] = (),
+        carried: Sequence[Carried] = (),
     ) -> None:
         super().__init__(settings, entries, describe)
         self._carried = {one.entry.id: one for one in carried}
