@@ -126,6 +126,7 @@ def test_gc_keeps_what_was_bought_with_the_flag_alone(acme):
         ("twice", 'two packages offer "twice". Set type to one of: a:A, b:B.'),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_or_missing_one_is_a_clear_error_and_harms_no_other(acme, kind, cause):
     offer(acme, "first", faulty="faulty:Faulty", twice="a:A")
     offer(acme, "second", twice="b:B")

@@ -6,7 +6,7 @@ python tests/benchmarks/simulate.py [--runs N] [--seed N] [--only GROUP]
 import argparse
 import random
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from itertools import pairwise, product
 from statistics import NormalDist, fmean
@@ -142,8 +142,8 @@ def measure(scenario, modes, runs, seed):
     rng, truth = random.Random(f"{seed} {scenario.name}"), scenario.delta
     gates = Rule(1, 1, scenario.threshold, scenario.delta_threshold, False)
     plans = {
-        mode: replace(
-            gates, trials=mode.trials, max_trials=mode.max_trials, require_effect=mode.require_effect
+        mode: gates._replace(
+            trials=mode.trials, max_trials=mode.max_trials, require_effect=mode.require_effect
         )
         for mode in modes
     }

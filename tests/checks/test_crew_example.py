@@ -59,6 +59,7 @@ def broken(name):
     return SOURCE.replace(before, after)
 
 
+@pytest.mark.slow
 def test_it_replays_13_of_13_and_the_crew_cases_need_the_tree_walk(crew, monkeypatch, capsys):
     crew.doit("eval:crew", "--adapter", "crew")
     shown = crew.doit("replay", "eval:crew").out

@@ -4,6 +4,8 @@ import shutil
 import subprocess
 from types import SimpleNamespace
 
+import pytest
+
 from harness.adapters.executor import JobResult
 from harness.adapters.protocol import Reply
 from harness.analysis.replay.cases import Meter
@@ -19,6 +21,7 @@ def replay(lab, *args, **options):
     return replayed
 
 
+@pytest.mark.slow
 def test_from_an_empty_store_to_stale_traces(lab):
     lab.versioned("1.0.0")
     lab.define(

@@ -3,9 +3,12 @@
 import re
 import shutil
 
+import pytest
+
 from tests.support import REPOSITORY
 
 
+@pytest.mark.slow
 def test_one_file_and_one_line_add_a_kind_of_paid_work(lab):
     page = (REPOSITORY / "docs/architecture.md").read_text()
     node, line = re.findall(r"```python\n(.*?)```", page, re.S)

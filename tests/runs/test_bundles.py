@@ -344,6 +344,7 @@ def test_a_new_kind_of_record_is_carried_vetted_kept_and_freed_with_its_trial(la
     assert not [*lab.records("critiques"), *lab.records("failures"), *lab.results.glob("store/blobs/*/*")]
 
 
+@pytest.mark.slow
 def test_a_check_that_is_tried_again_is_filed_beside_its_failure_and_a_pass_counts_everywhere(lab):
     lab.define(trials=1, checks=[{"run": 'echo check >> "$LAB/calls"; test -f "$LAB/idle"'}])
     lab.run(code=1)

@@ -13,6 +13,7 @@ import pytest
 from tests.support import wait_for
 
 BWRAP = shutil.which("bwrap")
+pytestmark = pytest.mark.slow
 needs_bwrap = pytest.mark.skipif(not BWRAP, reason="bubblewrap is not installed")
 
 # Each line names something within reach.
