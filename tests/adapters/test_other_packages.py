@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 PACKAGE = Path(__file__).with_name("acme")
 LICENCE = "licensed-to-4711"  # neither this nor its variable's name looks like a secret
 PROGRAM = """\
@@ -60,7 +62,6 @@ def test_it_serves_as_agent_and_judge_without_a_table(acme):
     serves_as_agent_and_judge(acme)
 
 
-@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("uv"), reason="uv is not on PATH")
 def test_it_serves_once_it_is_really_installed(project):
     install = ["uv", "pip", "install", "--quiet", "--target", project.folder / "site", PACKAGE]
@@ -126,7 +127,6 @@ def test_gc_keeps_what_was_bought_with_the_flag_alone(acme):
         ("twice", 'two packages offer "twice". Set type to one of: a:A, b:B.'),
     ],
 )
-@pytest.mark.slow
 def test_a_broken_or_missing_one_is_a_clear_error_and_harms_no_other(acme, kind, cause):
     offer(acme, "first", faulty="faulty:Faulty", twice="a:A")
     offer(acme, "second", twice="b:B")

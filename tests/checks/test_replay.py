@@ -11,6 +11,8 @@ from harness.adapters.protocol import Reply
 from harness.analysis.replay.cases import Meter
 from tests.checks.traces import acts, call, checked, delegate, lines, message, outcomes, prompt
 
+pytestmark = pytest.mark.slow
+
 GOOD = [{"output": {"contains": "GOOD"}}]
 NOTHING = "NOTHING TO SCORE"
 
@@ -21,7 +23,6 @@ def replay(lab, *args, **options):
     return replayed
 
 
-@pytest.mark.slow
 def test_from_an_empty_store_to_stale_traces(lab):
     lab.versioned("1.0.0")
     lab.define(

@@ -20,6 +20,8 @@ from tests.runs.free import free
 from tests.runs.test_gc import counts, forget_runs
 from tests.support import PANEL, Lab
 
+pytestmark = pytest.mark.slow
+
 ZEROS = "0" * 40
 ROW = b'{"id":"x","name":"x","adapter":"kiro-cli","status":"PASS","score":4}\n'
 
@@ -102,7 +104,6 @@ def test_a_machine_without_the_agent_a_judge_or_the_repository_pays_nothing(lab)
     assert other.row() == lab.row()
 
 
-@pytest.mark.slow
 def test_an_import_overwrites_no_run_record_or_pin(lab):
     git_repository(lab)
     lab.define(trials=1)
@@ -344,7 +345,6 @@ def test_a_new_kind_of_record_is_carried_vetted_kept_and_freed_with_its_trial(la
     assert not [*lab.records("critiques"), *lab.records("failures"), *lab.results.glob("store/blobs/*/*")]
 
 
-@pytest.mark.slow
 def test_a_check_that_is_tried_again_is_filed_beside_its_failure_and_a_pass_counts_everywhere(lab):
     lab.define(trials=1, checks=[{"run": 'echo check >> "$LAB/calls"; test -f "$LAB/idle"'}])
     lab.run(code=1)

@@ -7,6 +7,8 @@ from tests.runs.earlier_runs import LOADS_ON_YES, small
 from tests.runs.free import free
 from tests.support import wait_for
 
+pytestmark = pytest.mark.slow
+
 
 def files(lab):
     return {path for path in lab.results.rglob("*") if path.is_file() and ".cache" not in path.parts}
@@ -69,7 +71,6 @@ def test_broken_and_skipped_definitions_and_other_models_keep_their_trials(lab):
     assert lab.run("eval:broken", "eval:elsewhere", *everything).paid == (0, 0)
 
 
-@pytest.mark.slow
 def test_every_tool_version_that_counts_stays(lab):
     lab.define(trials=1)
     for version in ("1.0.0", "1.1.0"):
@@ -82,7 +83,6 @@ def test_every_tool_version_that_counts_stays(lab):
     assert counts(free(lab, "gc", "--json")) == {}
 
 
-@pytest.mark.slow
 def test_hangs_in_force_ingested_traces_and_pins_stay_and_superseded_failures_go(lab):
     lab.write("repo/a.txt", "a")
     who = ["-c", "user.name=t", "-c", "user.email=t@example.invalid"]
@@ -104,7 +104,6 @@ def test_hangs_in_force_ingested_traces_and_pins_stay_and_superseded_failures_go
     assert lab.run(code=2).paid == (0, 0)
 
 
-@pytest.mark.slow
 def test_named_and_old_folders_stay_with_their_rejudges(lab):
     lab.define(trials=1)
     lab.run()
@@ -138,7 +137,6 @@ def test_nothing_is_deleted_beside_a_run(lab):
     assert litter.exists()
 
 
-@pytest.mark.slow
 def test_what_collisions_and_agreement_paid_for_stays_and_so_does_a_persons_sheet(lab):
     lab.events()
     small(lab, "one", "two")
