@@ -268,6 +268,18 @@ class Lab:
     def meta(self):
         return json.loads((self.latest / "meta.json").read_text())
 
+    def assert_keeps_the_fields_of(self, old):
+        """The latest run has every field of `old`, a run folder of the bash harness."""
+        rows = self.rows()
+        for row in self.lines("scores.jsonl", old):
+            assert row.keys() <= rows[row["id"]].keys()
+            for cell, ours in zip(row.get("task_scores", ()), rows[row["id"]]["task_scores"], strict=True):
+                assert cell.keys() <= ours.keys()
+                assert (cell["task"], cell["condition"]) == (ours["task"], ours["condition"])
+        for name, value in json.loads((old / "meta.json").read_text()).items():
+            assert type(value) is type(self.meta()[name])
+            assert not isinstance(value, dict) or value.keys() <= self.meta()[name].keys()
+
     def run_folders(self):
         return sorted(path.parent for path in self.results.glob("2*/scores.jsonl"))
 

@@ -1,6 +1,5 @@
 """Selections, bad input, output, and doit's own ways."""
 
-import json
 import os
 import re
 import subprocess
@@ -227,14 +226,7 @@ def test_the_bash_harnesss_suite_runs_unchanged(lab):
     assert (len(rows), statuses.count("SKIP"), statuses.count("ERROR")) == (42, 3, 1)
     assert 'no skill "frontier-work"' in rows["dispatch-codex-review-effectiveness"]["reason"]
     [old] = shared("suites/crew-research/tools/evals/results").glob("2*")
-    for row in lab.lines("scores.jsonl", old):
-        assert row.keys() <= rows[row["id"]].keys()
-        for cell, ours in zip(row.get("task_scores", ()), rows[row["id"]]["task_scores"], strict=True):
-            assert cell.keys() <= ours.keys()
-            assert (cell["task"], cell["condition"]) == (ours["task"], ours["condition"])
-    for name, value in json.loads((old / "meta.json").read_text()).items():
-        assert type(value) is type(lab.meta()[name])
-        assert not isinstance(value, dict) or value.keys() <= lab.meta()[name].keys()
+    lab.assert_keeps_the_fields_of(old)
 
     lab.hook("agent", """echo '{"type":"skill_load","skill":"'"$(ls .agents/skills)"'"}'""")
     assert lab.run("-n", 4, "activation", code=1).paid == (241, 0)

@@ -1,6 +1,5 @@
 """Running in the bash harness's project, and resuming, carrying and re-judging its run."""
 
-import json
 import shutil
 
 import pytest
@@ -34,14 +33,7 @@ def test_the_suite_runs_unchanged_and_keeps_every_field(lab, old):
     rows = lab.rows()
     assert (len(rows), rows["sketch"]["status"], rows["orphan"]["status"]) == (7, "SKIP", "ERROR")
     assert 'no skill "origami"' in rows["orphan"]["reason"]
-    for row in lab.lines("scores.jsonl", old):
-        assert row.keys() <= rows[row["id"]].keys()
-        for cell, ours in zip(row.get("task_scores", ()), rows[row["id"]]["task_scores"], strict=True):
-            assert cell.keys() <= ours.keys()
-            assert (cell["task"], cell["condition"]) == (ours["task"], ours["condition"])
-    for name, value in json.loads((old / "meta.json").read_text()).items():
-        assert type(value) is type(lab.meta()[name])
-        assert not isinstance(value, dict) or value.keys() <= lab.meta()[name].keys()
+    lab.assert_keeps_the_fields_of(old)
 
 
 @pytest.mark.slow
