@@ -9,12 +9,12 @@ from typing import NamedTuple, Protocol
 from harness import limits
 from harness.adapters.helpers.user_state import redactor_for
 from harness.adapters.program import ProgramAdapter
-from harness.adapters.protocol import Adapter, Reply, Request, Role
+from harness.adapters.protocol import Adapter, Image, Reply, Request, Role
 from harness.errors import HarnessError, Interrupted
 from harness.execution.sandbox import Confine, Sandbox
 from harness.execution.temp_dirs import TempDirs, scratch_of
+from harness.store.file_changes import FileChange
 from harness.store.secrets import Redactor
-from harness.store.trials import FileChange
 from harness.suite.adapter_config import OWN_TYPES
 from harness.trace.events import validate
 from harness.trace.observation import Observation, observe
@@ -36,6 +36,7 @@ class Job(NamedTuple):
     stop_on: tuple[str, ...] = ()
     setup: Setup | None = None  # without one the call runs in an empty folder
     probe: bool = False
+    images: tuple[Image, ...] = ()
 
 
 class JobResult(NamedTuple):
@@ -44,6 +45,7 @@ class JobResult(NamedTuple):
     reply: Reply
     changes: list[FileChange]
     seconds: float
+    installed: str | None = None  # the digest of what the fixture's `install` produced
 
 
 class Executor(Protocol):
@@ -102,6 +104,7 @@ class LocalExecutor:
             skills=job.skills,
             stop_on=job.stop_on,
             confine=self._confinement(adapter, folder),
+            images=job.images,
         )
         credentials = adapter.credentials()
         started = time.monotonic()

@@ -5,12 +5,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from harness.execution.process import Ending
 from harness.execution.sandbox import Confine
 from harness.files import File, Files, encode, read_text
 from harness.hashing import digest
+from harness.store.trials import Trial
 from harness.suite.adapter_config import AdapterConfig
 from harness.suite.model import Condition, Fixture
 from harness.trace.tree import Event
@@ -21,6 +22,13 @@ Capability = Literal["calls", "skills", "cost"]
 
 _OUTSIDE_IDENTITY = {"type", "model", "concurrency", "api_key_env", "version_command"}
 _RATE_LIMIT = re.compile(r"\b(429|529)\b|rate.?limit|too many requests|overloaded|resource.?exhausted", re.I)
+
+
+class Image(NamedTuple):
+    """A picture that goes to a judge with its prompt, which refers to the pictures by their order."""
+
+    media_type: str  # image/png, image/jpeg, image/gif or image/webp
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,7 @@ class Request:
     skills: tuple[str, ...] = ()  # the names of those installed
     stop_on: tuple[str, ...] = ()  # end the call as soon as one of these skills has loaded
     confine: Confine | None = None
+    images: tuple[Image, ...] = ()  # only for a judge whose adapter `sees_images`
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,8 @@ class Adapter(ABC):
     program = ""  # the name on PATH of the CLI that it runs, if it runs one
     probe_on_request = False  # `doctor --probe` passes over it unless the project uses it
     can_judge = True
+    sees_images = False  # as a judge
+    most_prompt_chars: int | None = None  # what a judge can read, where that is less than the setting allows
     concurrency: int | None = None  # the most calls at once, unless the settings say otherwise
     needs_git = False  # a repository at the top of the workspace stops a CLI from searching its parents
     shows_steering_names = False  # whether the agent can see what a steering file is called
@@ -87,6 +98,14 @@ class Adapter(ABC):
         """
         settings = self.config.model_dump(mode="json", exclude_defaults=True, exclude=_OUTSIDE_IDENTITY)
         return {"type": self.config.type, "settings": digest(settings)}
+
+    def former_identities(self) -> list[dict[str, Any]]:
+        """What `identity` returned in earlier releases, so that their records are still found."""
+        return []
+
+    def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
+        """Why a stored trial is known to be wrong, if its record shows that. `model` is the one asked for."""
+        return None
 
     @abstractmethod
     def version(self) -> str | None:

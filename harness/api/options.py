@@ -84,6 +84,7 @@ class PlanOptions(Options):
 
     retry_errors: bool = False
     refresh_fixtures: bool = False
+    refresh_judgments: bool = False
 
 
 class RunOptions(PlanOptions):

@@ -42,6 +42,7 @@ class Request(Generic[T]):
         self.selects = any(self.selection) or options.all  # whether any word or flag asks for definitions
         refresh = isinstance(options, PlanOptions) and options.refresh_fixtures
         self.project = Project(options.settings(start), folders, pinning=pinning, refresh=refresh)
+        self.project.refresh_judgments = isinstance(options, PlanOptions) and options.refresh_judgments
 
     def entries(self) -> list[Entry]:
         return select(self.project.suite, self.selection)

@@ -10,8 +10,9 @@ from harness.authoring.editing import FileEdit, appended, existing, template
 from harness.graph.project import Project
 from harness.suite.adapter_config import CLIS
 from harness.suite.definitions import Library
+from harness.suite.discovery import Skills
 from harness.suite.settings import CACHE, Settings, load_settings
-from harness.suite.skills import Skill, Skills
+from harness.suite.skills import Skill
 
 _BASH_LAYOUT = {
     **{name: f"tools/evals/{name}" for name in ("definitions", "fixtures", "steering", "results")},

@@ -24,6 +24,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add(parser, "targets", "--definition", "--tag", *options.FLAGS, "--json")
     add = parser.add_argument
     add("--retry-errors", action="store_true", help="count trials that hung twice too")
+    options.add(parser, "--refresh-judgments")
     add("--refresh-fixtures", action="store_true", help="as if fixtures' branches were resolved again")
     add("--all", action="store_true", help="every doit task: trials and judgments too")
     add("-s", "--status", action="store_true", help="with --all: R to run, U up to date")

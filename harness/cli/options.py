@@ -55,6 +55,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "-n --process": _number(0, MOST_WORKERS, "make N calls at once") | {"dest": "workers"},
     "--max-calls": _number(0, math.inf, "make no more calls than this, agent and judge calls together"),
     "--retry-errors": _switch("also try trials that hung silently twice, and failed run checks"),
+    "--refresh-judgments": _switch("judge again where today's evidence differs from what a judge read"),
     "--json": _switch("print the result as JSON"),
 }
 SELECTION = "targets", "--all", "--definition", "--tag"

@@ -44,7 +44,7 @@ def configure(parser: ArgumentParser) -> None:
         ("--judge-only", "score RUN's retained outputs with today's judges; no agent is called"),
     ):
         earlier.add_argument(flag, metavar="RUN", help=purpose)
-    options.add(parser, "--max-calls", "--retry-errors")
+    options.add(parser, "--max-calls", "--retry-errors", "--refresh-judgments")
     add = parser.add_argument
     add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
     add("--max-cost", type=_dollars, metavar="USD", help="start no call once this is spent")

@@ -54,6 +54,7 @@ class Plan(ABC):
     slots: list[Slot] = field(default_factory=list)  # round by round, to the last that may be run
     fixtures: dict[int, Fixture] = field(default_factory=dict)  # pinned, by task
     warnings: list[str] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)  # what the treatment lacks by our doing, in words
 
     @abstractmethod
     def result(self, samples: Sequence[Sample], progress: Progress) -> "Result":

@@ -6,9 +6,10 @@ from fnmatch import fnmatchcase
 from harness.errors import HarnessError, InputError, UsageError, suggest
 from harness.graph.definition_plan import DefinitionPlan
 from harness.graph.nodes import READERS
+from harness.graph.nodes.cell import Cell
 from harness.graph.nodes.node import Node
 from harness.graph.nodes.reader import TrialReader
-from harness.graph.nodes.trial import Cell, TrialNode
+from harness.graph.nodes.trial import TrialNode
 from harness.graph.plan import Plan, Slot
 from harness.graph.project import Project
 from harness.scoring.checker import sight_for

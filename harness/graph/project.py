@@ -58,6 +58,7 @@ class Project:
         self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.temp_dirs)
         self.known_commits: dict[str, str] = {}  # by pin key: from a run folder, for a store that has no pin
         self.commits: dict[str, str] = {}  # by pin key: those in use
+        self.refresh_judgments = False  # whether a judgment of other evidence than today's is made again
         self.lost_calls: dict[str, int] = {}  # on a cluster: how many were "lost", and "repeated"
         self._skill_folders, self._pinning, self._refresh = skill_folders, pinning, refresh
         self._tools: dict[tuple[str, bool], Tool] = {}

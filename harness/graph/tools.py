@@ -29,6 +29,7 @@ class Tool:
         self.adapter, self.name = adapter, adapter.name
         self.identity = adapter.identity()
         self.digest = digest(self.identity)
+        self.former_digests = [digest(old) for old in adapter.former_identities() if old != self.identity]
         self._store, self._executor = store, executor
         self._stamp = adapter.stamp()
         self._looking = threading.Lock()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from harness.adapters.program import plain_text
 from harness.files import encode
 from harness.hashing import digest
-from harness.store.trials import FileChange
+from harness.store.file_changes import FileChange
 from harness.suite.model import Rubric
 from harness.trace.observation import ROOT, Call, Observation
 from harness.workspace.changes import cut_middle, is_byproduct

@@ -21,6 +21,8 @@ class Sample(NamedTuple):
     judgments: Mapping[str, Record[JudgmentHead]] = {}
     silent: Mapping[str, str] = {}  # judges that gave no score, and why
     checks: Sequence[CheckResult] = ()
+    unseen: tuple[str, ...] = ()  # the work that none of its judges could see, each as "PATH (why)"
+    outdated: int = 0  # its judgments that were made on other evidence than today's
 
 
 class ScoredSample(NamedTuple):

@@ -10,11 +10,12 @@ import contextlib
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Annotated, Any, ClassVar, NamedTuple, TypeVar
+from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, Field, GetPydanticSchema
 
 from harness.hashing import digest, digest_bytes
+from harness.store.file_changes import FileChange
 from harness.store.records import Damaged
 from harness.store.secrets import MASK
 from harness.store.setups import SetupManifest
@@ -31,19 +32,6 @@ _Amounts = Annotated[tuple[Number | None, Number | None, Number | None], Field(s
 StoredUsage = Annotated[
     Usage, GetPydanticSchema(lambda _, schema_of: schema_of(_Amounts)), AfterValidator(Usage._make)
 ]
-
-
-class FileChange(NamedTuple):
-    """One entry of the workspace that the agent left different."""
-
-    path: str
-    kind: str  # "added", "modified" or "deleted"
-    blob: str | None = None
-    executable: bool = False
-    link: str | None = None  # where it leads, if it is a link
-    folder: bool = False  # a new, empty one
-    omitted: bool = False  # past a limit, so its content was not kept
-    preview: str | None = None  # its text or diff, for judges
 
 
 class Origin(Stored):
@@ -95,6 +83,8 @@ class TraceHead(Head):
     setup: Digest | None = None
     offered: list[str] | None = None  # the skills that the CLI says it has, if it says
     redacted: bool = False
+    installed: str | None = None  # the digest of what the fixture's `install` produced
+    retried: int = 0  # the attempts that failed before this one
 
     def references(self, store: Store) -> Iterator[str]:
         yield from map(blob_address, self.blobs)
@@ -126,8 +116,8 @@ class TrialHead(TrialInputs, TraceHead):
     def vet(self, record: Record[Any]) -> None:
         if digest([record.part("body"), self.ending]) != self.digest:
             raise Damaged(f"{record.store.shown(record.address)} has a trace that does not match its digest")
-        blobs = (change.blob for change in Trial(record).load()[1])
-        if not all(blob is None or re.fullmatch(DIGEST, blob) for blob in blobs):
+        blobs = (blob for change in Trial(record).load()[1] for blob in change.blobs)
+        if not all(re.fullmatch(DIGEST, blob) for blob in blobs):
             raise ValueError("a blob's name is wrong")
         if self.setup and os.path.exists(record.store.path(blob_address(self.setup))):
             SetupManifest.load(record.store, self.setup).vet()
@@ -207,10 +197,13 @@ def save_trial(
     sees: Iterable[str],
     offered: Sequence[str] | None,
     raw: str,
+    installed: str | None = None,
+    retried: int = 0,
 ) -> LiveTrial:
     """File a trial. `raw` is the tool's output, which is kept unless it is just the answer."""
     fields: dict[str, Any] = dict(inputs, ending=ending, seconds=seconds, sees=sorted(sees))
     fields["offered"] = None if offered is None else list(offered)
+    fields |= {name: value for name, value in (("installed", installed), ("retried", retried)) if value}
     if MASK in raw or any(MASK in (change.preview or "") for change in changes):
         fields["redacted"] = True
     head, body = _assemble(TrialHead, fields, observation, changes)
@@ -256,7 +249,7 @@ def _assemble(
         calls=len(observation.calls),
         repeats=len(observation.calls) - len(distinct),
         missing=list(observation.missing),
-        blobs=sorted({change.blob for change in changes if change.blob}),
+        blobs=sorted({blob for change in changes for blob in change.blobs}),
     )
     return head, body
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.errors import InputError, suggest
 from harness.files import File, encode, file_and_folder, is_inside, read_bytes, read_text, relative_path
+from harness.suite.discovery import Skills
 from harness.suite.model import (
     Check,
     Condition,
@@ -21,7 +22,7 @@ from harness.suite.named_files import imported_files, named_files
 from harness.suite.parsing import KeyPath
 from harness.suite.schema import CHECK_KINDS, CheckFile, ConditionFile, DefinitionFile, FixtureFile, TaskFile
 from harness.suite.settings import ALIASES, Settings
-from harness.suite.skills import PROJECT_FILES, Skill, Skills, holds_suite
+from harness.suite.skills import PROJECT_FILES, Skill, holds_suite
 from harness.suite.source import YamlSource, validate
 
 YAML_SUFFIXES = (".yaml", ".yml")

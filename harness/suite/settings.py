@@ -77,6 +77,7 @@ class Settings(Strict):
     results: ProjectPath = Field("results", validate_default=True)
     ledger: ProjectPath = Field("docs/development/deferred-runs.md", validate_default=True)
     judge_template: str = ""
+    evidence_budget: Annotated[int, Field(ge=2_000, le=4_000_000)] = 300_000  # characters that a judge reads
     judges: tuple[JudgeConfig, ...] = ()  # the file may give the path of a judges file in their place
     adapters: AdapterTables = Field(default_factory=dict)  # the built-in ones too
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import limits
 from harness.files import Files, prefixes
-from harness.store.trials import FileChange
+from harness.store.file_changes import FileChange
 
 _BYPRODUCTS = {".git", "node_modules", "__pycache__", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _PREVIEW_CHARS, _PREVIEWS, _DIFFED_BYTES, _OMISSIONS = 20_000, 100, 100_000, 200

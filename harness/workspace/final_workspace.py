@@ -8,8 +8,8 @@ from pathlib import Path
 
 from harness.errors import HarnessError
 from harness.files import File, Files, is_inside, place, prefixes, relative_path, write_files
+from harness.store.file_changes import FileChange
 from harness.store.store import Store
-from harness.store.trials import FileChange
 from harness.workspace.changes import EVERYTHING, is_byproduct
 from harness.workspace.fixtures import Fixtures
 from harness.workspace.setup import Setup, build

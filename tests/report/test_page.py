@@ -14,8 +14,8 @@ from harness.report.page.contents import contents, fair_share
 from harness.report.page.render import render
 from harness.runs.details import RecordedTrial
 from harness.runs.folder import RunFolder
+from harness.store.file_changes import FileChange
 from harness.store.store import Store
-from harness.store.trials import FileChange
 from tests.checks.test_records import saved
 from tests.report.scenario import HOSTILE, data_of, words_of
 

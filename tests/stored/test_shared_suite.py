@@ -27,6 +27,6 @@ def test_it_gives_the_releases_rows_and_keys(old_lab, tmp_path):
         (lab.folder / "activating").touch()
         assert lab.run("-n", 4, code=1).paid == (241, 0)
     assert len(old.rows()) == 66
-    assert_kept(old.rows(), new.rows(), varying=["seconds"], exact=True)
+    assert_kept(old.rows(), new.rows(), varying=["seconds"])
     assert_kept(all_run_files(old), all_run_files(new), varying=["seconds"])
     assert store_records(old).keys() == store_records(new).keys()

@@ -223,7 +223,7 @@ def test_from_an_empty_store_it_pays_prints_and_writes_what_the_release_does(wri
     scenario.prepare(lab)
     assert_kept(written.played, play(lab, scenario.STEPS), varying=[*MEASURED, "bytes"])
     assert_kept(all_run_files(written), all_run_files(lab), varying=MEASURED)
-    assert_kept(written.rows(), lab.rows(), varying=MEASURED, exact=True)
+    assert_kept(written.rows(), lab.rows(), varying=MEASURED)
     assert_kept(store_records(written), store_records(lab), varying=MEASURED)
     assert sorted(path.name for path in lab.results.glob("store/blobs/*/*")) == sorted(
         path.name for path in written.results.glob("store/blobs/*/*")

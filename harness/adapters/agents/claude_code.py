@@ -2,10 +2,10 @@
 
 import glob
 import json
-import re
 from pathlib import Path
 
-from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
+from harness.adapters import Finished, Launch, Reply, Request
+from harness.adapters.agents.claude_components import ClaudeComponents
 from harness.adapters.helpers.transcripts import printed, reply_from, unseen_mention
 from harness.adapters.helpers.user_state import merged, pick, read_settings, write_settings
 from harness.trace.fields import Record, decoded, table, texts
@@ -13,7 +13,7 @@ from harness.trace.formats import claude_stream
 
 _COMMON = (
     *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
-    *("--setting-sources", "project", "--strict-mcp-config"),
+    *("--setting-sources", "project"),
 )
 _AGENT = (
     # Echoing the prompt shows a `/skill` load, and lets the raw stream be ingested.
@@ -37,20 +37,16 @@ _LOGIN_VARIABLES = (
     *("ANTHROPIC_", "AWS_", "GOOGLE_", "VERTEX_", "CLOUD_ML_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
     *("CLAUDE_CODE_USE_", "CLAUDE_CODE_SKIP_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_CLIENT_", "NODE_EXTRA_CA"),
 )
-_UNLISTED = re.compile(rb"^(?:user-invocable|paths):", re.M)
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 
 
-class ClaudeCode(ProgramAdapter):
+class ClaudeCode(ClaudeComponents):
     program = "claude"
     family = "anthropic"
     npm_package = "@anthropic-ai/claude-code"
     secret_variables = ("ANTHROPIC_API_KEY",)
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
-    default_skills_dir = ".claude/skills"
-    # A CLAUDE.md would hide the fixture's AGENTS.md from the steered condition alone.
-    instructions_file = ".claude/rules/steering.md"
     model_variables = (
         "ANTHROPIC_MODEL",
         "ANTHROPIC_DEFAULT_OPUS_MODEL",
@@ -64,7 +60,13 @@ class ClaudeCode(ProgramAdapter):
         extra, given = _take_settings(self.options(request), request.workspace)
         settings = write_settings(request.scratch / "settings.json", self._settings(request.workspace, given))
         judge = request.role == "judge"
-        args = [*_COMMON, *(_JUDGE if judge else _AGENT), "--settings", str(settings)]
+        args = [
+            *_COMMON,
+            *self.component_args(request),
+            *(_JUDGE if judge else _AGENT),
+            "--settings",
+            str(settings),
+        ]
         message = {"type": "user", "message": {"role": "user", "content": request.prompt}}
         return Launch(
             [*args, *extra],
@@ -76,8 +78,7 @@ class ClaudeCode(ProgramAdapter):
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         transcript = claude_stream.read(printed(finished))
         if transcript.offered is not None:
-            folder = request.workspace / self.skills_dir
-            transcript.offered += tuple(name for name in request.skills if _unlisted(folder / name))
+            transcript.offered = self.offered(request, transcript.offered)
         return reply_from(self.name, transcript, finished, unseen_mention(request, transcript))
 
     def user_choices(self) -> Record:
@@ -118,11 +119,3 @@ def _take_settings(args: list[str], workspace: Path) -> tuple[list[str], Record]
     if not given and value.strip() != "{}":
         return args, {}  # Claude Code says what is wrong with it
     return args[:at] + args[at + 2 :], given
-
-
-def _unlisted(skill: Path) -> bool:
-    """Whether the list at start-up omits this skill: only the model may call it, or it waits for files."""
-    try:
-        return bool(_UNLISTED.search((skill / "SKILL.md").read_bytes().partition(b"\n---")[0]))
-    except OSError:
-        return False

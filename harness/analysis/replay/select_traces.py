@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from harness.analysis.replay.prompts import Prompts, plain
-from harness.graph.nodes.trial import trial_family
+from harness.graph.nodes.cell import trial_family
 from harness.graph.planner import skip_reason, trials_for
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint

@@ -15,9 +15,10 @@ from harness.runs.legacy.hashes import hashed_files, old_hashes
 from harness.runs.writing.meta import git_output
 from harness.scoring.row import Row
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
+from harness.suite.discovery import Skills
 from harness.suite.model import Condition, Definition, Entry, Fixture, Steering
 from harness.suite.settings import Settings
-from harness.suite.skills import Skill, Skills
+from harness.suite.skills import Skill
 from harness.suite.source import YamlSource
 
 FOLDER, CURRENT = "folder", "current"

@@ -61,6 +61,7 @@ class Node(ABC):
         self.name, self.definition = name, definition  # after the first definition that needs it
         self.record: Record[Any] | None = None
         self.made = False  # by this run
+        self.passed_over: str | None = None  # why a stored record of it does not count; `find` sets it
         self.cause: Cause | None = None  # why this run has no record of it
 
     @property

@@ -11,8 +11,9 @@ from harness.files import is_inside
 from harness.runs.details import RecordedTrial
 from harness.runs.files import RunFiles
 from harness.scoring.row import Fields
+from harness.store.file_changes import FileChange
 from harness.store.store import Store
-from harness.store.trials import FileChange, Trial
+from harness.store.trials import Trial
 from harness.trace.observation import Observation
 from harness.trace.tree import Event
 from harness.workspace.changes import EVERYTHING, cut_middle, is_byproduct

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from harness.adapters.registry import AdapterError
 from harness.errors import InputError
 from harness.files import read_text
-from harness.graph.nodes.trial import stop_on_of, trial_family
+from harness.graph.nodes.cell import stop_on_of, trial_family
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint, Tool
 from harness.store.failures import FailureHead

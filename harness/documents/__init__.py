@@ -1,0 +1,1 @@
+"""Word, Excel, PowerPoint and PDF files as text, and pictures for judges."""

@@ -1,0 +1,96 @@
+"""A cell: one task in one condition. Its family is the digest of all that the agent can see."""
+
+from functools import cached_property
+
+from harness.adapters.executor import Job
+from harness.graph.project import Project
+from harness.graph.tools import Endpoint
+from harness.hashing import digest
+from harness.store.trials import Origin
+from harness.store.versions import save_tool_version
+from harness.suite.model import Condition, Definition, Fixture
+from harness.suite.settings import Settings
+from harness.workspace.fixtures import fixture_digest
+from harness.workspace.setup import Setup
+
+
+def trial_family(
+    settings: Settings,
+    agent: Endpoint,
+    prompt: str,
+    fixture: Fixture | None,
+    condition: Condition,
+    stop_on: tuple[str, ...],
+    tool: str | None = None,
+) -> str:
+    """The digest of all that the agent can see. With a trial's index and the tool's version, it gives the key.
+
+    What is empty stays out, so a part that is added later changes no key that does not use it.
+    """
+    named = agent.tool.adapter.shows_steering_names
+    parts = {
+        "prompt": prompt,
+        "fixture": fixture and (fixture.repo or fixture.install or fixture.files) and fixture_digest(fixture),
+        "skills": {skill.name: skill.digest for skill in condition.skills},
+        "steering": [[name if named else "", text] for name, text in condition.steering],
+        "adapter": tool or agent.tool.digest,
+        "model": agent.model,
+        "epoch": settings.epoch,
+        "sandbox": settings.sandbox != "none" and [settings.sandbox, settings.sandbox_network],
+        "stop_on": sorted(stop_on),
+    }
+    return digest({name: part for name, part in parts.items() if part})
+
+
+def stop_on_of(definition: Definition) -> tuple[str, ...]:
+    """The skills whose loading ends a trial of this definition, since that is all that activation asks."""
+    return (definition.skill or "",) if definition.kind == "activation" else ()
+
+
+class Cell:
+    """One task in one condition: all that its trials have in common, and so all that the agent is given."""
+
+    def __init__(
+        self,
+        project: Project,
+        definition: Definition,
+        prompt: str,
+        fixture: Fixture | None,
+        condition: Condition,
+    ) -> None:
+        self.project, self.prompt, self.fixture, self.condition = project, prompt, fixture, condition
+        self.agent, self.stop_on = project.endpoint(*condition.agent), stop_on_of(definition)
+        self.family = trial_family(project.settings, self.agent, prompt, fixture, condition, self.stop_on)
+        self.versions = self.agent.tool.accepted(project.settings.tool_version)
+        is_treatment = condition == definition.treatment
+        self.origin = Origin(definition=definition.id, condition=condition.name, treatment=is_treatment)
+
+    @cached_property
+    def former_families(self) -> list[str]:
+        """The families that earlier releases gave this cell, where they differ from today's."""
+        given = self.project.settings, self.agent, self.prompt, self.fixture, self.condition, self.stop_on
+        return [trial_family(*given, tool=former) for former in self.agent.tool.former_digests]
+
+    def job(self, number: int, timeout: float) -> Job:
+        """The call that makes the trial with this index."""
+        return Job(
+            "agent",
+            self.prompt,
+            self.agent.model,
+            timeout,
+            number=number,
+            skills=self.condition.skill_names,
+            stop_on=self.stop_on,
+            setup=self.setup,
+        )
+
+    @cached_property
+    def setup(self) -> Setup:
+        return self.agent.tool.adapter.setup(self.condition, self.fixture)
+
+    @cached_property
+    def saved_setup(self) -> str:
+        """The digest of the setup, which is filed, with the tool's version, on first use."""
+        tool, store = self.agent.tool, self.project.store
+        save_tool_version(store, tool.digest, tool.installed or "")
+        return self.setup.save(store)
