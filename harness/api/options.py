@@ -38,6 +38,7 @@ class Flags(BaseModel):
     adapter: str | None = None
     model: str | None = None
     trials: Trials | None = None
+    timeout: Annotated[float, Field(gt=0)] | None = None
     epoch: str | None = None
     judge: Word | None = None
     adaptive: bool | None = None

@@ -25,7 +25,15 @@ from harness.scoring.activation import gates_from_environment
 from harness.scoring.row import Row, exit_code
 from harness.suite.model import Entry
 
-_ONLY_FOR_TRIALS = ("trials", "epoch", "adaptive", "max_trials", "refresh_fixtures", "retry_errors")
+_ONLY_FOR_TRIALS = (
+    "trials",
+    "timeout",
+    "epoch",
+    "adaptive",
+    "max_trials",
+    "refresh_fixtures",
+    "retry_errors",
+)
 
 
 def check_options(request: Request[RunOptions]) -> None:

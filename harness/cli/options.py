@@ -1,6 +1,7 @@
 """The options that several commands share, and their way from argparse to typed values."""
 
 import math
+import re
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterable, Mapping
@@ -30,6 +31,12 @@ def whole_number(least: int, most: float = math.inf) -> Callable[[str], int]:
     return convert
 
 
+def _seconds(word: str) -> float:
+    if not re.fullmatch(r"\d{1,9}(\.\d+)?", word) or not float(word):
+        raise ArgumentTypeError(f'must be a number of seconds above 0, such as 900, not "{word}"')
+    return float(word)
+
+
 def _switch(purpose: str) -> dict[str, Any]:
     return {"action": "store_true", "help": purpose}
 
@@ -48,6 +55,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--adapter": {"metavar": "NAME", "help": "the agent to run"},
     "--model": {"help": "the agent's model"},
     "--trials": _number(1, limits.TRIALS, "trials of each task in each condition"),
+    "--timeout": {"type": _seconds, "metavar": "SECONDS", "help": "how long one trial may take"},
     "--epoch": {"metavar": "TEXT", "help": "change it to draw fresh trials beside the old ones"},
     "--judge": {"metavar": "FILE", "help": "a judges file to use as the panel"},
     "--adaptive": {"action": BooleanOptionalAction, "help": "stop once a verdict is settled"},
@@ -59,7 +67,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--json": _switch("print the result as JSON"),
 }
 SELECTION = "targets", "--all", "--definition", "--tag"
-AGENT_FLAGS = "--adapter", "--model", "--trials", "--epoch"
+AGENT_FLAGS = "--adapter", "--model", "--trials", "--timeout", "--epoch"
 FLAGS = *AGENT_FLAGS, "--judge", "--adaptive", "--max-trials"  # those that change what is measured
 WORKERS = "-n --process"
 

@@ -17,7 +17,7 @@ from harness.files import read_text
 from harness.suite.adapter_config import AdapterTables, adapter_configs, use_adapter
 from harness.suite.model import Agent
 from harness.suite.parsing import Document, KeyPath, syntax_error, unfenced
-from harness.suite.schema import ONE_OR_MANY, Strict, Text, Trials
+from harness.suite.schema import ONE_OR_MANY, DefinitionFile, EvalsOptions, Seconds, Strict, Text, Trials
 from harness.suite.skills import shown_path
 from harness.suite.source import YamlSource, validate
 
@@ -63,6 +63,9 @@ class Settings(Strict):
     adapter: Text = "kiro-cli"
     model: str | None = None
     trials: Trials = 3
+    timeout: Seconds | None = None  # these three hold for each definition that gives none
+    threshold: float | None = None
+    delta_threshold: float | None = None
     epoch: str = ""
     tool_version: Literal["exact", "minor", "any"] = "exact"
     adaptive: bool | None = None  # None: only if max_trials is set
@@ -88,6 +91,7 @@ class Settings(Strict):
     judges_file: Derived[Path | None] = None  # the one that the settings name
     adapter_chosen: Derived[bool] = False  # by a flag or a setting, not by default
     forced_trials: Derived[int | None] = None  # the flag, which beats a definition
+    forced_timeout: Derived[float | None] = None  # likewise
 
     @property
     def agent(self) -> Agent:
@@ -97,6 +101,19 @@ class Settings(Strict):
     def is_bash_layout(self) -> bool:
         """Whether this is a repository that the bash harness ran in, and that has no settings yet."""
         return not self.file and (self.root / "tools/evals/definitions").is_dir()
+
+    def timeout_chosen(self, file: DefinitionFile | EvalsOptions) -> float | None:
+        """The flag's timeout, or else the file's, or else the setting's."""
+        own = file.timeout if "timeout" in file.model_fields_set else None
+        return self.forced_timeout or own or self.timeout
+
+    def options_of(self, file: DefinitionFile | EvalsOptions) -> dict[str, Any]:
+        """The timeout and the gates that hold for a file. Rows and record names spell them as floats."""
+        options = {"timeout": self.timeout_chosen(file) or file.timeout}
+        for name in ("threshold", "delta_threshold"):
+            is_own = name in file.model_fields_set or getattr(self, name) is None
+            options[name] = getattr(file if is_own else self, name)
+        return {name: float(value) for name, value in options.items()}
 
     def shown(self, path: Path) -> str:
         return shown_path(path, self.root)
@@ -186,7 +203,9 @@ def _with_flags(settings: Settings, flags: Mapping[str, Any], start: Path) -> Se
         changes |= {"adapter": name, "adapter_chosen": True}
     if "judge" in given:
         changes["judges"] = _judges_in(start / given["judge"], given["judge"], settings)
-    return settings._replace(**changes, forced_trials=given.get("trials"))
+    return settings._replace(
+        **changes, forced_trials=given.get("trials"), forced_timeout=given.get("timeout")
+    )
 
 
 def _known(name: str, settings: Settings, document: Document, *at: str | int) -> str:
