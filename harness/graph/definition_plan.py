@@ -74,6 +74,7 @@ class DefinitionPlan(Plan):
             trials=progress.rounds,
             stopped=progress.stopped,
             **figures | trial_figures(definition, samples),
+            obstacles=self.obstacles,
             **identity_fields(project, inputs_of(project, self, sorted(versions))),
         )
         unnamed = [task.error for task in definition.tasks if task.error and task.error not in verdict.reason]

@@ -51,7 +51,15 @@ def judged_figures(
         **_activation(definition.skill, own),
         "unscored": sum(entry.score is None for entry in scored),
         "task_scores": list(_task_scores(definition, scored)),
+        "unseen": sorted({work for entry in scored for work in entry.sample.unseen}),
+        "outdated_judgments": _outdated([entry.sample for entry in scored]),
     }
+
+
+def _outdated(samples: Sequence[Sample]) -> int:
+    """The judgments that were made on other evidence than today's. Tasks may share them."""
+    stale = (sample for sample in samples if sample.outdated)
+    return sum({tuple(j.address for j in one.judgments.values()): one.outdated for one in stale}.values())
 
 
 def _spread(table: Cells, prefix: str) -> Fields:
@@ -83,8 +91,9 @@ def rate(name: str, successes: int, total: int) -> Fields:
 
 def _expectation_marks(entry: ScoredSample, count: int) -> list[bool | None]:
     """Whether a trial met each expectation. Met needs more than half of the judges that marked it."""
-    marks = [entry.sample.judgments[name].head.expectations or [None] * count for name in entry.judges]
-    votes = [[mark.met for own in marks if (mark := own[number])] for number in range(count)]
+    marks = [entry.sample.judgments[name].head.expectations for name in entry.judges]
+    # A judgment of an earlier release may have fewer marks than the task has expectations today.
+    votes = [[mark.met for own in marks for mark in own[n : n + 1] if mark] for n in range(count)]
     return [2 * sum(cast) > len(cast) if cast else None for cast in votes]
 
 
@@ -139,10 +148,7 @@ def _task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> Iter
 
 def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Fields:
     """What the trials cost and what casts doubt on them, for either kind of definition."""
-    heads: dict[str, list[TraceHead]] = {condition.name: [] for condition in definition.conditions}
-    for sample in samples:
-        if sample.trial:
-            heads[sample.condition].append(sample.trial.head)
+    heads = {condition.name: _heads(samples, condition.name) for condition in definition.conditions}
     everyone = [head for group in heads.values() for head in group]
     treatment, baseline = definition.treatment, definition.baseline
     own, others = heads[treatment.name], heads[baseline.name] if baseline else []
@@ -160,7 +166,24 @@ def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Fields:
         "reported_models": models,
         "comparable": len(models) < 2,
         "cost": {name: _cost(group) for name, group in heads.items()},
+        "retried": {name: sum(head.retried for head in group) for name, group in heads.items()},
+        "installs_differ": baseline is not None and _installs_differ(samples, treatment.name, baseline.name),
     }
+
+
+def _heads(samples: Sequence[Sample], condition: str) -> list[TraceHead]:
+    """The heads of a condition's trials, each once, however many tasks share it."""
+    trials = (sample.trial for sample in samples if sample.trial and sample.condition == condition)
+    return list({trial.key: trial.head for trial in trials}.values())
+
+
+def _installs_differ(samples: Sequence[Sample], treatment: str, baseline: str) -> bool:
+    """Whether any trial is known to have had another install than its partner in the other condition."""
+    installs = defaultdict(set)
+    for sample in samples:
+        if sample.trial and sample.trial.head.installed and sample.condition in (treatment, baseline):
+            installs[sample.task, sample.number].add(sample.trial.head.installed)
+    return any(len(pair) > 1 for pair in installs.values())
 
 
 def _cost(heads: Sequence[TraceHead]) -> Fields:

@@ -14,6 +14,10 @@ Interval = Annotated[list[Number], Field(min_length=2, max_length=2)]
 Aside = Tolerated[Number | None]  # a figure that no verdict is read from
 Fields = dict[str, Any]  # some of a row's fields, by name, in the order that they are written
 
+RAISE_TIMEOUT = "Raise the limit with --timeout SECONDS or the timeout setting"
+INSTALLS_DIFFER = "the fixture's install gave the conditions different files"
+_MOST_NAMED = 3
+
 
 class Panel(Value):
     """The judges that scored a row, and whether they are too few or too alike."""
@@ -127,12 +131,20 @@ class Row(_BareRow):
     not_offered: list[str] = []
     reported_models: list[str] = []
     comparable: bool | None = None
+    retried: dict[str, Count] = {}
+    installs_differ: bool | None = None
+    obstacles: list[str] = []
     cost: dict[str, Cost] = {}
     env_hash: str | None = None
     inputs: dict[str, dict[str, str]] = {}
 
     # Of a judged definition.
     no_interval: str | None = None
+    effect_withheld: str | None = None
+    general_interval: Interval | None = None
+    independent_tasks: Count | None = None
+    unseen: list[str] = []
+    outdated_judgments: Count | None = None
     trials_to_settle: Count | None = None
     pass_rate_interval: Interval | None = None
     pass_rate_of: str | None = None
@@ -213,10 +225,12 @@ class Row(_BareRow):
 
     def doubts_by_flag(self) -> dict[str, str]:
         counted = {
-            "timeouts": "trial(s) timed out and count as cut short",
+            "timeouts": f"trial(s) timed out and count as cut short. {RAISE_TIMEOUT}",
             "floods": "trial(s) printed too much and count as cut short",
             "redacted": "trial(s) held a secret from the environment, which checks and judges see masked",
             "over_timeout": "stored trial(s) took longer than today's timeout",
+            "outdated_judgments": "judgment(s) were made on other evidence than a judge would get today. "
+            "They still count; run --refresh-judgments buys just those again",
         }
         found = {flag: f"{count} {what}" for flag, what in counted.items() if (count := getattr(self, flag))}
         if self.contaminated:
@@ -226,7 +240,35 @@ class Row(_BareRow):
         if self.comparable is False:
             models = " and ".join(self.reported_models)
             found["comparable"] = f"not comparable: the trials were answered by {models}"
+        if self.installs_differ:
+            found["installs_differ"] = f"{INSTALLS_DIFFER}. Pin what it installs, and change --epoch"
+        if self.obstacles:
+            found["obstacles"] = f"the skill was not tested whole: {'; '.join(self.obstacles)}"
+        if self.unseen:
+            found["unseen"] = f"no judge could see {first_few(self.unseen)}"
+        if lopsided := self._lopsided_retries():
+            found["retried"] = lopsided
         return found
+
+    def _lopsided_retries(self) -> str | None:
+        """A warning if one condition's attempts failed far more often than the other's, or than never."""
+        ranked = sorted(((self.retried.get(name, 0), name) for name in self.roles if name), reverse=True)
+        if not ranked:
+            return None
+        (most, name), fewest = ranked[0], ranked[1][0] if ranked[1:] else 0
+        kept = self.cost[name].trials if name in self.cost else 0
+        if most < max(2, 3 * fewest, fewest + kept / 5):
+            return None
+        against = f", against {fewest} of {ranked[1][1]}" if ranked[1:] else ""
+        return (
+            f"{most} attempts of {name} failed and were retried{against}. "
+            "The scores are of the attempts that got through, so they may flatter it"
+        )
+
+
+def first_few(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def exit_code(rows: Sequence[Row]) -> int:
