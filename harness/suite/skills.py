@@ -20,6 +20,7 @@ PROJECT_FILES = (
     *(".env", ".venv", "venv", "uv.lock", ".idea", ".vscode", ".claude/settings.local.json"),
 )
 _OUTPUTS = ("*.tar.gz", "junit*.xml", "report.html")  # ours, when commands are run in the skill's folder
+SKILL_FILES = ("SKILL.md", "skill.md", "Skill.md", "SKILL.MD")
 VALID_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 _REPOSITORY_MARKS = (".git", "eval-harness.toml")
 _LITTER = {".git", "__pycache__", ".DS_Store", "Thumbs.db"}
@@ -56,7 +57,10 @@ class Skill:
             hidden += [self.path / name for name in (*PROJECT_FILES, "results")]
             hidden += filter(holds_suite, (self.path / "definitions", self.path / "fixtures"))
         secret = {*self.private, *map(os.path.realpath, hidden)}
-        return read_folder(self.path, self.shown, self._within, secret)
+        files = read_folder(self.path, self.shown, self._within, secret)
+        if "SKILL.md" not in files and (name := next((n for n in files if n.lower() == "skill.md"), None)):
+            files["SKILL.md"] = files.pop(name)  # most agents know no other spelling
+        return files
 
     @cached_property
     def digests(self) -> dict[str, str]:
@@ -70,6 +74,11 @@ class Skill:
         return digest(self.digests)
 
 
+def skill_file(folder: str | Path) -> Path | None:
+    """The file that makes `folder` a skill, if it has one. It is installed as SKILL.md."""
+    return next((Path(folder, name) for name in SKILL_FILES if os.path.isfile(f"{folder}/{name}")), None)
+
+
 def holds_suite(folder: Path) -> bool:
     """Whether a folder called definitions or fixtures is ours. A skill may have its own of that name."""
     return any(any(folder.glob(name)) for name in ("*.y*ml", "retired", "skills", "steering"))
@@ -77,7 +86,7 @@ def holds_suite(folder: Path) -> bool:
 
 def _declared_name(folder: Path) -> str | None:
     try:
-        head = read_text(folder / "SKILL.md", "").partition("\n---")[0]
+        head = read_text(skill_file(folder) or folder, "").partition("\n---")[0]
     except InputError:
         return None
     match = re.search(r"""(?m)^name:[ \t]*["']?([^\s"']+)["']?[ \t]*(#.*)?$""", head)
@@ -97,7 +106,7 @@ def read_folder(folder: Path, shown: str, within: Iterable[Path], hidden: Collec
                 name, path = prefix + entry.name, entry.path
                 if entry.name in _LITTER or path in hidden:
                     continue
-                if entry.name == "evals" and os.path.isfile(os.path.join(chain[-1], "SKILL.md")):
+                if entry.name == "evals" and skill_file(chain[-1]):
                     continue
                 if entry.is_symlink():
                     path = os.path.realpath(path)

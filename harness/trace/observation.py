@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from harness.trace.events import USAGE_FIELDS
+from harness.trace.skill_loads import SkillNames
 from harness.trace.tree import Event, Tree
 
 ROOT = "root"
@@ -107,7 +108,7 @@ def observe(tree: Tree) -> Observation:
         prompt=prompt,
         answer=answer,
         calls=tuple([tuple.__new__(Call, call) for call in calls]),
-        skills=tuple(skills),
+        skills=SkillNames(skills),
         agents=agents,
         usage=Usage(**totals),
         model=model,

@@ -3,7 +3,7 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from harness.trace.fields import Record, tables, text, texts
 
@@ -19,6 +19,18 @@ _PRINTERS = {"cat", "sed", "head", "tail", "nl", "awk", "bat", "less", "more", "
 _PREFIXES = {"command", "builtin", "env", "time", "do", "then", "else", "if", "{"}
 _FRONT_MATTER_NAME = re.compile(r"""^\s*(?:\d+\s+)?name:[ \t]*["']?([\w.-]+)["']?\s*$""", re.M)
 _UNREAD = r"no such file|cannot (?:open|find)|can't read|permission denied"
+
+
+def names_skill(names: Iterable[str], skill: str) -> bool:
+    """Whether one of `names` is this skill. `plugin:skill` is that skill, on either side."""
+    return any(name == skill or name.endswith(f":{skill}") or skill.endswith(f":{name}") for name in names)
+
+
+class SkillNames(tuple[str, ...]):
+    """Skills as an agent named them, where `in` knows `plugin:skill` as that skill."""
+
+    def __contains__(self, skill: object) -> bool:
+        return isinstance(skill, str) and names_skill(self, skill)
 
 
 def skills_loaded(tool: str, args: Record, output: str, folder: str = "skills") -> list[str]:
