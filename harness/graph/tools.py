@@ -3,12 +3,14 @@
 import re
 import threading
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from harness.adapters.executor import Executor
 from harness.adapters.protocol import Adapter
 from harness.hashing import digest
+from harness.store.heirs import find_heirs, heir_key, save_heir
 from harness.store.store import Store
+from harness.store.trials import EDITION
 from harness.store.versions import tool_versions
 
 _NUMBER = re.compile(r"(\d+\.\d+)[\w.+-]*")
@@ -23,16 +25,43 @@ def same_version(first: str, second: str, policy: str) -> bool:
 
 
 class Tool:
-    """An adapter with its identity and version, as they were when the run began."""
+    """An adapter with its identity and version, as they were when the run began.
 
-    def __init__(self, adapter: Adapter, store: Store, executor: Executor) -> None:
+    With `claiming` it may note in the store that it relies on an earlier release's records.
+    """
+
+    def __init__(self, adapter: Adapter, store: Store, executor: Executor, *, claiming: bool = False) -> None:
         self.adapter, self.name = adapter, adapter.name
-        self.identity = adapter.identity()
+        self._formers = adapter.former_identities()
+        self.identity = self._identity_now()
         self.digest = digest(self.identity)
-        self.former_digests = [digest(old) for old in adapter.former_identities() if old != self.identity]
-        self._store, self._executor = store, executor
+        self._store, self._executor, self._claiming = store, executor, claiming
         self._stamp = adapter.stamp()
         self._looking = threading.Lock()
+
+    def _identity_now(self) -> dict[str, Any]:
+        """The adapter's identity, set apart from its former ones, so that those hold only old records."""
+        return self.adapter.identity() | ({"edition": EDITION} if self._formers else {})
+
+    @cached_property
+    def former_identities(self) -> list[dict[str, Any]]:
+        """Its identities in earlier releases, but for those whose records went to another model or provider."""
+        return [old for old in self._formers if self._may_inherit(digest(old))]
+
+    @cached_property
+    def former_digests(self) -> list[str]:
+        return [digest(old) for old in self.former_identities]
+
+    def _may_inherit(self, former: str) -> bool:
+        heirs = find_heirs(self._store, heir_key(former, self.adapter.config.model))
+        return not heirs or any(heir.head.tool == self.digest for heir in heirs)
+
+    def claim_former_records(self) -> None:
+        """Note that a record under a former digest counts for this tool, and so for no other choice of model."""
+        if self._claiming:
+            self._claiming = False
+            for former in self.former_digests:
+                save_heir(self._store, heir_key(former, self.adapter.config.model), self.digest)
 
     @cached_property
     def installed(self) -> str | None:
@@ -42,7 +71,8 @@ class Tool:
     @cached_property
     def recorded(self) -> list[str]:
         """The versions that have made stored trials, newest first."""
-        return [record.head.version for record in tool_versions(self._store, self.digest)]
+        digests = self.digest, *self.former_digests
+        return list(dict.fromkeys(one.head.version for d in digests for one in tool_versions(self._store, d)))
 
     @cached_property
     def version(self) -> str | None:
@@ -62,7 +92,7 @@ class Tool:
     def changed(self) -> str | None:
         """Why a call made now would be filed under a key that does not describe it."""
         again = f"{self.name} was changed during the run; run again to use the new one"
-        if (now := self.adapter.identity()) != self.identity:
+        if (now := self._identity_now()) != self.identity:
             files = dict(now.get("files", {}).items() ^ self.identity.get("files", {}).items())
             own = f" ({', '.join(sorted(files))}; a file that it writes itself must not be named in its command)"
             return again + own if files else again
@@ -88,3 +118,16 @@ class Judge(NamedTuple):
     endpoint: Endpoint
     family: str
     digest: str  # its part of a judgment's key
+    former_digests: tuple[str, ...] = ()  # what earlier releases had in that place
+
+    @classmethod
+    def of(cls, name: str, endpoint: Endpoint, family: str, repeat: int) -> Self:
+        """The judge that `repeat` others of the panel have the endpoint of. One reply must not pass for two."""
+        tool, model = endpoint
+        today, *former = (digest([one, model, repeat]) for one in (tool.digest, *tool.former_digests))
+        return cls(name, endpoint, family, today, tuple(former))
+
+    def again(self, number: int) -> Self:
+        """This judge under the keys of its `number`th further judgment of the same trial."""
+        today, *former = (digest([one, "again", number]) for one in (self.digest, *self.former_digests))
+        return self._replace(digest=today, former_digests=tuple(former))

@@ -125,8 +125,12 @@ class Record(Generic[H_co]):
         self._data = data if len(data) <= _KEPT_IN_MEMORY else None
 
     def part(self, name: str) -> Any:
+        return records.part(self.data(), name)
+
+    def data(self) -> bytes:
+        """The whole record, as it is filed."""
         try:
-            return records.part(self._data or self.store.verified(self.address), name)
+            return self._data or self.store.verified(self.address)
         except OSError as error:
             raise Damaged(f"{self.store.shown(self.address)} cannot be read: {error.strerror}") from None
 

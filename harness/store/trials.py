@@ -9,13 +9,14 @@ retained/DIGEST.json            a stand-in for a trial that is gone; only ever i
 import contextlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, Field, GetPydanticSchema
 
 from harness.hashing import digest, digest_bytes
 from harness.store.file_changes import FileChange
+from harness.store.heirs import find_heirs, heir_key
 from harness.store.records import Damaged
 from harness.store.secrets import MASK
 from harness.store.setups import SetupManifest
@@ -24,6 +25,7 @@ from harness.store.versions import version_address
 from harness.trace.observation import Observation, Usage, observe
 from harness.trace.tree import Tree
 
+EDITION = 2  # of the way in which trials are made; those of an earlier one are examined for its faults
 _WORTH_A_SYNC = 5  # seconds of a call
 
 Number = int | float  # an int stays an int, so that rows keep their bytes
@@ -59,6 +61,11 @@ class TrialInputs(Head):
     timeout: Number
     origin: Origin
     setup: Digest | None = None
+    edition: int = 1
+
+    def had_time(self, timeout: float, former_timeout: float = 0) -> bool:
+        """Whether it was given `timeout`, or, by an earlier edition, the default of that time."""
+        return self.timeout >= ((self.edition < EDITION and former_timeout) or timeout)
 
 
 class TraceHead(Head):
@@ -107,6 +114,8 @@ class TrialHead(TrialInputs, TraceHead):
     def references(self, store: Store) -> Iterator[str]:
         yield from super().references(store)
         yield version_address(self.tool, self.tool_version or "")
+        if self.edition < EDITION:
+            yield from (heir.address for heir in find_heirs(store, heir_key(self.tool, self.model)))
 
     def fits(self, variant: str) -> bool:
         version = self.tool_version
@@ -157,6 +166,10 @@ class Trial:
     def sees(self, sight: str) -> bool:
         return sight in self.head.sees
 
+    def mentions(self, *words: str) -> bool:
+        """Whether the record holds one of these ASCII words. Finding out parses nothing."""
+        return any(map(self.record.data().__contains__, map(str.encode, words)))
+
     def load(self) -> tuple[Observation, list[FileChange]]:
         body = self.record.part("body")
         return observe(Tree(body["root"], body["runs"])), [FileChange(**change) for change in body["changes"]]
@@ -172,17 +185,24 @@ def trial_key(family: str, number: int, version: str) -> str:
     return digest_bytes(f"trial:{family}:{number}:{version}".encode())
 
 
-def find_trial(store: Store, keys: Sequence[str], timeout: float) -> LiveTrial | None:
-    """The trial under the first of `keys` that has one.
+def find_trial(
+    store: Store,
+    keys: Sequence[str],
+    timeout: float,
+    former_timeout: float = 0,
+    counts: Callable[[LiveTrial], bool] = lambda _: True,
+) -> LiveTrial | None:
+    """The trial that `counts`, under the first of `keys` that has one.
 
     A finished trial outlives any change of timeout; one cut short counts until the limit grows.
     """
     for key in keys:
-        if record := store.find(TrialHead, key):
-            return LiveTrial(record)
+        if (record := store.find(TrialHead, key)) and counts(trial := LiveTrial(record)):
+            return trial
     for key in keys:
-        if enough := [record for record in store.variants(TrialHead, key) if record.head.timeout >= timeout]:
-            return LiveTrial(max(enough, key=lambda record: record.head.timeout))
+        cut = map(LiveTrial, store.variants(TrialHead, key))
+        if enough := [one for one in cut if one.head.had_time(timeout, former_timeout) and counts(one)]:
+            return max(enough, key=lambda one: one.head.timeout)
     return None
 
 
