@@ -10,10 +10,12 @@ from harness.graph.plan import Result
 from harness.hashing import short
 from harness.scoring.activation import Decision
 from harness.scoring.checks import CheckOutcome, CheckResult, describe
+from harness.scoring.replies import reasoning_in
 from harness.scoring.row import Fields
 from harness.scoring.samples import ScoredSample
 from harness.scoring.values import Count, Number, Value, or_default
-from harness.store.judgments import Mark
+from harness.store.judgments import JudgmentHead, Mark
+from harness.store.store import Store
 from harness.suite.model import Check, Definition, Task
 
 _OF_ITS_HEAD = {"key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats"}
@@ -90,6 +92,12 @@ class RecordedJudgment(_Detail):
     reason: str | None = None
     expectations: list[Mark | None] | None = None
 
+    def reasoning(self, store: Store) -> str:
+        """All that the judge wrote beside its grade, if the store holds the reply."""
+        named = re.fullmatch(rf"{JudgmentHead.kind}/\w\w/\w+(\.[\w-]+)?\.json", self.record or "")
+        record = store.read(named[0]) if named else None
+        return reasoning_in(record.part("raw") or "") if record else ""
+
 
 class RecordedCheck(_Detail):
     check: str  # KIND SPEC
@@ -127,6 +135,7 @@ class RecordedTrial(_Detail):
     repeats: Count | None = None
     judgments: dict[str, RecordedJudgment] = {}
     silent: dict[str, str] = {}  # judges that gave no score, and why
+    unseen: list[str] = []  # what none of its judges could see
     checks: list[RecordedCheck] = []
 
     @property
