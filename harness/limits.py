@@ -21,6 +21,12 @@ CHANGED_BYTES = 64 * MB
 CHANGED_FILES = 5_000
 WORKSPACE_ENTRIES = 500_000
 
+DOCUMENT_BYTES = 64 * MB  # a document or picture that a judge is to see
+DOCUMENT_UNPACKED_BYTES = 256 * MB
+DOCUMENT_MEMORY_BYTES = 1024 * MB
+DOCUMENT_SECONDS = 30  # of processor time, so that a busy machine reads the same
+DOCUMENT_CHARS = 500_000
+
 RECORD_BYTES = 256 * MB
 BUNDLE_BYTES = 2048 * MB  # unpacked
 BUNDLE_FILES = 500_000
