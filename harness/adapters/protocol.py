@@ -60,6 +60,7 @@ class Reply:
     retry_after: float | None = None  # seconds, where a server said so
     offered: tuple[str, ...] | None = None  # the skills that the CLI says it has, if it says
     blind: tuple[Capability, ...] = ()  # those of the adapter's capabilities that this one trace lacks
+    denied: bool = False  # the error is that our own permissions refused a call; it waits for --retry-errors
 
     @property
     def rate_limited(self) -> bool:
@@ -105,6 +106,10 @@ class Adapter(ABC):
 
     def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
         """Why a stored trial is known to be wrong, if its record shows that. `model` is the one asked for."""
+        return None
+
+    def other_model(self, answered: str | None, model: str | None) -> str | None:
+        """Why a call that `answered` is not of the user's own model, if that is known. `model` was asked for."""
         return None
 
     @abstractmethod

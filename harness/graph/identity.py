@@ -79,7 +79,8 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
     conditions = [
         [c.name, sorted(c.skill_names), [file.name for file in c.steering]] for c in definition.conditions
     ]
-    parts = {"conditions": short([conditions, definition.skill]), "timeout": f"{definition.timeout:g}"}
+    timeout = definition.former_timeout or definition.timeout
+    parts = {"conditions": short([conditions, definition.skill]), "timeout": f"{timeout:g}"}
     if definition.kind == "activation":
         gates = gates_from_environment()
         parts["gates"] = f"TPR {gates.tpr_min:g}, FPR {gates.fpr_max:g}"

@@ -119,9 +119,9 @@ class _Resolver:
         self.in_use = (treatment,) if activation else tuple(conditions)
         shared = self.checks(file.checks, ())
         tasks = tuple(self.task(number, task, shared, activation) for number, task in enumerate(written))
-        gap, delta = (file.known_gap or "").strip(), file.delta_threshold
+        gap, options = (file.known_gap or "").strip(), self.settings.options_of(file)
         if "delta_threshold" not in file.model_fields_set and file.acceptance.min_delta is not None:
-            delta = file.acceptance.min_delta
+            options["delta_threshold"] = float(file.acceptance.min_delta)
         return Definition(
             id=file.id or source.path.stem,
             name=file.name or file.id or source.path.stem,
@@ -137,9 +137,7 @@ class _Resolver:
             adapters=adapter_names(file.adapters, self.settings),
             known_gap=None if gap.lower() in ("", "false", "no") else gap,
             trials=file.trials,
-            threshold=float(file.threshold),  # rows and record names spell these three as floats
-            delta_threshold=float(delta),
-            timeout=float(file.timeout),
+            **options,
             show_calls=file.log_analysis.include_in_judge,
             max_tool_calls=file.log_analysis.penalties.max_tool_calls,
             max_retries=file.log_analysis.penalties.max_retries,

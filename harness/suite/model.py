@@ -13,6 +13,7 @@ from harness.suite.schema import LogAnalysis, Options
 from harness.suite.skills import Skill
 
 Kind = Literal["eval", "activation"]
+Former = tuple[str, str, tuple[str, ...]]  # criteria, ideal and expectations
 _ANALYSIS = LogAnalysis.model_construct()  # its defaults
 
 
@@ -70,6 +71,7 @@ class Rubric(NamedTuple):
     ideal: str = ""
     expectations: tuple[str, ...] = ()
     show_calls: bool = _ANALYSIS.include_in_judge
+    former: Former | None = None  # as earlier releases read them, where those differ
 
 
 class Task(NamedTuple):
@@ -83,6 +85,7 @@ class Task(NamedTuple):
     expect_activation: bool | None = None
     error: str | None = None  # why this task cannot run; the others still do
     line: int | None = None  # in an evals or trigger file
+    former: Former | None = None  # as earlier releases read them, where those differ
 
     @property
     def judged(self) -> bool:
@@ -108,6 +111,8 @@ class Definition(Options):
     notes: tuple[InputError, ...] = ()  # doubts about tasks that still run
     faults: tuple[InputError, ...] = ()  # the `error` of each task that has one, with its place
     owner: Path | None = None  # the skill whose evals or trigger file it was read from
+    # An earlier release's default, where nobody chose a timeout. A trial that it cut short still counts.
+    former_timeout: float | None = None
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -126,7 +131,7 @@ class Definition(Options):
         return replace(self, **changes)
 
     def rubric(self, task: Task) -> Rubric:
-        return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, self.show_calls)
+        return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, self.show_calls, task.former)
 
 
 class MissingSkillOrSteering(InputError):

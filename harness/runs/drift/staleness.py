@@ -9,6 +9,7 @@ from harness.errors import UsageError
 from harness.graph.identity import KINDS, Drift, drift, inputs_of
 from harness.graph.planner import is_adaptive, make_plans, skip_reason, trials_for
 from harness.graph.project import Project
+from harness.graph.upgrades import known_faults, with_todays_names
 from harness.hashing import ALGORITHM
 from harness.runs.folder import RunFolder, no_rows
 from harness.runs.legacy import hashes
@@ -70,9 +71,10 @@ def changes(project: Project, run: RunFolder, row: Row, entry: Entry | None) -> 
     [plan] = make_plans(project, [entry])
     if plan.error:
         return [Difference(KINDS["definition"], f"it cannot be run: {plan.error}", entry.file)]
-    drifts = drift(row.inputs, inputs_of(project, plan), settings.tool_version)
+    drifts = drift(with_todays_names(plan, row.inputs), inputs_of(project, plan), settings.tool_version)
     news = (one for one in drifts if one.group != "sample" and not (found and one.part == "adapter"))
     own = [_named(project, entry, change) for change in news]
+    own += [Difference(KINDS["env"], why) for why in known_faults(plan, row.inputs)]
     if short := lacks_trials(settings, run, row, entry):
         own.append(Difference(KINDS["sample"], short))
     return [*own, *found]
@@ -105,7 +107,15 @@ def kinds_of(found: list[Difference]) -> list[str]:
     return [kind for kind in dict.fromkeys((*KINDS.values(), UNHASHED)) if any(c.kind == kind for c in found)]
 
 
-_FLAG_TYPES = {"model": str, "epoch": str, "judge": str, "trials": int, "max_trials": int, "adaptive": bool}
+_FLAG_TYPES = {
+    "model": str,
+    "epoch": str,
+    "judge": str,
+    "trials": int,
+    "max_trials": int,
+    "adaptive": bool,
+    "timeout": float,
+}
 
 
 class SurveyedRow(NamedTuple):

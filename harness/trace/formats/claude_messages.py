@@ -95,7 +95,7 @@ class Conversation(Transcript):
             self.begin_child(call)  # if nothing of the child was recorded, the trace must show the gap
         denied = call in self.denied or record.get("toolDenialKind")
         self.result(run, call, output, "ok" if ok else "denied" if denied else "error")
-        if name == "Bash":
+        if name in ("Bash", "PowerShell"):
             self.load_printed(run, text(args, "command"), output, ok)
         elif ok and name == "Read":
             self.load_file(run, text(args, "file_path"))
