@@ -1,5 +1,6 @@
 """Paid calls: access is probed first, failures are retried a little, and the guards are obeyed."""
 
+import itertools
 import re
 import threading
 from collections.abc import Callable
@@ -10,6 +11,7 @@ from harness.graph.guards import Breaker, Budget, Throttle
 from harness.graph.nodes.node import RAW_EXCERPT, Answer, Cause, Failure, Node
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint, Tool
+from harness.graph.usage_limits import LONGEST_WAIT, usage_limit
 from harness.store.failures import find_failures, save_failure
 from harness.store.locks import locked
 from harness.trace.observation import Observation
@@ -17,7 +19,6 @@ from harness.workspace.fixtures import FixtureError
 
 PROBE = "Reply with exactly: OK"
 _RETRIES, _RATE_LIMIT_RETRIES = 1, 3
-_LONGEST_WAIT = 300  # seconds; a server that asks for more is left for the next run
 
 
 class Caller:
@@ -32,6 +33,7 @@ class Caller:
         self._probing: dict[Endpoint, threading.Lock] = {}
         self._breakers: dict[tuple[Endpoint, Role], Breaker] = {}
         self._throttles: dict[str, Throttle] = {}
+        self._exhausted: dict[Endpoint, str] = {}  # those at a usage limit, with when to come back
 
     def denied(self, endpoint: Endpoint, role: Role) -> str | None:
         """Why this endpoint cannot be used, if it cannot. The first to ask makes the one probe."""
@@ -50,12 +52,22 @@ class Caller:
         if role == "agent" and tool.installed is None:
             return "its version could not be read, so its trials could not be filed"
         job = Job(role, PROBE, endpoint.model, self._waits.probe_timeout, probe=True)
-        try:
-            outcome = interpret(job, self.project.executor.run(tool.adapter, job), PROBE)
-        except WorkspaceError as error:
-            return str(error)
-        if isinstance(outcome, Unusable):
-            return f"failed its probe: {outcome.cause}"
+        for attempts in itertools.count(1):
+            try:
+                result = self.project.executor.run(tool.adapter, job)
+            except WorkspaceError as error:
+                return str(error)
+            if not isinstance(outcome := interpret(job, result, PROBE), Unusable):
+                break
+            if limit := usage_limit(result.reply):
+                return limit
+            # A CLI that meets a rate limit may still be waiting it out when the probe's short time ends.
+            passing = outcome._replace(retry=outcome.retry or attempts <= _RETRIES)
+            wait = self._wait(passing, result, attempts)
+            if wait is None or not result.reply.rate_limited or result.reply.permanent:
+                return f"failed its probe: {outcome.cause}"
+            self.project.cancellation.wait(wait)
+        assert isinstance(outcome, Observation)
         if not re.search(r"(?<![^\W_])OK(?![^\W_])", outcome.answer):
             return f"failed its probe: it replied {outcome.answer[:200]!r}"
         return tool.changed()
@@ -71,9 +83,6 @@ class Caller:
             if isinstance(outcome, Answer):
                 node.record, node.made = node.save(outcome), True
                 return None
-            if outcome.result:
-                raw = outcome.result.reply.raw[-RAW_EXCERPT:].decode("utf-8", "surrogateescape")
-                save_failure(self.project.store, node.failure_head(outcome), raw)
             return outcome.cause._replace(detail=outcome.cause.detail[:1000])
 
     def _refusal(self, node: Node) -> Cause | None:
@@ -86,7 +95,7 @@ class Caller:
                 return Cause("budget", reached)
         if denied := self.denied(node.endpoint, node.role):
             return Cause("no access", denied)
-        broken = self._breaker(node).refusal(node.definition)
+        broken = self._exhausted.get(node.endpoint) or self._breaker(node).refusal(node.definition)
         return Cause("failed", broken) if broken else None
 
     def _call(self, node: Node) -> Answer | Failure:
@@ -110,7 +119,9 @@ class Caller:
                     return Failure(Cause("failed", self.project.redactor.message(str(error))))
                 attempts += 1
                 outcome = self._interpret(tool, job, result)
-                wait = self._wait(outcome, result, attempts) if isinstance(outcome, Unusable) else None
+                wait = None
+                if isinstance(outcome, Unusable) and not self._meets_usage_limit(node.endpoint, result):
+                    wait = self._wait(outcome, result, attempts)
                 if result.reply.rate_limited and wait is not None:
                     throttle.back_off(wait)  # within the turn, or a waiting call would start at once
             if changed := tool.changed():
@@ -127,15 +138,27 @@ class Caller:
                 throttle.succeeded()
                 return Answer(outcome, result)
             reply = result.reply
+            self._keep(node, failure, result, retried=wait is not None)
             if wait is None:
-                usual = 0.25 if find_failures(self.project.store, node.key) else 1
-                weight = 3 if reply.permanent or reply.rate_limited else usual
+                failed_before = len(find_failures(self.project.store, node.key)) > attempts
+                weight = 3 if reply.permanent or reply.rate_limited else 0.25 if failed_before else 1
                 breaker.failed(node.definition, failure.cause.detail, weight)
-                if (reply.retry_after or 0) > _LONGEST_WAIT:
-                    breaker.open(f"{tool.name} asks to wait {reply.retry_after:g} s: {failure.cause}")
-                return failure
+                return Failure(Cause("failed", usage_limit(reply) or failure.cause.detail))
             if not reply.rate_limited:
                 self.project.cancellation.wait(wait)
+
+    def _keep(self, node: Node, failure: Failure, result: JobResult, *, retried: bool) -> None:
+        head = node.failure_head(failure)
+        raw = result.reply.raw[-RAW_EXCERPT:].decode("utf-8", "surrogateescape")
+        save_failure(self.project.store, head.model_copy(update={"retried": True}) if retried else head, raw)
+
+    def _meets_usage_limit(self, endpoint: Endpoint, result: JobResult) -> bool:
+        """Whether this failure is a limit that outlasts the run. The endpoint is then not called again."""
+        if limit := usage_limit(result.reply):
+            self._warn(
+                f"{endpoint.tool.name} is not called again: {self._exhausted.setdefault(endpoint, limit)}"
+            )
+        return bool(limit)
 
     def _interpret(self, tool: Tool, job: Job, result: JobResult) -> Observation | Unusable:
         """What the call showed. Its cost goes to the budget either way."""
@@ -153,7 +176,7 @@ class Caller:
         if not outcome.retry or attempts > (_RATE_LIMIT_RETRIES if reply.rate_limited else _RETRIES):
             return None
         wait = self._waits.backoff * 2.0 ** (attempts - 1) if reply.retry_after is None else reply.retry_after
-        return wait if wait <= _LONGEST_WAIT else None
+        return wait if wait <= LONGEST_WAIT else None
 
     def _breaker(self, node: Node) -> Breaker:
         return self._breakers.setdefault((node.endpoint, node.role), Breaker())

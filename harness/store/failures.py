@@ -13,6 +13,7 @@ class FailureHead(Head):
 
     cause: str
     hung: bool = False
+    retried: bool = False  # its run meant to try again, so it was not that run's last word
 
     @classmethod
     def parse(cls, fields: Any) -> "FailureHead":
@@ -43,8 +44,8 @@ def find_failures(store: Store, key: str) -> list[Record[FailureHead]]:
 
 
 def hung_twice(store: Store, key: str, timeout: float) -> bool:
-    """Whether the last two attempts at this trial hung silently, with at least this much time."""
-    last = [record.head for record in find_failures(store, key)[-2:]]
+    """Whether the last two runs' tries at this trial ended in a silent hang, with at least this much time."""
+    last = [record.head for record in find_failures(store, key) if not record.head.retried][-2:]
     return len(last) == 2 and all(
         isinstance(head, TrialFailure) and head.hung and head.timeout >= timeout for head in last
     )

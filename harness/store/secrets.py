@@ -1,14 +1,26 @@
 """Keeping the environment's secrets out of everything that is stored."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 _SECRET_NAME = re.compile(
     r"(?i)((^|_|API|ACCESS|PRIVATE)KEY|TOKEN)S?(_|\d|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE"
     r"|(^|_)(AUTH|PASS|PAT|DSN)(_|$)"
 )
+# These say something about a secret, as COOKIE_DOMAIN and AUTH_PROVIDER do, and are not it.
+_ABOUT_A_SECRET = re.compile(
+    r"(?i)_(DOMAIN|HOST|HOSTNAME|NAME|USER|USERNAME|EMAIL|PROVIDER|TYPE|METHOD|MODE|SCHEME|ALGORITHM|BACKEND"
+    r"|STORE|HELPER|REGION|ISSUER|AUDIENCE|SCOPES?|SAME_?SITE|TTL|TIMEOUT|EXPIRY|LIFETIME|LENGTH|LIMIT"
+    r"|FILE|PATH|DIR|SOCK)$"
+)
+_ADDRESS_NAME = re.compile(r"(?i)_(URL|URI|ENDPOINT)$")
+# A host and plain words: no user, no query, and no part that could be a token.
+_PLAIN_ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/[a-z._-]{0,15}\d?)*")
+_RANDOM = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{16}|[A-Za-z]{24}")
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 _SHORTEST = 8  # shorter values would match ordinary text
 # So would these stock values of test services and switches, outside a URL.
@@ -34,6 +46,11 @@ class Redactor:
                     escaped = secret.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
                     found |= dict.fromkeys((secret, escaped), f"{MASK} {name}]")
         self._secrets = sorted(found.items(), key=lambda pair: -len(pair[0]))
+
+    @property
+    def secrets(self) -> list[tuple[str, str]]:
+        """Each text that is replaced, with its replacement, the longest first."""
+        return self._secrets
 
     def text(self, text: str) -> str:
         for secret, mask in self._secrets:
@@ -65,7 +82,53 @@ class Redactor:
         return [self.value(item) for item in value] if isinstance(value, list | tuple) else value
 
 
+class CallRedactor(Redactor):
+    """Redacts what one call gave with several redactors' secrets, and notes which of them it met."""
+
+    def __init__(self, *redactors: Redactor) -> None:
+        secrets = {secret: mask for redactor in reversed(redactors) for secret, mask in redactor.secrets}
+        self._secrets = sorted(secrets.items(), key=lambda pair: -len(pair[0]))
+        self._met: dict[str, set[str]] = {}
+        self._written: set[str] = set()  # masks that the agent wrote out itself
+
+    def text(self, text: str) -> str:
+        self._written.update(mask for _, mask in self._secrets if mask in text)
+        for secret, mask in self._secrets:
+            if secret in text:
+                self._met.setdefault(mask, set()).add(secret)
+                text = text.replace(secret, mask)
+        return text
+
+    def data(self, data: bytes) -> bytes:
+        if not any(os.fsencode(text) in data for pair in self._secrets for text in pair):
+            return data
+        return self.text(data.decode("utf-8", "surrogateescape")).encode("utf-8", "surrogateescape")
+
+    def masks(self, prompt: str) -> dict[str, str]:
+        """Each mask that was put in, with its secret's fingerprint, or "" if it stands for several texts."""
+        self.text(prompt)
+        return {
+            mask: fingerprint(min(secrets)) if len(secrets) == 1 and mask not in self._written else ""
+            for mask, secrets in sorted(self._met.items())
+        }
+
+
+@lru_cache(maxsize=256)
+def fingerprint(secret: str) -> str:
+    """Enough to tell a secret from its successor, and too little to tell it from other guesses: 16 bits."""
+    return hashlib.pbkdf2_hmac("sha256", os.fsencode(secret), b"eval-harness", 50_000, 2).hex()
+
+
+def has_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
 def _is_setting(name: str, value: str) -> bool:
-    """Whether it is like MAX_TOKENS=1000000 or KEY_FILE=/a/path, whose masking would damage answers."""
+    """Whether it is like MAX_TOKENS=1000000 or COOKIE_DOMAIN=example.com, whose masking would damage answers."""
+    describes = _ABOUT_A_SECRET.search(name) or (
+        _ADDRESS_NAME.search(name) and _PLAIN_ADDRESS.fullmatch(value)
+    )
+    if describes and not _RANDOM.search(value):
+        return True
     counts = value.isdigit() and "TOKENS" in name.upper()
     return counts or name.startswith("GIT_CONFIG_KEY") or (os.path.isabs(value) and os.path.exists(value))

@@ -38,6 +38,17 @@ def named_files(root: Path, words: Iterable[str]) -> list[Path]:
     return list(found)
 
 
+def named_paths(root: Path, command: str) -> list[str]:
+    """The paths and globs in the project that a shell command names, existing or not. "" is its folder."""
+    text = portable(root, re.sub(re.escape(str(root)) + r"(?![\w.-])", "{root}", command))
+    paths = []
+    for rest in text.split("{root}")[1:]:
+        word, quoted = (re.split(end, rest.lstrip("\"'"))[0] for end in (r"""[\s"';|&<>,:)`]""", "[\"']"))
+        path = quoted if os.path.exists(f"{root}{quoted}") else word
+        paths.append(path[1:] if path.startswith(("/", "\\")) else "")
+    return paths
+
+
 def _names(word: str) -> Iterator[str]:
     for rest in re.split(r"\{root\}[/\\]", word)[1:]:
         yield rest

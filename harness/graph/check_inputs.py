@@ -1,0 +1,40 @@
+"""What a row says of the project's files that its checks could read."""
+
+from collections.abc import Mapping
+
+from harness.graph.plan import Plan, missing
+from harness.hashing import short
+from harness.suite.check_reach import by_top_level
+from harness.suite.model import Definition
+
+GROUP = "checks"
+_ALL = "*"  # the digest of every file in reach, the suite's own included. It is no drift.
+
+Parts = Mapping[str, str]
+
+
+def check_inputs(definition: Definition) -> dict[str, dict[str, str]]:
+    """The group of a row's inputs for its `run` checks and those in Python that open files, if it has any."""
+    checks = [
+        check for task in definition.tasks for check in task.checks if check.reach or check.kind == "run"
+    ]
+    everything: dict[str, str] = {}
+    drifting: dict[str, str] = {}
+    for reach in {check.reach for check in checks if check.reach}:
+        everything |= reach.files()
+        drifting |= reach.drifting_files()
+    return {GROUP: {_ALL: short(sorted(everything.items())), **by_top_level(drifting)}} if checks else {}
+
+
+def comparable(before: Parts, after: Parts) -> tuple[Parts, Parts]:
+    """The parts that can drift. A row from before they were recorded shows no drift in them."""
+    if not (before and after):
+        return {}, {}
+    return {**before, _ALL: ""}, {**after, _ALL: ""}
+
+
+def reason_to_check_again(plan: Plan, inputs: Mapping[str, Parts]) -> str | None:
+    """Why a row without drift is not carried: its checks might come out otherwise, and asking them is free."""
+    if inputs.get(GROUP) == check_inputs(plan.definition).get(GROUP) or missing(plan.upto(plan.trials)):
+        return None
+    return "what its checks read may have changed"
