@@ -24,6 +24,8 @@ class FailureHead(Head):
 class TrialFailure(FailureHead, TrialInputs):
     """A failed attempt at a trial."""
 
+    denied: bool = False  # our own permissions refused one of its calls
+
 
 class FailureOnTrial(FailureHead):
     """A failed attempt at a judgment, or at any other paid work on a stored trial."""
@@ -43,9 +45,10 @@ def find_failures(store: Store, key: str) -> list[Record[FailureHead]]:
     return store.variants(FailureHead, key)
 
 
-def hung_twice(store: Store, key: str, timeout: float) -> bool:
+def hung_twice(store: Store, key: str, timeout: float, former_timeout: float = 0) -> bool:
     """Whether the last two runs' tries at this trial ended in a silent hang, with at least this much time."""
     last = [record.head for record in find_failures(store, key) if not record.head.retried][-2:]
     return len(last) == 2 and all(
-        isinstance(head, TrialFailure) and head.hung and head.timeout >= timeout for head in last
+        isinstance(head, TrialFailure) and head.hung and head.had_time(timeout, former_timeout)
+        for head in last
     )
