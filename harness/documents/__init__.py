@@ -1,1 +1,14 @@
-"""Word, Excel, PowerPoint and PDF files as text, and pictures for judges."""
+"""Documents as text, and pictures as model APIs accept them. The libraries load only in a child process."""
+
+from harness.documents.kinds import is_document, is_picture
+from harness.documents.reading import Document, MachineFault, Picture, read_document, read_picture
+
+__all__ = [
+    "Document",
+    "MachineFault",
+    "Picture",
+    "is_document",
+    "is_picture",
+    "read_document",
+    "read_picture",
+]
