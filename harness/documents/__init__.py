@@ -1,7 +1,14 @@
 """Documents as text, and pictures as model APIs accept them. The libraries load only in a child process."""
 
 from harness.documents.kinds import is_document, is_picture
-from harness.documents.reading import Document, MachineFault, Picture, read_document, read_picture
+from harness.documents.reading import (
+    Document,
+    MachineFault,
+    Picture,
+    read_document,
+    read_picture,
+    readers_version,
+)
 
 __all__ = [
     "Document",
@@ -11,4 +18,5 @@ __all__ = [
     "is_picture",
     "read_document",
     "read_picture",
+    "readers_version",
 ]

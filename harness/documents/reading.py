@@ -5,7 +5,7 @@ import sys
 import threading
 from base64 import b64decode
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,8 +13,10 @@ from harness import limits
 from harness.documents.kinds import kind_of
 from harness.errors import HarnessError
 from harness.execution import process
-from harness.hashing import digest_bytes
+from harness.hashing import digest_bytes, short
 
+_FORMAT = 1  # raise it when a reader's text changes
+_LIBRARIES = ("openpyxl", "pillow", "pypdf", "python-docx", "python-pptx")
 # The child stops itself at its limit of processor time, so only a stalled machine lets it reach this one.
 _STALLED_SECONDS = 10 * limits.DOCUMENT_SECONDS
 
@@ -57,6 +59,14 @@ def read_picture(data: bytes) -> Picture:
     if "problem" in found:
         return Picture(problem=found["problem"])
     return Picture(**found | {"data": b64decode(found["data"]), "left_out": tuple(found["left_out"])})
+
+
+@cache
+def readers_version() -> str:
+    """A digest of all that decides what a file gives, beside its bytes."""
+    from importlib.metadata import version
+
+    return short([_FORMAT, *map(version, _LIBRARIES)])
 
 
 @dataclass
