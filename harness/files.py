@@ -11,6 +11,8 @@ from typing import NamedTuple
 from harness import limits
 from harness.errors import InputError
 
+_JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT, which `stat` names only on Windows
+
 
 class File(NamedTuple):
     data: bytes
@@ -140,20 +142,25 @@ def write_files(root: Path, files: Files) -> None:
             path.chmod(0o755)
 
 
+def is_folder(status: os.stat_result) -> bool:
+    """Whether `lstat` found a folder. On Windows a junction has a folder's mode, though it is a link."""
+    return stat.S_ISDIR(status.st_mode) and getattr(status, "st_reparse_tag", 0) != _JUNCTION
+
+
 def remove(path: str | Path) -> None:
     """Delete a file, link or tree if it is there, however deep or write-protected it was left."""
     pending, folders = [os.fspath(path)], []
     while pending:
         entry = pending.pop()
         try:
-            mode = os.lstat(entry).st_mode
-            if stat.S_ISDIR(mode):
+            mode = (status := os.lstat(entry)).st_mode
+            if is_folder(status):
                 if mode & 0o700 != 0o700:
                     os.chmod(entry, 0o700)
                 folders.append(entry)
                 pending += [os.path.join(entry, name) for name in os.listdir(entry)]
             else:
-                if os.name == "nt" and not mode & stat.S_IWRITE:
+                if os.name == "nt" and stat.S_ISREG(mode) and not mode & stat.S_IWRITE:
                     os.chmod(entry, 0o600)
                 os.unlink(entry)
         except OSError:

@@ -19,7 +19,7 @@ from harness.suite.adapter_config import OWN_TYPES
 from harness.trace.events import validate
 from harness.trace.observation import Observation, observe
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, find_roots, group_runs
-from harness.workspace.changes import Watch, cut_middle, is_byproduct
+from harness.workspace.changes import Left, Watch, cut_middle, is_byproduct
 from harness.workspace.fixtures import Fixtures
 from harness.workspace.setup import Blobs, Setup, build
 
@@ -46,6 +46,7 @@ class JobResult(NamedTuple):
     changes: list[FileChange]
     seconds: float
     installed: str | None = None  # the digest of what the fixture's `install` produced
+    layout: str | None = None  # the blob with the modes and the order of times that the agent left
 
 
 class Executor(Protocol):
@@ -114,11 +115,10 @@ class LocalExecutor:
         names, environments = adapter.secret_variables, (os.environ, adapter.config.env)
         secrets = [(name, env[name]) for env in environments for name in names if name in env]
         ours, its = self.redactor, redactor_for(credentials, secrets)
-        changes = []
+        left = Left([], None)
         if watch and not reply.error:
-            changes = watch.changes(self.store.put_blob, lambda data: its.data(ours.data(data)))
-        changes = [change._replace(path=its.text(ours.text(change.path))) for change in changes]
-        return JobResult(redacted(redacted(reply, ours), its), changes, seconds)
+            left = watch.left(self.store.put_blob, lambda data: its.data(ours.data(data)))
+        return JobResult(redacted(redacted(reply, ours), its), left.changes, seconds, layout=left.layout)
 
     def _confinement(self, adapter: Adapter, folder: Path) -> Confine | None:
         if not self.sandbox:

@@ -27,8 +27,8 @@ def on_cluster(
     local = address == LOCAL
     for library in ("distributed", "cryptography") if local else ("distributed",):
         if not find_spec(library):
-            install = 'pip install "eval-harness[cluster]"'
-            raise UsageError(f"--cluster needs {library}. Install it with: {install}")
+            advice = 'Install the "cluster" extra: pip install ".[cluster]" in a clone of eval-harness.'
+            raise UsageError(f"--cluster needs {library}. {advice}")
     if project.sandbox and (local or has_run_checks(project.suite.entries)):
         project.sandbox.require()
     threads = workers or os.cpu_count() or 1

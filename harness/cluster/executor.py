@@ -132,7 +132,8 @@ class ClusterExecutor:
         if isinstance(answer, NoResult):  # its tool is no longer the one that it reported
             worker.adapters[required.name] = AdapterStatus(answer.cause)
             return answer
-        digests = {change.blob for change in answer.result.changes if change.blob}
+        digests = {blob for change in answer.result.changes for blob in change.blobs}
+        digests |= {answer.result.layout} if answer.result.layout else set()
         if not all(blob in answer.blobs and digest_bytes(answer.blobs[blob]) == blob for blob in digests):
             return NoResult("a changed file came back damaged", paid=True)
         self._note_repeat(job)
@@ -141,12 +142,18 @@ class ClusterExecutor:
     def _stored(self, answer: Returned) -> JobResult:
         """The result with its files in the store. The worker redacted its secrets; a fixture can hold ours."""
         redact, store = self._project.redactor, self._project.store
-        changes = []
-        for change in answer.result.changes:
+
+        def kept(blob: str | None) -> str | None:
+            return blob and store.put_blob(redact.data(answer.blobs[blob]))
+
+        result, changes = answer.result, []
+        for change in result.changes:
             path, link, preview = redact.value([change.path, change.link, change.preview])
-            blob = change.blob and store.put_blob(redact.data(answer.blobs[change.blob]))
-            changes.append(change._replace(blob=blob, path=path, link=link, preview=preview))
-        return JobResult(redacted(answer.result.reply, redact), changes, answer.result.seconds)
+            blob, before = kept(change.blob), kept(change.before)
+            changes.append(change._replace(blob=blob, before=before, path=path, link=link, preview=preview))
+        return result._replace(
+            reply=redacted(result.reply, redact), changes=changes, layout=kept(result.layout)
+        )
 
     def _lose(self, job: Job, worker: Worker, cause: str) -> JobResult:
         self._note_repeat(job)

@@ -77,7 +77,7 @@ class Returned(NamedTuple):
     """A call's result, as a worker sends it back."""
 
     result: JobResult
-    blobs: dict[str, bytes]  # of the changed files
+    blobs: dict[str, bytes]  # of the changed files, before and after, and of their layout
 
 
 class NoResult(NamedTuple):

@@ -17,6 +17,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 MARKER = "EVAL_HARNESS_CALL"
+CMD_SWITCHES = ["/d", "/s", "/c"]  # no AutoRun, and the command is all that stands between the outer quotes
 Process = subprocess.Popen[bytes]
 
 # Outlives a `kill -9` of the harness by just long enough to end the calls in flight.
@@ -112,12 +113,17 @@ def kill(process: Process) -> None:
             os.killpg(process.pid, signal.SIGKILL)
 
 
+def _for_windows(argv: list[str]) -> list[str] | str:
+    """What Popen is given there. It would write a quote in a list as \\", which cmd.exe does not understand."""
+    return f'{subprocess.list2cmdline(argv[:-1])} "{argv[-1]}"' if argv[1:-1] == CMD_SWITCHES else argv
+
+
 def _start(argv: list[str], cwd: str | Path, env: dict[str, str]) -> Process:
     _start_watchdog()
     # The main thread's children are listed among the orphans, so its call must be in `_live` before anyone looks.
     with _lock if threading.current_thread() is threading.main_thread() else contextlib.nullcontext():
         process = subprocess.Popen(
-            argv,
+            _for_windows(argv) if sys.platform == "win32" else argv,
             cwd=cwd,
             env=env,
             stdin=subprocess.PIPE,

@@ -62,7 +62,7 @@ def seconds_from(variable: str, default: float) -> float:
 def shell(command: str) -> list[str]:
     """The arguments that run a command of a definition or fixture in the shell. Prompts never come this way."""
     if os.name == "nt":
-        return [os.environ.get("COMSPEC", "cmd.exe"), "/c", command]
+        return [os.environ.get("COMSPEC", "cmd.exe"), *descendants.CMD_SWITCHES, command]
     return ["/bin/sh", "-c", command]
 
 

@@ -11,9 +11,9 @@ class FileChange(NamedTuple):
     blob: str | None = None
     executable: bool = False
     link: str | None = None  # where it leads, if it is a link
-    folder: bool = False  # a new, empty one
+    folder: bool = False  # a new, empty one, or one that was deleted
     omitted: bool = False  # past a limit, so its content was not kept
-    preview: str | None = None  # its text or diff, for judges
+    preview: str | None = None  # its text or diff, cut short, for what reads no blobs
     before: str | None = None  # the blob of a modified or deleted file as the agent found it
 
     @property

@@ -31,6 +31,7 @@ class SetupManifest(Stored):
     appended: Listing  # its steering
     git: bool
     fixture: StoredFixture | None = None
+    revision: int = 0  # of the way in which it becomes a workspace
 
     @staticmethod
     def load(store: Store, digest: str) -> "SetupManifest":

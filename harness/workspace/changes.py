@@ -6,12 +6,15 @@ import stat
 from collections import deque
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import limits
-from harness.files import Files, prefixes
+from harness.files import Files, is_folder, prefixes
 from harness.store.file_changes import FileChange
+from harness.workspace.layout import Layout, Tree
 
-_BYPRODUCTS = {".git", "node_modules", "__pycache__", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+BYPRODUCTS = {".git", "node_modules", "__pycache__", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+_KEPT_TYPES = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)  # and so no pipe or socket
 _PREVIEW_CHARS, _PREVIEWS, _DIFFED_BYTES, _OMISSIONS = 20_000, 100, 100_000, 200
 EVERYTHING = ""  # the path of an omitted change that says that the list itself is incomplete
 
@@ -21,12 +24,12 @@ Redact = Callable[[bytes], bytes]
 
 def is_byproduct(path: str) -> bool:
     """Whether tools made this path on the way. It is kept for `run` checks if there is room, and not judged."""
-    return not _BYPRODUCTS.isdisjoint(path.split("/"))
+    return not BYPRODUCTS.isdisjoint(path.split("/"))
 
 
-def list_tree(folder: Path) -> tuple[dict[str, os.stat_result], bool]:
+def list_tree(folder: Path) -> tuple[Tree, bool]:
     """Every entry, shallow ones first, and whether that is all of them."""
-    found: dict[str, os.stat_result] = {}
+    found: Tree = {}
     pending, whole = deque([""]), True
     while pending:
         prefix = pending.popleft()
@@ -36,7 +39,7 @@ def list_tree(folder: Path) -> tuple[dict[str, os.stat_result], bool]:
                     if len(found) >= limits.WORKSPACE_ENTRIES:
                         return found, False
                     found[prefix + entry.name] = status = entry.stat(follow_symlinks=False)
-                    if stat.S_ISDIR(status.st_mode):
+                    if is_folder(status):
                         pending.append(f"{prefix}{entry.name}/")
         except FileNotFoundError:
             continue
@@ -45,78 +48,134 @@ def list_tree(folder: Path) -> tuple[dict[str, os.stat_result], bool]:
     return found, whole
 
 
+class Left(NamedTuple):
+    """What an agent left."""
+
+    changes: list[FileChange]
+    layout: str | None  # the blob of its Layout
+
+
 class Watch:
-    """A workspace as it is before the agent starts, to compare with afterwards."""
+    """A workspace as it is before the agent starts, to compare with afterwards.
 
-    def __init__(self, folder: Path, template: Path | None, overlay: Files) -> None:
-        self._folder, self._template, self._overlay = folder, template, overlay
-        self._before = list_tree(folder)[0] if template else {}
+    `written` are the files that do not come from the template.
+    """
 
-    def changes(self, keep: Keep, redact: Redact) -> list[FileChange]:
+    def __init__(self, folder: Path, template: Path | None, written: Files) -> None:
+        self._folder, self._template, self._written = folder, template, written
+        self._before = list_tree(folder)[0] if template or written else {}
+
+    def left(self, keep: Keep, redact: Redact) -> Left:
         """What has changed since."""
+
+        def named(path: str) -> str:
+            return os.fsdecode(redact(os.fsencode(path)))
+
         after, whole = ({}, True) if self._folder.is_symlink() else list_tree(self._folder)
-        gone = {*self._overlay, *self._before} - after.keys() if whole else set()
-        changes = [FileChange(path, "deleted") for path in gone if path.rpartition("/")[0] not in gone]
+        after = {path: status for path, status in after.items() if stat.S_IFMT(status.st_mode) in _KEPT_TYPES}
+        changes = self._written_since(after, whole, keep, redact)
+        changes += self._deleted_since(after) if whole else []
+        changes = self._with_originals(changes, keep, redact)
+        kept = [change.path for change in changes if not change.omitted]
+        layout = Layout.of(self._before, after, kept, named)
+        changes = [change._replace(path=named(change.path)) for change in changes]
+        changes.sort(key=lambda change: change.path)
+        return Left(changes, keep(layout.to_bytes()) if layout else None)
+
+    def _written_since(self, after: Tree, whole: bool, keep: Keep, redact: Redact) -> list[FileChange]:
+        changes = []
         parents = {path.rpartition("/")[0] for path in after}
         omitted: dict[str, FileChange] = {}
         room, count = limits.CHANGED_BYTES, 0
-        for path in sorted(after, key=lambda path: (is_byproduct(path), path.count("/"), path)):
+        for path in sorted(after, key=_importance):
             status, before = after[path], self._before.get(path)
-            kind = "modified" if before or path in self._overlay else "added"
-            if stat.S_ISDIR(status.st_mode):
-                if (before and stat.S_ISDIR(before.st_mode)) or (path in parents and kind == "added"):
+            kind = "modified" if before else "added"
+            if is_folder(status):
+                if (before and is_folder(before)) or (path in parents and kind == "added"):
                     continue
-            elif before and path not in self._overlay and _signature(before) == _signature(status):
+            elif before and (_signature(before) == _signature(status) or self._is_as_found(path, status)):
                 continue
-            same_size = path in self._overlay and len(self._overlay[path].data) == status.st_size
-            too_large = status.st_size > min(room, limits.CHANGED_FILE_BYTES) and not same_size
             try:
-                if count >= limits.CHANGED_FILES or too_large:
+                if count >= limits.CHANGED_FILES or status.st_size > min(room, limits.CHANGED_FILE_BYTES):
                     raise OverflowError
-                change = self._change(path, kind, status, keep, redact, previewed=count < _PREVIEWS)
+                changes.append(self._change(path, kind, status, keep, redact, previewed=count < _PREVIEWS))
+                room, count = room - status.st_size, count + 1
             except (OSError, OverflowError):
                 place = next(filter(is_byproduct, prefixes(path)), path)  # all of node_modules is one
                 omitted[place] = FileChange(place, kind, omitted=True, folder=place != path)
-                continue
-            if change:
-                changes.append(change)
-                room, count = room - status.st_size, count + 1
         if not whole or len(omitted) > _OMISSIONS:
             changes.append(FileChange(EVERYTHING, "modified", omitted=True, folder=True))
-        return sorted([*changes, *list(omitted.values())[:_OMISSIONS]], key=lambda change: change.path)
+        return [*changes, *list(omitted.values())[:_OMISSIONS]]
+
+    def _deleted_since(self, after: Tree) -> list[FileChange]:
+        """Each entry that is gone from a folder that is not, and then the files within, up to the limit."""
+        gone = {
+            path: stat.S_ISDIR(found.st_mode) for path, found in self._before.items() if path not in after
+        }
+        tops = {path for path in gone if path.rpartition("/")[0] not in gone}
+        within = sorted(path for path in gone.keys() - tops if not gone[path] and not is_byproduct(path))
+        return [
+            FileChange(path, "deleted", folder=gone[path])
+            for path in (*tops, *within[: limits.CHANGED_FILES])
+        ]
+
+    def _with_originals(self, changes: list[FileChange], keep: Keep, redact: Redact) -> list[FileChange]:
+        """The changes with what each file was before, as far as a room of their own goes."""
+        room, completed = limits.CHANGED_BYTES, []
+        for change in sorted(changes, key=lambda change: (change.kind == "deleted", change.path)):
+            wanted = not (change.omitted or is_byproduct(change.path))
+            old = self._original(change.path, min(room, limits.CHANGED_FILE_BYTES)) if wanted else None
+            completed.append(change if old is None else change._replace(before=keep(redact(old))))
+            room -= len(old or b"")
+        return completed
 
     def _change(
         self, path: str, kind: str, status: os.stat_result, keep: Keep, redact: Redact, previewed: bool
-    ) -> FileChange | None:
+    ) -> FileChange:
         full = os.path.join(self._folder, path)
-        if stat.S_ISDIR(status.st_mode):
+        if is_folder(status):
             return FileChange(path, kind, folder=True)
-        if stat.S_ISLNK(status.st_mode):
+        if not stat.S_ISREG(status.st_mode):  # a link or a junction
             target = os.readlink(full)
-            if target.startswith(os.path.join(self._folder, "")):  # a rebuilt workspace lies elsewhere
+            if os.path.join(target, "").startswith(os.path.join(self._folder, "")):  # it is rebuilt elsewhere
                 target = os.path.relpath(target, os.path.dirname(full))
             return FileChange(path, kind, link=os.fsdecode(redact(os.fsencode(target))))
-        if not stat.S_ISREG(status.st_mode):
-            return None
         with open(full, "rb", buffering=0) as file:
-            data = file.read(status.st_size)
-        executable = os.name != "nt" and bool(status.st_mode & 0o100)
-        old, was_executable = self._original(path)
-        if data == old and (executable == was_executable or os.name == "nt"):
-            return None
-        data = redact(data)
-        preview = _preview(old and redact(old), data) if previewed and not is_byproduct(path) else None
-        return FileChange(path, kind, keep(data), executable, preview=preview)
+            data = redact(file.read(status.st_size))
+        preview = None
+        if previewed and not is_byproduct(path):
+            old = self._original(path, _DIFFED_BYTES)
+            preview = _preview(old and redact(old), data)
+        return FileChange(path, kind, keep(data), _is_executable(status), preview=preview)
 
-    def _original(self, path: str) -> tuple[bytes | None, bool]:
-        if path in self._overlay:
-            return self._overlay[path]
-        before = self._before.get(path)
-        small = before and stat.S_ISREG(before.st_mode) and before.st_size <= limits.CHANGED_FILE_BYTES
-        if self._template and before and small:
+    def _is_as_found(self, path: str, status: os.stat_result) -> bool:
+        """Whether a file was only touched, or given a mode that the layout alone records."""
+        before = self._before[path]
+        alike = (before.st_size, _is_executable(before)) == (status.st_size, _is_executable(status))
+        if alike and stat.S_ISREG(status.st_mode):
             with contextlib.suppress(OSError):
-                return (self._template / path).read_bytes(), bool(before.st_mode & 0o100)
-        return None, False
+                old = self._original(path, limits.FOLDER_BYTES)
+                return old is not None and old == (self._folder / path).read_bytes()
+        return False
+
+    def _original(self, path: str, most: int) -> bytes | None:
+        """A file as the agent found it, if it was one of at most this size."""
+        before = self._before.get(path)
+        if not before or not stat.S_ISREG(before.st_mode) or before.st_size > most:
+            return None
+        if path in self._written:
+            return self._written[path].data
+        with contextlib.suppress(OSError):
+            return (self._template / path).read_bytes() if self._template else None
+        return None
+
+
+def _importance(path: str) -> tuple[bool, int, str]:
+    return is_byproduct(path), path.count("/"), path
+
+
+def _is_executable(status: os.stat_result) -> bool:
+    return os.name != "nt" and bool(status.st_mode & 0o100)
 
 
 def _signature(status: os.stat_result) -> tuple[int, ...]:

@@ -1,5 +1,6 @@
 """The workspace as an agent left it, read or rebuilt from what its trial stored."""
 
+import contextlib
 import os
 import posixpath
 from collections.abc import Sequence
@@ -7,11 +8,12 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import HarnessError
-from harness.files import File, Files, is_inside, place, prefixes, relative_path, write_files
+from harness.files import File, Files, is_inside, place, prefixes, relative_path, remove, write_files
 from harness.store.file_changes import FileChange
 from harness.store.store import Store
-from harness.workspace.changes import EVERYTHING, is_byproduct
+from harness.workspace.changes import EVERYTHING, is_byproduct, list_tree
 from harness.workspace.fixtures import Fixtures
+from harness.workspace.layout import Layout
 from harness.workspace.setup import Setup, build
 
 _LINK_HOPS = 40
@@ -22,21 +24,29 @@ class NotKept(HarnessError):
 
 
 class FinalWorkspace:
-    """A trial's changes laid over its setup, which is given by its digest."""
+    """A trial's changes laid over its setup. That and the layout are given by their digests."""
 
     def __init__(
-        self, store: Store, fixtures: Fixtures, setup: str | None, changes: Sequence[FileChange]
+        self,
+        store: Store,
+        fixtures: Fixtures,
+        setup: str | None,
+        changes: Sequence[FileChange],
+        layout: str | None = None,
     ) -> None:
-        self._store, self._fixtures, self._setup = store, fixtures, setup
+        self._store, self._fixtures, self._setup_digest, self._layout = store, fixtures, setup, layout
         self.changes = {change.path: change for change in changes}
 
     @cached_property
-    def _base(self) -> tuple[Path | None, Files]:
-        if self._setup is None:
+    def _setup(self) -> Setup:
+        if self._setup_digest is None:
             raise NotKept("this trace was recorded elsewhere, without its workspace")
-        setup = Setup.load(self._store, self._setup)
-        template = self._fixtures.prepared(setup.fixture)
-        return template, setup.overlay(template)
+        return Setup.load(self._store, self._setup_digest)
+
+    @cached_property
+    def _base(self) -> tuple[Path | None, Files]:
+        template = self._fixtures.prepared(self._setup.fixture)
+        return template, self._setup.overlay(template)
 
     def read(self, path: str) -> bytes | None:
         """A file's bytes, nothing for a folder, and None where there is neither."""
@@ -49,7 +59,7 @@ class FinalWorkspace:
         around = [self.changes[name] for name in (EVERYTHING, *prefixes(found)) if name in self.changes]
         if any(change.omitted and change.folder for change in around):
             raise NotKept(f"the agent left too many files to keep {found}")
-        if any(not change.folder for change in around):
+        if any(change.kind == "deleted" or not change.folder for change in around):
             return None
         below = found + "/"
         if any(name.startswith(below) and change.kind != "deleted" for name, change in self.changes.items()):
@@ -57,7 +67,8 @@ class FinalWorkspace:
         template, overlay = self._base
         if found in overlay:
             return overlay[found].data
-        if any(name.startswith(below) and name not in self.changes for name in overlay):
+        within = [name for name in overlay if name.startswith(below)]
+        if within and (self._setup.revision or not all(name in self.changes for name in within)):
             return b""
         if template and (template / found).exists():
             return (template / found).read_bytes() if (template / found).is_file() else b""
@@ -97,16 +108,30 @@ class FinalWorkspace:
             if change.omitted and not is_byproduct(change.path):
                 raise NotKept(f"the agent left more than could be kept ({change.path or 'too many files'})")
         build(folder, *self._base)
+        before = list_tree(folder)[0] if self._layout else {}
         # Links come last, so that nothing is written through one.
         kept = [change for change in self.changes.values() if not change.omitted]
         for change in sorted(kept, key=lambda change: (bool(change.link), change.kind != "deleted")):
-            if ".." in change.path.split("/") or not is_inside((folder / change.path).parent, folder):
+            if (
+                not change.path
+                or ".." in change.path.split("/")
+                or not is_inside((folder / change.path).parent, folder)
+            ):
                 continue
             if change.blob:
                 write_files(folder, {change.path: File(self._store.blob(change.blob), change.executable)})
             elif change.link:
                 os.symlink(change.link, place(folder, change.path))
+            elif change.kind == "deleted":
+                self._delete(folder, change.path)
             elif change.folder:
                 place(folder, change.path).mkdir()
-            elif os.path.lexists(folder / change.path):
-                place(folder, change.path)
+        if self._layout:
+            Layout.from_bytes(self._store.blob(self._layout)).apply(folder, before)
+
+    def _delete(self, folder: Path, path: str) -> None:
+        remove(folder / path)
+        if not self._setup.revision and not self._base[0]:  # such a trial lists the empty folders that stayed
+            with contextlib.suppress(OSError):
+                for parent in reversed(prefixes(path)[:-1]):
+                    (folder / parent).rmdir()

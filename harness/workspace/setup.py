@@ -2,14 +2,18 @@
 
 import json
 import shutil
+import time
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
-from harness.files import File, Files, is_inside, write_files
+from harness.files import File, Files, is_inside, prefixes, write_files
 from harness.store.setups import Listing, SetupManifest, StoredFixture
 from harness.store.store import Store
 from harness.suite.model import Fixture
 from harness.workspace.fixtures import relocate
+from harness.workspace.layout import set_time
+
+_AGE = 3600 * 10**9  # of the files that we write, so that whatever an agent writes is newer
 
 # An empty repository, written out because `git init` costs more than the rest of a trial's set-up.
 _GIT_FILES = {
@@ -41,6 +45,9 @@ class Setup(NamedTuple):
     files: Files  # the condition's skills
     appended: Files  # its steering, which goes behind any file of that name in the fixture
     git: bool = False
+    revision: int = (
+        1  # under 0 its repository had no commit, and a trial listed no deleted folder of its files
+    )
 
     def manifest(self, blobs: Blobs) -> SetupManifest:
         """This setup with a digest in the place of each file's bytes, which go into `blobs`."""
@@ -54,7 +61,9 @@ class Setup(NamedTuple):
                 files=list_files(fixture.files, blobs),
             )
         files, appended = list_files(self.files, blobs), list_files(self.appended, blobs)
-        return SetupManifest(files=files, appended=appended, git=self.git, fixture=listed)
+        return SetupManifest(
+            files=files, appended=appended, git=self.git, fixture=listed, revision=self.revision
+        )
 
     def save(self, store: Store) -> str:
         """Store the files and the manifest, and return the manifest's digest."""
@@ -72,7 +81,7 @@ class Setup(NamedTuple):
             files = load_files(stored.files, store)
             fixture = Fixture(stored.name, stored.repo, stored.commit, stored.install, files)
         files, appended = load_files(manifest.files, store), load_files(manifest.appended, store)
-        return cls(fixture, files, appended, manifest.git)
+        return cls(fixture, files, appended, manifest.git, manifest.revision)
 
     def overlay(self, template: Path | None) -> Files:
         """The files that are written over the prepared fixture, or make up the workspace without one."""
@@ -94,9 +103,12 @@ def build(folder: Path, template: Path | None, overlay: Files) -> None:
         shutil.copytree(template, folder, symlinks=True, dirs_exist_ok=True)
         relocate(folder)
         write_files(folder, overlay)
-        return
-    for relative, file in overlay.items():  # a new folder holds no links, so nothing needs checking
-        (path := folder / relative).parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(file.data)
-        if file.executable:
-            path.chmod(0o755)
+    else:
+        for relative, file in overlay.items():  # a new folder holds no links, so nothing needs checking
+            (path := folder / relative).parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(file.data)
+            if file.executable:
+                path.chmod(0o755)
+    when = template.stat().st_mtime_ns if template else time.time_ns() - _AGE
+    for relative in {name for written in overlay for name in prefixes(written)}:
+        set_time(f"{folder}/{relative}", when)

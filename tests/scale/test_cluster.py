@@ -57,7 +57,7 @@ def test_a_missing_extra_is_named(lab):
     lab.define()
     (lab.folder / "sitecustomize.py").write_text("import sys\nsys.modules['distributed'] = None\n")
     refused = lab.run("--cluster", "local", code=3, env={"PYTHONPATH": str(lab.folder)})
-    assert "eval-harness[cluster]" in refused.err and not lab.calls()
+    assert 'the "cluster" extra' in refused.err and not lab.calls()
 
 
 @slow
