@@ -2,6 +2,7 @@
 
 import os
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -11,13 +12,15 @@ from harness.adapters.helpers.user_state import redactor_for
 from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Image, Reply, Request, Role
 from harness.errors import HarnessError, Interrupted
+from harness.execution import machine
 from harness.execution.sandbox import Confine, Sandbox
 from harness.execution.temp_dirs import TempDirs, scratch_of
 from harness.store.file_changes import FileChange
-from harness.store.secrets import Redactor
+from harness.store.secrets import CallRedactor, Redactor
 from harness.suite.adapter_config import OWN_TYPES
 from harness.trace.events import validate
 from harness.trace.observation import Observation, observe
+from harness.trace.skill_loads import names_skill
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, find_roots, group_runs
 from harness.workspace.changes import Left, Watch, cut_middle, is_byproduct
 from harness.workspace.fixtures import Fixtures
@@ -47,6 +50,7 @@ class JobResult(NamedTuple):
     seconds: float
     installed: str | None = None  # the digest of what the fixture's `install` produced
     layout: str | None = None  # the blob with the modes and the order of times that the agent left
+    masks: Mapping[str, str] = {}  # each mask that was put in, with its secret's fingerprint
 
 
 class Executor(Protocol):
@@ -85,7 +89,8 @@ class LocalExecutor:
             with self.temp_dirs.folder() as folder:
                 return self._run_in(folder, adapter, job)
         except OSError as error:
-            raise WorkspaceError(f"the workspace could not be set up: {error}") from None
+            advice = ". Make room, or set TMPDIR to another folder" if error.errno in machine.NO_ROOM else ""
+            raise WorkspaceError(f"the workspace could not be set up: {error}{advice}") from None
 
     def _run_in(self, folder: Path, adapter: Adapter, job: Job) -> JobResult:
         watch = None
@@ -94,6 +99,8 @@ class LocalExecutor:
             overlay = job.setup.overlay(template)
             build(folder, template, overlay)
             watch = Watch(folder, template, overlay)
+            if machine.is_full(folder):
+                raise WorkspaceError(machine.lack_of_room(folder))
         request = Request(
             prompt=job.prompt,
             workspace=folder,
@@ -114,11 +121,15 @@ class LocalExecutor:
         credentials = credentials + adapter.credentials()  # a call may refresh one
         names, environments = adapter.secret_variables, (os.environ, adapter.config.env)
         secrets = [(name, env[name]) for env in environments for name in names if name in env]
-        ours, its = self.redactor, redactor_for(credentials, secrets)
+        redact = CallRedactor(self.redactor, redactor_for(credentials, secrets))
+        if watch and not reply.error and machine.is_full(folder):  # whatever it then did, it did without room
+            reply = replace(reply, error=machine.lack_of_room(folder), permanent=True)
         left = Left([], None)
         if watch and not reply.error:
-            left = watch.left(self.store.put_blob, lambda data: its.data(ours.data(data)))
-        return JobResult(redacted(redacted(reply, ours), its), left.changes, seconds, layout=left.layout)
+            left = watch.left(self.store.put_blob, redact.data)
+        installed = self.fixtures.installed(job.setup.fixture) if job.setup else None
+        reply = redacted(reply, redact)
+        return JobResult(reply, left.changes, seconds, installed, left.layout, redact.masks(job.prompt))
 
     def _confinement(self, adapter: Adapter, folder: Path) -> Confine | None:
         if not self.sandbox:
@@ -158,7 +169,8 @@ def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
     """What a call showed, or why it is no data. `prompt` is the job's, redacted."""
     reply = done.reply
     cut = reply.ending != "finished"
-    loaded = any(e.get("type") == "skill_load" and e.get("skill") in job.stop_on for e in reply.events)
+    loads = (str(event.get("skill")) for event in reply.events if event.get("type") == "skill_load")
+    loaded = any(names_skill(job.stop_on, skill) for skill in loads)
     if reply.error and not loaded:  # a load is all that an activation trial is for, whatever follows it
         return Unusable(reply.error, retry=not reply.permanent and not cut)
     if not any(map(_is_work, done.changes)) and not any(map(_is_activity, reply.events)):

@@ -18,6 +18,7 @@ from harness.cluster.messages import AdapterStatus, BlobSet, NoResult, PackedAda
 from harness.cluster.roster import Requirement, Roster, Worker, no_worker_message
 from harness.graph.project import Project
 from harness.hashing import digest_bytes
+from harness.store.secrets import CallRedactor
 from harness.workspace.setup import Setup
 
 _WORKERS_TRIED = 4  # for a call that has cost nothing so far
@@ -137,11 +138,11 @@ class ClusterExecutor:
         if not all(blob in answer.blobs and digest_bytes(answer.blobs[blob]) == blob for blob in digests):
             return NoResult("a changed file came back damaged", paid=True)
         self._note_repeat(job)
-        return self._stored(answer)
+        return self._stored(answer, job)
 
-    def _stored(self, answer: Returned) -> JobResult:
+    def _stored(self, answer: Returned, job: Job) -> JobResult:
         """The result with its files in the store. The worker redacted its secrets; a fixture can hold ours."""
-        redact, store = self._project.redactor, self._project.store
+        redact, store = CallRedactor(self._project.redactor), self._project.store
 
         def kept(blob: str | None) -> str | None:
             return blob and store.put_blob(redact.data(answer.blobs[blob]))
@@ -151,9 +152,9 @@ class ClusterExecutor:
             path, link, preview = redact.value([change.path, change.link, change.preview])
             blob, before = kept(change.blob), kept(change.before)
             changes.append(change._replace(blob=blob, before=before, path=path, link=link, preview=preview))
-        return result._replace(
-            reply=redacted(result.reply, redact), changes=changes, layout=kept(result.layout)
-        )
+        reply, layout = redacted(result.reply, redact), kept(result.layout)
+        masks = {**result.masks, **redact.masks(job.prompt)}
+        return result._replace(reply=reply, changes=changes, layout=layout, masks=masks)
 
     def _lose(self, job: Job, worker: Worker, cause: str) -> JobResult:
         self._note_repeat(job)

@@ -10,7 +10,7 @@ from harness import limits
 from harness.execution.process import Finished
 
 _KILLED = (-9, 128 + 9)  # as Python reports SIGKILL, and as a shell or bubblewrap passes it on
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _COMPLAINT = rb"No space left on device|ENOSPC|[Dd]isk quota exceeded|not enough space on the disk"
 _TRIAL_WRITE = bytes(16 * 1024)
 _LITTLE_ROOM = 256 * limits.MB
@@ -31,7 +31,7 @@ def is_full(folder: Path) -> bool:
         with tempfile.TemporaryFile(dir=folder.parent) as file:
             file.write(_TRIAL_WRITE)
     except OSError as error:
-        return error.errno in _NO_ROOM
+        return error.errno in NO_ROOM
     return False
 
 

@@ -72,22 +72,32 @@ class Sandbox:
             *argv,
         ]
 
-    def run(self, argv: Sequence[str], *, cwd: Path, timeout: float) -> Finished:
-        """Like `process.run`. A sandbox that does not start is an OSError, never the command's exit code."""
-        self.require()
-        return self._run(argv, cwd, timeout)
+    def run(self, argv: Sequence[str], *, cwd: Path, timeout: float, reads: Sequence[Path] = ()) -> Finished:
+        """Like `process.run`. A sandbox that does not start is an OSError, never the command's exit code.
 
-    def _run(self, argv: Sequence[str], folder: Path, timeout: float) -> Finished:
+        `reads` are shown read-only, even those that are among the hidden folders.
+        """
+        self.require()
+        return self._run(argv, cwd, timeout, reads)
+
+    def _run(
+        self, argv: Sequence[str], folder: Path, timeout: float, revealed: Sequence[Path] = ()
+    ) -> Finished:
         # What is printed first cannot be taken back by the command, as a file could.
         announced = ["/bin/sh", "-c", 'echo started; exec "$@"', "sh", *argv]
-        prefix = self._prefix(folder, (), (), os.environ.get)
+        prefix = self._prefix(folder, (), (), os.environ.get, revealed)
         finished = process.run([*prefix, *announced], cwd=folder, timeout=timeout)
         if not finished.stdout.startswith(_STARTED):
             raise OSError(f"the sandbox did not start: {finished.last_words() or 'bwrap gave no reason'}")
         return finished._replace(stdout=finished.stdout[len(_STARTED) :])
 
     def _prefix(
-        self, workspace: Path, writes: Iterable[Path], reads: Iterable[Path], variable: Variable
+        self,
+        workspace: Path,
+        writes: Iterable[Path],
+        reads: Iterable[Path],
+        variable: Variable,
+        revealed: Iterable[Path] = (),
     ) -> list[str]:
         def named(*names: str) -> list[Path]:
             words = (word for name in names for word in (variable(name) or "").split(os.pathsep))
@@ -102,6 +112,7 @@ class Sandbox:
             ("read", named("EVAL_SANDBOX_READ")),
             ("write", [workspace, scratch, *writes, *named("EVAL_SANDBOX_WRITE")]),
             ("hidden", [*self._hidden, workspace.parent]),
+            ("read", revealed),
         ]
         places: dict[Path, Access] = {}
         links: dict[Path, str] = {}

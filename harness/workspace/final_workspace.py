@@ -3,7 +3,7 @@
 import contextlib
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -33,8 +33,10 @@ class FinalWorkspace:
         setup: str | None,
         changes: Sequence[FileChange],
         layout: str | None = None,
+        restore: Callable[[bytes], bytes] = lambda data: data,
     ) -> None:
         self._store, self._fixtures, self._setup_digest, self._layout = store, fixtures, setup, layout
+        self._restore = restore  # puts masked secrets back into a changed file
         self.changes = {change.path: change for change in changes}
 
     @cached_property
@@ -55,7 +57,7 @@ class FinalWorkspace:
             if change.omitted and not change.folder:
                 raise NotKept(f"{found} was too large to keep")
             if change.kind != "deleted":
-                return self._store.blob(change.blob) if change.blob else b""
+                return self._restore(self._store.blob(change.blob)) if change.blob else b""
         around = [self.changes[name] for name in (EVERYTHING, *prefixes(found)) if name in self.changes]
         if any(change.omitted and change.folder for change in around):
             raise NotKept(f"the agent left too many files to keep {found}")
@@ -119,7 +121,8 @@ class FinalWorkspace:
             ):
                 continue
             if change.blob:
-                write_files(folder, {change.path: File(self._store.blob(change.blob), change.executable)})
+                data = self._restore(self._store.blob(change.blob))
+                write_files(folder, {change.path: File(data, change.executable)})
             elif change.link:
                 os.symlink(change.link, place(folder, change.path))
             elif change.kind == "deleted":

@@ -9,6 +9,7 @@ import threading
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from harness import limits
 from harness.errors import HarnessError
@@ -20,6 +21,7 @@ from harness.store.locks import Lock
 from harness.store.versions import COMMIT
 from harness.suite.model import Fixture
 from harness.workspace.changes import list_tree
+from harness.workspace.installs import fingerprint
 
 _GIT_TIMEOUT, _INSTALL_TIMEOUT = 900, 1800
 _NOTE = ".eval-harness-paths.json"
@@ -42,7 +44,8 @@ class Fixtures:
     """One run's access to fixtures, which are prepared in the folder `cache`."""
 
     def __init__(self, project: Path, cache: Path, temp_dirs: TempDirs) -> None:
-        self._project, self._cache, self._temp_dirs = project, cache, temp_dirs
+        self._project, self._cache, self.temp_dirs = project, cache, temp_dirs
+        self._installed: dict[str, str] = {}
         self._failed: dict[str, FixtureError] = {}
         self._locks: dict[str, threading.Lock] = {}
 
@@ -54,7 +57,7 @@ class Fixtures:
         for name in (f"refs/heads/{ref}", f"refs/tags/{ref}^{{}}", f"refs/tags/{ref}", ref):
             if name in refs:
                 return refs[name]
-        with self._temp_dirs.folder() as clone:
+        with self.temp_dirs.folder() as clone:
             _git(fixture, clone, "clone", "--quiet", "--bare", "--", repo, ".")
             try:
                 return _git(fixture, clone, "rev-parse", "--verify", "--end-of-options", ref + "^{commit}")
@@ -79,13 +82,25 @@ class Fixtures:
                 raise self._failed[key]
         return target
 
+    def installed(self, fixture: Fixture | None) -> str | None:
+        """The fingerprint of what a pinned fixture's `install` produced here, if it has one."""
+        if not (fixture and fixture.install and (tree := self.prepared(fixture))):
+            return None
+        with self._locks[tree.name]:
+            if tree.name not in self._installed:
+                note = _read_note(tree)  # an earlier release left none, or one without a fingerprint
+                self._installed[tree.name] = note.get("installed") or fingerprint(
+                    tree, note.get("folder", "")
+                )
+            return self._installed[tree.name]
+
     def bundle(self, fixture: Fixture) -> bytes:
         """The pinned commit's history, if its repository is on this disk and so out of others' reach."""
         if not (fixture.repo.startswith("file://") or os.path.exists(self._location(fixture))):
             return b""
         clone = self.prepared(replace(fixture, install="", files={}))
         assert clone
-        with self._temp_dirs.folder() as folder:
+        with self.temp_dirs.folder() as folder:
             _git(fixture, clone / "project", "bundle", "create", "--quiet", str(folder / "bundle"), "main")
             return (folder / "bundle").read_bytes()
 
@@ -94,10 +109,10 @@ class Fixtures:
         try:
             if not target.is_dir():
                 # Built outside the project, where an installer cannot find the project's own manifests.
-                with self._temp_dirs.folder() as folder:
+                with self.temp_dirs.folder() as folder:
                     self._build(fixture, folder)
                     if fixture.install:
-                        _note_own_paths(folder)
+                        _write_note(folder)
                     remove(staged := f"{target}.tmp")
                     shutil.move(folder, staged)
                     os.rename(staged, target)
@@ -150,8 +165,8 @@ def _run(fixture: Fixture, what: str, argv: list[str], folder: Path, timeout: fl
     return finished.stdout.decode("utf-8", "replace").strip()
 
 
-def _note_own_paths(folder: Path) -> None:
-    """Record which text files and links name `folder`. Installers write it there, and it is about to move."""
+def _write_note(folder: Path) -> None:
+    """Record what was installed, and which text files and links name `folder`, which is about to move."""
     own, holders = os.fsencode(folder), []
     for name, status in list_tree(folder)[0].items():
         if stat.S_ISLNK(status.st_mode):
@@ -162,15 +177,18 @@ def _note_own_paths(folder: Path) -> None:
             continue
         if own in content and b"\0" not in content:
             holders.append(name)
-    if holders:
-        (folder / _NOTE).write_text(json.dumps({"folder": str(folder), "holders": holders}))
+    note = {"folder": str(folder), "holders": holders, "installed": fingerprint(folder, str(folder))}
+    (folder / _NOTE).write_text(json.dumps(note))
+
+
+def _read_note(tree: Path) -> dict[str, Any]:
+    return json.loads((tree / _NOTE).read_text()) if (tree / _NOTE).is_file() else {}
 
 
 def relocate(copy: Path) -> None:
-    """Rewrite the files and links that `_note_own_paths` found, so that a fresh copy names itself."""
-    if not (copy / _NOTE).is_file():
+    """Rewrite the files and links that `_write_note` found, so that a fresh copy names itself."""
+    if not (note := _read_note(copy)):
         return
-    note = json.loads((copy / _NOTE).read_text())
     (copy / _NOTE).unlink()
     for path in (copy / name for name in note["holders"]):
         if path.is_symlink():
