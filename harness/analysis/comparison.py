@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from harness.runs.details import Details
+from harness.runs.details import Details, RecordedTrial
 from harness.runs.folder import RunFolder, no_rows
+from harness.scoring.effects import Finding, Outcome
 from harness.scoring.row import Row
 from harness.scoring.verdict import mean
 from harness.stats import intervals
 from harness.stats.intervals import Interval
+from harness.suite.model import Task
 
 GROUPS = {
     "new_failures": "New failures",
@@ -28,11 +30,14 @@ class FigureChange(NamedTuple):
     before: float
     after: float
     interval: Interval | None  # 95%, for after less before
+    withheld: str | None = None  # why the interval cannot tell a change from noise
 
     @property
     def within_noise(self) -> bool | None:
-        """Whether the interval holds 0. None where the trials are too few, or the tasks too different."""
-        return self.interval and intervals.effect(self.interval) == "inconclusive"
+        """Whether the interval holds 0. None where the trials are too few, too different or in doubt."""
+        if self.interval is None or self.withheld:
+            return None
+        return intervals.effect(self.interval) == "inconclusive"
 
 
 class Side(NamedTuple):
@@ -86,7 +91,7 @@ class Pair(NamedTuple):
             return []
         then, now = before.figures(), after.figures()
         return [
-            FigureChange(measure, old, new, _interval(measure, before, after))
+            FigureChange(measure, old, new, *_noise(measure, before, after))
             for measure, new in now.items()
             if new is not None and (old := then.get(measure)) is not None and old != new
         ]
@@ -159,17 +164,44 @@ def _same_without_id(first: Row, second: Row) -> bool:
     return bool(first.without_id or second.without_id) and first.name == second.name
 
 
-def _interval(measure: str, before: Side, after: Side) -> Interval | None:
+def _noise(measure: str, before: Side, after: Side) -> tuple[Interval | None, str | None]:
+    """The interval for a change, and why it shows nothing, if so."""
     if not _same_prompts(before.row, after.row):
-        return None
+        return None, None
     if measure in _RATES:
-        return intervals.rate_change_interval(*_hits(before.row, measure), *_hits(after.row, measure))
-    own_then, base_then = map(before.row.scores_of, before.row.roles)
-    own_now, base_now = map(after.row.scores_of, after.row.roles)
-    reused = _baseline_trials(before) == _baseline_trials(after) != [] and base_then == base_now
-    if measure == "score" or reused:
-        return intervals.change_interval(own_then, own_now)
-    return intervals.delta_change_interval(own_then, base_then, own_now, base_now)
+        return intervals.rate_change_interval(*_hits(before.row, measure), *_hits(after.row, measure)), None
+    (own_then, base_then), (own_now, base_now) = _outcomes(before), _outcomes(after)
+    numbers = sorted({outcome.task for outcome in own_now})
+    tables = [own_now, own_then]
+    # Where both runs reuse the same baseline trials, their noise cancels.
+    if measure == "delta" and (
+        base_then != base_now or not _baseline_trials(before) == _baseline_trials(after) != []
+    ):
+        tables += [base_now, base_then]
+    if any({outcome.task for outcome in table} != set(range(len(numbers))) for table in tables):
+        return None, None
+    recorded = after.run.tasks(after.row)
+    tasks = [recorded[number].for_judging() if number in recorded else Task("") for number in numbers]
+    rows = (before.row, after.row) if measure == "delta" else ()
+    flags = {
+        "contaminated": any(row.contaminated for row in rows),
+        "installs_differ": any(row.installs_differ for row in rows),
+        "comparable": all(row.comparable is not False for row in rows),
+    }
+    finding = Finding(tasks, tables, flags, signs=(1, -1, -1, 1)[: len(tables)])
+    return finding.contrast.interval, finding.withheld
+
+
+def _outcomes(side: Side) -> list[list[Outcome]]:
+    """Those of the treatment, and those of the baseline."""
+    trials = side.run.trials(side.row)
+    return [[_outcome(trial) for trial in trials if trial.condition == name] for name in side.row.roles]
+
+
+def _outcome(trial: RecordedTrial) -> Outcome:
+    by_check = any(check.outcome == "failed" for check in trial.checks)
+    score = int(trial.score) if trial.score else None
+    return Outcome(trial.task, score, trial.key, trial.ending, unseen=() if by_check else trial.unseen)
 
 
 def _hits(row: Row, rate: str) -> tuple[int, int]:
@@ -201,6 +233,8 @@ def _differences(before: Side, after: Side) -> Iterator[str]:
             yield "the definitions differ"
         if old.judge_hash and new.judge_hash and old.judge_hash != new.judge_hash:
             yield "the judge templates differ"
+    if old.obstacles != new.obstacles:
+        yield "the agent lacked other parts of the skill in one run than in the other"
     if "activation" in (old.kind, new.kind):
         return
     first, second = before.run.judges(old), after.run.judges(new)

@@ -1,15 +1,18 @@
 """Why one definition came out as it did: its weakest task, that task's trials, and the usual suspects."""
 
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from harness.errors import UsageError
-from harness.runs.details import RecordedTrial
+from harness.errors import HarnessError, UsageError
+from harness.files import is_inside
+from harness.runs.details import RecordedJudgment, RecordedTrial
 from harness.runs.drift.staleness import survey
 from harness.runs.folder import RunFolder
 from harness.runs.legacy.rows import gates_missed
-from harness.scoring.row import Row
+from harness.scoring.row import RAISE_TIMEOUT, Row
+from harness.store.store import Store
 from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings
 
@@ -44,6 +47,19 @@ class Explanation(NamedTuple):
     weakest_task: int | None
     shown_task: int | None
     findings: list[tuple[str, str]]  # each one's kind and message
+    store: Path
+
+    def reasoning(self, judgment: RecordedJudgment) -> str:
+        return reasoning_of(judgment, self.store)
+
+
+def reasoning_of(judgment: RecordedJudgment, store: Path) -> str:
+    """What a judge wrote beside its grade. Empty if the store cannot give it, which stops no report."""
+    try:
+        is_kept = judgment.record and is_inside(store / judgment.record, store)
+        return judgment.reasoning(Store(store, "store")) if is_kept else ""
+    except (HarnessError, OSError, ValueError):
+        return ""
 
 
 def explain(
@@ -69,7 +85,8 @@ def explain(
         if surveyed.state == "drifted":
             details = "; ".join(change.detail for change in surveyed.changes[:3])
             findings.insert(0, ("stale", f"this verdict predates a change, so run it again: {details}"))
-    return Explanation(run, row, tasks, weakest, weakest if task is None else task, findings)
+    store = settings.results / "store"
+    return Explanation(run, row, tasks, weakest, weakest if task is None else task, findings, store)
 
 
 def _mean(trials: Sequence[RecordedTrial], condition: str | None) -> float | None:
@@ -106,7 +123,7 @@ def _findings(row: Row, tasks: Sequence[TaskOutcome], threshold: float) -> Itera
         if task.baseline and task.baseline >= max(threshold, _HIGH_BASELINE):
             high = f"a high baseline ({task.baseline:.2f})"
             yield "high_baseline", f"{about} has {high}: it may not need the skill"
-        advice = "It may be impossible as written, or need a longer timeout"
+        advice = "It may be impossible as written, or need a longer timeout. " + RAISE_TIMEOUT
         if timeouts := sum(trial.ending == "timeout" for trial in trials):
             yield "timeouts", f"{about} timed out in {timeouts} of {len(trials)} trials. {advice}"
         if task.unscored and row.is_legacy:

@@ -31,11 +31,11 @@ class DefinitionPlan(Plan):
             return Result(self, self._skipped("access", f"no access to {row.adapter}: {dead}"))
         if elsewhere := _first(causes, "shard"):
             if failed := [cause for cause in causes if cause.kind != "shard"]:
-                return result._replace(row=row.updated(status="ERROR", reason=str(failed[0])))
+                return result._replace(row=row.as_error(str(failed[0])))
             # With its samples, so that the run folder names this shard's records for `export` and `gc`.
             return result._replace(row=self._skipped("shard", str(elsewhere)))
         if halt := _unfinished(lacking, progress, row):
-            return result._replace(row=row.updated(status="ERROR", reason=f"not finished: {halt}"))
+            return result._replace(row=row.as_error(f"not finished: {halt}"))
         self._remember(row, [node for node in lacking if isinstance(node, JudgmentNode)])
         return result
 
@@ -55,13 +55,14 @@ class DefinitionPlan(Plan):
         definition, project = self.definition, self.project
         scored: Sequence[ScoredSample] = ()
         decisions: Sequence[activation.Decision] = ()
+        flags = trial_figures(definition, samples) | self._obstacles()
         if definition.kind == "activation":
             decisions = [activation.decide_trial(definition, sample) for sample in samples]
             verdict, figures = _activation(definition, decisions)
         else:
             scored = score_samples(definition, samples)
-            verdict = decide(definition, scored, project.settings.require_effect, self.rule)
-            figures = judged_figures(definition, scored, project.families_for(definition), self.rule)
+            verdict = decide(definition, scored, project.settings.require_effect, self.rule, flags)
+            figures = judged_figures(definition, scored, project.families_for(definition), self.rule, flags)
             figures |= {"threshold": definition.threshold, "delta_threshold": definition.delta_threshold}
         versions = {sample.trial.head.tool_version or "" for sample in samples if sample.trial}
         row = bare_row(
@@ -73,14 +74,22 @@ class DefinitionPlan(Plan):
             baseline=definition.baseline and definition.baseline.name,
             trials=progress.rounds,
             stopped=progress.stopped,
-            **figures | trial_figures(definition, samples),
-            obstacles=self.obstacles,
+            **figures | flags,
             **identity_fields(project, inputs_of(project, self, sorted(versions))),
         )
         unnamed = [task.error for task in definition.tasks if task.error and task.error not in verdict.reason]
-        if warnings := [*self.warnings, *unnamed, *row.doubts]:
+        planned = [warning for warning in self.warnings if warning not in self.obstacles]
+        if warnings := [*planned, *unnamed, *row.doubts]:
             row = row.updated(warnings=warnings)
-        return Result(self, row, scored, decisions)
+        return Result(self, row.without_empty_claim(), scored, decisions)
+
+    def _obstacles(self) -> Fields:
+        """What the agent lacks by our doing. That may concern a baseline too, if it has skills of its own."""
+        treatment, baseline = self.definition.treatment, self.definition.baseline
+        is_obstructed = (
+            self.obstacles and baseline and any(s not in treatment.skills for s in baseline.skills)
+        )
+        return {"obstacles": self.obstacles} | ({"baseline_obstructed": True} if is_obstructed else {})
 
 
 def bare_row(entry: Entry, adapter: str, status: str, reason: str, /, **measured: object) -> Row:

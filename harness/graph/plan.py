@@ -12,8 +12,10 @@ from harness.graph.project import Project
 from harness.scoring.activation import Decision
 from harness.scoring.checker import Checker
 from harness.scoring.checks import applies
+from harness.scoring.effects import finding_of
+from harness.scoring.figures import trial_figures
 from harness.scoring.row import Row
-from harness.scoring.samples import Sample, ScoredSample, cells, score_samples
+from harness.scoring.samples import Sample, ScoredSample, score_samples
 from harness.stats import stopping
 from harness.stats.stopping import stop_reason
 from harness.store.records import Damaged
@@ -146,10 +148,17 @@ class Rounds:
         while all(map(given_up, lacking := missing(plan.upto(rounds)))):
             if any(node.cause and node.cause.halts and not node.was_done_without() for node in lacking):
                 return Progress(rounds, HALTED)
-            scored = score_samples(definition, self.samples(plan, rounds))
-            treatment = cells(definition, scored, definition.treatment.name)
-            baseline = cells(definition, scored, definition.baseline.name) if definition.baseline else None
-            if reason := stop_reason(treatment, baseline, rounds, plan.rule):
+            if reason := _reason_to_stop(definition, self.samples(plan, rounds), rounds, plan.rule):
                 return Progress(rounds, reason)
             rounds += 1
         return Progress(rounds, None)
+
+
+def _reason_to_stop(
+    definition: Definition, samples: Sequence[Sample], rounds: int, rule: stopping.Rule
+) -> str | None:
+    flags = trial_figures(definition, samples) if rule.require_effect else {}
+    finding = finding_of(definition, score_samples(definition, samples), rule, flags)
+    if finding.confound:  # More trials could not show the effect, so none is bought for it.
+        rule = rule._replace(require_effect=False)
+    return stop_reason(finding.contrast, rounds, rule)

@@ -91,7 +91,8 @@ def _detail(pair: Pair) -> str:
 def _change(change: FigureChange) -> tuple[str, str]:
     measure = _MEASURES.get(change.measure, change.measure)
     size = f"{change.after - change.before:+.2f} {text.interval(change.interval)}".rstrip()
-    return f"{measure} {change.before:.2f} -> {change.after:.2f}", f"{size}, {_NOISE[change.within_noise]}"
+    noise = _NOISE[change.within_noise] + (f": {change.withheld}" if change.withheld else "")
+    return f"{measure} {change.before:.2f} -> {change.after:.2f}", f"{size}, {noise}"
 
 
 def _overview(comparison: Comparison) -> list[Sequence[str]]:

@@ -5,11 +5,13 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from harness.analysis.explanation import Explanation, TaskOutcome
+from harness.report.notes import effect, other_tasks
 from harness.report.text import columns, cut, figure, one_line
 from harness.runs.details import RecordedTrial
-from harness.scoring.row import Fields
+from harness.scoring.row import Fields, first_few
 
 _PROMPT_CHARS = 2000
+_REASONING_CHARS = 400  # --json has it whole
 _RESULTS = {
     "TP": "loaded, as it should",
     "TN": "stayed out, as it should",
@@ -20,7 +22,7 @@ Shown = Callable[[Path], str]  # gives a path as the user would write it
 
 
 def as_json(found: Explanation, shown: Shown) -> Fields:
-    run, row = found.run, found.row
+    run, row = found.run, found.row.without_empty_claim()
     activation = row.kind == "activation"
     figures = ["wrong", "unscored"] if activation else ["score", "baseline", "delta", "unscored"]
     tasks = [
@@ -40,6 +42,8 @@ def as_json(found: Explanation, shown: Shown) -> Fields:
         "status": row.status,
         "reason": row.reason,
         "known_gap": run.known_gap(row),
+        "effect": row.effect,
+        "effect_withheld": row.effect_withheld,
         "treatment": row.roles[0],
         "baseline": row.roles[1],
         "recorded": run.details(row) is not None,
@@ -52,7 +56,12 @@ def as_json(found: Explanation, shown: Shown) -> Fields:
 
 def _trial_json(found: Explanation, trial: RecordedTrial, shown: Shown) -> Fields:
     scored = {
-        judge: {"score": judgment.score, "reason": judgment.reason, "counted": judge in trial.judges}
+        judge: {
+            "score": judgment.score,
+            "reason": judgment.reason,
+            "reasoning": found.reasoning(judgment),
+            "counted": judge in trial.judges,
+        }
         for judge, judgment in trial.judgments.items()
     }
     silent = {judge: {"score": None, "reason": why, "counted": False} for judge, why in trial.silent.items()}
@@ -63,6 +72,7 @@ def _trial_json(found: Explanation, trial: RecordedTrial, shown: Shown) -> Field
         **({"result": trial.result} if found.row.kind == "activation" else {"score": trial.score}),
         "cause": _cause(found, trial),
         "ending": trial.ending,
+        "unseen": trial.unseen,
         "output": _output(found, trial, shown),
         "judges": scored | silent,
         "checks": [check.to_json() for check in trial.checks if check.outcome != "passed"],
@@ -83,6 +93,10 @@ def as_lines(found: Explanation, shown: Shown) -> Iterator[str]:
     run, row = found.run, found.row
     yield f"{row.id}: {row.status} under {row.adapter}, in {run.name}"
     yield f"  {row.reason}"
+    if words := effect(row):
+        yield f"  effect {words}"
+    if words := other_tasks(row):
+        yield f"  on other tasks like these: {words}"
     if known_gap := run.known_gap(row):
         yield f"  known gap: {known_gap}"
     for task in found.tasks:
@@ -104,10 +118,11 @@ def _task_lines(found: Explanation, task: TaskOutcome, shown: Shown) -> Iterator
     yield ""
     treatment, _ = found.row.roles
     for trial in sorted(task.trials, key=lambda trial: (trial.condition != treatment, trial.condition)):
-        yield from _trial_lines(trial, _cause(found, trial) or "", _output(found, trial, shown))
+        yield from _trial_lines(found, trial, shown)
 
 
-def _trial_lines(trial: RecordedTrial, cause: str, output: str | None) -> Iterator[str]:
+def _trial_lines(found: Explanation, trial: RecordedTrial, shown: Shown) -> Iterator[str]:
+    cause, output = _cause(found, trial) or "", _output(found, trial, shown)
     if trial.result:
         outcome = f"{trial.result}, {_RESULTS.get(trial.result, 'which is no known result')}"
     else:
@@ -118,11 +133,15 @@ def _trial_lines(trial: RecordedTrial, cause: str, output: str | None) -> Iterat
     for judge, judgment in trial.judgments.items():
         counted = "" if judge in trial.judges else " (not counted)"
         yield f"    {judge}: {judgment.score}{counted}. {one_line(judgment.reason)}".rstrip()
+        if reasoning := one_line(found.reasoning(judgment)):
+            yield f"      reasoning: {cut(reasoning, _REASONING_CHARS)}"
     for judge, why in trial.silent.items():
         yield f"    {judge}: no score. {one_line(why)}".rstrip()
     for check in trial.checks:
         if check.outcome != "passed" and check.detail not in cause:
             yield f"    check {check.check}: {check.outcome}. {one_line(check.detail)}"
+    if trial.unseen:
+        yield f"    no judge could see: {first_few(trial.unseen)}"
     if output:
         yield f"    output: {output}"
 

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.errors import HarnessError
 from harness.report import text
-from harness.report.notes import effect
+from harness.report.notes import effect, models, other_tasks
 from harness.scoring.row import Row
 
 # XML 1.0 has no way to write these, not even as references.
@@ -51,6 +51,7 @@ def _case(row: Row) -> Element:
     """A row's test case. It is named by id, so that CI follows a definition through a change of its name."""
     seconds = sum(cost.seconds or 0 for cost in row.cost.values())
     case = Element("testcase", classname=f"{row.kind}.{row.adapter}", name=row.id, time=f"{seconds:.3f}")
+    row = row.without_empty_claim()
     status, reason = row.status, row.reason
     if status == "FAIL" and row.known_gap:
         SubElement(case, "skipped", message=f"known gap: {row.known_gap} ({reason})")
@@ -60,6 +61,7 @@ def _case(row: Row) -> Element:
         tag = "failure" if status == "FAIL" else "error"
         SubElement(case, tag, message=reason, type=status).text = reason
     lines = [f"{text.label(row)} {row.name}: {reason}", effect(row) and f"effect {effect(row)}"]
+    lines += [other_tasks(row) and f"on other tasks like these: {other_tasks(row)}", models([row])]
     lines += [f"{name}: {value}" for name in _FIGURES if (value := getattr(row, name)) is not None]
     lines += [f"warning: {warning}" for warning in row.warnings]
     SubElement(case, "system-out").text = "\n".join(filter(None, lines))

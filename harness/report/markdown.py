@@ -4,12 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 
 from harness.report import text
+from harness.report.notes import models, other_tasks
 from harness.report.verdicts import GROUPS, TABLE_HEAD, conclusion, group_of, in_order, table_row, totals
 from harness.scoring.row import Row
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|:(?=\S)|(?<=www)\.", re.I)
 _CELL_CHARS = 400
 _MOST_BYTES = 900_000  # GitHub drops a summary of over 1 MiB
+_INTERVALS = (
+    "The first interval is for the delta on these tasks, the second for other tasks like them. "
+    "Where the second holds 0, more tasks would help more than more trials."
+)
 
 
 def escape(words: str) -> str:
@@ -25,7 +30,7 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 def summary(name: str, rows: Sequence[Row], notes: Sequence[str]) -> str:
     lines = [f"## eval-harness: {conclusion(rows)}", "", f"Run {escape(name)}. {totals(rows)}", ""]
-    lines += [line for note in notes for line in (escape(note), "")]
+    lines += [line for note in (models(rows), *notes) if note for line in (escape(note), "")]
     room = _MOST_BYTES
     for line in _body(in_order(rows)):
         if (room := room - len(line.encode("utf-8", "backslashreplace")) - 1) < 0:
@@ -38,11 +43,20 @@ def summary(name: str, rows: Sequence[Row], notes: Sequence[str]) -> str:
 def _body(rows: Sequence[Row]) -> Iterator[str]:
     for group, title in GROUPS.items():
         if members := [row for row in rows if group_of(row) == group]:
-            cells = [(*TABLE_HEAD, "reason"), *((*table_row(row), _reason(row)) for row in members)]
+            cells = [(*TABLE_HEAD, "on other tasks", "reason"), *map(_cells, members)]
             yield from (f"### {title} ({len(members)})", "", *table(cells), "")
+    if any(map(_general, rows)):
+        yield from (_INTERVALS, "")
     if warnings := [(row.name, warning) for row in rows for warning in row.warnings]:
         yield from ("### Warnings", "", *table([("definition", "warning"), *warnings]))
 
 
-def _reason(row: Row) -> str:
-    return f"{row.reason}. Known gap: {row.known_gap}" if group_of(row) == "gap" else row.reason
+def _cells(row: Row) -> tuple[str, ...]:
+    reason = f"{row.reason}. Known gap: {row.known_gap}" if group_of(row) == "gap" else row.reason
+    if row.effect_withheld and row.status != "ERROR":
+        reason += f". Effect withheld: {row.effect_withheld}"
+    return (*table_row(row), _general(row), reason)
+
+
+def _general(row: Row) -> str:
+    return text.interval(row.general_interval) if other_tasks(row) else ""

@@ -1,12 +1,13 @@
 """What is worth saying of a verdict beside its reason: one list, which the terminal and the page both show."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from harness.report import text
 from harness.report.text import count, figure
 from harness.runs.folder import RunFolder
-from harness.scoring.row import Cost, Row
+from harness.scoring.row import NO_VERDICT, Cost, Row, first_few
 
 DOUBT = "Doubt"  # the title of the notes that the page marks as warnings
 
@@ -40,6 +41,10 @@ def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
         yield Note("Effect", words, f"{partial}effect {words}")
     elif row.delta is not None and row.no_interval:
         yield Note("Effect", row.no_interval, None)
+    if words := other_tasks(row):
+        yield Note("On other tasks", words, f"on other tasks like these: {words}")
+    elif row.independent_tasks == 1 and row.delta is not None:
+        yield Note("On other tasks", "unknown: that takes at least 2 tasks with trials of their own", None)
     if row.threshold is not None:
         is_gated = row.baseline and row.delta_threshold is not None
         gate = f" and delta ≥ {row.delta_threshold:g}" if is_gated else ""
@@ -69,16 +74,47 @@ def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
 
 def effect(row: Row) -> str:
     """The effect with its interval, or with why it has none. Empty if the row has no delta."""
-    if not row.effect or row.delta is None:
+    if not (word := text.effect(row)) or row.delta is None:
         return ""
+    if word == "withheld":
+        return f"withheld: {row.effect_withheld or NO_VERDICT}"
     if not row.delta_interval:
-        return f"{row.effect}: {row.no_interval or 'there are too few trials for an interval'}"
-    words = f"{row.effect}: delta {row.delta:+.2f}, 95% interval {text.interval(row.delta_interval)}"
-    if row.effect != "inconclusive":
+        return f"{word}: {row.no_interval or 'there are too few trials for an interval'}"
+    words = (
+        f"{word}: delta {row.delta:+.2f}, 95% interval {text.interval(row.delta_interval)} {_on_these(row)}"
+    )
+    if word != "inconclusive":
         return words
     if row.trials_to_settle:
         return f"{words}; about {row.trials_to_settle} trials would settle it"
     return f"{words}; more trials are unlikely to settle it"
+
+
+def _on_these(row: Row) -> str:
+    tasks, independent = len({cell.task for cell in row.task_scores}), row.independent_tasks
+    if independent and independent < tasks:
+        return f"on these {tasks} tasks, which share trials and count as {independent}"
+    return "on this task" if tasks == 1 else "on these tasks"
+
+
+def other_tasks(row: Row) -> str:
+    """The interval for other tasks like these, and what would narrow it. Empty if the row has none to show."""
+    if not row.general_interval or text.effect(row) == "withheld":
+        return ""
+    (low, high), words = row.general_interval, f"95% interval {text.interval(row.general_interval)}"
+    return words + ("; more tasks would help more than more trials" if low <= 0 <= high else "")
+
+
+def models(rows: Sequence[Row]) -> str:
+    """The models that answered, once if they are the same throughout. Empty if no agent named its model."""
+    names = defaultdict(list)
+    for row in rows:
+        if row.reported_models:
+            names[" and ".join(row.reported_models)].append(row.name)
+    if not names:
+        return ""
+    each = [f"{model} ({first_few(answered)})" for model, answered in names.items()]
+    return f"Answered by {'; '.join(each if each[1:] else names)}."
 
 
 def _cost_per_trial(cost: Cost) -> str:

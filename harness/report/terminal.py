@@ -9,6 +9,7 @@ from harness.graph.nodes.node import Node
 from harness.graph.plan import Result
 from harness.graph.session import Calls, Listener
 from harness.report import text, verdicts
+from harness.report.notes import models
 from harness.report.text import count
 from harness.scoring.row import Row
 
@@ -71,6 +72,11 @@ class Plain(Listener):
 
     def table(self, rows: Sequence[Row]) -> None:
         self.note("\n".join(["", *map("".join, verdicts.table(rows, None)), ""]))
+        self._models(rows)
+
+    def _models(self, rows: Sequence[Row]) -> None:
+        if answered := models(rows):
+            self.note(answered)
 
     def calls(self, calls: Calls) -> None:
         made, reused = (f"{n['agent']} agent, {n['judge']} judge" for n in (calls.made, calls.reused))
@@ -153,6 +159,7 @@ class Rich(Plain):
         for row, (name, rest) in zip(rows, lines, strict=True):
             self._print(name + rest, _style(row), len(name), len(name) + len(text.label(row)))
         self._print("")
+        self._models(rows)
 
     def close(self) -> None:
         self._bar.stop()

@@ -122,8 +122,24 @@ def aligned(rows: Sequence[Sequence[str]], width: int | None = None) -> list[str
 def label(row: Row) -> str:
     """A row's status, with what qualifies it."""
     notes = ["known gap"] if row.known_gap and row.status == "FAIL" else []
-    notes += ["INCONCLUSIVE"] if row.noise_floor_hit else []
+    if shows_no_effect(row):
+        notes.append("no effect shown")
+    elif row.noise_floor_hit:
+        notes.append("small delta")
     return row.status + (f" ({', '.join(notes)})" if notes else "")
+
+
+def shows_no_effect(row: Row) -> bool:
+    """Whether a row passed its gates without showing that the skill made a difference."""
+    is_open = row.effect == "inconclusive" if row.effect else bool(row.noise_floor_hit)
+    return row.status == "PASS" and is_open
+
+
+def effect(row: Row) -> str:
+    """A row's effect in one word. An ERROR row claims none, even where an earlier release wrote one."""
+    if row.delta is None or not row.effect:
+        return ""
+    return "withheld" if row.effect_withheld or row.status == "ERROR" else row.effect
 
 
 def rates(figures: Mapping[str, Any]) -> str:

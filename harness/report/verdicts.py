@@ -16,7 +16,8 @@ TABLE_HEAD = ("definition", "verdict", "with", "without", "delta", "95% interval
 
 
 def headline(row: Row) -> str:
-    return f"{row.status:5} {row.name}: {row.reason}"
+    aside = ", but no effect is shown" if text.shows_no_effect(row) else ""
+    return f"{row.status:5} {row.name}: {row.reason}{aside}"
 
 
 def notes(result: Result) -> Iterator[str]:
@@ -51,8 +52,8 @@ def table_row(row: Row) -> tuple[str, ...]:
         measures = f"TPR {figure(row.true_positive_rate)}", f"FPR {figure(row.false_positive_rate)}"
         return (row.name, text.label(row), *measures, "", "", "")
     scores = figure(row.score), figure(row.without_score), figure(row.delta, "+.2f")
-    effect = "partial data" if row.status == "ERROR" else row.effect or ""
-    shown = text.interval(row.delta_interval), "" if row.delta is None else effect
+    effect = "partial data" if row.status == "ERROR" and row.delta is not None else text.effect(row)
+    shown = text.interval(row.delta_interval), effect
     return (row.name, text.label(row), *scores, *shown)
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
+from harness.scoring.effects import finding_of
 from harness.scoring.panel import describe_panel
 from harness.scoring.row import Fields
 from harness.scoring.samples import Sample, ScoredSample, cells
@@ -15,6 +16,7 @@ from harness.stats.intervals import Cells
 from harness.store.trials import TraceHead, Trial
 from harness.suite.model import Definition
 from harness.trace.observation import Usage
+from harness.trace.skill_loads import names_skill
 
 _NOISE_FLOOR = 0.5
 
@@ -24,8 +26,12 @@ def judged_figures(
     scored: Sequence[ScoredSample],
     families: Mapping[str, str],
     rule: stopping.Rule | None,
+    flags: Fields | None = None,
 ) -> Fields:
-    """The scores, intervals, panel and rates of a judged row. `families` holds every judge that was asked."""
+    """The scores, intervals, panel and rates of a judged row.
+
+    `families` holds every judge that was asked, and `flags` the row's fields on its trials.
+    """
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
     with_skill = cells(definition, scored, treatment)
     without = cells(definition, scored, baseline) if baseline else []
@@ -43,7 +49,7 @@ def judged_figures(
         **_spread(with_skill if baseline else [], "with_"),
         **_spread(without, "without_"),
         "delta": None if delta is None else float(delta),
-        **(_effect(with_skill, without, rule) if baseline else {}),
+        **(finding_of(definition, scored, rule, flags or {}).fields() if baseline else {}),
         "noise_floor_hit": needed and is_small and panel["families"] < 2,
         "judges": counted,
         "panel": panel,
@@ -51,7 +57,9 @@ def judged_figures(
         **_activation(definition.skill, own),
         "unscored": sum(entry.score is None for entry in scored),
         "task_scores": list(_task_scores(definition, scored)),
-        "unseen": sorted({work for entry in scored for work in entry.sample.unseen}),
+        "unseen": sorted(
+            {work for entry in scored for work in (*entry.sample.unseen, *entry.sample.unseen_context)}
+        ),
         "outdated_judgments": _outdated([entry.sample for entry in scored]),
     }
 
@@ -72,20 +80,9 @@ def _spread(table: Cells, prefix: str) -> Fields:
     return dict(zip(names, (average, deviation, min(scores), max(scores)), strict=True))
 
 
-def _effect(treatment: Cells, baseline: Cells, rule: stopping.Rule | None) -> Fields:
-    interval = stopping.reported_interval(treatment, baseline, rule)
-    effect = intervals.effect(interval)
-    is_open = effect == "inconclusive"
-    return {
-        "delta_interval": interval and list(interval),
-        "no_interval": None if interval else intervals.no_interval_reason(treatment, baseline),
-        "effect": effect,
-        "trials_to_settle": intervals.trials_to_settle(treatment, baseline) if is_open else None,
-    }
-
-
-def rate(name: str, successes: int, total: int) -> Fields:
-    interval = intervals.wilson(successes, total)
+def rate(name: str, successes: int, total: int, worth: float = 1) -> Fields:
+    """A rate and its interval, in which each of the total is `worth` so much of an independent draw."""
+    interval = intervals.wilson(successes * worth, total * worth)
     return {name: successes / total if total else None, f"{name}_interval": interval and list(interval)}
 
 
@@ -100,6 +97,7 @@ def _expectation_marks(entry: ScoredSample, count: int) -> list[bool | None]:
 def _pass_rate(definition: Definition, treatment: Sequence[ScoredSample]) -> Fields:
     """The share of expectations met or, where tasks have none, of trials that reach the threshold."""
     marks: list[bool | None] = []
+    worth = 1.0
     if any(task.expectations for task in definition.tasks):
         unit = "expectations"
         for entry in treatment:
@@ -107,20 +105,24 @@ def _pass_rate(definition: Definition, treatment: Sequence[ScoredSample]) -> Fie
     else:
         unit, gate = "trials", math.ceil(exact(definition.threshold))
         marks += [entry.score >= gate for entry in treatment if entry.score]
-    return {**rate("pass_rate", marks.count(True), len(marks) - marks.count(None)), "pass_rate_of": unit}
+        keys = [entry.sample.trial.key for entry in treatment if entry.score and entry.sample.trial]
+        worth = len(set(keys)) / len(keys) if keys else 1  # tasks may share trials
+    figures = rate("pass_rate", marks.count(True), len(marks) - marks.count(None), worth)
+    return {**figures, "pass_rate_of": unit}
 
 
 def loaded(trial: Trial, skill: str) -> bool | None:
     """Whether the skill loaded, or None where this trial cannot tell."""
     head = trial.head
-    if skill in head.loaded:
+    if names_skill(head.loaded, skill):
         return True
-    lacks = head.offered is not None and skill not in head.offered
+    lacks = head.offered is not None and not names_skill(head.offered, skill)
     return None if lacks or head.missing or trial.cut_short or not trial.sees("skills") else False
 
 
 def _activation(skill: str | None, treatment: Sequence[ScoredSample]) -> Fields:
-    seen = [loaded(entry.sample.trial, skill) for entry in treatment if entry.sample.trial and skill]
+    trials = {entry.sample.trial.key: entry.sample.trial for entry in treatment if entry.sample.trial}
+    seen = [loaded(trial, skill) for trial in trials.values() if skill]
     activated, total = seen.count(True), len(seen) - seen.count(None)
     share = activated / total if total else None
     return {"activated": activated, "activation_total": total, "activation_rate": share}
@@ -161,8 +163,10 @@ def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Fields:
         "redacted": sum(head.redacted for head in everyone),
         "floods": sum(head.ending == "flooded" for head in everyone),
         "over_timeout": sum(head.timeout > definition.timeout < (head.seconds or 0) for head in everyone),
-        "contaminated": any(tested.intersection(head.loaded) for head in others),
-        "not_offered": sorted(skills - skills.intersection(*offers)),
+        "contaminated": any(names_skill(head.loaded, skill) for head in others for skill in tested),
+        "not_offered": sorted(
+            skill for skill in skills if not all(names_skill(one, skill) for one in offers)
+        ),
         "reported_models": models,
         "comparable": len(models) < 2,
         "cost": {name: _cost(group) for name, group in heads.items()},

@@ -16,6 +16,7 @@ Fields = dict[str, Any]  # some of a row's fields, by name, in the order that th
 
 RAISE_TIMEOUT = "Raise the limit with --timeout SECONDS or the timeout setting"
 INSTALLS_DIFFER = "the fixture's install gave the conditions different files"
+NO_VERDICT = "the definition has no verdict"
 _MOST_NAMED = 3
 
 
@@ -134,6 +135,7 @@ class Row(_BareRow):
     retried: dict[str, Count] = {}
     installs_differ: bool | None = None
     obstacles: list[str] = []
+    baseline_obstructed: bool | None = None
     cost: dict[str, Cost] = {}
     env_hash: str | None = None
     inputs: dict[str, dict[str, str]] = {}
@@ -218,6 +220,15 @@ class Row(_BareRow):
         cells = {cell.task: cell.scores for cell in self.task_scores if cell.condition == condition}
         return [[int(score) for score in cells[task] if score] for task in sorted(cells)]
 
+    def as_error(self, reason: str) -> Self:
+        return self.updated(status="ERROR", reason=reason).without_empty_claim()
+
+    def without_empty_claim(self) -> Self:
+        """The row, less its effect if it has no verdict."""
+        if self.status != "ERROR" or self.effect not in ("helps", "hurts"):
+            return self
+        return self.updated(effect="inconclusive", effect_withheld=NO_VERDICT)
+
     @property
     def doubts(self) -> list[str]:
         """The flags that cast doubt on this row, as sentences for its warnings."""
@@ -243,7 +254,8 @@ class Row(_BareRow):
         if self.installs_differ:
             found["installs_differ"] = f"{INSTALLS_DIFFER}. Pin what it installs, and change --epoch"
         if self.obstacles:
-            found["obstacles"] = f"the skill was not tested whole: {'; '.join(self.obstacles)}"
+            lacks = "; ".join(obstacle.rstrip(".") for obstacle in self.obstacles)
+            found["obstacles"] = f"the skill was not tested whole: {lacks}"
         if self.unseen:
             found["unseen"] = f"no judge could see {first_few(self.unseen)}"
         if lopsided := self._lopsided_retries():

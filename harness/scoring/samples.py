@@ -22,6 +22,7 @@ class Sample(NamedTuple):
     silent: Mapping[str, str] = {}  # judges that gave no score, and why
     checks: Sequence[CheckResult] = ()
     unseen: tuple[str, ...] = ()  # the work that none of its judges could see, each as "PATH (why)"
+    unseen_context: tuple[str, ...] = ()  # likewise inputs and tool output, on which no effect rests
     outdated: int = 0  # its judgments that were made on other evidence than today's
 
 

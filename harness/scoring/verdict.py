@@ -1,14 +1,17 @@
 """A judged definition's verdict. It stands only if no scores for its unscored trials could change it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
+from harness.scoring.effects import finding_of
+from harness.scoring.row import Fields
 from harness.scoring.samples import ScoredSample, cells
-from harness.stats import intervals, stopping
-from harness.stats.intervals import Cells
+from harness.stats import stopping
+from harness.stats.effects import Contrast, Table
 from harness.suite.model import Definition
 
 _MOST_COMPLETIONS = 3125  # five unscored trials at the least
@@ -19,9 +22,9 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def mean(table: Cells) -> Fraction | None:
-    count = sum(map(len, table))
-    return Fraction(sum(map(sum, table)), count) if count else None
+def mean(table: Table) -> Fraction | None:
+    scores = [score for cell in table for score in cell if score]
+    return Fraction(sum(scores), len(scores)) if scores else None
 
 
 def exact(gate: float) -> Fraction:
@@ -30,30 +33,39 @@ def exact(gate: float) -> Fraction:
 
 
 def decide(
-    definition: Definition, scored: Sequence[ScoredSample], require_effect: bool, rule: stopping.Rule | None
+    definition: Definition,
+    scored: Sequence[ScoredSample],
+    require_effect: bool,
+    rule: stopping.Rule | None,
+    flags: Fields | None = None,
 ) -> Verdict:
+    """The verdict. `flags` are the row's fields on its trials, which may bar the effect that it requires."""
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
 
-    def shortfall(own: int | None, other: int | None, effect: bool = require_effect) -> str | None:
+    def shortfall(own: int | None, other: int | None) -> str | None:
         """The gate that is missed if the treatment's and the baseline's unscored trials get these scores."""
         with_skill = cells(definition, scored, treatment, own)
-        without = cells(definition, scored, baseline, other) if baseline else []
-        return _shortfall(definition, with_skill, without, effect, rule)
+        return _shortfall(
+            definition, with_skill, cells(definition, scored, baseline, other) if baseline else []
+        )
 
     unscored = [e for e in scored if e.score is None and e.sample.condition in (treatment, baseline)]
     score = mean(cells(definition, scored, treatment))
     note = f"; {len(unscored)} unscored, which could not change it" if unscored else ""
     best, worst = shortfall(5, 1), shortfall(1, 5) if unscored else None
-    if require_effect and baseline and unscored and not shortfall(5, 1, effect=False):
-        # An extreme score also widens the interval, so the extremes are not the best and worst cases.
-        completions = _completions(definition, scored, baseline)
-        outcomes = [_shortfall(definition, *tables, True, rule) for tables in completions]
-        best = best if outcomes and all(outcomes) else None
-        worst = worst or next(filter(None, outcomes or (shortfall(1, 1), shortfall(5, 5))), None)
+    withheld = None
+    if require_effect and baseline and not best:
+        finding = finding_of(definition, scored, rule, flags or {})
+        if finding.effect != "helps":
+            worst = f"the effect is {finding.effect}, and require_effect asks for helps"
+            withheld = finding.confound if unscored else finding.withheld
+            best = None if withheld or _could_pass(definition, finding.contrast) else worst
     if score is not None and best:
         return Verdict("FAIL", ((shortfall(None, None) or best) if unscored else best) + note)
     if errors := [task.error for task in definition.tasks if task.error]:
         return Verdict("ERROR", " ".join(errors))
+    if withheld:
+        return Verdict("ERROR", f"require_effect asks for helps, and no effect can be claimed: {withheld}")
     if score is None or worst:
         total = sum(entry.sample.condition in (treatment, baseline) for entry in scored)
         return Verdict("ERROR", f"{len(unscored)} of {total} trials unscored: {_main_cause(unscored)}")
@@ -64,26 +76,33 @@ def decide(
     return Verdict("PASS", f"{treatment}={float(score):.2f} {baseline}={against}{note}")
 
 
-def _completions(
-    definition: Definition, scored: Sequence[ScoredSample], baseline: str
-) -> list[tuple[Cells, Cells]]:
-    """Both conditions' scores, for every way that the unscored trials could come out, unless too many."""
-    names, tasks = (definition.treatment.name, baseline), len(definition.tasks)
-    known = [cell for name in names for cell in cells(definition, scored, name)]
-    whole = [cell for name in names for cell in cells(definition, scored, name, 1)]
-    gaps = [len(full) - len(cell) for cell, full in zip(known, whole, strict=True)]
-    if math.prod(math.comb(gap + 4, 4) for gap in gaps) > _MOST_COMPLETIONS:
-        return []
-    options = (
-        [[*cell, *more] for more in combinations_with_replacement(range(1, 6), gap)]
-        for cell, gap in zip(known, gaps, strict=True)
-    )
-    return [(table[:tasks], table[tasks:]) for table in product(*options)]
+def _could_pass(definition: Definition, scores: Contrast) -> bool:
+    """Whether some scores for the unscored trials would meet the gates and show `helps`, or too many to try.
+
+    An extreme score also widens the interval, so the extremes are not the best case.
+    """
+    places = [(table, task) for table in scores.tables for task in range(len(table))]
+    shared = {task for group in scores.groups if group[1:] for task in group}
+    gaps = [(table[task].count(None), task in shared) for table, task in places]
+    if math.prod(5**gap if in_order else math.comb(gap + 4, 4) for gap, in_order in gaps) > _MOST_COMPLETIONS:
+        return True
+    tasks = len(definition.tasks)
+    for whole in product(*(_completions(table[task], task in shared) for table, task in places)):
+        tables = whole[:tasks], whole[tasks:]
+        if not _shortfall(definition, *tables) and replace(scores, tables=tables).apparent_effect == "helps":
+            return True
+    return False
 
 
-def _shortfall(
-    definition: Definition, treatment: Cells, baseline: Cells, needs_effect: bool, rule: stopping.Rule | None
-) -> str | None:
+def _completions(cell: Sequence[int | None], in_order: bool) -> Iterator[list[int]]:
+    """The cell, for every way that its unscored trials could come out. Their order matters if they are shared."""
+    gap, scale = cell.count(None), range(1, 6)
+    for fills in product(scale, repeat=gap) if in_order else combinations_with_replacement(scale, gap):
+        more = iter(fills)
+        yield [score or next(more) for score in cell]
+
+
+def _shortfall(definition: Definition, treatment: Table, baseline: Table) -> str | None:
     score, base = mean(treatment), mean(baseline)
     if score is not None and score < exact(definition.threshold):
         return f"avg {_below(score, definition.threshold)} < threshold {definition.threshold:g}"
@@ -91,10 +110,6 @@ def _shortfall(
         return None
     if score - base < exact(gate := definition.delta_threshold):
         return f"delta {_below(score - base, gate)} < delta_threshold {gate:g}"
-    if needs_effect:
-        effect = intervals.effect(stopping.reported_interval(treatment, baseline, rule))
-        if effect != "helps":
-            return f"the effect is {effect}, and require_effect asks for helps"
     return None
 
 

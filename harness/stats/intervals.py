@@ -48,7 +48,7 @@ def _beta_fraction(a: float, b: float, x: float) -> float:
     return value
 
 
-Cells = Sequence[Sequence[int]]
+Cells = Sequence[Sequence[float]]
 """For each task, the scores of its scored trials. A task may have fewer than the others, or none."""
 
 Interval = tuple[float, float]
@@ -56,28 +56,36 @@ Effect = Literal["helps", "hurts", "inconclusive"]
 
 VARIANCE_FLOOR = 0.25  # Three equal scores on a five-point scale do not show that a fourth would match.
 ASSUMED_VARIANCE = 1.0  # for planning only, where a single trial shows none
+TASK_VARIANCE_FLOOR = 1.0  # Real deltas are lumpy, so a few tasks that agree say little of the next.
 REASONABLE_TRIALS = 100
 
 
-def delta_interval(treatment: Cells, baseline: Cells) -> Interval | None:
-    """The interval for treatment less baseline on these tasks: Welch's t, stratified by task."""
-    return _contrast((1, treatment), (-1, baseline))
+def contrast(terms: Sequence[tuple[int, Cells]], weights: Sequence[int]) -> Interval | None:
+    """The interval for a signed sum of means on these tasks: Welch's t, stratified by task.
 
-
-def change_interval(before: Cells, after: Cells) -> Interval | None:
-    """The interval for the change in one condition's mean. Both runs list the same tasks in one order."""
-    return _contrast((1, after), (-1, before))
-
-
-def delta_change_interval(
-    before_treatment: Cells, before_baseline: Cells, after_treatment: Cells, after_baseline: Cells
-) -> Interval | None:
-    """The interval for the change in a delta.
-
-    The four are taken as separate draws. Where both runs reuse the same baseline trials their noise cancels,
-    and `change_interval` of the treatments is the narrower, exact answer.
+    A cell counts in its mean as often as its weight says, and its noise is that of one task.
     """
-    return _contrast((1, after_treatment), (-1, after_baseline), (-1, before_treatment), (1, before_baseline))
+    if no_interval_reason(*(cells for _, cells in terms)):
+        return None
+    by_task = by_trial = 0.0
+    spreads = []
+    for sign, cells in terms:
+        scored = [(weight, cell) for weight, cell in zip(weights, cells, strict=True) if cell]
+        tasks, trials = sum(w for w, _ in scored), sum(w * len(cell) for w, cell in scored)
+        by_task += sign * sum(w * mean(cell) for w, cell in scored) / tasks
+        by_trial += sign * sum(w * sum(cell) for w, cell in scored) / trials
+        spreads += [(w * w * _variance(cell), len(cell)) for w, cell in scored]
+    half_width = _half_width(spreads, tasks)
+    # Rows weigh each scored trial alike, which with gaps mixes the tasks differently in each condition.
+    # Spanning both weightings keeps the row's figure inside, and keeps that mix from passing for an effect.
+    return min(by_task, by_trial) - half_width, max(by_task, by_trial) + half_width
+
+
+def across_tasks(deltas: Sequence[float]) -> Interval:
+    """The interval for the delta on other tasks like these two or more: Student's t over their deltas."""
+    count = len(deltas)
+    half_width = t_975(count - 1) * sqrt(max(squares(deltas) / (count - 1), TASK_VARIANCE_FLOOR) / count)
+    return mean(deltas) - half_width, mean(deltas) + half_width
 
 
 def effect(interval: Interval | None) -> Effect:
@@ -86,22 +94,23 @@ def effect(interval: Interval | None) -> Effect:
     return "helps" if interval[0] > 0 else "hurts"
 
 
-def trials_to_settle(treatment: Cells, baseline: Cells) -> int | None:
+def trials_to_settle(treatment: Cells, baseline: Cells, weights: Sequence[int]) -> int | None:
     """The number of trials for each task at which today's delta and spread would give a clear effect."""
-    pairs = [pair for pair in zip(treatment, baseline, strict=False) if all(pair)]
+    pairs = [(w, pair) for w, *pair in zip(weights, treatment, baseline, strict=True) if all(pair)]
     if not pairs:
         return None
-    delta = abs(sum(_mean(treated) - _mean(untreated) for treated, untreated in pairs)) / len(pairs)
-    cells = [cell for pair in pairs for cell in pair]
-    variances = [_variance(cell) if len(cell) > 1 else ASSUMED_VARIANCE for cell in cells]
-    counts = range(min(map(len, cells)) + 1, REASONABLE_TRIALS + 1)
+    tasks = sum(w for w, _ in pairs)
+    delta = abs(sum(w * (mean(treated) - mean(untreated)) for w, (treated, untreated) in pairs)) / tasks
+    cells = [(w, cell) for w, pair in pairs for cell in pair]
+    variances = [w * w * (_variance(cell) if len(cell) > 1 else ASSUMED_VARIANCE) for w, cell in cells]
+    counts = range(min(len(cell) for _, cell in cells) + 1, REASONABLE_TRIALS + 1)
     first = bisect_left(
-        counts, True, key=lambda n: _half_width([(variance, n) for variance in variances], len(pairs)) < delta
+        counts, True, key=lambda n: _half_width([(variance, n) for variance in variances], tasks) < delta
     )
     return counts[first] if first < len(counts) else None
 
 
-def wilson(successes: int, n: int) -> Interval | None:
+def wilson(successes: float, n: float) -> Interval | None:
     """Wilson's interval for a rate; None without trials."""
     if n <= 0 or not 0 <= successes <= n:
         return None
@@ -125,34 +134,15 @@ def rate_change_interval(
     )
 
 
-def squares(cell: Sequence[int]) -> float:
+def squares(cell: Sequence[float]) -> float:
     """The sum of squared distances from the cell's mean."""
     return sum([score * score for score in cell]) - sum(cell) ** 2 / len(cell)
-
-
-def _contrast(*terms: tuple[int, Cells]) -> Interval | None:
-    """The interval for a signed sum of means over the same tasks."""
-    if no_interval_reason(*(cells for _, cells in terms)):
-        return None
-    by_task = by_trial = 0.0
-    spreads = []
-    for sign, cells in terms:
-        scored = [cell for cell in cells if cell]
-        by_task += sign * sum(map(_mean, scored)) / len(scored)
-        by_trial += sign * sum(map(sum, scored)) / sum(map(len, scored))
-        spreads += [(_variance(cell), len(cell)) for cell in scored]
-    half_width = _half_width(spreads, len(spreads) // len(terms))
-    # Rows weigh each scored trial alike, which with gaps mixes the tasks differently in each condition.
-    # Spanning both weightings keeps the row's figure inside, and keeps that mix from passing for an effect.
-    return min(by_task, by_trial) - half_width, max(by_task, by_trial) + half_width
 
 
 def no_interval_reason(*groups: Cells) -> str | None:
     """Why these conditions' scores give no interval, if they give none."""
     if not all(any(cells) for cells in groups):
         return "a condition has no scored trial"
-    if len({len(cells) for cells in groups}) > 1:
-        return "the conditions do not have the same tasks"
     counts = [len(cell) for task in zip(*groups, strict=True) if any(task) for cell in task]
     if min(counts) == 0:
         return "a task was scored in only one condition"
@@ -168,9 +158,9 @@ def _half_width(spreads: Sequence[tuple[float, int]], tasks: int) -> float:
     return t_975(df) * sqrt(total) / tasks
 
 
-def _mean(cell: Sequence[int]) -> float:
+def mean(cell: Sequence[float]) -> float:
     return sum(cell) / len(cell)
 
 
-def _variance(cell: Sequence[int]) -> float:
+def _variance(cell: Sequence[float]) -> float:
     return max(squares(cell) / (len(cell) - 1), VARIANCE_FLOOR)

@@ -7,9 +7,9 @@ chosen by simulation; tests/benchmarks/simulate.py measures what they give.
 from math import ceil, log, sqrt
 from typing import NamedTuple
 
-from harness.stats.intervals import VARIANCE_FLOOR, Cells, Interval, delta_interval, effect, squares, t_975
+from harness.stats.effects import ANY_SCORE, HIGHEST, LOWEST, Contrast, Table
+from harness.stats.intervals import VARIANCE_FLOOR, Interval, squares, t_975
 
-LOWEST, HIGHEST = 1, 5
 LONG_RULE, WIDENING = 10, 1.1
 _ROUNDING = 1e-9
 
@@ -24,44 +24,47 @@ class Rule(NamedTuple):
     require_effect: bool
 
 
-def stop_reason(treatment: Cells, baseline: Cells | None, rounds: int, rule: Rule) -> str | None:
-    """Why to stop after `rounds` trials of every task in each condition, or None to run another round."""
+def stop_reason(scores: Contrast, rounds: int, rule: Rule) -> str | None:
+    """Why to stop after `rounds` trials of every task in each condition, or None to run another round.
+
+    `scores` has the treatment's table, and the baseline's if there is one.
+    """
     if rounds >= rule.max_trials:
         return "max-trials" if rule.max_trials > rule.trials else "trials"
-    fewest = min(map(len, [*treatment, *(baseline or ())]), default=0)
+    fewest = min((len(cell) - cell.count(None) for table in scores.tables for cell in table), default=0)
     if fewest == 0:  # Extra rounds are for close calls, not for a task that never yields a score.
         return "trials" if rounds >= rule.trials else None
-    if fewest >= min(2, rule.trials) and _settled(treatment, baseline, rounds, rule):
+    if fewest >= min(2, rule.trials) and _settled(scores, rounds, rule):
         return "settled"
     return None
 
 
-def reported_interval(treatment: Cells, baseline: Cells, rule: Rule | None) -> Interval | None:
-    """The interval that a row shows; `rule` is None for a run of fixed length."""
-    interval = delta_interval(treatment, baseline)
-    if interval is None:
-        return None
-    extra = (interval[1] - interval[0]) / 2 * (_widening(rule) - 1)
-    return interval[0] - extra, interval[1] + extra
+def widening(rule: Rule | None) -> float:
+    """The factor by which an interval widens. A long rule has more chances to stop on a lucky streak."""
+    return WIDENING if rule and rule.max_trials > LONG_RULE else 1.0
 
 
-def _settled(treatment: Cells, baseline: Cells | None, rounds: int, rule: Rule) -> bool:
-    cells = [*treatment, *(baseline or ())]
+def _settled(scores: Contrast, rounds: int, rule: Rule) -> bool:
+    treatment, *baseline = scores.tables
+    cells = [cell for table in scores.cells for cell in table]
     # One imagined stray score keeps a few equal ones from looking certain. Where scores are all or nothing,
     # as checks make them, it strays across the whole scale.
-    all_or_nothing = set().union(*cells) <= {LOWEST, HIGHEST}
-    stray = squares((LOWEST, HIGHEST)) if all_or_nothing else 1
+    all_or_nothing = all({None, *ANY_SCORE}.issuperset(cell) for table in scores.tables for cell in table)
+    stray = squares(ANY_SCORE) if all_or_nothing else 1
     variance = (sum(map(squares, cells)) + stray) / (sum(map(len, cells)) - len(cells) + 1)
     last = rule.max_trials
     count = len(treatment) * last
-    drift = sqrt(variance * (last - rounds) / (count * rounds))  # how far the final mean may yet move
+    draws = (
+        count * len(treatment) / sum(weight**2 for weight in scores.weights)
+    )  # fewer, if trials are shared
+    drift = sqrt(variance * (last - rounds) / (draws * rounds))  # how far the final mean may yet move
     margin = _certainty(rounds, last) * drift
     low, high = _mean_bounds(treatment, rounds)
     passes, fails = _sides(low, high, rule.threshold, margin, count)
     if not baseline:
         return passes or fails
 
-    base_low, base_high = _mean_bounds(baseline, rounds)
+    base_low, base_high = _mean_bounds(baseline[0], rounds)
     low, high, margin = low - base_high, high - base_low, margin * sqrt(2)
     gains, falls_short = _sides(low, high, rule.delta_threshold, margin, count)
     passes, fails = passes and gains, fails or falls_short
@@ -69,8 +72,8 @@ def _settled(treatment: Cells, baseline: Cells | None, rounds: int, rule: Rule) 
         return False
 
     # The final interval's half-width, for each unit of standard deviation.
-    final = _widening(rule) * t_975(len(cells) * (last - 1)) * sqrt(2 / count)
-    claim = effect(reported_interval(treatment, baseline, rule))
+    final = scores.widening * t_975(len(cells) * (last - 1)) * sqrt(2 / draws)
+    claim = scores.effect
     # Stopping favours extreme deltas, so an effect is claimed early only if it too looks likely to last.
     if claim != "inconclusive" and max(low, -high) - margin <= final * sqrt(max(variance, VARIANCE_FLOOR)):
         return False
@@ -91,13 +94,8 @@ def _sides(low: float, high: float, gate: float, margin: float, count: int) -> t
     return low > max(border + margin, gate + _ROUNDING), high < min(border - margin, gate - _ROUNDING)
 
 
-def _mean_bounds(cells: Cells, rounds: int) -> Interval:
+def _mean_bounds(table: Table, rounds: int) -> Interval:
     """The mean so far if every unscored trial had the lowest score, and if it had the highest."""
-    count, total = len(cells) * rounds, sum(map(sum, cells))
-    missing = count - sum(map(len, cells))
-    return (total + missing * LOWEST) / count, (total + missing * HIGHEST) / count
-
-
-def _widening(rule: Rule | None) -> float:
-    """The factor by which an interval widens. A long rule has more chances to stop on a lucky streak."""
-    return WIDENING if rule and rule.max_trials > LONG_RULE else 1.0
+    count, given = len(table) * rounds, [score for cell in table for score in cell if score]
+    missing = count - len(given)
+    return (sum(given) + missing * LOWEST) / count, (sum(given) + missing * HIGHEST) / count

@@ -1,18 +1,26 @@
-"""Measure the intervals and the stopping rule on simulated scores, for the table in docs/statistics.md.
+"""Measure the intervals and the stopping rule on simulated scores, for the tables in docs/statistics.md.
 
 python tests/benchmarks/simulate.py [--runs N] [--seed N] [--only GROUP]
+
+The group other-tasks reads SkillsBench's deltas from the folder that EVAL_HARNESS_SHARED names.
 """
 
 import argparse
+import os
 import random
+from bisect import bisect
 from collections import Counter
 from dataclasses import dataclass
-from functools import cache
-from itertools import pairwise, product
+from functools import cache, partial
+from itertools import accumulate, pairwise, product
+from pathlib import Path
 from statistics import NormalDist, fmean
 
+from harness.scoring.effects import Finding, Outcome
+from harness.stats.effects import Contrast
 from harness.stats.intervals import effect
-from harness.stats.stopping import Rule, reported_interval, stop_reason
+from harness.stats.stopping import Rule, stop_reason, widening
+from harness.suite.model import Task
 
 SCORES = (1, 2, 3, 4, 5)
 
@@ -107,11 +115,12 @@ GROUPS = {
 }
 
 
-def passes(treatment, baseline, interval, plan):
+def passes(scores, plan):
+    treatment, baseline = scores.tables
     count, total = sum(map(len, treatment)), sum(map(sum, treatment))
     gain = total - sum(map(sum, baseline))
     gates = total >= plan.threshold * count and gain >= plan.delta_threshold * count
-    return gates and (not plan.require_effect or effect(interval) == "helps")
+    return gates and (not plan.require_effect or scores.effect == "helps")
 
 
 def one_run(scenario, plans, rng):
@@ -123,18 +132,16 @@ def one_run(scenario, plans, rng):
     ]
 
     @cache
-    def first(rounds):
-        return [[cell[:rounds] for cell in cells] for cells in drawn]
+    def first(rounds, wider):
+        return Contrast([[cell[:rounds] for cell in cells] for cells in drawn], widening=wider)
 
     for mode, plan in plans.items():
         last = rounds = mode.max_trials
+        wider = widening(plan if mode.adaptive else None)
         if mode.adaptive:
-            rounds = next(r for r in range(1, last + 1) if stop_reason(*first(r), r, plan))
-        interval = reported_interval(*first(rounds), plan if mode.adaptive else None)
-        differs = False
-        if rounds < last:
-            final = reported_interval(*first(last), plan) if plan.require_effect else None
-            differs = passes(*first(rounds), interval, plan) != passes(*first(last), final, plan)
+            rounds = next(r for r in range(1, last + 1) if stop_reason(first(r, wider), r, plan))
+        interval = first(rounds, wider).interval
+        differs = rounds < last and passes(first(rounds, wider), plan) != passes(first(last, wider), plan)
         yield mode, rounds, interval, differs
 
 
@@ -173,22 +180,141 @@ def simulate(scenarios, modes, runs, seed):
     }
 
 
+def useless(task_counts):
+    """Skills that do nothing: the grid's means and deviations, and the skewed shapes."""
+    shapes = {one.name.rpartition(",")[0]: one.treatment[0] for one in GROUPS["skewed"] if one.delta == 0}
+    return bells([(4.4, 4.4), (3.0, 3.0)], task_counts) + [
+        Scenario(f"{name}, {tasks} tasks", (shape,) * tasks, (shape,) * tasks)
+        for (name, shape), tasks in product(shapes.items(), task_counts)
+    ]
+
+
+def finding(conditions, tasks, rounds, rule=None):
+    drawn = [[one for one in outcomes if one.key[-1] < rounds] for outcomes in conditions]
+    return Finding([Task("")] * tasks, drawn, {}, widening=widening(rule))
+
+
+def shared_draws(scenario, trials, rng):
+    """Every task scores the same trials. One score in five is its task's own; the rest follow the trial."""
+    for arm, tasks in enumerate((scenario.treatment, scenario.baseline)):
+        outcomes, strays = [], rng.choice((0, 0.2))
+        for trial in range(trials):
+            luck = rng.random()
+            for task, chances in enumerate(tasks):
+                own = rng.random() if rng.random() < strays else luck
+                outcomes.append(Outcome(task, 1 + bisect(list(accumulate(chances[:-1])), own), (arm, trial)))
+        yield outcomes
+
+
+def missing_draws(scenario, trials, rng, share, lose_best):
+    """The treatment lacks this share of its scores: its best, or its worst."""
+    for arm, tasks in enumerate((scenario.treatment, scenario.baseline)):
+        outcomes = [
+            Outcome(task, score, (arm, task, trial))
+            for task, chances in enumerate(tasks)
+            for trial, score in enumerate(rng.choices(SCORES, chances, k=trials))
+        ]
+        ranked = sorted(rng.sample(outcomes, len(outcomes)), key=lambda one: one.score, reverse=lose_best)
+        lost = set(ranked[: 0 if arm else max(1, int(share * len(ranked)))])
+        yield [one._replace(score=None) if one in lost else one for one in outcomes]
+
+
+def false_effects(scenario, draw, mode, runs, seed):
+    """How often a useless skill is said to have an effect."""
+    rng, tasks, claims = random.Random(f"{seed} {scenario.name}"), len(scenario.treatment), 0
+    rule = Rule(mode.trials, mode.max_trials, 4, 0.5, mode.require_effect) if mode.adaptive else None
+    for _ in range(runs):
+        conditions = list(draw(scenario, mode.max_trials, rng))
+        for rounds in range(2 if rule else mode.max_trials, mode.max_trials + 1):
+            found = finding(conditions, tasks, rounds, rule)
+            if rule and stop_reason(found.contrast, rounds, rule):
+                break
+        claims += found.effect != "inconclusive"
+    return claims / runs
+
+
+FIXED = [Mode(n, n, adaptive=False) for n in (3, 5, 10)]
+
+
+def with_shared_trials(mode, runs, seed):
+    return [false_effects(one, shared_draws, mode, runs, seed) for one in useless((2, 3, 4, 5, 6))]
+
+
+def with_missing_scores(mode, runs, seed):
+    return [
+        false_effects(one, partial(missing_draws, share=share, lose_best=best), mode, runs, seed)
+        for one, share, best in product(useless((1, 3, 6)), (0.1, 0.25, 0.5), (True, False))
+    ]
+
+
+def skillsbench_deltas(folder):
+    """Each task's delta, from the table of deltas and counts in the folder's statistics.md."""
+    lines = (
+        Path(folder, "statistics.md").read_text(encoding="utf-8").replace("\N{MINUS SIGN}", "-").splitlines()
+    )
+    at = next(number for number, line in enumerate(lines) if line.startswith("| Delta |"))
+    deltas, counts = (line.split("|")[2:-1] for line in (lines[at], lines[at + 2]))
+    return [float(delta) for delta, count in zip(deltas, counts, strict=True) for _ in range(int(count))]
+
+
+def general_coverage(deltas, tasks, runs, seed, noisy):
+    """How often `general_interval`, from one trial of each of some tasks, holds the delta of all tasks.
+
+    A trial gives its task's delta exactly or, if `noisy`, passes or fails so as to give it on average.
+    """
+    rng, truth, held = random.Random(f"{seed} {tasks}"), fmean(deltas), 0
+    for _ in range(runs):
+        drawn = rng.choices(deltas, k=tasks)
+        means = [[1 + max(0, delta * sign) for delta in drawn] for sign in (1, -1)]
+        if noisy:
+            means = [[5 if rng.random() < (mean - 1) / 4 else 1 for mean in arm] for arm in means]
+        conditions = [[Outcome(task, score) for task, score in enumerate(arm)] for arm in means]
+        low, high = Finding([Task("")] * tasks, conditions, {}).fields()["general_interval"]
+        held += low <= truth <= high
+    return held / runs
+
+
+def print_false_effects(group, runs, seed):
+    measure_with = {"shared": with_shared_trials, "missing": with_missing_scores}[group]
+    print("\n| Scenarios | Trials | False effect, mean / worst |\n|---|---|---|")
+    for mode in [*FIXED, Mode(10, 10)]:
+        rates = measure_with(mode, runs, seed)
+        print(f"| {group} | {mode} | {fmean(rates):.1%} / {max(rates):.1%} |", flush=True)
+
+
+def print_general_coverage(runs, seed):
+    deltas, counts = skillsbench_deltas(os.environ["EVAL_HARNESS_SHARED"]), range(3, 21)
+    print("\n| Tasks |", " | ".join(map(str, counts)), "|\n" + "|---" * (len(counts) + 1) + "|")
+    for title, noisy in (("Exact deltas", False), ("Pass or fail", True)):
+        rates = (general_coverage(deltas, tasks, runs, seed, noisy) for tasks in counts)
+        print(f"| {title} |", " | ".join(f"{rate:.1%}" for rate in rates), "|", flush=True)
+
+
+def print_stopping(groups, runs, seed):
+    print("| Scenarios | Trials | Calls saved | Verdict differs | Coverage, mean / worst | False effect |")
+    print("|---|---|---|---|---|---|")
+    for group in groups:
+        modes, draws = MODES if group == "grid" else FEW_MODES, runs
+        if group == "no-effect":  # Fixed runs sit close to 5%, so it takes more draws to see on which side.
+            modes, draws = FIXED, runs * 10
+        for mode, found in simulate(GROUPS[group], modes, draws, seed).items():
+            stopping = f"{found['saved']:.1%} | {found['differs']:.1%}" if mode.adaptive else "– | –"
+            coverage = f"{found['coverage']:.1%} / {found['worst_coverage']:.1%}"
+            print(f"| {group} | {mode} | {stopping} | {coverage} | {found['false_effect']:.1%} |", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000, help="runs of each scenario")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", choices=GROUPS)
+    parser.add_argument("--only", choices=[*GROUPS, "shared", "missing", "other-tasks"])
     options = parser.parse_args()
-    print("| Scenarios | Trials | Calls saved | Verdict differs | Coverage, mean / worst | False effect |")
-    print("|---|---|---|---|---|---|")
-    for group in [options.only] if options.only else GROUPS:
-        modes, runs = MODES if group == "grid" else FEW_MODES, options.runs
-        if group == "no-effect":  # Fixed runs sit close to 5%, so it takes more draws to see on which side.
-            modes, runs = [mode for mode in MODES if not mode.adaptive], runs * 10
-        for mode, found in simulate(GROUPS[group], modes, runs, options.seed).items():
-            stopping = f"{found['saved']:.1%} | {found['differs']:.1%}" if mode.adaptive else "– | –"
-            coverage = f"{found['coverage']:.1%} / {found['worst_coverage']:.1%}"
-            print(f"| {group} | {mode} | {stopping} | {coverage} | {found['false_effect']:.1%} |", flush=True)
+    if options.only == "other-tasks":
+        print_general_coverage(options.runs * 10, options.seed)
+    elif options.only in ("shared", "missing"):
+        print_false_effects(options.only, options.runs, options.seed)
+    else:
+        print_stopping([options.only] if options.only else GROUPS, options.runs, options.seed)
 
 
 if __name__ == "__main__":

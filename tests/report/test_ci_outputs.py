@@ -70,7 +70,7 @@ def test_any_words_stay_words(words):
     assert {child.type for token in tokens for child in token.children or ()} == {"text"}
     cells = [tokens[n + 1] for n, token in enumerate(tokens) if token.type == "td_open"]
     shown = ["".join(child.content for child in cell.children) for cell in cells]
-    assert shown[0] == shown[7] == shown[9] == " ".join(words.split()).replace("\0", "\ufffd")
+    assert shown[0] == shown[8] == shown[10] == " ".join(words.split()).replace("\0", "\ufffd")
 
 
 def test_the_summary_fits_a_job_summary():

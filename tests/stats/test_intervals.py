@@ -3,16 +3,12 @@ import sys
 
 import pytest
 
-from harness.stats.intervals import (
-    change_interval,
-    delta_change_interval,
-    delta_interval,
-    effect,
-    no_interval_reason,
-    rate_change_interval,
-    trials_to_settle,
-    wilson,
-)
+from harness.stats.effects import Contrast
+from harness.stats.intervals import effect, no_interval_reason, rate_change_interval, trials_to_settle, wilson
+
+
+def delta_interval(treatment, baseline):
+    return Contrast([treatment, baseline]).interval
 
 
 def test_equal_scores_still_give_an_interval_with_width():
@@ -29,7 +25,6 @@ def test_equal_scores_still_give_an_interval_with_width():
         ([[5]] * 20, [[1]] * 20, "at least 2 scored trials"),
         ([[5, 5], [5]], [[1, 1], [1, 1]], "at least 2 scored trials"),
         ([[5, 5], []], [[1, 1], [1, 1]], "only one condition"),
-        ([[5, 5]], [[1, 1], [1, 1]], "same tasks"),
     ],
 )
 def test_no_interval_has_a_reason(treatment, baseline, reason):
@@ -56,23 +51,21 @@ def test_effect(interval, word):
 
 def test_trials_to_settle():
     # Variances 7/3 and 1, delta 5/3: the half-width is 1.70 at 6 trials and 1.53 at 7.
-    assert trials_to_settle([[5, 4, 2]], [[1, 3, 2]]) == 7
-    assert trials_to_settle([[1, 3, 2]], [[5, 4, 2]]) == 7
-    assert trials_to_settle([[5]] * 4, [[2]] * 4) == 2
+    assert trials_to_settle([[5, 4, 2]], [[1, 3, 2]], [1]) == 7
+    assert trials_to_settle([[1, 3, 2]], [[5, 4, 2]], [1]) == 7
+    assert trials_to_settle([[5]] * 4, [[2]] * 4, [1] * 4) == 2
 
 
 @pytest.mark.parametrize("baseline", [[[1, 5] * 10], [[1, 5] * 9 + [1, 4]], [[]]])
 def test_no_reasonable_number_of_trials_settles_a_tiny_delta(baseline):
-    assert trials_to_settle([[1, 5] * 10], baseline) is None
+    assert trials_to_settle([[1, 5] * 10], baseline, [1]) is None
 
 
-def test_changes_are_after_less_before():
-    good, poor = [[5, 5, 5]] * 2, [[2, 2, 2]] * 2
-    assert sum(change_interval(good, poor)) / 2 == pytest.approx(-3)
+def test_a_change_in_a_delta_has_the_noise_of_four_conditions():
+    good, poor, signs = [[5, 5, 5]] * 2, [[2, 2, 2]] * 2, (1, -1, -1, 1)
     reach = 2.1199052992 * (8 * 0.25 / 3) ** 0.5 / 2
-    assert delta_change_interval(good, poor, poor, good) == pytest.approx((-6 - reach, -6 + reach))
-    assert change_interval(good, [[2], [2]]) is None
-    assert delta_change_interval(good, poor, good, []) is None
+    assert Contrast([poor, good, good, poor], signs=signs).interval == pytest.approx((-6 - reach, -6 + reach))
+    assert Contrast([poor, good, good, [[], []]], signs=signs).interval is None
 
 
 def test_rates_at_their_edges():

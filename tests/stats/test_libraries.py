@@ -6,6 +6,7 @@ from statistics import variance
 import pytest
 
 from harness.stats import agreement, intervals
+from harness.stats.effects import Contrast
 from harness.stats.intervals import t_975
 
 
@@ -37,7 +38,7 @@ def test_one_task_above_the_floor_is_welchs_interval():
         a, b = ([1, 5, *rng.choices(range(1, 6), k=rng.randint(0, 9))] for _ in range(2))
         assert min(variance(a), variance(b)) > intervals.VARIANCE_FLOOR
         expected = ttest_ind(a, b, equal_var=False).confidence_interval()
-        assert intervals.delta_interval([a], [b]) == close(tuple(expected))
+        assert Contrast([[a], [b]]).interval == close(tuple(expected))
 
 
 def test_rates():

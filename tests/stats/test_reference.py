@@ -3,7 +3,8 @@
 import pytest
 
 from harness.stats import agreement
-from harness.stats.intervals import delta_interval, t_975, wilson
+from harness.stats.effects import Contrast
+from harness.stats.intervals import t_975, wilson
 
 
 def cohen(confusion):
@@ -43,7 +44,7 @@ def test_published_values(reference, statistic):
 
 def test_delta_intervals(reference):
     for case in reference["computed_not_published"]["stratified_welch_variance_floor_quarter"]:
-        assert delta_interval(case["with_skill"], case["baseline"]) == pytest.approx(
+        assert Contrast([case["with_skill"], case["baseline"]]).interval == pytest.approx(
             case["interval"], abs=1e-9
         )
 

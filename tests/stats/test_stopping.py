@@ -3,22 +3,23 @@ from fractions import Fraction
 
 import pytest
 
-from harness.stats.intervals import delta_interval, effect
-from harness.stats.stopping import Rule, reported_interval, stop_reason
+from harness.stats.effects import Contrast
+from harness.stats.stopping import Rule, stop_reason, widening
 
 
 def plan(trials, max_trials=0, threshold=4, delta_threshold=0.5, require_effect=False):
     return Rule(trials, max(trials, max_trials), threshold, delta_threshold, require_effect)
 
 
-def first(cells, rounds):
-    return cells and [[score for score in cell[:rounds] if score] for cell in cells]
+def first(treatment, baseline, rounds, plan, shared=()):
+    tables = [[cell[:rounds] for cell in table] for table in (treatment, baseline) if table]
+    return Contrast(tables, shared, widening=widening(plan))
 
 
-def run(treatment, baseline, plan):
+def run(treatment, baseline, plan, shared=()):
     """The round and the reason at which a run stops. None is an unscored trial."""
     for rounds in range(1, plan.max_trials + 1):
-        if reason := stop_reason(first(treatment, rounds), first(baseline, rounds), rounds, plan):
+        if reason := stop_reason(first(treatment, baseline, rounds, plan, shared), rounds, plan):
             return rounds, reason
     raise AssertionError("it went past max_trials")
 
@@ -31,7 +32,7 @@ def test_a_clear_skill_helps_after_half_the_trials_at_most(tasks, without, chose
     rounds, reason = run(treatment, baseline, chosen)
     assert reason == "settled"
     assert 2 <= rounds <= 5
-    assert effect(reported_interval(first(treatment, rounds), first(baseline, rounds), chosen)) == "helps"
+    assert first(treatment, baseline, rounds, chosen).effect == "helps"
 
 
 def test_a_clear_verdict_needs_no_baseline():
@@ -74,11 +75,17 @@ def test_a_task_that_never_scores_buys_no_extra_rounds():
 
 def test_only_long_plans_widen_the_interval():
     cells = [[5, 4, 5]], [[2, 3, 2]]
-    low, high = delta_interval(*cells)
-    assert reported_interval(*cells, None) == reported_interval(*cells, plan(3, 10)) == (low, high)
+    low, high = first(*cells, 3, None).interval
+    assert first(*cells, 3, plan(3, 10)).interval == (low, high)
     extra = (high - low) * 0.05
-    assert reported_interval(*cells, plan(3, 11)) == pytest.approx((low - extra, high + extra))
-    assert reported_interval([[5]], [[2]], plan(1, 20)) is None
+    assert first(*cells, 3, plan(3, 11)).interval == pytest.approx((low - extra, high + extra))
+    assert first(*cells, 1, plan(1, 20)).interval is None
+
+
+def test_tasks_that_share_their_trials_stop_no_sooner_than_one_of_them():
+    good, poor = [[5, 4] * 5], [[3, 3] * 5]
+    alone, _ = run(good, poor, plan(10))
+    assert run(good * 6, poor * 6, plan(10))[0] < alone == run(good * 6, poor * 6, plan(10), [range(6)])[0]
 
 
 def test_a_settled_verdict_stands_whatever_the_missing_scores_were():

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from harness.analysis.explanation import reasoning_of
 from harness.errors import HarnessError, InputError
 from harness.files import is_inside
 from harness.runs.details import RecordedTrial
@@ -52,6 +53,10 @@ def contents(entry: RecordedTrial, run: RunFiles, store: Path, room: int) -> Fie
             if shown["answer"] is None:
                 shown["notes"].append(f"No answer: {str(why).rstrip('.')}.")
     _fit(shown, room)
+    shown["reasoning"] = {
+        judge: cut_middle(reasoning_of(judgment, store), room // 4 // len(entry.judgments))
+        for judge, judgment in entry.judgments.items()
+    }
     return shown
 
 

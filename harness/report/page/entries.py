@@ -47,6 +47,8 @@ class PageEntry:
         self.definition = details.definition if details else None
         self.facts = list(_facts(row, self.definition))
         self.doubts = [*row.warnings, *(note.words for note in notes_on(row) if note.title == DOUBT)]
+        if text.shows_no_effect(row):
+            self.doubts.insert(0, "It passes its gates, but no effect of the skill is shown.")
         self.costs = {name: cost for name, cost in row.cost.items() if cost.trials}
         trials = [
             trial if trial.condition else trial.updated(condition=treatment or "with-skill")
@@ -102,7 +104,7 @@ def _task_data(task: RecordedTask) -> Fields:
 def _trial_data(row: Row, trial: RecordedTrial) -> Fields:
     is_zero = row.is_legacy and not trial.has_data
     return {
-        **trial.model_dump(include={"task", "condition", "checks", "loaded"}),
+        **trial.model_dump(include={"task", "condition", "checks", "loaded", "unseen"}),
         **_cell(trial)._asdict(),
         "cause": "recorded as 0, usually after a timeout" if is_zero else trial.cause or "",
         "time": trial.seconds and text.duration(trial.seconds),

@@ -15,7 +15,7 @@ import jinja2
 from harness import __version__
 from harness.errors import UsageError
 from harness.report import text
-from harness.report.notes import caveats
+from harness.report.notes import caveats, models
 from harness.report.page import plots
 from harness.report.page.contents import contents, room_for_each
 from harness.report.page.entries import RESULTS, PageEntry, clipped
@@ -82,6 +82,7 @@ def render(run: RunFolder, results: Path) -> tuple[str, list[str]]:
         meta=Meta.read(run.document("summary.json") | run.meta.to_json()),
         conclusion=conclusion(rows),
         effects=Counter(row.effect for row in rows if row.status != "ERROR" and row.delta is not None),
+        models=models(rows),
         notes=notes,
         entries=entries,
         axis=plots.delta_axis(rows),

@@ -58,7 +58,7 @@ function checkItem({ check, outcome, detail }) {
   return marked(word, tone, el("code", "", check), detail && note(detail));
 }
 
-function judgeItem(judgment, task) {
+function judgeItem(judgment, task, reasoning) {
   const marks = judgment.expectations.map(({ met, evidence }, index) => {
     const [word, tone] = met === null ? ["no mark", "error"] : met ? ["met", "pass"] : ["unmet", "fail"];
     return marked(word, tone, task.expectations[index], evidence && note(evidence));
@@ -67,7 +67,8 @@ function judgeItem(judgment, task) {
     el("b", "", judgment.judge),
     !judgment.counts && el("span", "quiet", " (not counted)"),
     " ",
-    judgment.reason || el("span", "quiet", "gave no reason"),
+    judgment.reason || reasoning || el("span", "quiet", "gave no reason"),
+    judgment.reason && reasoning && fold("Its reasoning", el("pre", "", reasoning)),
     marks.length && el("ul", "marks", marks),
   ];
   return el("li", "", el("span", `cell s${judgment.score}`, `${judgment.score}`), el("div", "", words));
@@ -78,7 +79,7 @@ function pane(condition, trial, task) {
   const loaded = trial.loaded.length && `loaded ${trial.loaded.join(", ")}`;
   const about = [trial.says, trial.time, loaded].filter(Boolean).join(" · ");
   const judges = [
-    ...trial.judgments.map((judgment) => judgeItem(judgment, task)),
+    ...trial.judgments.map((judgment) => judgeItem(judgment, task, trial.reasoning[judgment.judge])),
     ...trial.silent.map(([judge, cause]) => marked("no data", "error", el("b", "", judge), " ", cause)),
   ];
   const repeatsCheck = trial.checks.some((check) => check.outcome === "failed");
@@ -88,6 +89,7 @@ function pane(condition, trial, task) {
     "pane",
     el("h4", "", el("span", `cell ${trial.tone}`, trial.mark), condition, el("span", "quiet", about)),
     trial.cause && !repeatsCheck && el("p", trial.tone === "nodata" ? "cause" : "doubt", trial.cause),
+    trial.unseen.length && el("p", "doubt", `No judge could see ${trial.unseen.join(", ")}`),
     trial.answer ? el("pre", "answer", trial.answer) : trial.answer === "" && note("The answer is empty."),
     trial.notes.map(note),
     trial.checks.length && [el("h5", "", "Checks"), el("ul", "marks", trial.checks.map(checkItem))],
