@@ -20,13 +20,14 @@ from harness.execution.process import Finished
 from harness.files import encode
 from harness.hashing import digest, digest_bytes
 from harness.suite.named_files import named_files, portable
+from harness.trace.skill_loads import names_skill
 from harness.trace.tree import TraceError
 
 _ESCAPES = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[0-9=>@-Z\\^_])"
 )
 _PLACEHOLDER = re.compile(r"\{(root|model)\}")
-_QUESTION_TIMEOUT = 60
+QUESTION_TIMEOUT = 60
 
 
 def plain_text(output: bytes) -> str:
@@ -104,12 +105,18 @@ class ProgramAdapter(Adapter):
             events = self.read(request, launch, Finished(0, output, b"", "stopped")).events
         except TraceError:
             return False
-        return any(event["type"] == "skill_load" and event["skill"] in request.stop_on for event in events)
+        return any(e["type"] == "skill_load" and names_skill(request.stop_on, e["skill"]) for e in events)
 
     def environment(self, launch: Launch) -> dict[str, str]:
         """The whole environment of one call."""
-        merged = {**self._inherited, **launch.env}
-        return {name: value for name, value in merged.items() if value is not None}
+        kept = {
+            name: x for name, x in self._inherited.items() if name in self.config.env or self.inherits(name)
+        }
+        return {name: value for name, value in {**kept, **launch.env}.items() if value is not None}
+
+    def inherits(self, name: str) -> bool:
+        """Whether a call is given this variable of our environment."""
+        return True
 
     @cached_property
     def _inherited(self) -> dict[str, str]:
@@ -204,7 +211,7 @@ class ProgramAdapter(Adapter):
             if self.home_variable:
                 folder = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
                 env[self.home_variable] = stack.enter_context(folder)
-            return process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=_QUESTION_TIMEOUT)
+            return process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=QUESTION_TIMEOUT)
 
     def identity(self) -> dict[str, Any]:
         config, root = self.config, self.config.root
@@ -213,11 +220,13 @@ class ProgramAdapter(Adapter):
             command = []  # where a known tool is installed says nothing; its version does
         variables = {name: self.variable(name) for name in self.model_variables if self.variable(name)}
         variables |= {name: portable(root, value) for name, value in config.env.items()}
+        keyed = {name: portable(root, self.variable(name) or "") for name in config.key_env}
         parts = {
             "type": config.type,
             "command": digest(command) if command else None,
             "args": digest([portable(root, word) for word in config.args]) if config.args else None,
             "env": digest(variables) if variables else None,
+            "key_env": digest(keyed) if any(keyed.values()) else None,
             "user": digest(choices) if (choices := self.user_choices()) else None,
             "settings": digest(own) if (own := config.own_settings()) else None,
             "output": config.output,

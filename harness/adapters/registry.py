@@ -14,8 +14,8 @@ class AdapterError(UsageError):
 
 
 def create(config: AdapterConfig, model: str | None = None) -> Adapter:
-    """The adapter with these settings, and with `model` if they name none. Raises AdapterError."""
-    config = config.named(config.name, config.root, model=config.model or model)
+    """The adapter with these settings, and with `model` in place of theirs if it is given. Raises AdapterError."""
+    config = config.named(config.name, config.root, model=model or config.model)
     if not isinstance(config, ThirdPartyConfig):
         built_in: type[Adapter] = resolve_name(OWN_TYPES[config.type])
         return built_in(config)

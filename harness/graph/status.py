@@ -7,10 +7,12 @@ from harness.graph.identity import HASH_NAMES, Drift, drift, identity_fields, in
 from harness.graph.nodes.judgment import JudgmentNode
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Plan, Rounds, Slot, missing, nodes_of
+from harness.graph.upgrades import with_todays_names
 from harness.store.failures import find_failures
 from harness.store.last_verdict import LastVerdict, find_last_verdict
 
 _NOT_MADE = "it has not been made yet"
+_CAUSES_NAMED = 2
 
 
 class PlanStatus(NamedTuple):
@@ -32,6 +34,7 @@ def status_of(rounds: Rounds, plan: Plan, *, retry_errors: bool = False) -> Plan
     calls = [node for node in lacking if waiting.keys().isdisjoint((node, *node.needs))]
     stored = len(nodes_of(slots)) - len(lacking)
     reasons = [f"{len(waiting)} trial(s) not counted: {next(iter(waiting.values()))}"] if waiting else []
+    reasons += _passed_over(lacking)
     error = last.reason if last else None
 
     if blocked := list(dict.fromkeys(slot.blocked for slot in slots if slot.blocked)):
@@ -50,6 +53,16 @@ def status_of(rounds: Rounds, plan: Plan, *, retry_errors: bool = False) -> Plan
     elif error and not waiting:
         reasons.append(f"last time: {error}")
     return PlanStatus(["INCOMPLETE" if last or _has_begun(plan, slots) else "NEW"], reasons, calls, stored)
+
+
+def _passed_over(lacking: Sequence[Node]) -> list[str]:
+    """For each kind of work, how many stored records do not count, and the first reasons."""
+    lines = []
+    for kind in dict.fromkeys(node.kind for node in lacking):
+        if causes := [node.passed_over for node in lacking if node.kind == kind and node.passed_over]:
+            named = "; ".join(list(dict.fromkeys(causes))[:_CAUSES_NAMED])
+            lines.append(f"{len(causes)} stored {kind}(s) not counted: {named}")
+    return lines
 
 
 def _excused(plan: Plan, last: LastVerdict | None) -> dict[Node, str]:
@@ -83,7 +96,11 @@ def _last_failure(node: Node) -> str | None:
 
 def _drifts(plan: Plan, last: LastVerdict | None) -> list[Drift]:
     project = plan.project
-    return drift(last.inputs, inputs_of(project, plan), project.settings.tool_version) if last else []
+    if not last:
+        return []
+    return drift(
+        with_todays_names(plan, last.inputs), inputs_of(project, plan), project.settings.tool_version
+    )
 
 
 def why_missing(plan: Plan, node: Node | None = None) -> str:
@@ -96,6 +113,8 @@ def why_missing(plan: Plan, node: Node | None = None) -> str:
     for group, name in HASH_NAMES.items():
         if parts := [str(change) for change in drifts if change.group == group]:
             reasons.append(f"{name} changed, to {now[name]}: {', '.join(parts)}")
+    if node and not node.is_stored() and node.passed_over:
+        reasons.append(f"the stored one does not count: {node.passed_over}")
     if node and (failure := _last_failure(node)):
         reasons.append(f"the last attempt failed: {failure}")
     return "; ".join(reasons) or _NOT_MADE

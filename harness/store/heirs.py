@@ -25,8 +25,11 @@ class HeirHead(Head):
 
 
 def heir_key(former: str, model: str | None) -> str:
-    """The key of the heirs of the tool digest `former`. Calls that name no model have heirs of their own."""
-    return digest(["heir", former, bool(model)])
+    """The key of the heirs of the tool digest `former`, for the calls that ask for `model`.
+
+    Those that name no model have heirs of their own, as have those of each provider in `provider/model`.
+    """
+    return digest(["heir", former, model and "/" in model and model.partition("/")[0]])
 
 
 def find_heirs(store: Store, key: str) -> list[Record[HeirHead]]:

@@ -9,7 +9,7 @@ retained/DIGEST.json            a stand-in for a trial that is gone; only ever i
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Annotated, Any, ClassVar, TypeVar
 
 from pydantic import AfterValidator, Field, GetPydanticSchema
@@ -92,6 +92,7 @@ class TraceHead(Head):
     redacted: bool = False
     installed: str | None = None  # the digest of what the fixture's `install` produced
     retried: int = 0  # the attempts that failed before this one
+    masks: dict[str, str] | None = None  # each mask in it, with its secret's fingerprint; None if unrecorded
 
     def references(self, store: Store) -> Iterator[str]:
         yield from map(blob_address, self.blobs)
@@ -219,12 +220,15 @@ def save_trial(
     raw: str,
     installed: str | None = None,
     retried: int = 0,
+    masks: Mapping[str, str] | None = None,
 ) -> LiveTrial:
     """File a trial. `raw` is the tool's output, which is kept unless it is just the answer."""
     fields: dict[str, Any] = dict(inputs, ending=ending, seconds=seconds, sees=sorted(sees))
     fields["offered"] = None if offered is None else list(offered)
     fields |= {name: value for name, value in (("installed", installed), ("retried", retried)) if value}
-    if MASK in raw or any(MASK in (change.preview or "") for change in changes):
+    if masks is not None:
+        fields |= {"masks": dict(masks), "redacted": bool(masks)}
+    elif MASK in raw or any(MASK in (change.preview or "") for change in changes):
         fields["redacted"] = True
     head, body = _assemble(TrialHead, fields, observation, changes)
     kept = None if raw.rstrip("\n") == observation.answer else raw

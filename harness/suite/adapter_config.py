@@ -46,6 +46,7 @@ class AdapterConfig(Strict):
     version_command: Words = ()
     args: Words = ()  # added to the command
     env: dict[str, str] = Field(default_factory=dict)
+    key_env: Names = ()  # inherited variables whose values are part of the key
     output: Literal["text", "events"] | None = None
     skills_dir: InsidePath | None = None
     inputs: Names = ()

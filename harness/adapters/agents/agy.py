@@ -5,7 +5,8 @@ import math
 import re
 from pathlib import PurePosixPath
 
-from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
+from harness.adapters import Finished, Launch, Reply, Request
+from harness.adapters.agent_cli import AgentCli
 from harness.adapters.helpers.transcripts import json_lines, reply_from, saved, unseen_mention
 from harness.adapters.helpers.user_state import lend, pick, read_settings, write_settings
 from harness.adapters.program import plain_text
@@ -16,22 +17,26 @@ from harness.trace.transcript import failure
 
 _STATE = ".gemini/antigravity-cli"
 _TOKEN = "antigravity-oauth-token"  # where there is no keyring
-# Set in Antigravity's own terminal, where they would attach the run to the editor's conversation.
-_EDITOR_VARIABLES = ("ANTIGRAVITY_CONVERSATION_ID", "ANTIGRAVITY_LS_ADDRESS", "ANTIGRAVITY_CSRF_TOKEN")
-_ENV = {**dict.fromkeys(_EDITOR_VARIABLES), "AGY_CLI_DISABLE_AUTO_UPDATE": "1"}
+_ENV = {"AGY_CLI_DISABLE_AUTO_UPDATE": "1"}
 _RETRY = re.compile(r"API error \(attempt \d+\).*")
 _GRACE = 60
 
 
-class Agy(ProgramAdapter):
+class Agy(AgentCli):
     program = "agy"
     family = "google"
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
     keeps_login_in_library = True
+    own_variables = ("ANTIGRAVITY_*", "AGY_*")  # some would attach the run to the editor's conversation
+    login_variables = ("ANTIGRAVITY_*KEY", "AGY_*KEY", "AGY_*AUTH*")
+    choice_variables = ("GOOGLE_*_BASE_URL",)
 
     def user_choices(self) -> Record:
         return {} if self.config.model else pick(self._settings(), "model")
+
+    def choices(self) -> Record:
+        return super().choices() | pick(self._settings(), "modelProvider")
 
     def credentials(self) -> list[Record]:
         return [read_settings(self.home() / _STATE / _TOKEN)]

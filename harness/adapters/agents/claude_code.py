@@ -2,45 +2,53 @@
 
 import glob
 import json
+import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.adapters import Finished, Launch, Reply, Request
+from harness.adapters.agent_cli import AgentCli, matches
+from harness.adapters.agents import claude_permissions
 from harness.adapters.agents.claude_components import ClaudeComponents
+from harness.adapters.helpers.obstacles import Obstacle
 from harness.adapters.helpers.transcripts import printed, reply_from, unseen_mention
 from harness.adapters.helpers.user_state import merged, pick, read_settings, write_settings
-from harness.trace.fields import Record, decoded, table, texts
+from harness.files import is_inside
+from harness.store.trials import Trial
+from harness.trace.fields import Record, decoded, table, text, texts
 from harness.trace.formats import claude_stream
+from harness.trace.tree import Event
 
 _COMMON = (
     *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
     *("--setting-sources", "project"),
 )
-_AGENT = (
-    # Echoing the prompt shows a `/skill` load, and lets the raw stream be ingested.
-    *("--input-format", "stream-json", "--replay-user-messages"),
-    # Bypassing permissions altogether is refused to root.
-    *("--permission-mode", "acceptEdits", "--allowedTools", "Bash,Skill,Agent,WebFetch,WebSearch"),
-)
+# Echoing the prompt shows a `/skill` load, and lets the raw stream be ingested.
+_AGENT = ("--input-format", "stream-json", "--replay-user-messages", *claude_permissions.ARGS)
 _JUDGE = ("--safe-mode", "--tools", "", "--system-prompt", "Follow the user's instructions exactly.")
 _ENV: dict[str, str | None] = {
     "DISABLE_AUTOUPDATER": "1",
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_BACKGROUND_TASKS": "1",  # else the answer can come before a sub-agent's
     "CLAUDE_CODE_FORWARD_SUBAGENT_TEXT": "1",
-    # Set when the harness itself is run from Claude Code.
-    "CLAUDECODE": None,
-    "CLAUDE_CODE_SAFE_MODE": None,
-    "CLAUDE_CODE_SIMPLE": None,
 }
 _LOGIN_SETTINGS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
-_LOGIN_VARIABLES = (
-    *("ANTHROPIC_", "AWS_", "GOOGLE_", "VERTEX_", "CLOUD_ML_", "HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY"),
-    *("CLAUDE_CODE_USE_", "CLAUDE_CODE_SKIP_", "CLAUDE_CODE_OAUTH_", "CLAUDE_CODE_CLIENT_", "NODE_EXTRA_CA"),
+_PROVIDER_VARIABLES = (
+    "ANTHROPIC_*",
+    "AWS_*",
+    "GOOGLE_*",
+    "VERTEX_*",
+    "CLOUD_ML_*",
+    "*_PROXY",
+    "NODE_EXTRA_CA*",
 )
+_PROVIDERS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "GATEWAY", "ANTHROPIC_*")
+_ALIASES = ("opus", "sonnet", "haiku", "fable")
+_OPEN_CHOICES = ("default", "best", "opusplan")  # Claude Code decides which model these are
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 
 
-class ClaudeCode(ClaudeComponents):
+class ClaudeCode(ClaudeComponents, AgentCli):
     program = "claude"
     family = "anthropic"
     npm_package = "@anthropic-ai/claude-code"
@@ -55,10 +63,35 @@ class ClaudeCode(ClaudeComponents):
         "CLAUDE_CODE_SUBAGENT_MODEL",
         "CLAUDE_CODE_EFFORT_LEVEL",
     )
+    own_variables = ("CLAUDE*", "SLASH_COMMAND_*", "SYSTEM_REMINDER_*", "MAX_MCP_*", "BASH_MAX_OUTPUT_LENGTH")
+    login_variables = (
+        *(
+            "CLAUDE_CONFIG_DIR",
+            "CLAUDE_SECURESTORAGE_CONFIG_DIR",
+            "CLAUDE_CODE_OAUTH_*",
+            "CLAUDE_CODE_API_KEY_*",
+        ),
+        *("CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_SKIP_*_CREDENTIAL_CHECK", "CLAUDE_CODE_CUSTOM_OAUTH_URL"),
+        *(
+            "CLAUDE_CODE_CLIENT_CERT",
+            "CLAUDE_CODE_CLIENT_KEY*",
+            "CLAUDE_CODE_CERT_STORE",
+            "CLAUDE_CODE_*PROXY*",
+        ),
+        *("CLAUDE_CODE_MAX_RETRIES", "CLAUDE_STREAM_*_TIMEOUT_MS", "CLAUDE_CODE_GIT_BASH_PATH"),
+        *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"),
+    )
+    choice_variables = (
+        *(f"CLAUDE_CODE_USE_{provider}" for provider in _PROVIDERS),
+        *("ANTHROPIC_*_MODEL", "ANTHROPIC*_BASE_URL", "ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_BETAS"),
+        *("CLAUDE_CODE_SUBAGENT_MODEL_FORCE", "CLAUDE_CODE_MAX_*_TOKENS", "CLAUDE_CODE_EXTRA_BODY"),
+        *("MAX_THINKING_TOKENS", "ENABLE_TOOL_SEARCH"),
+    )
+    obstacle_signs = ('"status":"denied"',)
 
     def launch(self, request: Request) -> Launch:
         extra, given = _take_settings(self.options(request), request.workspace)
-        settings = write_settings(request.scratch / "settings.json", self._settings(request.workspace, given))
+        settings = write_settings(request.scratch / "settings.json", self._settings(request, given))
         judge = request.role == "judge"
         args = [
             *_COMMON,
@@ -82,31 +115,85 @@ class ClaudeCode(ClaudeComponents):
         return reply_from(self.name, transcript, finished, unseen_mention(request, transcript))
 
     def user_choices(self) -> Record:
-        return pick(self._login()["env"], *self.model_variables)
+        return pick(self.configured_variables(), *self.model_variables)
+
+    def choices(self) -> Record:
+        return super().choices() | self._model_settings(self.config.model)
+
+    def effective(self, name: str) -> str:
+        return str(self.configured_variables().get(name) or self.variable(name) or "")  # its settings win
+
+    def own_model(self) -> str | None:
+        if self.passes("--settings", "--agent") or self.effective("ANTHROPIC_MODEL"):
+            return None
+        chosen = text(self._own_settings(), "model") or self.effective("ANTHROPIC_DEFAULT_MODEL")
+        if (chosen := chosen.removesuffix("[1m]")) in _ALIASES:
+            return self.effective(f"ANTHROPIC_DEFAULT_{chosen.upper()}_MODEL").removesuffix("[1m]") or chosen
+        return None if chosen in _OPEN_CHOICES else chosen
+
+    def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
+        answered, overrides = trial.head.reported_model, table(self._own_settings(), "modelOverrides")
+        if overrides.get(answered or "", answered) != answered:
+            return f"it was answered by {answered}, which your modelOverrides replace with {overrides[answered or '']}"
+        if self.other_model(answered, model) and not self.other_model(_asked_for(trial) or answered, model):
+            model = answered  # a gateway has a name of its own for the right model
+        return super().fault_in_record(trial, model)
+
+    def obstacle(self, events: Iterable[Event], raw: str) -> Obstacle | None:
+        own_mode = self.passes(*claude_permissions.OWN_MODE_FLAGS)
+        return None if own_mode else claude_permissions.our_denial(events, raw)
 
     def credentials(self) -> list[Record]:
         return [self._login(), read_settings(self._config_dir() / ".credentials.json")]
 
+    def configured_variables(self) -> Record:
+        allowed = (*_PROVIDER_VARIABLES, *self.login_variables, *self.choice_variables, *self.model_variables)
+        variables = table(self._own_settings(), "env").items()
+        return {name: x for name, x in variables if matches(name, allowed) and name not in self.config.env}
+
     def _config_dir(self) -> Path:
         return self.folder("CLAUDE_CONFIG_DIR", ".claude")
 
+    def _own_settings(self) -> Record:
+        return read_settings(self._config_dir() / "settings.json")
+
     def _login(self) -> Record:
         """The part of the user's settings that reaches their provider, which hiding those settings loses."""
-        settings = read_settings(self._config_dir() / "settings.json")
-        env = {
-            name: value
-            for name, value in table(settings, "env").items()
-            if name.upper().startswith(_LOGIN_VARIABLES) and name not in self.config.env
-        }
-        return {**pick(settings, *_LOGIN_SETTINGS), "env": env}
+        return {**pick(self._own_settings(), *_LOGIN_SETTINGS), "env": self.configured_variables()}
 
-    def _settings(self, workspace: Path, given: Record) -> Record:
+    def _model_settings(self, model: str | None) -> Record:
+        """The part of the user's settings that chooses the model, given the one that the project names."""
+        named = model or self.passes(*self.model_flags)
+        return pick(self._own_settings(), "modelOverrides", *([] if named else ["model"]))
+
+    def _settings(self, request: Request, given: Record) -> Record:
+        workspace = request.workspace
         # The search for instructions goes on past the top of a repository.
         above = dict.fromkeys([*workspace.absolute().parents, *workspace.resolve().parents])
         folders = [glob.escape(folder.as_posix().rstrip("/")) for folder in above]
         excluded = [f"{folder}/{name}" for folder in folders for name in _INSTRUCTIONS]
         excluded += texts(given, "claudeMdExcludes")
-        return merged(self._login(), {"disableBundledSkills": True}, given, {"claudeMdExcludes": excluded})
+        # A project's model comes before its user's.
+        model = request.model or text(read_settings(workspace / ".claude/settings.json"), "model")
+        ours = {**self._login(), **self._model_settings(model), "disableBundledSkills": True}
+        if request.role == "agent" and not self.passes(*claude_permissions.OWN_MODE_FLAGS):
+            ours |= claude_permissions.hooks(self._writable(workspace))
+        return merged(ours, given, {"claudeMdExcludes": excluded})
+
+    def _writable(self, workspace: Path) -> list[Path]:
+        """The workspace, and each temporary folder that holds neither the project nor the user's home."""
+        temporary = Path(self.variable("TMPDIR") or tempfile.gettempdir()), Path("/tmp")
+        personal = self.config.root, self.home()
+        free = [folder for folder in temporary if not any(is_inside(path, folder) for path in personal)]
+        return list(
+            dict.fromkeys(form for one in (workspace, *free) for form in (one.absolute(), one.resolve()))
+        )
+
+
+def _asked_for(trial: Trial) -> str:
+    """The model that a stored trial's stream announced at its start."""
+    lines = (trial.record.part("raw") or "").split("\n")
+    return text(next((decoded(line) for line in lines if '"subtype":"init"' in line), None), "model")
 
 
 def _take_settings(args: list[str], workspace: Path) -> tuple[list[str], Record]:

@@ -1,18 +1,33 @@
 """Codex. It gets a private home that shares the user's login, and the trace is the session saved there."""
 
+import threading
 import tomllib
+from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 
-from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
+from harness.adapters import AdapterConfig, Finished, Launch, Reply, Request
+from harness.adapters.agent_cli import AgentCli
+from harness.adapters.agents import codex_sandbox
+from harness.adapters.helpers.obstacles import Obstacle
 from harness.adapters.helpers.transcripts import printed, reply_from, saved, unseen_mention
-from harness.adapters.helpers.user_state import lend, merged, pick, read_logins, write_settings
-from harness.trace.fields import Record, text
+from harness.adapters.helpers.user_state import lend, merged, pick, public_part, read_logins, write_settings
+from harness.adapters.program import QUESTION_TIMEOUT, plain_text
+from harness.execution import process
+from harness.trace.fields import Record, table, text
 from harness.trace.formats import codex_session, codex_stream
+from harness.trace.tree import Event
 
 _LOGIN = (
     *("model_provider", "model_providers", "oss_provider", "openai_base_url", "chatgpt_base_url"),
     *("cli_auth_credentials_store", "forced_login_method", "forced_chatgpt_workspace_id"),
+    "windows",  # without it, the sandbox there is read-only
 )
+_SANDBOX_FLAGS = (
+    *("--sandbox", "-s", "sandbox_mode", "default_permissions", "--yolo"),
+    "--dangerously-bypass-approvals-and-sandbox",
+)
+_OVERRIDES = ("-c", "--config", "--enable", "--disable")
 _LOGIN_FILES = ("auth.json", ".env")
 # `omit_skill_descriptions` is left as Codex has it: a load counts only if the skill's users would get it.
 _SETTINGS: Record = {
@@ -32,7 +47,7 @@ _JUDGE: Record = {
 }
 
 
-class Codex(ProgramAdapter):
+class Codex(AgentCli):
     program = "codex"
     family = "openai"
     npm_package = "@openai/codex"
@@ -40,6 +55,48 @@ class Codex(ProgramAdapter):
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
     home_variable = "CODEX_HOME"
+    own_variables = ("CODEX_*",)
+    login_variables = ("CODEX_*KEY", "CODEX_*TOKEN", "CODEX_*TOKEN_URL_OVERRIDE", "CODEX_CA_CERTIFICATE")
+    choice_variables = ("OPENAI_BASE_URL", "CODEX_OSS_*")
+    model_flags = ("--model", "-m", "model", "--oss")
+    obstacle_signs = codex_sandbox.SIGNS
+
+    def __init__(self, config: AdapterConfig) -> None:
+        super().__init__(config)
+        self._sandbox_fault: Obstacle | None = None
+        self._sandbox_tried = False
+        self._trying = threading.Lock()
+
+    def call(self, request: Request) -> Reply:
+        if request.role == "judge" or request.confine or self.absent() or self._unsandboxed():
+            return super().call(request)
+        with self._trying:
+            if not self._sandbox_tried:
+                self._sandbox_fault, self._sandbox_tried = self._try_sandbox(request), True
+        if fault := self._sandbox_fault:
+            return Reply(error=f"{self.name}: {fault.cause}. {fault.cure}", permanent=True)
+        with codex_sandbox.protected_folders(request.workspace):
+            return super().call(request)
+
+    def _unsandboxed(self) -> bool:
+        words = " ".join((*self.config.command, *self.config.args))
+        return (
+            "danger-full-access" in words
+            or "--dangerously-bypass-approvals" in words
+            or self.passes("--yolo")
+        )
+
+    def _try_sandbox(self, request: Request) -> Obstacle | None:
+        """Why its sandbox cannot start here, if it cannot. Finding out calls no model."""
+        args = self.extra_args(request)
+        overrides = [word for pair in pairwise(args) if pair[0] in _OVERRIDES for word in pair]
+        argv = [*self.command(request.model), "sandbox", *overrides, "--", *process.shell("exit 0")]
+        env = self.environment(self.launch(request))
+        try:
+            finished = process.run(argv, cwd=request.workspace, env=env, timeout=QUESTION_TIMEOUT)
+        except OSError:
+            return None  # the call itself will say why it cannot start
+        return codex_sandbox.failure_to_start(plain_text(finished.stderr)) if finished.code else None
 
     def launch(self, request: Request) -> Launch:
         import tomlkit
@@ -47,13 +104,16 @@ class Codex(ProgramAdapter):
         home = request.scratch / "home"
         env = self.private_home(home)
         lent = lend(home / ".codex", self._own_home(), *_LOGIN_FILES)
-        settings = merged(self._login(), _SETTINGS, _JUDGE if request.role == "judge" else {})
+        roots = [str(path) for name in codex_sandbox.PROTECTED if (path := request.workspace / name).is_dir()]
+        agent = {"sandbox_workspace_write": {"writable_roots": roots}}
+        own = pick(self._own_settings(), *_LOGIN, *([] if self._names(request.model) else ["model"]))
+        settings = merged(own, _SETTINGS, _JUDGE if request.role == "judge" else agent)
         if request.confine and request.role == "agent":  # its own sandbox cannot start inside ours
             settings["sandbox_mode"] = "danger-full-access"
         write_settings(home / ".codex" / "config.toml", tomlkit.dumps(settings))
         return Launch(
             ["exec", "--json", "--skip-git-repo-check", *self.options(request), "-"],
-            {**env, "CODEX_HOME": str(home / ".codex"), "CODEX_SQLITE_HOME": None},
+            {**env, "CODEX_HOME": str(home / ".codex")},
             state=list(lent.values()),
             # It writes through a link, and its own sandbox lets the agent put a file in a link's place.
             lent={copy: original for copy, original in lent.items() if not copy.is_symlink()},
@@ -75,21 +135,49 @@ class Codex(ProgramAdapter):
             session.events += [event for event in stream.events if event["type"] == "error"]
         return reply_from(self.name, session, finished)
 
+    def obstacle(self, events: Iterable[Event], raw: str) -> Obstacle | None:
+        return codex_sandbox.obstacle(events, ours=not self.passes(*_SANDBOX_FLAGS))
+
     def user_choices(self) -> Record:
-        return pick(self._login(), "model_provider", "model")
+        settings = self._own_settings()
+        needs_model = settings.get("model_provider", "openai") != "openai" and not self.config.model
+        return pick(settings, "model_provider", *(["model"] if needs_model else []))
+
+    def choices(self) -> Record:
+        settings = self._own_settings()
+        provider = table(settings, "model_providers", text(settings, "model_provider"))
+        urls = (
+            text(provider, "base_url"),
+            text(settings, "openai_base_url"),
+            text(settings, "chatgpt_base_url"),
+        )
+        return super().choices() | {
+            "model": None if self._names(self.config.model) else self.own_model(),
+            "urls": [public_part(url) for url in urls if url],
+            "oss_provider": self.passes("--oss") and text(settings, "oss_provider"),
+        }
+
+    def own_model(self) -> str | None:
+        return text(self._own_settings(), "model")
+
+    def is_model(self, answered: str, chosen: str) -> bool:
+        return answered == chosen  # it reports the name that it was given
+
+    def configured_variables(self) -> Record:
+        return read_logins(self._own_home(), ".env")[0]
 
     def credentials(self) -> list[Record]:
-        return [self._login(), *read_logins(self._own_home(), *_LOGIN_FILES)]
+        return [pick(self._own_settings(), *_LOGIN), *read_logins(self._own_home(), *_LOGIN_FILES)]
+
+    def _names(self, model: str | None) -> bool:
+        """Whether the project chooses the model, which is `model` if its settings or flags name one."""
+        return bool(model) or self.passes(*self.model_flags)
 
     def _own_home(self) -> Path:
         return self.folder("CODEX_HOME", ".codex")
 
-    def _login(self) -> Record:
-        """The part of the user's settings that reaches their provider."""
+    def _own_settings(self) -> Record:
         try:
-            settings = tomllib.loads((self._own_home() / "config.toml").read_text("utf-8-sig"))
+            return tomllib.loads((self._own_home() / "config.toml").read_text("utf-8-sig"))
         except (OSError, ValueError):
             return {}
-        # Another provider does not have Codex's default model.
-        needs_model = settings.get("model_provider", "openai") != "openai" and not self.config.model
-        return pick(settings, *_LOGIN, *(["model"] if needs_model else []))

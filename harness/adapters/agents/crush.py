@@ -4,12 +4,21 @@ import os
 import re
 from pathlib import Path
 
-from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
+from harness.adapters import Finished, Launch, Reply, Request
+from harness.adapters.agent_cli import AgentCli
 from harness.adapters.helpers.databases import read_tables
 from harness.adapters.helpers.transcripts import reply_from
-from harness.adapters.helpers.user_state import lend, merged, pick, read_settings, write_settings
+from harness.adapters.helpers.user_state import (
+    expanded,
+    lend,
+    merged,
+    pick,
+    public_part,
+    read_settings,
+    write_settings,
+)
 from harness.adapters.program import plain_text
-from harness.trace.fields import Record, table
+from harness.trace.fields import Record, table, text
 from harness.trace.formats import crush_database
 from harness.trace.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, TraceError
@@ -24,12 +33,20 @@ _COMPLAINT = re.compile(r"\b(?:error?|failed)\b", re.I)
 _RESPONSE = re.compile(rb'"msg":"HTTP (?:Response","status_code":(\d+)|request failed")')
 
 
-class Crush(ProgramAdapter):
+class Crush(AgentCli):
     program = "crush"
     family = "zhipu"
     secret_variables = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
+    own_variables = ("CRUSH", "CRUSH_*")
+    login_variables = ("CRUSH_*KEY", "CRUSH_*TOKEN", "CRUSH_DISABLE_*PROVIDER*")
+    choice_variables = (
+        "ANTHROPIC_API_ENDPOINT",
+        "*OPENAI_API_ENDPOINT",
+        "GEMINI_API_ENDPOINT",
+        "CATWALK_URL",
+    )
 
     def launch(self, request: Request) -> Launch:
         home, shared = request.scratch / "home", request.scratch / "shared"
@@ -70,8 +87,18 @@ class Crush(ProgramAdapter):
         return reply_from(self.name, transcript, finished, ("calls", "skills"))
 
     def user_choices(self) -> Record:
-        settings = merged(self._own_settings(), read_settings(self._own_data() / "crush.json"))
-        return {} if self.config.model else pick(table(settings, "models", "large"), "provider", "model")
+        large = table(self._all_settings(), "models", "large")
+        return {} if self.config.model else pick(large, "provider", "model")
+
+    def choices(self) -> Record:
+        providers = table(self._all_settings(), "providers")
+        name = text(self.user_choices(), "provider") or (self.config.model or "").partition("/")[0]
+        used = [name] if name in providers and not self.passes(*self.model_flags) else providers
+        urls = {one: public_part(expanded(text(providers, one, "base_url"), self.variable)) for one in used}
+        return super().choices() | {"urls": {one: url for one, url in urls.items() if url}}
+
+    def _all_settings(self) -> Record:
+        return merged(self._own_settings(), read_settings(self._own_data() / "crush.json"))
 
     def credentials(self) -> list[Record]:
         return [pick(self._own_settings(), "providers"), read_settings(self._own_data() / "crush.json")]

@@ -4,22 +4,22 @@ import re
 from pathlib import Path
 from urllib.parse import quote
 
-from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
+from harness.adapters import Finished, Launch, Reply, Request
+from harness.adapters.agent_cli import AgentCli
 from harness.adapters.helpers.transcripts import printed, reply_from, saved
-from harness.adapters.helpers.user_state import lend, read_logins, read_settings, write_settings
+from harness.adapters.helpers.user_state import lend, pick, read_logins, read_settings, write_settings
 from harness.adapters.program import plain_text
-from harness.trace.fields import Record, table
+from harness.trace.fields import Record, table, text
 from harness.trace.formats import gemini_stream
 from harness.trace.transcript import Transcript, failure
 
 _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env")
 _BUILT_IN_SKILLS = ("skill-creator", "antigravity-support")
 _DENY_ALL = '[[rule]]\ntoolName = "*"\ndecision = "deny"\npriority = 999\n'
-_ENV = {
+_ENV: dict[str, str] = {
     "GEMINI_CLI_TRUST_WORKSPACE": "true",
     "GEMINI_CLI_NO_RELAUNCH": "true",  # else it starts twice
     "NO_BROWSER": "true",
-    "GEMINI_SYSTEM_MD": None,
 }
 # It exits without waiting for a full pipe to drain, which would lose the answer to a long prompt.
 # The second statement keeps this from the agent's own programs.
@@ -32,7 +32,7 @@ _RETRY = re.compile(r"^Attempt \d+ failed.*", re.M)
 _STATUS = re.compile(r"^\s+(?:status|code): (\d{3})\b", re.M)
 
 
-class Gemini(ProgramAdapter):
+class Gemini(AgentCli):
     program = "gemini"
     family = "google"
     npm_package = "@google/gemini-cli"
@@ -42,18 +42,31 @@ class Gemini(ProgramAdapter):
     home_variable = "GEMINI_CLI_HOME"
     instructions_file = "GEMINI.md"
     model_variables = ("GEMINI_MODEL",)
+    own_variables = ("GEMINI_*", "SANDBOX", "SEATBELT_PROFILE")
+    login_variables = (
+        *(
+            "GEMINI_*KEY*",
+            "GEMINI_DEFAULT_AUTH_TYPE",
+            "GEMINI_CLI_CUSTOM_HEADERS",
+            "GEMINI_CLI_USE_COMPUTE_ADC",
+        ),
+        "GEMINI_FORCE_*FILE_STORAGE",
+    )
+    choice_variables = ("GOOGLE_*_BASE_URL", "GOOGLE_GENAI_USE_VERTEXAI", "CODE_ASSIST_ENDPOINT")
 
     def launch(self, request: Request) -> Launch:
         home, own = request.scratch / "home", self._own_home()
         lent = lend(home / ".gemini", own / ".gemini", *_LOGIN_FILES) | lend(home, own, ".env")
-        write_settings(home / ".gemini" / "settings.json", self._settings(request, own))
+        write_settings(home / ".gemini" / "settings.json", self._settings(request))
         args = ["--output-format", "stream-json"]
         if request.role == "judge":
             args += ["--policy", str(write_settings(request.scratch / "policy.toml", _DENY_ALL))]
         elif not any(arg.startswith("--approval-mode") for arg in self.config.args):
             args += ["--approval-mode", "yolo"]  # in the default mode, the tool that loads a skill is missing
         node_options = f"{self.variable('NODE_OPTIONS') or ''} {_BLOCKING_STDOUT}".strip()
-        env = {**self.unless_set(_ENV), "GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": node_options}
+        # It takes a variable from a `.env` file only if the environment lacks it.
+        barred = {name: "" for name in self.configured_variables() if not self.inherits(name)}
+        env = {**self.unless_set(barred | _ENV), "GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": node_options}
         return Launch([*args, *self.options(request)], env, lent=lent)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
@@ -70,6 +83,29 @@ class Gemini(ProgramAdapter):
             return Reply(error=f"{self.name}: {finished.last_words()}", permanent=True)
         return reply_from(self.name, transcript, finished)
 
+    def configured_variables(self) -> Record:
+        """It reads only the first `.env` file that it finds."""
+        folders = self._own_home() / ".gemini", self._own_home()
+        return next((read_logins(one, ".env")[0] for one in folders if (one / ".env").is_file()), {})
+
+    def choices(self) -> Record:
+        settings = self._own_settings()
+        login = text(settings, "security", "auth", "selectedType")
+        named = self.config.model or self.passes(*self.model_flags) or self.variable("GEMINI_MODEL")
+        return super().choices() | {
+            "model": None if named else self._default_model(),
+            "modelConfigs": table(settings, "modelConfigs"),
+            "provider": login if login in ("vertex-ai", "gateway") else None,
+        }
+
+    def own_model(self) -> str | None:
+        """Only a full name says which model is to answer: `auto` and `pro` leave that to the CLI."""
+        chosen = self._default_model()
+        return chosen if chosen.startswith("gemini-") and not self.variable("GEMINI_MODEL") else None
+
+    def is_model(self, answered: str, chosen: str) -> bool:
+        return answered.removesuffix("-customtools") == chosen
+
     def credentials(self) -> list[Record]:
         own = self._own_home()
         return [*read_logins(own / ".gemini", *_LOGIN_FILES), *read_logins(own, ".env")]
@@ -77,11 +113,21 @@ class Gemini(ProgramAdapter):
     def _own_home(self) -> Path:
         return self.folder("GEMINI_CLI_HOME", "")
 
-    def _settings(self, request: Request, own: Path) -> Record:
-        login = table(read_settings(own / ".gemini" / "settings.json"), "security", "auth")
+    def _own_settings(self) -> Record:
+        return read_settings(self._own_home() / ".gemini" / "settings.json")
+
+    def _default_model(self) -> str:
+        settings = self._own_settings()
+        return self.effective("GEMINI_MODEL") or text(settings, "model", "name") or text(settings, "model")
+
+    def _settings(self, request: Request) -> Record:
+        own = self._own_settings()
+        login = table(own, "security", "auth")
         if self.variable("GEMINI_API_KEY"):
             login = {"selectedType": "gemini-api-key", **login}
         return {
+            **pick(own, "modelConfigs"),
+            "model": {"name": model} if (model := self._default_model()) else {},
             "security": {"auth": login},
             # No repository ends the search of a judge's parent folders.
             "context": {"memoryBoundaryMarkers": []} if request.role == "judge" else {},

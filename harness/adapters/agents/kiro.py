@@ -8,7 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from harness.adapters import AdapterConfig, Finished, Launch, ProgramAdapter, Reply, Request
+from harness.adapters import AdapterConfig, Finished, Launch, Reply, Request
+from harness.adapters.agent_cli import AgentCli
 from harness.adapters.agents import kiro_plain
 from harness.adapters.helpers.transcripts import json_lines, reply_from, unseen_mention
 from harness.adapters.helpers.user_state import pick, read_settings, write_settings
@@ -21,7 +22,7 @@ _ENGINE_FLAGS = ("--v1", "--v2", "--v3", "--agent-engine", "--classic", "--legac
 _STREAM_LINE = re.compile(r'^\{.*"(?:runStarted|sessionUpdate|runFinished|runError)"', re.M)
 
 
-class Kiro(ProgramAdapter):
+class Kiro(AgentCli):
     program = "kiro-cli"
     family = "anthropic"
     capabilities = frozenset({"calls", "skills"})
@@ -29,6 +30,8 @@ class Kiro(ProgramAdapter):
     keeps_login_in_library = True
     shows_steering_names = True
     default_skills_dir = ".kiro/skills"
+    own_variables = ("KIRO_*",)
+    login_variables = ("KIRO_*KEY", "KIRO_*TOKEN", "KIRO_*REGION", "KIRO_DISABLE_TELEMETRY")
 
     def __init__(self, config: AdapterConfig) -> None:
         super().__init__(config)
@@ -41,6 +44,9 @@ class Kiro(ProgramAdapter):
     def user_choices(self) -> dict[str, Any]:
         settings = read_settings(self.folder("KIRO_HOME", ".kiro") / "settings/cli.json")
         return {} if self.config.model else pick(settings, "chat.defaultModel")
+
+    def former_identities(self) -> list[dict[str, Any]]:
+        return []  # its identity has always held all that chooses its model
 
     def call(self, request: Request) -> Reply:
         if self.config.output != "text" and not self.absent() and not self._read_help():

@@ -2,43 +2,63 @@
 
 import json
 import re
+from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
-from harness.adapters import Finished, Launch, ProgramAdapter, Reply, Request
+from harness.adapters import Finished, Launch, Reply, Request
+from harness.adapters.agent_cli import AgentCli
 from harness.adapters.helpers.databases import read_tables
+from harness.adapters.helpers.obstacles import Obstacle, failed_calls
 from harness.adapters.helpers.transcripts import printed, reply_from
-from harness.adapters.helpers.user_state import merged, pick, read_settings, write_settings
+from harness.adapters.helpers.user_state import (
+    expanded,
+    merged,
+    pick,
+    public_part,
+    read_settings,
+    write_settings,
+)
 from harness.adapters.program import plain_text
-from harness.trace.fields import Record, decoded, table, text, total
+from harness.trace.fields import Record, decoded, table, tables, text, total
 from harness.trace.formats import opencode_stream
 from harness.trace.transcript import failure
+from harness.trace.tree import Event
 
 # It prints nothing else while it retries, so its log is the only sign of that.
 _ARGS = ("run", "--format", "json", "--auto", "--pure", "--print-logs", "--log-level", "ERROR")
 _RETRY = re.compile(r'^timestamp=([\d-]+T[\d:.]+Z) .*message="stream error".*?error\.error="?([^"\n]*)', re.M)
 _LOGIN = ("provider", "enabled_providers", "disabled_providers", "model", "small_model")
 _SETTINGS = {"autoupdate": False, "share": "disabled", "snapshot": False}
-_UNSET = (
-    *("OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR", "OPENCODE_CONFIG_CONTENT", "OPENCODE_PERMISSION"),
-    *("OPENCODE_DISABLE_EXTERNAL_SKILLS", "OPENCODE_DISABLE_PROJECT_CONFIG", "OPENCODE_AUTO_SHARE"),
-)
 _JUDGE = {"OPENCODE_PERMISSION": '{"*": "deny"}', "OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+_REJECTED = "The user rejected permission"  # a rule of the user's own is refused in other words
 _RECORD_OF = {"step-start": "step_start", "step-finish": "step_finish", "tool": "tool_use", "text": "text"}
 
 
-class OpenCode(ProgramAdapter):
+class OpenCode(AgentCli):
     program = "opencode"
     npm_package = "opencode-ai"
     secret_variables = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
+    own_variables = ("OPENCODE", "OPENCODE_*")
+    login_variables = (
+        *(
+            "OPENCODE_*KEY",
+            "OPENCODE_*TOKEN",
+            "OPENCODE_AUTH_CONTENT",
+            "OPENCODE_GITLAB_*",
+            "OPENCODE_MODELS_*",
+        ),
+        *("OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_LSP_DOWNLOAD", "OPENCODE_GIT_BASH_PATH"),
+        "OPENCODE_ENABLE_EXPERIMENTAL_MODELS",
+    )
+    obstacle_signs = (_REJECTED,)
 
     def launch(self, request: Request) -> Launch:
         home = request.scratch / "home"
         data, cache = self.folder("XDG_DATA_HOME", ".local/share"), self.folder("XDG_CACHE_HOME", ".cache")
         env = {
-            **self.unless_set(dict.fromkeys(_UNSET)),
             **self.private_home(home),
             "XDG_DATA_HOME": str(data),
             "XDG_CACHE_HOME": str(cache),
@@ -47,7 +67,11 @@ class OpenCode(ProgramAdapter):
             "OPENCODE_DISABLE_AUTOUPDATE": "1",
             **(_JUDGE if request.role == "judge" else {}),
         }
-        write_settings(home / ".config" / "opencode" / "opencode.json", {**self._login(), **_SETTINGS})
+        settings = {**self._login(), **_SETTINGS}
+        if model := self._configured_model():
+            settings["model"] = model
+        write_settings(home / ".config" / "opencode" / "opencode.json", settings)
+        write_settings(request.scratch / "state/opencode/model.json", {"recent": self._recent_picks()})
         # Without a title, it pays a model to think of one.
         args = [*_ARGS, "--title", "eval", "--dir", str(request.workspace), *self.options(request)]
         return Launch(args, env, state=[data / "opencode", cache / "opencode"])
@@ -68,18 +92,63 @@ class OpenCode(ProgramAdapter):
     def user_choices(self) -> Record:
         return {} if self.config.model else pick(self._login(), "model")
 
+    def choices(self) -> Record:
+        model = self.config.model or self._default_model()
+        providers = table(self._login(), "provider")
+        name, _, own_name = model.partition("/")
+        used = [name] if name and not self.passes(*self.model_flags) else providers
+        return {
+            "model": None if self.config.model or self.passes(*self.model_flags) else model,
+            "id": text(providers, name, "models", own_name, "id"),
+            "urls": {one: url for one in used if (url := self._url(one, table(providers, one)))},
+        }
+
+    def _url(self, name: str, provider: Record) -> str:
+        options = table(provider, "options")
+        url = text(options, "baseURL") or text(options, "endpoint") or text(provider, "api")
+        return public_part(expanded(url, self.variable) or self.variable(f"{name.upper()}_BASE_URL") or "")
+
+    def own_model(self) -> str | None:
+        return self._default_model().partition("/")[2]
+
+    def is_model(self, answered: str, chosen: str) -> bool:
+        return answered == chosen  # it reports the name that it was given
+
+    def obstacle(self, events: Iterable[Event], raw: str) -> Obstacle | None:
+        rejected = (failed for failed in failed_calls(events) if failed.output.startswith(_REJECTED))
+        cure = "Allow it with OPENCODE_PERMISSION in the adapter's env, or run --retry-errors"
+        return next((failed.denial(cure) for failed in rejected), None)
+
     def credentials(self) -> list[Record]:
         data = self.folder("XDG_DATA_HOME", ".local/share")
         return [self._login(), read_settings(data / "opencode/auth.json")]
 
+    def _default_model(self) -> str:
+        """The `provider/model` that it would choose for its user, if they have chosen one."""
+        picks = (f"{text(one, 'providerID')}/{text(one, 'modelID')}" for one in self._recent_picks())
+        return expanded(self._configured_model(), self.variable) or next(picks, "")
+
+    def _configured_model(self) -> str:
+        settings = self._own_settings()
+        return text(settings, "agent", text(settings, "default_agent") or "build", "model") or text(
+            settings, "model"
+        )
+
+    def _recent_picks(self) -> list[Record]:
+        state = self.folder("XDG_STATE_HOME", ".local/state")
+        return tables(read_settings(state / "opencode/model.json"), "recent")
+
     def _login(self) -> Record:
         """The part of the user's settings that reaches their provider."""
+        return pick(self._own_settings(), *_LOGIN)
+
+    def _own_settings(self) -> Record:
         folder = self.folder("XDG_CONFIG_HOME", ".config") / "opencode"
         files = [folder / name for name in ("config.json", "opencode.json", "opencode.jsonc")]
         if named := self.variable("OPENCODE_CONFIG"):
             files.append(Path(named).absolute())
         layers = [_with_absolute_files(read_settings(file), file.parent) for file in files]
-        return pick(merged(*layers, table(decoded(self.variable("OPENCODE_CONFIG_CONTENT")))), *_LOGIN)
+        return merged(*layers, table(decoded(self.variable("OPENCODE_CONFIG_CONTENT"))))
 
 
 def _with_absolute_files(settings: Record, folder: Path) -> Record:

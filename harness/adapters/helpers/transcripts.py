@@ -8,6 +8,7 @@ from harness.adapters.protocol import Capability, Reply, Request
 from harness.execution.process import Finished
 from harness.trace.events import parse_json, parse_lines
 from harness.trace.fields import Record
+from harness.trace.skill_loads import names_skill
 from harness.trace.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
 
@@ -70,4 +71,4 @@ def unseen_mention(
     """A reply's `blind`: "skills" if the prompt names one, as `pattern` captures, and no load shows."""
     loaded = {event["skill"] for event in transcript.events if event["type"] == "skill_load"}
     named = set(re.findall(pattern, request.prompt)) & set(request.skills)
-    return ("skills",) if named - loaded else ()
+    return ("skills",) if any(not names_skill(loaded, name) for name in named) else ()

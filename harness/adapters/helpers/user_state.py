@@ -5,7 +5,7 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from harness.store.secrets import Redactor
@@ -18,6 +18,8 @@ _KEY_NAME = re.compile(r"key|token|secret|passw|credential|cookie|authorization|
 # Beside real keys stand placeholders, commands and names of variables. Masking those would damage answers.
 _KEY = re.compile(r"(?:Bearer |Basic )?(?![A-Z0-9]+_[A-Z0-9_]+$)(?=.*\d)([\w.~+/=-]{16,})")
 _URL_WITH_PASSWORD = re.compile(r"\w+://[^/:@\s]*:[^/@\s]+@\S+")
+_URL = re.compile(r"(\w+://)(?:[^/]*@)?([^?#]*)")
+_REFERENCE = re.compile(r"(?:\$\{|\{env:)(\w+)\}|\$(\w+)")
 _VARIABLE = re.compile(r"""^[ \t]*(?:export +)?(\w+) *= *["']?([^\s"']+)""", re.M)
 
 
@@ -69,6 +71,17 @@ def write_settings(path: Path, settings: Record | str) -> Path:
     with open(path, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         file.write(settings if isinstance(settings, str) else json.dumps(settings))
     return path
+
+
+def public_part(value: str) -> str:
+    """A setting without what may be secret in a URL: its user, password and query."""
+    found = _URL.match(value)
+    return (found[1] + found[2]).rstrip("/") if found else value
+
+
+def expanded(value: str, variable: Callable[[str], str | None]) -> str:
+    """A setting with the value of each `$NAME`, `${NAME}` or `{env:NAME}` in its place."""
+    return _REFERENCE.sub(lambda found: variable(found[1] or found[2]) or "", value)
 
 
 def pick(settings: Record, *keys: str) -> Record:

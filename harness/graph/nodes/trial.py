@@ -1,5 +1,6 @@
 """A trial: one call of the agent, on one task in one condition. Its key is all that the agent can see."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
@@ -8,7 +9,16 @@ from harness.graph.nodes.cell import Cell
 from harness.graph.nodes.node import RAW_EXCERPT, Answer, Cause, Failure, Node
 from harness.store.failures import TrialFailure, find_failures, hung_twice
 from harness.store.store import Record, address
-from harness.store.trials import Trial, TrialHead, TrialInputs, find_trial, save_trial, trial_key
+from harness.store.trials import (
+    EDITION,
+    LiveTrial,
+    Trial,
+    TrialHead,
+    TrialInputs,
+    find_trial,
+    save_trial,
+    trial_key,
+)
 
 _HUNG = Cause("failed", "it hung silently twice, and waits for a longer timeout or --retry-errors")
 
@@ -22,6 +32,7 @@ class TrialNode(Node):
     cell: Cell
     number = 0
     timeout = 0.0  # the longest among the definitions that share it
+    least_timeout = 0.0  # a trial that an earlier release cut short counts if it was given this long
 
     @classmethod
     def of_cell(cls, cell: Cell, number: int, name: str) -> Self:
@@ -36,21 +47,44 @@ class TrialNode(Node):
     @cached_property
     def _keys(self) -> list[str]:
         """A key for each version of the tool that counts. A new trial goes under the first."""
-        return [trial_key(self.cell.family, self.number, version) for version in self.cell.versions]
+        return self._keys_of([self.cell.family], self.cell.versions)
+
+    def _keys_of(self, families: Sequence[str], versions: Sequence[str]) -> list[str]:
+        return [trial_key(family, self.number, version) for family in families for version in versions]
 
     @property
     def key(self) -> str:
         return self.record.head.key if self.record else self._keys[0]
 
     def find(self) -> Record[Any] | None:
-        trial = find_trial(self.project.store, self._keys, self.timeout)
+        store, limits = self.project.store, (self.timeout, self.least_timeout)
+        trial = find_trial(store, self._keys, *limits)
+        if not trial and (former := self._keys_of(self.cell.former_families, self.cell.versions)):
+            trial = find_trial(store, former, *limits, counts=self._still_counts)
         return trial.record if trial else None
+
+    def _still_counts(self, trial: LiveTrial) -> bool:
+        """Whether an earlier release's trial is free of known faults. If it has one, that is `passed_over`."""
+        tool, model = self.endpoint
+        tool.claim_former_records()
+        self.passed_over = tool.adapter.fault_in_record(trial, model)
+        return not self.passed_over
+
+    def stored_under(self, versions: Sequence[str]) -> bool:
+        """Whether it would be stored if the tool had one of these versions."""
+        keys = self._keys_of([self.cell.family, *self.cell.former_families], versions)
+        return bool(find_trial(self.project.store, keys, self.timeout, self.least_timeout))
 
     def address(self) -> str:
         return address(self.head.kind, self.key)
 
     def held_back(self) -> Cause | None:
-        return _HUNG if hung_twice(self.project.store, self.key, self.timeout) else None
+        store = self.project.store
+        if not (failures := find_failures(store, key := self.key)) and self.cell.former_families:
+            key = self._keys_of(self.cell.former_families, self.cell.versions)[0]
+        elif failures and isinstance(last := failures[-1].head, TrialFailure) and last.denied:
+            return Cause("failed", last.cause)
+        return _HUNG if hung_twice(store, key, self.timeout, self.least_timeout) else None
 
     def job(self) -> Job:
         self._inputs = self._describe()  # this files the setup, so a full disk is met before paying
@@ -74,7 +108,10 @@ class TrialNode(Node):
         ).record
 
     def failure_head(self, failure: Failure) -> TrialFailure:
-        return TrialFailure(**dict(self._inputs), cause=failure.cause.detail, hung=failure.hung)
+        denied = bool(failure.result and failure.result.reply.denied)
+        return TrialFailure(
+            **dict(self._inputs), cause=failure.cause.detail, hung=failure.hung, denied=denied
+        )
 
     def _describe(self) -> TrialInputs:
         cell, (tool, model) = self.cell, self.endpoint
@@ -94,4 +131,5 @@ class TrialNode(Node):
             timeout=self.timeout,
             origin=cell.origin,
             setup=cell.saved_setup,
+            edition=EDITION,
         )

@@ -1,0 +1,108 @@
+"""The base class of the built-in CLIs: what they inherit, whose model they call, and when we were in the way."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from typing import Any
+
+from harness.adapters.helpers.obstacles import Obstacle
+from harness.adapters.helpers.user_state import public_part
+from harness.adapters.program import ProgramAdapter
+from harness.adapters.protocol import Reply, Request
+from harness.hashing import digest
+from harness.store.trials import Trial
+from harness.trace.fields import Record
+from harness.trace.skill_loads import names_skill
+from harness.trace.tree import Event
+
+
+class AgentCli(ProgramAdapter):
+    """A built-in CLI. Variables are named by patterns, as in `CLAUDE_*`."""
+
+    own_variables: tuple[str, ...] = ()  # those that steer it; it inherits only the next two kinds
+    login_variables: tuple[str, ...] = ()  # they reach the provider and change no answer
+    choice_variables: tuple[str, ...] = ()  # they choose the model or the provider, and so enter the key
+    model_flags: tuple[str, ...] = ("--model", "-m")  # with which `args` choose the model
+    obstacle_signs: tuple[str, ...] = ()  # a record with none of these words shows no obstacle
+
+    def inherits(self, name: str) -> bool:
+        allowed = (*self.login_variables, *self.choice_variables, *self.model_variables, *self.config.key_env)
+        return not matches(name, self.own_variables) or matches(name, allowed)
+
+    def configured_variables(self) -> Record:
+        """The variables that the user's own settings or `.env` give it."""
+        return {}
+
+    def effective(self, name: str) -> str:
+        """A variable as the CLI ends up with it."""
+        return self.variable(name) or str(self.configured_variables().get(name) or "")
+
+    def choices(self) -> Record:
+        """What chooses the model and the provider, beyond `model_variables` and `user_choices`."""
+        names = {*self._inherited, *self.configured_variables()} - self.config.env.keys()
+        choosing = (name for name in names if matches(name, self.choice_variables))
+        return {name: public_part(self.effective(name)) for name in choosing}
+
+    def identity(self) -> dict[str, Any]:
+        choices = {name: value for name, value in self.choices().items() if value}
+        return super().identity() | ({"choices": digest(choices)} if choices else {})
+
+    def former_identities(self) -> list[dict[str, Any]]:
+        former = super().identity()
+        return [] if "key_env" in former else [former]
+
+    def own_model(self) -> str | None:
+        """The model that the user's settings choose, as a trace would name it, where that is known."""
+        return None
+
+    def is_model(self, answered: str, chosen: str) -> bool:
+        """Whether `answered` may be the model `chosen`. Either name may add a provider or a date."""
+        return chosen.lower() in answered.lower() or answered.lower() in chosen.lower()
+
+    def other_model(self, answered: str | None, model: str | None) -> str | None:
+        chosen = None if model or self.passes(*self.model_flags) else self.own_model()
+        if answered and chosen and not self.is_model(answered, chosen):
+            return f"it was answered by {answered}, and your own model is {chosen}"
+        return None
+
+    def passes(self, *flags: str) -> bool:
+        """Whether the adapter's own command or `args` have one of these flags, or of these `key=value` keys."""
+        words = (*self.config.command[1:], *self.config.args)
+        return any(re.match(rf"{re.escape(flag)}\s*(=|$)", word) for flag in flags for word in words)
+
+    def obstacle(self, events: Iterable[Event], raw: str) -> Obstacle | None:
+        """The first way in which the harness stood in an agent's way, if a trace and its output show one."""
+        return None
+
+    def call(self, request: Request) -> Reply:
+        reply = super().call(request)
+        loads = (event["skill"] for event in reply.events if event["type"] == "skill_load")
+        if reply.error or request.role == "judge" or _decided(request.stop_on, loads):
+            return reply
+        if found := self.obstacle(reply.events, reply.raw.decode("utf-8", "replace")):
+            error = f"{self.name}: {found.cause}. {found.cure}"
+            return replace(reply, error=error, permanent=True, denied=found.denied)
+        return reply
+
+    def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
+        if other := self.other_model(trial.head.reported_model, model):
+            return other
+        stop_on = getattr(trial.head, "stop_on", ())
+        if (
+            not trial.head.calls
+            or _decided(stop_on, trial.head.loaded)
+            or not trial.mentions(*self.obstacle_signs)
+        ):
+            return None
+        found = self.obstacle(trial.load()[0].events, trial.record.part("raw") or "")
+        return found.cause if found else None
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name.upper(), pattern.upper()) for pattern in patterns)
+
+
+def _decided(stop_on: Iterable[str], loaded: Iterable[str]) -> bool:
+    """Whether an activation trial has its answer, whatever else happened in it."""
+    return any(names_skill(list(loaded), skill) for skill in stop_on)
