@@ -15,7 +15,7 @@ from typing import Any
 from harness.adapters.helpers.user_state import hand_back, private_home
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import UsageError
-from harness.execution import process
+from harness.execution import machine, process
 from harness.execution.process import Finished
 from harness.files import encode
 from harness.hashing import digest, digest_bytes
@@ -98,6 +98,8 @@ class ProgramAdapter(Adapter):
             words = plain_text(encode(finished.last_words()))
             exited = f"{self.name} exited with {finished.code}"
             reply = replace(reply, error=f"{exited}: {words}" if words else exited)
+        if fault := machine.fault(request.workspace, finished):
+            reply = replace(reply, error=f"{self.name} {fault}", permanent=finished.code == 0)
         return replace(reply, raw=reply.raw or finished.stdout, ending=finished.ending)
 
     def _has_loaded(self, request: Request, launch: Launch, output: bytes) -> bool:

@@ -91,11 +91,14 @@ class TraceHead(Head):
     offered: list[str] | None = None  # the skills that the CLI says it has, if it says
     redacted: bool = False
     installed: str | None = None  # the digest of what the fixture's `install` produced
+    layout: Digest | None = None  # the blob with the modes and the order of times that the agent left
     retried: int = 0  # the attempts that failed before this one
     masks: dict[str, str] | None = None  # each mask in it, with its secret's fingerprint; None if unrecorded
 
     def references(self, store: Store) -> Iterator[str]:
         yield from map(blob_address, self.blobs)
+        if self.layout:
+            yield blob_address(self.layout)
         if self.setup:
             with contextlib.suppress(Damaged):
                 yield from SetupManifest.load(store, self.setup).blob_addresses
@@ -219,13 +222,15 @@ def save_trial(
     offered: Sequence[str] | None,
     raw: str,
     installed: str | None = None,
+    layout: str | None = None,
     retried: int = 0,
     masks: Mapping[str, str] | None = None,
 ) -> LiveTrial:
     """File a trial. `raw` is the tool's output, which is kept unless it is just the answer."""
     fields: dict[str, Any] = dict(inputs, ending=ending, seconds=seconds, sees=sorted(sees))
     fields["offered"] = None if offered is None else list(offered)
-    fields |= {name: value for name, value in (("installed", installed), ("retried", retried)) if value}
+    optional = {"installed": installed, "layout": layout, "retried": retried}
+    fields |= {name: value for name, value in optional.items() if value}
     if masks is not None:
         fields |= {"masks": dict(masks), "redacted": bool(masks)}
     elif MASK in raw or any(MASK in (change.preview or "") for change in changes):

@@ -56,6 +56,8 @@ class AdapterConfig(Strict):
     api_key_env: str | None = None
     temperature: Annotated[float, Field(ge=0)] | None = None
     max_tokens: Annotated[int, Field(ge=1)] | None = None
+    images: bool = True  # false for a judge whose model reads only text
+    max_prompt_chars: Annotated[int, Field(ge=4000)] | None = None  # the most that it can read as a judge
     _name: str = PrivateAttr()
     _root: Path = PrivateAttr()
 

@@ -6,6 +6,7 @@ its permissions. So hooks approve those, as a user at the prompt would.
 
 import json
 import re
+import shlex
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -25,7 +26,9 @@ _ALLOW = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision
 # A question that the user's own `ask` rule or a skill's hook raised comes without suggestions.
 _OUR_QUESTION = """grep '"permission_suggestions":'"""
 # Claude Code guards against a removal that might reach far. That guard stays: only plain relative paths pass.
-_PLAIN_REMOVAL = r"""grep -Ev '(^|[^[:alnum:]_-]|\\[nt])(rm|rmdir|Remove-Item)[ \\]([^;&|]*([$~*`]|\.\.|[ "'\''][/\\][^"]))'"""
+_REMOVAL = r"(^|[^[:alnum:]_-]|\\[nt])(rm|rmdir|Remove-Item)\b"
+_FAR = r"""[$~*`:]|\.\.|[ ']/|\\"/| \./?[ "]"""
+_PLAIN_REMOVAL = "grep -Ev " + shlex.quote(rf'{_REMOVAL}([^;&|"\\]|\\.)*({_FAR})')
 _ASKED = re.compile(r"requested permissions|requires? approval")
 _THEIRS = ("rule", "hook")
 _CURE = 'Allow it with "--allowedTools" or "--add-dir" in the adapter\'s args, or run --retry-errors'

@@ -97,8 +97,9 @@ class Archive:
             names = [name for name, config in settings.adapters.items() if wanted & {name, config.type}]
         agents = [project.endpoint(name, settings.model) for name in names]
         return {
-            trial_family(settings, agent, task.prompt, fixture, definition.treatment, ()): agent
+            trial_family(settings, agent, task.prompt, fixture, definition.treatment, (), tool): agent
             for agent in agents
+            for tool in (None, *agent.tool.former_digests)
         }
 
     def _keys(self, families: Families, family: str, number: int) -> list[str]:
@@ -106,11 +107,18 @@ class Archive:
         return [trial_key(family, number, version) for version in versions]
 
     def _current(self, definition: Definition, families: Families, prompt: str) -> list[Trial]:
-        heads = (record.head for record in self._trials.get(prompt, []))
-        places = sorted({(head.family, head.number) for head in heads if head.family in families})
-        store = self._project.store
-        found = (find_trial(store, self._keys(families, *place), definition.timeout) for place in places)
-        return [trial for trial in found if trial]
+        """For each agent and index the trial that a run would count: today's, or else an earlier release's."""
+        stored = {(record.head.family, record.head.number) for record in self._trials.get(prompt, [])}
+        limits = definition.timeout, definition.former_timeout or 0
+        found: dict[tuple[str, int], Trial] = {}
+        for family, (tool, model) in families.items():
+            for number in (number for its, number in stored if its == family):
+                trial = find_trial(self._project.store, self._keys(families, family, number), *limits)
+                if trial and (
+                    trial.head.tool == tool.digest or not tool.adapter.fault_in_record(trial, model)
+                ):
+                    found.setdefault((tool.name, number), trial)
+        return [found[place] for place in sorted(found)]
 
     def _older(self, definition: Definition, task: Task, prompt: str) -> tuple[list[Trial], str]:
         """The newest ingested trace, or every index of the newest family, whichever came last."""

@@ -104,6 +104,8 @@ class TrialNode(Node):
             offered=reply.offered,
             raw=raw.decode("utf-8", "surrogateescape"),
             installed=answer.result.installed,
+            layout=answer.result.layout,
+            masks=answer.result.masks,
             retried=len(find_failures(self.project.store, self.key)),
         ).record
 

@@ -58,6 +58,7 @@ class TreeNeeds:
         for digest, model in {(head.tool, head.model) for head in heads}:
             if digest in tools:
                 yield Endpoint(tools[digest], model)
+            yield from (Endpoint(tool, model) for tool in tools.values() if digest in tool.former_digests)
 
     def _add(self, definition: Definition, agents: Sequence[Endpoint]) -> bool:
         """Note a definition's families and fixtures, and return whether all of them are known."""
@@ -71,9 +72,10 @@ class TreeNeeds:
             try:
                 self.fixtures.update([fixture_digest(fixture)] if fixture else [])
                 self._families |= {
-                    trial_family(settings, agent, task.prompt, fixture, condition, stop_on): agent.tool
+                    trial_family(settings, agent, task.prompt, fixture, condition, stop_on, tool): agent.tool
                     for condition in definition.conditions
                     for agent in agents
+                    for tool in (None, *agent.tool.former_digests)
                 }
             except InputError:
                 return False
