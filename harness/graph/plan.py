@@ -17,9 +17,10 @@ from harness.scoring.figures import trial_figures
 from harness.scoring.row import Row
 from harness.scoring.samples import Sample, ScoredSample, score_samples
 from harness.stats import stopping
+from harness.stats.effects import Contrast
 from harness.stats.stopping import stop_reason
 from harness.store.records import Damaged
-from harness.store.trials import Trial
+from harness.store.trials import EDITION, Trial, TrialHead
 from harness.suite.model import Definition, Entry, Fixture
 
 HALTED = "budget"  # why an adaptive plan stopped, if the run had to stop calling
@@ -159,6 +160,13 @@ def _reason_to_stop(
 ) -> str | None:
     flags = trial_figures(definition, samples) if rule.require_effect else {}
     finding = finding_of(definition, score_samples(definition, samples), rule, flags)
-    if finding.confound:  # More trials could not show the effect, so none is bought for it.
-        rule = rule._replace(require_effect=False)
-    return stop_reason(finding.contrast, rounds, rule)
+    # More trials could not show an effect that is confounded, so none is bought for it.
+    aim = rule._replace(require_effect=False) if finding.confound else rule
+    if reason := stop_reason(finding.contrast, rounds, aim):
+        return reason
+    heads = [sample.trial.head for sample in samples if sample.trial]
+    if all(isinstance(head, TrialHead) and head.edition < EDITION for head in heads):
+        # An upgrade buys nothing, so they stop where their release did, which took each score at its word.
+        tables = [[[score for score in cell if score] for cell in table] for table in finding.contrast.tables]
+        return stop_reason(Contrast(tables, widening=stopping.widening(rule)), rounds, rule)
+    return None
