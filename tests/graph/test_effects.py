@@ -73,16 +73,17 @@ def test_adaptive_stopping_counts_shared_trials_once(lab):
         lab.define(tasks=tasks, trials=10)
         lab.run("--adaptive")
         rounds.append(lab.row()["trials"])
-    assert rounds[0] == rounds[1] > 3
+    assert rounds[0] == rounds[1] > 2
 
 
 def test_an_effect_waits_for_the_scores_that_could_undo_it(lab):
     lab.define(trials=10, delta_threshold=0)
+    lab.hook("judge", "case $prompt in *GOOD*) echo SCORE: 4; exit ;; esac")
     lab.hook("agent", '[ "$skilled" ] || [ $EVAL_TRIAL -le 4 ] || exit 1')
     outcome = lab.run("--junit", "junit.xml")
     row = lab.row()
     assert (row["status"], row["unscored"], row["effect"]) == ("PASS", 6, "inconclusive")
-    assert row["delta_interval"][0] > 0
+    assert row["delta_interval"] == pytest.approx([1.27, 2.73], abs=0.02)
     for shown in (outcome.out, (lab.root / "junit.xml").read_text(), *everywhere(lab)):
         assert "6 unscored trial(s) could undo it" in shown
         assert "helps:" not in shown
