@@ -13,7 +13,7 @@ from harness.suite.schema import LogAnalysis, Options
 from harness.suite.skills import Skill
 
 Kind = Literal["eval", "activation"]
-Former = tuple[str, str, tuple[str, ...]]  # criteria, ideal and expectations
+Former = tuple[str, tuple[str, ...]]  # criteria and expectations
 _ANALYSIS = LogAnalysis.model_construct()  # its defaults
 
 
