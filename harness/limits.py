@@ -26,6 +26,9 @@ DOCUMENT_UNPACKED_BYTES = 256 * MB
 DOCUMENT_MEMORY_BYTES = 1024 * MB
 DOCUMENT_SECONDS = 30  # of processor time, so that a busy machine reads the same
 DOCUMENT_CHARS = 500_000
+JUDGED_INPUT_FILES = 200  # of one task, shown to a judge; the rest are counted
+JUDGED_DOCUMENTS = 50  # opened for one judgment
+JUDGED_PICTURES = 20  # attached to one judgment
 
 RECORD_BYTES = 256 * MB
 BUNDLE_BYTES = 2048 * MB  # unpacked
