@@ -11,7 +11,7 @@ from harness.runs.details import RecordedJudgment, RecordedTrial
 from harness.runs.drift.staleness import survey
 from harness.runs.folder import RunFolder
 from harness.runs.legacy.rows import gates_missed
-from harness.scoring.row import RAISE_TIMEOUT, Row
+from harness.scoring.row import Row
 from harness.store.store import Store
 from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings
@@ -123,7 +123,7 @@ def _findings(row: Row, tasks: Sequence[TaskOutcome], threshold: float) -> Itera
         if task.baseline and task.baseline >= max(threshold, _HIGH_BASELINE):
             high = f"a high baseline ({task.baseline:.2f})"
             yield "high_baseline", f"{about} has {high}: it may not need the skill"
-        advice = "It may be impossible as written, or need a longer timeout. " + RAISE_TIMEOUT
+        advice = "It may be impossible as written, or need a longer --timeout"
         if timeouts := sum(trial.ending == "timeout" for trial in trials):
             yield "timeouts", f"{about} timed out in {timeouts} of {len(trials)} trials. {advice}"
         if task.unscored and row.is_legacy:

@@ -4,12 +4,11 @@ import pytest
 
 from tests.graph.test_effects import BY_WORTH, SAME_PROMPT
 from tests.stored.comparing import twin
-from tests.stored.conftest import old_lab, release  # noqa: F401
 
 pytestmark = pytest.mark.slow
 
 
-def test_an_adaptive_run_on_shared_trials_stays_stopped(old_lab, tmp_path):  # noqa: F811
+def test_an_adaptive_run_on_shared_trials_stays_stopped(old_lab, tmp_path):
     old_lab.panel(a="claude-x")
     old_lab.define(tasks=SAME_PROMPT, trials=10)
     old_lab.hook(
