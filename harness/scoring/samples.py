@@ -21,6 +21,7 @@ class Sample(NamedTuple):
     judgments: Mapping[str, Record[JudgmentHead]] = {}
     silent: Mapping[str, str] = {}  # judges that gave no score, and why
     checks: Sequence[CheckResult] = ()
+    undecided: Mapping[str, Record[JudgmentHead]] = {}  # the silent judges that answered "cannot tell"
     unseen: tuple[str, ...] = ()  # the work that none of its judges could see, each as "PATH (why)"
     unseen_context: tuple[str, ...] = ()  # likewise inputs and tool output, on which no effect rests
     outdated: int = 0  # its judgments that were made on other evidence than today's
@@ -65,7 +66,7 @@ def _score(definition: Definition, sample: Sample, judges: tuple[str, ...]) -> S
             silent = "; ".join(f"{name}: {cause}" for name, cause in sample.silent.items())
             whom = "both conditions" if sample.judgments else "it"
             return ScoredSample(sample, None, cause=f"no judge scored {whom}" + (silent and f" ({silent})"))
-        score = sorted(sample.judgments[name].head.score for name in judges)[(len(judges) - 1) // 2]
+        score = sorted(sample.judgments[name].head.score or 0 for name in judges)[(len(judges) - 1) // 2]
     exceeded = list(_exceeded(definition, sample.trial.head))
     return ScoredSample(sample, max(1, score - len(exceeded)), judges, "; ".join(exceeded) or None)
 
