@@ -68,13 +68,14 @@ def plan_request(request: Request[PlanOptions]) -> PlanResult:
         if work.agent_calls and (advice := preflight.choose_an_agent(project)):
             warnings.append(advice)
         notice = preflight.stand_in_notice(project) if any(plan.runs for plan in plans) else None
+        unread, untested = request.left_out()
         return PlanResult(
             adapter=project.settings.adapter,
             definitions=definitions,
             running=running(project.store),
             adaptive=any(plan.rule for plan in plans),
-            warnings=warnings,
-            notes=[notice] if notice else [],
+            warnings=[*warnings, *unread],
+            notes=[notice, *untested] if notice else untested,
             **vars(work),
         )
 

@@ -1,5 +1,6 @@
 """What a command is asked: its options, its targets sorted by what they name, and the project that they open."""
 
+import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Generic, TypeVar
@@ -9,8 +10,11 @@ from harness.errors import UsageError, suggest
 from harness.graph.nodes import NODE_KINDS
 from harness.graph.project import Project
 from harness.runs.folder import RunFolder, find_run
+from harness.suite.definitions import Library
+from harness.suite.discovery import Skills, qualified
 from harness.suite.model import Entry
-from harness.suite.selection import KINDS, Selection, is_target, select
+from harness.suite.search import is_skill_folder, skill_file_in
+from harness.suite.selection import KINDS, Selection, is_target, left_out, select
 from harness.suite.settings import Settings
 
 T = TypeVar("T", bound=Options)
@@ -26,23 +30,49 @@ class Request(Generic[T]):
         self.options, self.start = options, start
         self.paid_tasks: list[str] = []  # such as trial:ID/CONDITION/task0/trial1
         self.others: list[str] = []  # words that name nothing of ours; they may be the user's own tasks
-        targets, folders = [], []
+        settings, targets, folders = options.settings(start), [], []
         for word in options.targets:
             path = start / word
             if is_target(word):
                 targets.append(word)
-            elif word and ((path / "SKILL.md").is_file() or (path.name == "SKILL.md" and path.is_file())):
+            elif word and (is_skill_folder(path) or (skill_file_in([path.name]) and path.is_file())):
                 folder = path.parent if path.is_file() else path
                 folders.append(folder.resolve() if ".." in folder.parts else folder)
             elif any(word.partition(":")[0] == kind.kind for kind in NODE_KINDS):
                 self.paid_tasks.append(word)
             else:
                 self.others.append(word)
+        self.skill_less: list[str] = []  # paths that a shell's wildcard gave beside skills
+        if any(":" in word or self._is_path(word) for word in self.others):
+            folders += self._skills_among_others(Library(settings).skills, bool(folders))
         self.selection = Selection(targets, options.definition, options.tag, folders)
         self.selects = any(self.selection) or options.all  # whether any word or flag asks for definitions
         refresh = isinstance(options, PlanOptions) and options.refresh_fixtures
-        self.project = Project(options.settings(start), folders, pinning=pinning, refresh=refresh)
+        self.project = Project(settings, folders, pinning=pinning, refresh=refresh)
         self.project.refresh_judgments = isinstance(options, PlanOptions) and options.refresh_judgments
+
+    def _skills_among_others(self, skills: Skills, any_named: bool) -> list[Path]:
+        """Take `plugin:skill`, and folders with skills in them, out of `others`, and return their skills."""
+        found: dict[str, list[Path]] = {}
+        for word in filter(None, self.others):
+            if self._is_path(word) and (path := self.start / word).is_dir():
+                found[word] = skills.below(path.resolve() if ".." in path.parts else path)
+            elif ":" in word and (skill := skills.find(word)):
+                found[word] = [skill.path]
+        folders = [folder for some in found.values() for folder in some]
+        if any_named or folders:
+            self.skill_less = [word for word in self.others if not found.get(word) and self._is_path(word)]
+        self.others = [word for word in self.others if not found.get(word) and word not in self.skill_less]
+        return folders
+
+    def _is_path(self, word: str) -> bool:
+        """Whether a word is a path. It needs a slash, since a task of dodo.py may have a folder's name."""
+        return (word in (".", "..") or "/" in word or os.sep in word) and os.path.exists(self.start / word)
+
+    def left_out(self) -> tuple[list[str], list[str]]:
+        """The warnings and the notes about what was seen and is not run."""
+        warnings, notes = left_out(self.project.suite, self.selection)
+        return warnings, notes + ([f"No skill in: {', '.join(self.skill_less)}."] if self.skill_less else [])
 
     def entries(self) -> list[Entry]:
         return select(self.project.suite, self.selection)
@@ -54,9 +84,12 @@ class Request(Generic[T]):
 
     def unknown_target(self, word: str, known: Iterable[str]) -> UsageError:
         if (self.start / word).is_dir() and word:
-            return UsageError(f"{word} is not a skill's folder: it has no SKILL.md.")
+            inner = self.project.suite.library.skills.below(self.start / word)
+            advice = f" For the skills in it, write {word}/" if inner else ""
+            return UsageError(f"{word} is not a skill's folder: it has no SKILL.md.{advice}")
         tasks = {entry.id: f"{entry.kind}:{entry.id}" for entry in self.project.suite.entries}
         names = [*KINDS, *tasks.values(), *known]
+        names += [name for name in map(qualified, self.project.suite.library.skills.all()) if ":" in name]
         hint = f' Did you mean "{tasks[word]}"?' if word in tasks else suggest(word, names)
         return UsageError(f'"{word}" is not a command, a task or a skill\'s folder.{hint}')
 

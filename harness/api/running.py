@@ -75,13 +75,20 @@ class Run:
         request, settings = self.request, self.project.settings
         if self.options.judge_only is not None:
             return self._judge_again(self.options.judge_only)
+        is_selected = entries is None or request.selects
         if entries is None:
             entries = [] if request.paid_tasks and not request.selects else request.entries()
         mode = self._mode(entries)
+        warnings, notes = request.left_out() if entries and is_selected else ([], [])
+        for warning in warnings:
+            self.session.warn(warning)
         if self.options.dry_run:
-            return self._previewed([preview_definition(settings, entry) for entry in mode.preview()])
-        with self._working() as engine, mode.begun() as pending:
-            return self._measure(engine, mode, pending)
+            result = self._previewed([preview_definition(settings, entry) for entry in mode.preview()])
+        else:
+            with self._working() as engine, mode.begun() as pending:
+                result = self._measure(engine, mode, pending)
+        result.notes.extend(notes)
+        return result
 
     def _mode(self, entries: Sequence[Entry]) -> RunMode:
         session, options = self.session, self.options

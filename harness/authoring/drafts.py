@@ -54,7 +54,7 @@ def find_skill(word: str, library: Library) -> Skill:
     """The skill with this folder or name. It must be one that a definition can name."""
     skills, settings = library.skills, library.settings
     skill = skills.named(word)
-    found = skills.find(skill.name)
+    found = skills.find(skills.label(skill))
     if found and found.real_path != skill.real_path:
         clash = f'a definition that names "{skill.name}" would get {found.shown}.'
         raise UsageError(f"{clash} Rename one of the two.")
@@ -66,9 +66,10 @@ def find_skill(word: str, library: Library) -> Skill:
 
 def draft_edits(skill: Skill, settings: Settings) -> Iterator[FileEdit]:
     """The two drafts, where their ids are free, and the schema that they point editors to."""
-    taken = {entry.id: entry.path for entry in load_suite(settings).entries}
-    word, drafted = re.sub(r"[^\w.-]+", "-", skill.name), False
-    slots = {"schema": _SCHEMA, "skill": _scalar(skill.name), "threshold": DEFAULT_THRESHOLD}
+    suite = load_suite(settings)
+    taken, label = {entry.id: entry.path for entry in suite.entries}, suite.library.skills.label(skill)
+    word, drafted = re.sub(r"[^\w.-]+", "-", label), False
+    slots = {"schema": _SCHEMA, "skill": _scalar(label), "threshold": DEFAULT_THRESHOLD}
     for name, text in ((word, _JUDGED), (f"activation-{word}", _ACTIVATION)):
         path = taken.get(name, settings.definitions / f"{name}.yaml")
         if path.exists():

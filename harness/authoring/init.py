@@ -11,6 +11,7 @@ from harness.graph.project import Project
 from harness.suite.adapter_config import CLIS
 from harness.suite.definitions import Library
 from harness.suite.discovery import Skills
+from harness.suite.search import is_skill_folder
 from harness.suite.settings import CACHE, Settings, load_settings
 from harness.suite.skills import Skill
 
@@ -70,7 +71,7 @@ def _layout(settings: Settings) -> dict[str, Any]:
 
 def _shares_pyproject(settings: Settings) -> bool:
     """Whether our tables go in pyproject.toml. A skill's own is in every trial's key, so it is left alone."""
-    return (settings.root / "pyproject.toml").is_file() and not (settings.root / "SKILL.md").is_file()
+    return (settings.root / "pyproject.toml").is_file() and not is_skill_folder(settings.root)
 
 
 def _settings_edit(settings: Settings, found: Skills, skills: Sequence[Skill]) -> FileEdit:
@@ -79,7 +80,7 @@ def _settings_edit(settings: Settings, found: Skills, skills: Sequence[Skill]) -
         note = f'The settings were kept. To make it the default, set adapter = "{settings.adapter}" in them.'
         return FileEdit(settings.file, None, (note,) if unset else ())
     values, notes = _layout(settings), []
-    if elsewhere := [skill.path.parent for skill in skills if found.find(skill.name) is None]:
+    if elsewhere := [skill.path.parent for skill in skills if found.find(found.label(skill)) is None]:
         usual = [skill.path if skill.shown == "." else skill.path.parent for skill in found.all()]
         values["skills"] = [settings.shown(folder) for folder in dict.fromkeys([*usual, *elsewhere])]
     project = Project(settings)

@@ -4,6 +4,7 @@ CURRENT needs no call. NEW has never run. INCOMPLETE lacks some trials or judgme
 changed since the last verdict. Calls that definitions share are counted under the first. It pays nothing.
 """
 
+import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
 from dataclasses import asdict
 
@@ -43,6 +44,8 @@ def run(args: Namespace) -> int:
     for warning in plan.warnings:
         text.warn(warning)
     if args.json:
+        for note in plan.notes:
+            say(note, sys.stderr)
         text.say_json({name: value for name, value in asdict(plan).items() if name not in _ONLY_FOR_PEOPLE})
         return 0
     _show(plan)

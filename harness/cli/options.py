@@ -45,7 +45,7 @@ def _number(least: int, most: float, purpose: str) -> dict[str, Any]:
     return {"type": whole_number(least, most), "metavar": "N", "help": purpose}
 
 
-_TARGETS = "eval, activation, eval:ID or activation:ID (wildcards work), or a skill's folder"
+_TARGETS = "eval, activation, eval:ID or activation:ID (wildcards work), a folder of skills, or plugin:skill"
 _REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
 _SHARED: dict[str, dict[str, Any]] = {
     "targets": {"nargs": "*", "metavar": "TARGET", "help": _TARGETS},

@@ -102,6 +102,10 @@ def _run_definitions(args: Namespace, request: Request[RunOptions], own: OwnTask
         result = work.make(own.entries() if own.verdicts else None)
     if args.dry_run:
         _show_dry_run(args, result.definitions, project.settings.adapter, screen)
+        for note in result.notes:
+            screen.note(note)
+        for warning in result.warnings:
+            screen.warn(warning)
         return result
     _show(result, project.settings, screen)
     if args.junit:

@@ -8,6 +8,7 @@ from harness.files import content_or_nothing, decode
 
 MAIN = "evals.json"
 FOLDERS = ("evals", "", "eval", "evaluations", "tests", "test")  # of a skill; elsewhere they may be templates
+_AMONG_EVALS = ("evals", "evaluations")
 TRIGGER_KEYS = (
     "should_trigger",
     "should_activate",
@@ -48,6 +49,11 @@ def is_eval_file(name: str, content: bytes, *, among_evals: bool = False) -> boo
     )
 
 
+def is_byproduct(name: str) -> bool:
+    """Whether a file's name says that a tool wrote it about its own run."""
+    return bool(re.search(_BYPRODUCT, name.lower()))
+
+
 def eval_files_in(folder: Path) -> list[Path]:
     """The evals and trigger files directly in `folder`, without what other tools wrote about their own runs."""
     try:
@@ -57,6 +63,11 @@ def eval_files_in(folder: Path) -> list[Path]:
     return [
         folder / name
         for name in names
-        if not name.startswith(".") and not re.search(_BYPRODUCT, name.lower())
-        if is_eval_file(name, content_or_nothing(folder / name), among_evals=folder.name == "evals")
+        if not name.startswith(".") and not is_byproduct(name)
+        if is_eval_file(name, content_or_nothing(folder / name), among_evals=folder.name in _AMONG_EVALS)
     ]
+
+
+def own_eval_files(skill: Path) -> list[Path]:
+    """The evals and trigger files in the folders where a skill keeps its own."""
+    return [path for name in FOLDERS for path in eval_files_in(skill / name)]

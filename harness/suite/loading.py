@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import InputError
 from harness.files import content_or_nothing, decode
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
-from harness.suite.eval_files import FOLDERS, eval_files_in
+from harness.suite.eval_files import eval_files_in, own_eval_files
 from harness.suite.model import Broken, DuplicateId, Entry
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill
@@ -30,27 +31,45 @@ def load_suite(settings: Settings, skill_folders: Sequence[Path] = ()) -> Suite:
 
 
 def _of_skills(library: Library, named: Sequence[Path]) -> list[Entry]:
-    """The definitions of every skill's own files. A skill that is `named` takes the place of another of its name."""
-    settings, skills = library.settings, library.skills
-    known = {skill.real_path: skill for skill in skills.all()}
+    """The definitions of every skill's own files. A skill that is `named` takes the place of its namesakes."""
+    skills, own = library.skills, cache(lambda skill: own_eval_files(skill.path))
+    labelled = {label: next(filter(own, group), group[0]) for label, group in skills.by_label.items()}
+    labels = {skill: label for label, group in skills.by_label.items() for skill in group}
+    known = {skill.real_path: skill for skill in labels}
     chosen = dict.fromkeys(known.get(path.resolve()) or skills.at(path) for path in named)
-    taken = {skill.name for skill in chosen}
-    every = [*(skill for skill in known.values() if skill.name not in taken), *chosen]
-    files = {skill: [path for f in FOLDERS for path in eval_files_in(skill.path / f)] for skill in every}
-    unowned = []
-    if settings.root.resolve() not in known and (top := settings.root / "evals").is_dir():
-        for skill in every:
-            files[skill] += eval_files_in(top / skill.name)
-        unowned = eval_files_in(top)
-    if not unowned and not any(files.values()):
+    taken = {skill: labels.get(skill, skill.name) for skill in chosen}
+    # Namesakes that are named together each run, so all but the first need a label of their own.
+    for skill in chosen:
+        if next(other for other in chosen if taken[other] == taken[skill]) is not skill:
+            taken[skill] = skill.shown.strip("./").replace("/", ":")
+    every = {skill: label for label, skill in labelled.items() if label not in taken.values()} | taken
+    files = {skill: list(own(skill)) for skill in every}
+    _add_outside_files(files, library)
+    if not any(files.values()):
         return []
-    from harness.suite.skill_evals import entries_of, owner_of  # here, so that other suites do not load it
+    from harness.suite.skill_evals import entries_of  # here, so that other suites do not load it
 
-    for path in unowned:
-        if owner := owner_of(path, [skill for skill in every if skill in known.values()]):
-            files[owner].append(path)
-    every.sort(key=lambda skill: skill.name)
-    return [entry for skill in every for entry in entries_of(skill, files[skill], settings)]
+    ordered = sorted(every.items(), key=lambda item: item[1])
+    return [e for skill, label in ordered for e in entries_of(skill, label, files[skill], library.settings)]
+
+
+def _add_outside_files(files: dict[Skill, list[Path]], library: Library) -> None:
+    """Give each skill the files about it in the project's and the plugins' own folders of evals."""
+    root, skills, strays = library.settings.root, library.skills, []
+    if not any(skill.path == root for skill in skills.every()) and (top := root / "evals").is_dir():
+        for skill, paths in files.items():
+            paths += eval_files_in(top / skill.name) if skills.label(skill) == skill.name else []
+        strays = eval_files_in(top)
+    outside = {one.path.parent for one in skills.seen.evals if one.inside in (None, str(root))}
+    strays += [path for folder in sorted(outside) for path in eval_files_in(folder)]
+    owned = {path for paths in files.values() for path in paths}
+    if strays := [path for path in dict.fromkeys(strays) if path not in owned]:
+        from harness.suite.eval_owners import owner_of
+
+        ours = [skill for skill in files if skill.path.is_relative_to(root) or skill in skills.every()]
+        for path in strays:
+            if owner := owner_of(path, ours, skills.nearby, root):
+                files[owner].append(path)
 
 
 def _definition_files(settings: Settings) -> list[Path]:
@@ -142,6 +161,8 @@ def crowded(suite: Suite, entries: Iterable[Entry]) -> list[Entry]:
         if isinstance(entry, Broken):
             found += [entry] if entry.kind == "activation" else []
         elif tasks := tuple(task for task in entry.tasks if task.expect_activation):
-            together = entry.treatment._replace(name="together", skills=skills)
+            own = {skill.name: skill for skill in entry.treatment.skills}  # two plugins may share a name
+            crowd = tuple(own.get(skill.name, skill) for skill in skills)
+            together = entry.treatment._replace(name="together", skills=crowd)
             found.append(entry._replace(id=f"collisions.{entry.id}", conditions=(together,), tasks=tasks))
     return found

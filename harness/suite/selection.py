@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import UsageError, suggest
+from harness.suite import passed_over
+from harness.suite.discovery import qualified
 from harness.suite.loading import Suite
 from harness.suite.model import Definition, Entry
 
@@ -44,7 +46,7 @@ def select(suite: Suite, selection: Selection) -> list[Entry]:
     targets = [target for target in selection.targets if target not in KINDS]
     picked = {entry.id for target in targets for entry in _target(suite, target)}
     named = [entry for name in selection.names for entry in _named(suite.entries, name)]
-    named += [entry for folder in selection.skill_folders for entry in _of_skill(suite, folder)]
+    named += _of_skills(suite, selection.skill_folders)
     if not named and (kinds or not picked):
         named = [entry for entry in suite.entries if not entry.retired]
     picked |= {entry.id for entry in named if not kinds or entry.kind in kinds}
@@ -57,7 +59,9 @@ def select(suite: Suite, selection: Selection) -> list[Entry]:
         chosen = [entry for entry in chosen if set(entry.tags) & set(selection.tags)]
     if not suite.entries:
         lack = f"no definitions in {suite.library.settings.definitions}"
-        raise UsageError(f"{lack}, and no skill with an evals/evals.json. {_first_step(suite)}")
+        raise UsageError(
+            f"{lack}, and no skill with an evals/evals.json. {_unread(suite)}{_first_step(suite)}"
+        )
     if not chosen:
         raise UsageError("the selection matches no active definition. See them with: eval-harness list")
     return chosen
@@ -82,33 +86,55 @@ def _target(suite: Suite, target: str) -> list[Entry]:
 
 
 def _named(entries: Sequence[Entry], name: str, shown: str | None = None) -> list[Entry]:
-    """The entries that a name or a wildcard matches. Retired ones answer to their exact name only."""
+    """The entries that a name, a wildcard or `plugin:skill` matches. Retired ones need their exact name."""
     found = find_entries(entries, name) or [
         e for e in entries if not e.retired and (fnmatchcase(e.id, name) or fnmatchcase(e.name, name))
     ]
+    if not found and ":" in name:
+        found = [
+            entry
+            for entry in entries
+            if isinstance(entry, Definition) and not entry.retired
+            if name in map(qualified, entry.treatment.skills)
+        ]
     if not found:
         raise UsageError(f'"{shown or name}" matches no definition.' + suggest(name, (e.id for e in entries)))
     return found
 
 
-def _of_skill(suite: Suite, folder: Path) -> list[Entry]:
-    real = folder.resolve()
+def _of_skills(suite: Suite, folders: Sequence[Path]) -> list[Entry]:
+    """The definitions in these skills' own files. Raises UsageError if none of the skills has any."""
+    real = {folder.resolve() for folder in folders}
     found = [
         entry
-        for entry in suite.entries
-        if (entry.owner.resolve() == real if entry.owner else entry.path.resolve().is_relative_to(real))
+        for entry in (suite.entries if folders else ())
+        if real & ({entry.owner.resolve()} if entry.owner else set(entry.path.resolve().parents))
         if not entry.retired
     ]
-    if found:
+    if found or not folders:
         return found
-    shown = suite.library.settings.shown(folder)
+    shown = [suite.library.settings.shown(folder) for folder in folders]
     written = [
         f"{entry.kind}:{entry.id}"
         for entry in suite.entries
         if isinstance(entry, Definition) and not entry.retired
-        if any(skill.real_path == real for skill in entry.treatment.skills)
+        if any(skill.real_path in real for skill in entry.treatment.skills)
     ]
-    advice = f"Draft definitions with: eval-harness init {shown}"
+    advice = f"Draft definitions with: eval-harness init {shown[0]}"
     if written:
         advice = f"Run the definitions that use it with: eval-harness run {' '.join(written)}"
-    raise UsageError(f"{shown} has no evals/evals.json. {advice}")
+    lack = f"{passed_over.some_of(shown)} {'have' if shown[1:] else 'has'} no evals/evals.json."
+    raise UsageError(f"{lack} {_unread(suite, folders)}{advice}")
+
+
+def _unread(suite: Suite, folders: Sequence[Path] = ()) -> str:
+    """The sentences about evals that were seen and not run, for an error that says that there are none."""
+    return "".join(f"{line[0].upper()}{line[1:]} " for line in passed_over.warnings_for(suite, folders))
+
+
+def left_out(suite: Suite, selection: Selection) -> tuple[list[str], list[str]]:
+    """The warnings and the notes about what a selection of skills, or of everything, saw and does not run."""
+    folders, by_id = selection.skill_folders, any(target not in KINDS for target in selection.targets)
+    if not folders and (by_id or selection.names or selection.tags):
+        return [], []
+    return passed_over.warnings_for(suite, folders), passed_over.notes_for(suite, folders)

@@ -18,6 +18,7 @@ from harness.suite.adapter_config import AdapterTables, adapter_configs, use_ada
 from harness.suite.model import Agent
 from harness.suite.parsing import Document, KeyPath, syntax_error, unfenced
 from harness.suite.schema import ONE_OR_MANY, DefinitionFile, EvalsOptions, Seconds, Strict, Text, Trials
+from harness.suite.search import expand
 from harness.suite.skills import shown_path
 from harness.suite.source import YamlSource, validate
 
@@ -90,6 +91,7 @@ class Settings(Strict):
     template_file: Derived[Path | None] = None
     judges_file: Derived[Path | None] = None  # the one that the settings name
     adapter_chosen: Derived[bool] = False  # by a flag or a setting, not by default
+    skills_chosen: Derived[bool] = False
     forced_trials: Derived[int | None] = None  # the flag, which beats a definition
     forced_timeout: Derived[float | None] = None  # likewise
 
@@ -174,10 +176,12 @@ def _read(start: Path) -> Settings:
     settings = validate(Settings, document, context=root)
     if table.get("definitions", "definitions") != "definitions" and not settings.definitions.is_dir():
         raise document.error(("definitions",), f'there is no folder "{table["definitions"]}".')
+    chosen = tuple(dict.fromkeys(folder for entry in settings.skills for folder in expand(entry, root)))
     settings = settings._replace(
         root=root,
         file=file,
-        skills=settings.skills or (settings.fixtures / "skills", *(root / name for name in USUAL_SKILLS)),
+        skills=chosen or (settings.fixtures / "skills", *(root / name for name in USUAL_SKILLS)),
+        skills_chosen=bool(chosen),
         steering=settings.steering if "steering" in table else settings.fixtures / settings.steering,
         adapters=adapter_configs(settings.adapters, root, document),
     )

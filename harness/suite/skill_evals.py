@@ -16,8 +16,8 @@ from harness.suite.settings import Settings
 from harness.suite.skills import Skill
 
 
-def entries_of(skill: Skill, paths: Sequence[Path], settings: Settings) -> Iterator[Entry]:
-    """The definitions in a skill's files. Each file counts once, however many links lead to it."""
+def entries_of(skill: Skill, title: str, paths: Sequence[Path], settings: Settings) -> Iterator[Entry]:
+    """The definitions in a skill's files, named after `title`. A file counts once, whatever links lead to it."""
     labels: dict[str, str] = {}  # by real path: a word that tells the file from the skill's others
     names = set()
     for path in paths:
@@ -26,33 +26,30 @@ def entries_of(skill: Skill, paths: Sequence[Path], settings: Settings) -> Itera
             while label in labels.values():
                 label = f"{path.parent.name}.{label}"
             labels[real] = label
-            for entry in _entries(skill, path, label, settings):
+            for entry in _entries(skill, title, path, label, settings):
                 # A skill may have triggers in several files. The later ones go by their ids.
                 yield entry._replace(name=entry.id) if entry.name in names else entry
                 names.add(entry.name)
 
 
-def owner_of(path: Path, skills: Sequence[Skill]) -> Skill | None:
-    """The skill that a file in the project's own evals/ is about."""
-    if len(skills) == 1:
-        return skills[0]
+def is_readable(path: Path) -> bool:
+    """Whether a file is in a format that we read."""
     try:
-        name = read_evals(read_bytes(path, path.name), path.name, path.name).skill
+        return path.suffix.lower() == ".json" and bool(read_evals(read_bytes(path, ""), path.name, "").cases)
     except InputError:
-        return next(iter(skills), None)  # someone has to report it
-    return next((skill for skill in skills if skill.name == name), None)
+        return False
 
 
-def _naming(skill: Skill, path: Path, label: str, kind: Kind) -> tuple[str, str]:
+def _naming(title: str, path: Path, label: str, kind: Kind) -> tuple[str, str]:
     """A definition's id and name. The dot keeps the id apart from those that people write, which use hyphens."""
     suffix = ".triggers" if kind == "activation" and not holds_only_triggers(path.name) else ""
-    known = re.sub(r"[\x00-\x1f/\\=*?\[\]]", "-", f"{skill.name}.{label}{suffix}")
+    known = re.sub(r"[\x00-\x1f/\\=*?\[\]]", "-", f"{title.replace(':', '.')}.{label}{suffix}")
     if kind == "activation":
-        return known, f"activation-{skill.name}"
-    return known, skill.name if label == "evals" else known
+        return known, f"activation-{title}"
+    return known, title if label == "evals" else known
 
 
-def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterator[Entry]:
+def _entries(skill: Skill, title: str, path: Path, label: str, settings: Settings) -> Iterator[Entry]:
     """The definitions in one file: a judged one, an activation one, or both."""
     shown = settings.shown(path)
     try:
@@ -64,7 +61,7 @@ def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterat
         # A file that was only guessed to hold evals, and has none, is some other tool's.
         if has_evals_name(path.name) or not isinstance(error, NoTasks):
             kind: Kind = "activation" if holds_only_triggers(path.name) else "eval"
-            yield Broken(*_naming(skill, path, label, kind), kind, shown, path, error, owner=skill.path)
+            yield Broken(*_naming(title, path, label, kind), kind, shown, path, error, owner=skill.path)
         return
     attacher, agent = Attacher(skill, path.parent, settings), settings.agent
     conditions = (Condition("with-skill", (skill,), agent=agent), Condition("baseline", agent=agent))
@@ -74,7 +71,7 @@ def _entries(skill: Skill, path: Path, label: str, settings: Settings) -> Iterat
         options = file.options.model_dump(include=only, exclude_defaults=True)
         options["adapters"] = adapter_names(file.options.adapters, settings)
         tasks = [_task(number, case, shown, attacher) for number, case in enumerate(cases)]
-        known, name = _naming(skill, path, label, kind)
+        known, name = _naming(title, path, label, kind)
         yield Definition(
             id=known,
             name=name,

@@ -1,0 +1,123 @@
+"""What was seen and is not run: eval files that no definition comes from, and skills that have none."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.files import content_or_nothing
+from harness.suite.eval_files import has_evals_name, is_byproduct, is_eval_file
+from harness.suite.loading import Suite, skills_of
+from harness.suite.model import Definition
+from harness.suite.search import SEARCHED_FOLDERS, EvalLike, search
+from harness.suite.skills import Skill
+
+_MOST_NAMED = 5
+_SIGNS_OF_CASES = (
+    rb"(?i)prompt|query|question|expect|assert|criteri|rubric|grader|stimuli|scenario|should|tasks?\b"
+)
+_OTHER_FORMAT = "in a format that is not read; write the cases in evals/evals.json"
+_NO_OWNER = 'in no skill\'s evals folder; move it there, or give it a "skill_name" and put it in evals/'
+
+
+class Unread(NamedTuple):
+    """An evals file or a case's folder that no definition comes from."""
+
+    shown: str
+    why: str  # completes "it is ..."
+
+
+def unread_files(suite: Suite, folders: Sequence[Path] = ()) -> list[Unread]:
+    """The evals that are not run. With `folders`, only those that may be about these skills."""
+    settings, skills = suite.library.settings, suite.library.skills
+    searched = {skill.path for skill in skills.every()}
+    seen = [*skills.seen.evals, *search(set(folders) - searched, settings.root).evals]
+    read = {entry.path for entry in suite.entries}
+    if not (seen := [one for one in dict.fromkeys(seen) if one.path not in read and _holds_cases(one.path)]):
+        return []
+    from harness.suite.eval_owners import neighbours
+
+    def concerns(one: EvalLike) -> bool:
+        near = neighbours(one.path, [*skills.every(), *map(skills.at, folders)])
+        return any(skill.path.resolve() == folder.resolve() for skill in near for folder in folders)
+
+    real = set(map(os.path.realpath, read))
+    tasks = [task for entry in suite.entries if isinstance(entry, Definition) for task in entry.tasks]
+    inputs = {file.data for task in tasks if task.fixture for file in task.fixture.files.values()}
+    namesakes = {str(skill.path): group[0] for group in skills.by_label.values() for skill in group}
+    return [
+        Unread(settings.shown(one.path), _why(one, namesakes.get(one.inside or "")))
+        for one in seen
+        if os.path.realpath(one.path) not in real and (not folders or concerns(one))
+        if one.path.is_dir() or content_or_nothing(one.path) not in inputs
+    ]
+
+
+def _holds_cases(path: Path) -> bool:
+    if path.is_dir() or has_evals_name(path.name) or re.match(r"evals?\.|promptfoo", path.name.lower()):
+        return True
+    if is_byproduct(path.name) or path.name.startswith((".", "package", "tsconfig")):
+        return False
+    content = content_or_nothing(path)
+    if path.suffix == ".json" and not path.parent.name.startswith(("eval", "case", "task", "scenario")):
+        return is_eval_file(path.name, content, among_evals=True)
+    return bool(re.search(_SIGNS_OF_CASES, content))
+
+
+def _why(one: EvalLike, namesake: Skill | None) -> str:
+    from harness.suite.skill_evals import is_readable
+
+    if not is_readable(one.path):
+        return _OTHER_FORMAT
+    if namesake and str(namesake.path) != one.inside:
+        return "in a second skill of the same name; name that skill's folder to run it"
+    if one.inside and not namesake:
+        return "in a test's sample or another project; name that skill's folder to run it"
+    return _NO_OWNER
+
+
+def untested_skills(suite: Suite, folders: Sequence[Path] = ()) -> list[Skill]:
+    """The skills that no active definition uses. With `folders`, those of them that have no evals of their own."""
+    skills, active = suite.library.skills, [entry for entry in suite.entries if not entry.retired]
+    owners = {entry.owner for entry in active if entry.owner}
+    if folders:
+        real = {owner.resolve() for owner in owners}
+        return [skills.at(folder) for folder in folders if folder.resolve() not in real]
+    used = owners | {skill.path for entry in active for skill in skills_of(entry)}
+    groups = skills.by_label.values()
+    return [group[0] for group in groups if not any(skill.path in used for skill in group)]
+
+
+def warnings_for(suite: Suite, folders: Sequence[Path] = ()) -> list[str]:
+    """A line for each reason that evals are not run, however many they are."""
+    by_reason = defaultdict(list)
+    for unread in unread_files(suite, folders):
+        by_reason[unread.why].append(unread.shown)
+    found = [f"not run: {some_of(paths)}: {why}." for why, paths in by_reason.items()]
+    return found if folders else [*search_warnings(suite), *found]
+
+
+def search_warnings(suite: Suite) -> list[str]:
+    """What the search for skills did not reach."""
+    settings, found = suite.library.settings, []
+    if settings.skills_chosen and (absent := [path for path in settings.skills if not path.is_dir()]):
+        found.append(f"the skills setting names {some_of(map(settings.shown, absent))}, which is no folder.")
+    if suite.library.skills.seen.unfinished:
+        cure = "Name the folders that hold them in the skills setting."
+        found.append(f"the search for skills stopped after {SEARCHED_FOLDERS} folders. {cure}")
+    return found
+
+
+def notes_for(suite: Suite, folders: Sequence[Path] = ()) -> list[str]:
+    """A line that names the skills for which nothing is run, if there are any."""
+    shown = [skill.shown for skill in untested_skills(suite, folders)]
+    return [f"No evals, so not run: {some_of(shown)}."] if shown else []
+
+
+def some_of(names: Iterable[str]) -> str:
+    """The first few names, and the number of the others."""
+    names = list(names)
+    more = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more (`lint` lists all)" if more > 0 else "")

@@ -1,0 +1,164 @@
+"""The search of a folder, at any depth, for skills and for files that look like evals. It reads only names."""
+
+import glob
+import os
+import re
+from collections import deque
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from harness.suite.eval_files import has_evals_name
+
+SEARCHED_FOLDERS = 20_000
+EVAL_FOLDERS = {"evals", "eval", "evaluations", ".evals"}
+TEST_FOLDERS = {"tests", "test", "__tests__"}
+_NEVER = {
+    *("node_modules", "site-packages", "bower_components", "__pycache__", ".git", ".hg", ".svn", ".jj"),
+    *(".venv", ".tox", ".nox", ".cache", ".mypy_cache", ".yarn", ".next", ".terraform", ".gradle"),
+}
+# A skill or a plugin may have one of these names, and is then searched.
+_VENDORED = {"vendor", "vendored", "third_party", "third-party", "venv", "Pods", "dist", "build", "target"}
+_GENERATED_MARKS = {"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"}
+_PLUGIN_MARKS = {".claude-plugin", ".codex-plugin"}
+_SAMPLES = {*TEST_FOLDERS, "testdata", "fixtures", "__fixtures__"}
+_INPUTS = {"files", "fixtures", "inputs", "outputs", "results", "mocks"}
+# Patterns are left to `re` to compile at first use, since most folders need none of them.
+_OTHER_TOOLS = r"(.+\.)?evals?\.(ya?ml|jsonl)|promptfooconfig.*\.(ya?ml|json|[cm]?[jt]s)"
+_DATA = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".toml")
+_CASE_FILES = {"prompt.md", "case.yaml", "task.md", "task.yaml", "task.toml"}
+_CASE_FOLDERS = {"cases", "tasks", "scenarios", "triggers"}
+
+# Among "evals" and "samples", a SKILL.md is a test's input and no skill of the project.
+Zone = Literal["open", "skills", "evals", "samples"]
+
+
+class EvalLike(NamedTuple):
+    """A file, or a case's folder, whose name or place says that it may hold evals."""
+
+    path: Path
+    inside: str | None  # the nearest folder around it that has a SKILL.md
+
+
+@dataclass
+class Found:
+    """What a search saw, nearest first."""
+
+    skills: list[Path] = field(default_factory=list)
+    nested: list[Path] = field(default_factory=list)  # folders with a SKILL.md inside a skill's own
+    evals: list[EvalLike] = field(default_factory=list)
+    unfinished: bool = False  # there were too many folders
+
+
+def skill_file_in(names: Iterable[str]) -> bool:
+    return any(name.lower() == "skill.md" for name in names)
+
+
+def is_skill_folder(folder: str | Path) -> bool:
+    return skill_file_in(_names(folder))
+
+
+def _names(folder: str | Path) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except (OSError, ValueError):
+        return []
+
+
+def holds_copies(folder: str | Path) -> bool:
+    """Whether a folder holds installed packages, or skill-creator's snapshots and outputs."""
+    name = os.path.basename(folder)
+    if not name.endswith("-workspace"):
+        return name in _NEVER
+    names = _names(folder)
+    made = (re.search(r"snapshot|^iteration-\d|^eval-\d", name) for name in names)
+    return any(made) and not skill_file_in(names)
+
+
+def expand(pattern: Path, project: Path) -> list[Path]:
+    """The folders that an entry of the `skills` setting means. A glob that matches none stays as it is."""
+    if os.path.exists(pattern):
+        return [pattern]
+    written = pattern.relative_to(project) if pattern.is_relative_to(project) else pattern
+    folders = []
+    for match in map(Path, sorted(glob.glob(str(written), root_dir=project, recursive=True))):
+        folder = match.parent if skill_file_in([match.name]) else match
+        above = [parent for parent in folder.parents if parent.name not in written.parts]
+        copied = any(holds_copies(project / one) for one in (folder, *above))
+        if (project / folder).is_dir() and not copied and not any(one.name in _VENDORED for one in above):
+            folders.append(project / folder)
+    return folders or [pattern]
+
+
+def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()) -> Found:
+    """What lies in these folders, but for the paths in `skipped`, vendored code and other checkouts."""
+    found, tops = Found(), dict.fromkeys(map(str, folders))
+    pending: deque[tuple[str, Zone, str | None]] = deque()
+    pending += ((top, "open" if top == str(project) else "skills", None) for top in tops)
+    links = []
+    for _ in range(SEARCHED_FOLDERS):
+        if not pending:
+            break
+        folder, zone, inside = pending.popleft()
+        try:
+            with os.scandir(folder) as listing:
+                entries = {entry.name: entry for entry in listing}
+        except OSError:
+            continue
+        name, is_top = os.path.basename(folder), folder in tops
+        is_skill, is_plugin = skill_file_in(entries), not _PLUGIN_MARKS.isdisjoint(entries)
+        if not is_top and _is_foreign(name, entries, is_skill or is_plugin):
+            continue
+        if zone in ("open", "skills"):
+            if not is_top and "eval-harness.toml" in entries and not is_skill:
+                zone = "samples"  # another project, which runs its own
+            elif is_skill:
+                is_part = inside and os.path.basename(os.path.dirname(folder)) != "skills"
+                (found.nested if is_part else found.skills).append(Path(folder))
+                zone = "open"
+            elif not is_plugin:
+                zone = _zone_of(name, zone, is_top)
+        inside = folder if is_skill else inside
+        if zone == "evals" and name not in EVAL_FOLDERS and not _CASE_FILES.isdisjoint(entries):
+            found.evals.append(EvalLike(Path(folder), inside))
+            continue
+        for child, entry in sorted(entries.items()):
+            if entry.is_dir(follow_symlinks=False):
+                wanted = entry.path not in skipped and entry.path not in tops and not holds_copies(entry.path)
+                if wanted and not (zone == "evals" and child in _INPUTS):
+                    pending.append((entry.path, zone, inside))
+            elif _may_hold_evals(child, name, zone):
+                found.evals += [] if entry.path in skipped else [EvalLike(Path(entry.path), inside)]
+            elif zone == "skills" and entry.is_symlink() and is_skill_folder(entry.path):
+                links.append(Path(entry.path))
+    found.skills += links  # last, so that a skill is known by its real folder where that was seen
+    found.unfinished = bool(pending)
+    return found
+
+
+def _is_foreign(name: str, entries: dict[str, os.DirEntry[str]], is_component: bool) -> bool:
+    """Whether a folder holds what tools made or others wrote. A `.git` file marks a worktree or a submodule."""
+    if not _GENERATED_MARKS.isdisjoint(entries) or (".git" in entries and entries[".git"].is_file()):
+        return True
+    return not is_component and (name in _VENDORED or (name == "results" and "store" in entries))
+
+
+def _zone_of(name: str, around: Zone, is_top: bool) -> Zone:
+    if name in EVAL_FOLDERS:
+        return "evals"
+    if is_top or around == "skills":  # "test" may be a category of skills
+        return around
+    return "skills" if name == "skills" else "samples" if name in _SAMPLES else "open"
+
+
+def _may_hold_evals(name: str, folder: str, zone: Zone) -> bool:
+    name = name.lower()
+    if name.endswith(_DATA) and (folder in EVAL_FOLDERS or (zone == "evals" and folder in _CASE_FOLDERS)):
+        return True
+    if zone == "evals" and name.endswith(".json"):
+        return True
+    if "eval" in name or "trigger" in name or "promptfoo" in name:
+        is_prose = folder in EVAL_FOLDERS and name.endswith(".md")
+        return is_prose or has_evals_name(name) or bool(re.fullmatch(_OTHER_TOOLS, name))
+    return False
