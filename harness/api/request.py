@@ -13,9 +13,9 @@ from harness.runs.folder import RunFolder, find_run
 from harness.suite.definitions import Library
 from harness.suite.discovery import Skills, qualified
 from harness.suite.model import Entry
-from harness.suite.search import is_skill_folder, skill_file_in
 from harness.suite.selection import KINDS, Selection, is_target, left_out, select
 from harness.suite.settings import Settings
+from harness.suite.skills import SKILL_FILES, skill_file
 
 T = TypeVar("T", bound=Options)
 
@@ -35,7 +35,7 @@ class Request(Generic[T]):
             path = start / word
             if is_target(word):
                 targets.append(word)
-            elif word and (is_skill_folder(path) or (skill_file_in([path.name]) and path.is_file())):
+            elif word and (skill_file(path) or (path.name in SKILL_FILES and path.is_file())):
                 folder = path.parent if path.is_file() else path
                 folders.append(folder.resolve() if ".." in folder.parts else folder)
             elif any(word.partition(":")[0] == kind.kind for kind in NODE_KINDS):

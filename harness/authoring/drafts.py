@@ -69,7 +69,11 @@ def draft_edits(skill: Skill, settings: Settings) -> Iterator[FileEdit]:
     suite = load_suite(settings)
     taken, label = {entry.id: entry.path for entry in suite.entries}, suite.library.skills.label(skill)
     word, drafted = re.sub(r"[^\w.-]+", "-", label), False
-    slots = {"schema": _SCHEMA, "skill": _scalar(label), "threshold": DEFAULT_THRESHOLD}
+    slots = {
+        "schema": _SCHEMA,
+        "skill": _scalar(label),
+        "threshold": f"{settings.threshold or DEFAULT_THRESHOLD:g}",
+    }
     for name, text in ((word, _JUDGED), (f"activation-{word}", _ACTIVATION)):
         path = taken.get(name, settings.definitions / f"{name}.yaml")
         if path.exists():

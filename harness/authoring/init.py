@@ -11,9 +11,8 @@ from harness.graph.project import Project
 from harness.suite.adapter_config import CLIS
 from harness.suite.definitions import Library
 from harness.suite.discovery import Skills
-from harness.suite.search import is_skill_folder
 from harness.suite.settings import CACHE, Settings, load_settings
-from harness.suite.skills import Skill
+from harness.suite.skills import Skill, skill_file
 
 _BASH_LAYOUT = {
     **{name: f"tools/evals/{name}" for name in ("definitions", "fixtures", "steering", "results")},
@@ -71,7 +70,7 @@ def _layout(settings: Settings) -> dict[str, Any]:
 
 def _shares_pyproject(settings: Settings) -> bool:
     """Whether our tables go in pyproject.toml. A skill's own is in every trial's key, so it is left alone."""
-    return (settings.root / "pyproject.toml").is_file() and not is_skill_folder(settings.root)
+    return (settings.root / "pyproject.toml").is_file() and not skill_file(settings.root)
 
 
 def _settings_edit(settings: Settings, found: Skills, skills: Sequence[Skill]) -> FileEdit:

@@ -2,17 +2,21 @@
 
 import os
 import re
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness import limits
 from harness.errors import InputError
 from harness.files import File, Files, encode, file_and_folder, is_inside, read_bytes, relative_path
 from harness.suite.eval_files import is_eval_file
+from harness.suite.eval_inputs import Mention, is_answer, mentions, role_of, speaks_of_an_attachment
+from harness.suite.model import Task
 from harness.suite.settings import Settings
-from harness.suite.skills import Parts, Skill, read_folder
+from harness.suite.skills import Parts, Skill, read_folder, skill_file
+
+UNAPPLIED = 'which is not applied. Put it in "files" or the prompt.'
 
 
 class Unrunnable(Exception):
@@ -24,21 +28,26 @@ class Attachment(NamedTuple):
     content: str | None  # if it is given in the evals file itself
 
 
+class Attached(NamedTuple):
+    files: Files
+    warnings: list[str]  # each completes "task N ..."
+
+
 class Attacher:
     """Finds the files that one evals file attaches. Tasks often attach the same files, and each is read once."""
 
-    def __init__(self, skill: Skill, folder: Path, settings: Settings) -> None:
-        project = settings.root
+    def __init__(self, skill: Skill, evals: Path, settings: Settings) -> None:
+        self._project, self._evals, folder = settings.root, evals, evals.parent
         self._private = [path for path in skill.private if path != os.path.realpath(settings.fixtures)]
-        self._skill, self._within = skill, (project, skill.path)
-        self._bases = (folder, skill.path, folder / "files", folder / "fixtures", project)
+        self._skill, self._within = skill, (self._project, skill.path)
+        self._bases = (folder, skill.path, folder / "files", folder / "fixtures", self._project)
         self._read = cache(self._contents)
 
-    def attach(self, attachments: Sequence[Attachment], prompt: str) -> tuple[Files, list[str]]:
-        """A task's files, and the paths left out because they would show the skill or the criteria."""
+    def attach(self, attachments: Sequence[Attachment], fixtures: Mapping[str, Any], task: Task) -> Attached:
+        """All of a task's input. Raises Unrunnable if some of it cannot be given to every condition."""
         files: Files = {}
         found: dict[Parts, Files] = {}
-        withheld = []
+        withheld, warnings = [], []
         for written, content in attachments:
             if content is not None:
                 if (path := relative_path(written)) is None:
@@ -47,25 +56,71 @@ class Attacher:
                 files[path] = File(encode(content))
                 continue
             source, parts = self._locate(written)
-            contents, held_back = self._read(source, written)
-            if held_back:
-                withheld.append(written)
-            if contents:
-                found[parts] = contents
-        for parts, place in places(list(found), prompt).items():
-            for below, file in found[parts].items():
-                if files.setdefault(path := "/".join(filter(None, (*place, below))), file) != file:
-                    raise Unrunnable(f'attaches two different files as "{path}".')
+            contents, held_back = self._input_in(source, written, task.prompt)
+            withheld += [written] if held_back else []
+            found |= {parts: contents} if contents else {}
+        for parts, place in places(list(found), task.prompt).items():
+            _put(files, place, found[parts])
+        warnings += [self._add_fixture(files, key, value, task.prompt) for key, value in fixtures.items()]
+        if task.expect_activation is None:
+            warnings += [self._add_named(files, mention, task.prompt) for mention in mentions(task.prompt)]
+        if withheld:
+            warnings.append(_withholding(withheld, bool(files), task.prompt))
         if clash := file_and_folder(files):
             raise Unrunnable(f'attaches "{clash}" as both a file and a folder.')
         if sum(len(file.data) for file in files.values()) > limits.FOLDER_BYTES:
             raise Unrunnable(f"attaches more than the limit of {limits.FOLDER_BYTES // limits.MB} MB.")
-        return dict(sorted(files.items())), withheld
+        return Attached(dict(sorted(files.items())), list(filter(None, warnings)))
 
-    def _locate(self, written: str) -> tuple[Path, Parts]:
-        """The real path of an attachment, and the parts of its written path that may name it in the workspace."""
-        plain = written.replace("\\", "/").replace("\0", "?")
-        parts = tuple(part for part in plain.split("/") if part not in ("", ".", ".."))
+    def _add_fixture(self, files: Files, key: str, value: Any, prompt: str) -> str | None:
+        """Add what a key such as "fixture_dir" names: a folder becomes the workspace. Returns any warning."""
+        paths = value if isinstance(value, list) else [value]
+        if not all(isinstance(path, str) and (self._existing(path) or _is_path(path)) for path in paths):
+            return f'has "{key}", {UNAPPLIED}'
+        for written in paths:
+            source, parts = self._locate(written)
+            place = places([parts], prompt)[parts]
+            is_workspace = source.is_dir() and "/".join(place) + "/" not in prompt and place == parts[-1:]
+            _put(files, () if is_workspace else place, self._input_in(source, written, prompt)[0])
+        return None
+
+    def _add_named(self, files: Files, mention: Mention, prompt: str) -> str | None:
+        """Add a file that the prompt names and the case does not list, if it is input. Returns any warning."""
+        written, parts = mention.path, _parts(mention.path)
+        if not parts or any(f"/{'/'.join(parts[-2:])}/" in f"/{path}/" for path in files):
+            return None
+        if not (tries := [(path, kept) for path, kept in self._existing(written) if self._allowed(path)]):
+            is_input = re.search(r"(^|/)evals/(files|fixtures|inputs|cases)/.*\.\w+$", written)
+            if is_input and not mention.is_destination:
+                raise Unrunnable(f'names "{written}" in its prompt, which is not in the project.')
+            return None
+        source, kept = Path(os.path.realpath(tries[0][0])), tries[0][1]
+        folder, own = self._evals.parent.resolve(), self._own.get(str(source))
+        if (
+            source == folder
+            or is_eval_file(source.name, b"")
+            or source.is_relative_to(self._project / ".git")
+        ):
+            return None
+        tops = {folder, self._skill.real_path / "evals"} - {self._skill.real_path}
+        below = next((source.relative_to(top) for top in tops if source.is_relative_to(top)), None)
+        if own is not None:  # a bare name, such as README.md, more likely speaks of the user's own project
+            if not parts[1:] or role_of(own, self._skill.files, prompt) != "input":
+                return None
+        elif below is None and not (parts[1:] and source.is_file() and source.name != "SKILL.md"):
+            return None
+        is_doubtful = below is not None and (
+            is_answer(below.as_posix()) or not (parts[1:] or below.parts[1:])
+        )
+        if mention.is_destination or is_doubtful or (own is None and below is None):
+            return f'names "{written}" in its prompt, which the agent is not given. If it is input, list it in "files".'
+        for path, file in _placed(kept, self._input_in(source, written, prompt)[0]).items():
+            files.setdefault(path, file)
+        return None
+
+    def _existing(self, written: str) -> list[tuple[Path, Parts]]:
+        """Each path that `written` may mean, with those of its parts that may name it in the workspace."""
+        plain, parts = written.replace("\\", "/").replace("\0", "?"), _parts(written)
         absolute = bool(re.match(r"[/~]|\w:/", plain))
         tries = [] if absolute else [(base / plain, parts) for base in self._bases]
         if "evals" in parts:  # a path from the author's own machine or repository still ends the same way
@@ -73,8 +128,14 @@ class Attacher:
             tries.append((self._skill.path.joinpath(*tail), tail))
         if absolute and self._allowed(Path(plain)):
             tries.append((Path(plain), parts[-1:]))
-        existing = [(path, kept) for path, kept in tries if os.path.exists(path)]
-        for path, kept in existing:
+        if absolute or "evals" in parts:
+            tails = [parts[start:] for start in range(min(len(parts) - 2, 20))]
+            tries += [(base.joinpath(*tail), tail) for tail in tails for base in self._within]
+        return [(path, kept) for path, kept in tries if os.path.exists(path)]
+
+    def _locate(self, written: str) -> tuple[Path, Parts]:
+        """The real path of an attachment, and the parts of its written path that may name it in the workspace."""
+        for path, kept in (existing := self._existing(written)):
             if self._allowed(path):
                 return Path(os.path.realpath(path)), kept
         if existing:
@@ -85,22 +146,80 @@ class Attacher:
     def _allowed(self, path: Path) -> bool:
         return any(is_inside(path, folder) for folder in self._within)
 
-    def _contents(self, source: Path, written: str) -> tuple[Files, bool]:
-        """What may be shown, by its path below `source`, and whether anything was held back."""
+    @cached_property
+    def _own(self) -> dict[str, str]:
+        """The path in the skill of each of its files, by real path."""
         skill = self._skill
         try:
-            own = {os.path.realpath(skill.path / name) for name in skill.files}
-            if str(source) in own or ".git" in source.parts or any(map(source.is_relative_to, self._private)):
-                return {}, True
+            own = {os.path.realpath(skill.path / name): name for name in skill.files}
+        except InputError as error:
+            raise Unrunnable(f'needs "{error.file}", which {error.cause}') from None
+        return own | {os.path.realpath(skill_file(skill.path) or skill.path / "SKILL.md"): "SKILL.md"}
+
+    def _input_in(self, source: Path, written: str, prompt: str) -> tuple[Files, bool]:
+        """The input at `source`, by its path below that, and whether instructions or evals were left out."""
+        if source == self._evals.resolve():
+            return {}, True
+        cure = f"If it is input, put a copy in {self._skill.shown}/evals/files/ and list that."
+        if (contents := self._read(source, written)) is None:
+            raise Unrunnable(f'attaches "{written}", which holds evals, results or settings. {cure}')
+        given: Files = {}
+        for below, file in contents.items():
+            own = self._own.get(os.path.realpath(source / below))
+            role = role_of(own, self._skill.files, prompt) if own else "input"
+            if role == "unclear":
+                doubt = (
+                    "which is part of the skill and may be the task's input, so the baseline would lack it."
+                )
+                raise Unrunnable(f'attaches "{own}", {doubt} {cure} If not, take it out of "files".')
+            given |= {below: file} if role == "input" else {}
+        return given, len(given) < len(contents)
+
+    def _contents(self, source: Path, written: str) -> Files | None:
+        """The files at `source`, by their path below it, or None if no agent may see them."""
+        if ".git" in source.parts or any(map(source.is_relative_to, self._private)):
+            return None
+        try:
             if source.is_dir():
-                contents = read_folder(source, written, self._within, {*own, *self._private})
-                return contents, any(Path(path).is_relative_to(source) for path in own)
+                return read_folder(source, written, self._within, self._private)
             data = read_bytes(source, written, limits.FOLDER_BYTES)
         except InputError as error:
             raise Unrunnable(f'attaches "{error.file}", which {error.cause}') from None
         if is_eval_file(source.name, data):
-            return {}, True
-        return {"": File(data, os.name != "nt" and bool(source.stat().st_mode & 0o100))}, False
+            return None
+        return {"": File(data, os.name != "nt" and bool(source.stat().st_mode & 0o100))}
+
+
+def _parts(written: str) -> Parts:
+    plain = written.replace("\\", "/").replace("\0", "?")
+    return tuple(part for part in plain.split("/") if part not in ("", ".", ".."))
+
+
+def _is_path(text: str) -> bool:
+    return bool(re.fullmatch(r"\S+[/\\]\S*", text))
+
+
+def _placed(place: Parts, contents: Files) -> Files:
+    return {"/".join(filter(None, (*place, below))): file for below, file in contents.items()}
+
+
+def _put(files: Files, place: Parts, contents: Files) -> None:
+    for path, file in _placed(place, contents).items():
+        if files.setdefault(path, file) != file:
+            raise Unrunnable(f'attaches two different files as "{path}".')
+
+
+def _withholding(paths: Sequence[str], has_input: bool, prompt: str) -> str:
+    """The warning about instructions that were left out. Raises Unrunnable if the task seems to be about them."""
+    own, cure = (
+        f"the skill's own files or its evals ({', '.join(paths)})",
+        "Keep a task's inputs in evals/files/.",
+    )
+    if not has_input and speaks_of_an_attachment(prompt):
+        raise Unrunnable(
+            f"speaks of an attachment, and attaches only {own}, which the baseline never gets. {cure}"
+        )
+    return f"attaches {own}. They are left out, so that the baseline never sees them. {cure}"
 
 
 def places(paths: Sequence[Parts], prompt: str) -> dict[Parts, Parts]:

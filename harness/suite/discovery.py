@@ -9,8 +9,8 @@ from pathlib import Path
 from harness.errors import InputError, UsageError, suggest
 from harness.files import relative_path
 from harness.suite.eval_files import own_eval_files
-from harness.suite.search import Found, holds_copies, is_skill_folder, search, skill_file_in
-from harness.suite.skills import Skill, shown_path
+from harness.suite.search import Found, holds_copies, search
+from harness.suite.skills import SKILL_FILES, Skill, shown_path, skill_file
 
 
 class Skills:
@@ -41,7 +41,7 @@ class Skills:
     def _find(self, name: str) -> Skill | None:
         if relative := relative_path(name):
             for folder in self.folders:
-                if os.path.isfile(folder / relative / "SKILL.md"):
+                if skill_file(folder / relative):
                     return self.at(folder / relative)
         if name in self.by_label:
             return self.by_label[name][0]
@@ -55,7 +55,7 @@ class Skills:
 
     def named(self, word: str) -> Skill:
         """The skill that a command line names, by its folder, its SKILL.md or its name."""
-        is_path = os.path.isfile(word) or is_skill_folder(word)
+        is_path = os.path.isfile(word) or skill_file(word)
         if not is_path and (skill := self.find(word)):
             return skill
         if os.path.exists(word):
@@ -145,8 +145,8 @@ def _skills_in(found: Found) -> list[Path]:
 def skill_folder(word: str) -> Path:
     """The folder of the skill that a command line names by its folder or its SKILL.md."""
     path = Path(os.path.abspath(word))
-    folder = path.parent if skill_file_in([path.name]) else path
-    if not is_skill_folder(folder):
+    folder = path.parent if path.name in SKILL_FILES else path
+    if not skill_file(folder):
         inner = min(Path(word).glob("*/SKILL.md"), default=None)
         advice = f" Name one of the skills in it, such as {inner.parent.as_posix()}." if inner else ""
         raise UsageError(f"{word} is not a skill's folder: it has no SKILL.md.{advice}")

@@ -1,17 +1,28 @@
 """The many shapes of evals and trigger files, brought into one."""
 
-import json
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from harness.errors import InputError
 from harness.files import decode
 from harness.suite.attachments import Attachment
+from harness.suite.eval_criteria import (
+    Pair,
+    first_key,
+    first_text,
+    graded,
+    is_blank,
+    is_known,
+    is_of_one_arm,
+    listed,
+    plain,
+    plain_keys,
+    sounds_like_criteria,
+)
 from harness.suite.eval_files import TRIGGER_KEYS, holds_only_triggers
-from harness.suite.model import Check, Kind, Task
+from harness.suite.model import Kind, Task
 from harness.suite.parsing import Document, KeyPath, parse_json
-from harness.suite.schema import EvalsOptions, checked_pattern
+from harness.suite.schema import EvalsOptions
 from harness.suite.source import validate
 
 _LISTS = ("evals", "output_evals", "test_cases", "cases", "tests", "scenarios", "evaluations")
@@ -22,18 +33,12 @@ _SIDES = {
 }
 _ANY_LIST = (*_LISTS, *_TRIGGER_LISTS, *_SIDES)
 _PROMPTS = ("prompt", "query", "input", "user_prompt", "user_input", "question", "task")
-_SENTENCES = ("text", "description", "criterion", "assertion", "statement", "check")
-_EXPECTATIONS = {  # each key, and the words that make its entries statements
-    **dict.fromkeys(("expectations", "assertions", "checks", "scorers", "criteria", "success_criteria"), ""),
-    **dict.fromkeys(("expected_behavior", "expected_behaviors"), ""),
-    **dict.fromkeys(("expected_behaviour", "expected_behaviours", "rubric"), ""),
-    **dict.fromkeys(("must_include", "must_contain"), "Includes: "),
-    **dict.fromkeys(("must_avoid", "must_not_include", "must_not_contain", "must_not"), "Avoids: "),
-    **dict.fromkeys(("forbidden_behavior", "forbidden_behaviors", "failure_modes"), "Avoids: "),
-}
-_RUBRICS = ("expected_output", "expected", "expected_behavior", "expected_behaviour", "criteria", "rubric")
-_PATTERNS = {"must_have": "matches", "must_not_have": "not_matches"}
-_NOT_APPLIED = ("fixture", "setup", "context", "turns", "messages")
+_FILES = ("files", "input_files", "input_file", "attachments", "context_files", "fixture_files")
+_FIXTURES = ("fixture", "fixtures", "fixture_dir", "fixture_path")
+_NOT_APPLIED = ("setup", "context", "turns", "messages", *_PROMPTS)  # they may hold a task's input
+_LABELS = ("id", "eval_id", "name", "eval_name", "title", "tags", "category", "skill", "skill_name", "skills")
+_COMMENTS = ("description", "note", "notes", "comment", "_comment", "reason", "rationale", "why")
+_ABOUT_THE_FILE = (*_LABELS, *_COMMENTS, *_ANY_LIST, "eval_harness", "$schema", "version", "schema_version")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -46,7 +51,9 @@ class Case(NamedTuple):
 
     task: Task
     files: list[Attachment]
-    ignored: list[str]  # keys that other tools apply and we do not
+    fixtures: dict[str, Any]  # by key: what may be the path of a folder to work in
+    ignored: list[str]  # keys that may hold input, which other tools apply and we do not
+    unread: list[str]  # all other keys that neither the agent nor the judges get
     fault: str | None  # why it cannot run, in words that follow "task N"
 
 
@@ -54,39 +61,48 @@ class EvalsFile(NamedTuple):
     skill: str  # the one that it says it is about, if any
     options: EvalsOptions
     cases: dict[Kind, list[Case]]  # only the kinds that it has
+    unread: list[str]  # keys beside the cases
 
 
 def read_evals(content: bytes, name: str, shown: str) -> EvalsFile:
     """The evals or trigger file called `name`. Raises InputError if none of it can be run."""
     document = parse_json(decode(content, shown), shown)
-    top = _plain_keys(document.data) if isinstance(document.data, dict) else {}
+    top = plain_keys(document.data) if isinstance(document.data, dict) else {}
+    unread = _unread_beside_lists(document.data)
     cases: dict[Kind, list[Case]] = {"eval": [], "activation": []}
     for at, entry, side, triggers_only in _entries(document.data, (), holds_only_triggers(name)):
-        keys = _plain_keys(entry) if isinstance(entry, dict) else {"prompt": entry}
+        written = entry if isinstance(entry, dict) else {"prompt": entry}
+        keys, line = plain_keys(written), document.line(at)
         if side is not None:
             keys.setdefault("should_trigger", side)
-        case = _case(keys, document.line(at))
         says = next((key for key in TRIGGER_KEYS if keys.get(key) is not None), None)
+        parts = _Parts(keys, {plain(key): key for key in written})
+        is_judged = not triggers_only and (not says or parts.has_usual_criteria)
         if says or triggers_only:
-            cases["activation"].append(_as_trigger(case, keys, says or "should_trigger"))
-        if not triggers_only and ((graded := _as_graded(case, keys)) or not says):
-            nothing = 'has nothing to grade. Give it "expectations" or an "expected_output".'
-            cases["eval"].append(graded or case._replace(fault=case.fault or nothing))
+            trigger = _as_trigger(parts.case(line), keys, says or "should_trigger")
+            idle = [] if is_judged else [*trigger.unread, *parts.criteria_keys]
+            cases["activation"].append(
+                trigger._replace(unread=[k for k in idle if plain(k) not in _COMMENTS])
+            )
+        if is_judged:
+            cases["eval"].append(_as_graded(parts.case(line), parts))
     if not any(cases.values()):
         cure = 'List them under "evals", or as [{"query", "should_trigger"}].'
         raise NoTasks(shown, 1, f"there are no tasks. {cure}")
     ours = Document(top.get("eval_harness") or {}, shown, lambda at: document.line(("eval_harness", *at)))
-    present = {kind: listed for kind, listed in cases.items() if listed}
-    return EvalsFile(_first_text(top, ("skill_name", "skill")), validate(EvalsOptions, ours), present)
+    present = {kind: found for kind, found in cases.items() if found}
+    return EvalsFile(first_text(top, ("skill_name", "skill")), validate(EvalsOptions, ours), present, unread)
 
 
-def _plain_keys(entry: dict[str, Any]) -> dict[str, Any]:
-    return {_plain(key): value for key, value in entry.items()}
+def _lists_in(value: dict[str, Any]) -> list[str]:
+    return [key for key in value if plain(key) in _ANY_LIST and isinstance(value[key], list | dict)]
 
 
-def _plain(key: str) -> str:
-    """A key in snake case: shouldTrigger and should-trigger are should_trigger."""
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|[- ]", "_", key.strip()).lower()
+def _unread_beside_lists(value: Any) -> list[str]:
+    if not isinstance(value, dict) or not (lists := _lists_in(value)):
+        return []
+    own = [key for key in value if plain(key) not in _ABOUT_THE_FILE and not is_blank(value[key])]
+    return [*own, *(f"{key}.{inner}" for key in lists for inner in _unread_beside_lists(value[key]))]
 
 
 def _entries(value: Any, place: KeyPath, triggers: bool) -> Iterator[tuple[KeyPath, Any, Any, bool]]:
@@ -94,44 +110,89 @@ def _entries(value: Any, place: KeyPath, triggers: bool) -> Iterator[tuple[KeyPa
     if isinstance(value, list):
         yield from (((*place, n), entry, None, triggers) for n, entry in enumerate(value))
     elif isinstance(value, dict):
-        lists = [key for key in value if _plain(key) in _ANY_LIST and isinstance(value[key], list | dict)]
-        if not lists and _first_text(_plain_keys(value), _PROMPTS):
+        lists = _lists_in(value)
+        if not lists and first_text(plain_keys(value), _PROMPTS):
             yield place, value, None, triggers
         elif not lists and place:  # cases by their names
             for key, entry in value.items():
                 if isinstance(entry, dict):
                     yield (*place, key), {"name": key, **entry}, None, triggers
         for key in lists:
-            word = _plain(key)
+            word = plain(key)
             for at, entry, side, only in _entries(value[key], (*place, key), triggers or word not in _LISTS):
                 # A bare list of phrases under "triggers" describes the skill, and says nothing of either side.
                 if word != "triggers" or side is not None or isinstance(entry, dict):
                     yield at, entry, _SIDES.get(word, side), only
 
 
-def _first_text(keys: dict[str, Any], names: tuple[str, ...]) -> str:
-    return next((keys[name] for name in names if isinstance(keys.get(name), str) and keys[name].strip()), "")
+class _Parts:
+    """A case's keys, each sorted by what becomes of it. None is dropped."""
+
+    def __init__(self, keys: dict[str, Any], written: dict[str, str]) -> None:
+        self._name, self._prompt = first_text(keys, ("name", "eval_name", "id")), ""
+        self._files: list[Attachment] = []
+        self._fixtures: dict[str, Any] = {}
+        self._ignored: list[str] = []
+        self._unread: list[str] = []
+        self.usual: list[Pair] = []
+        self.further: list[Pair] = []  # criteria under other keys, or one level down
+        self.criteria_keys: list[str] = []
+        self._sort(keys, written, "")
+
+    def _sort(self, keys: dict[str, Any], written: dict[str, str], above: str) -> None:
+        if prompt := "" if self._prompt else first_key(keys, _PROMPTS):
+            self._prompt = keys[prompt]
+        for key, value in keys.items():
+            shown = above + written.get(key, key)
+            if key in (prompt or None, "eval_harness", *_LABELS, *(() if above else TRIGGER_KEYS)):
+                continue
+            if is_blank(value):
+                continue
+            if key in _FILES:
+                self._files += _attachments(value)
+            elif key in _FIXTURES:
+                self._fixtures[shown] = value
+            elif not is_known(key) and _is_section(key, value):
+                self._sort(plain_keys(value), {plain(inner): inner for inner in value}, f"{shown}.")
+            elif is_known(key) or sounds_like_criteria(key, value):
+                (self.usual if is_known(key) and not above else self.further).append((key, value))
+                self.criteria_keys.append(shown)
+            else:
+                (self._ignored if key in _NOT_APPLIED else self._unread).append(shown)
+
+    @property
+    def has_usual_criteria(self) -> bool:
+        """Whether a trigger prompt is a task too."""
+        try:
+            task = graded(Task(""), self.usual, [pair for pair in self.further if is_known(pair[0])])
+        except ValueError:
+            return True
+        return task.judged or bool(task.checks)
+
+    def case(self, line: int | None) -> Case:
+        """What judged cases and triggers have in common."""
+        task, fault = Task(self._prompt, self._name or None, line=line), None
+        if not task.prompt:
+            turns = {"turns", "messages"} & set(self._ignored)
+            fault = "has several turns, which cannot be run." if turns else 'has no "prompt" that is text.'
+        elif not all(file.path and isinstance(file.content, str | None) for file in self._files):
+            fault = 'has an entry in "files" that is neither a path nor {"path", "content"}.'
+        return Case(task, self._files, self._fixtures, self._ignored, self._unread, fault)
 
 
-def _case(keys: dict[str, Any], line: int | None) -> Case:
-    """What judged cases and triggers have in common."""
-    name = _first_text(keys, ("name", "eval_name", "id"))
-    task = Task(_first_text(keys, _PROMPTS), name or None, line=line)
-    files, fault = list(_attachments(keys.get("files") or keys.get("input_files") or [])), None
-    if not task.prompt:
-        turns = {"turns", "messages"} & keys.keys()
-        fault = "has several turns, which cannot be run." if turns else 'has no "prompt" that is text.'
-    elif not all(file.path and isinstance(file.content, str | None) for file in files):
-        fault = 'has an entry in "files" that is neither a path nor {"path", "content"}.'
-    return Case(task, files, [key for key in _NOT_APPLIED if keys.get(key)], fault)
+def _is_section(key: str, value: Any) -> bool:
+    """Whether a key only groups others that we know, as "execution" does in {"execution": {"assertions": []}}."""
+    if not isinstance(value, dict) or is_of_one_arm(key):
+        return False
+    return any(is_known(inner) or inner in ("prompt", "query", *_FILES) for inner in map(plain, value))
 
 
 def _attachments(written: Any) -> Iterator[Attachment]:
     if isinstance(written, dict) and "path" not in written:
         written = [{"path": path, "content": content} for path, content in written.items()]
-    for entry in _listed(written):
+    for entry in listed(written):
         keys = entry if isinstance(entry, dict) else {"path": entry}
-        yield Attachment(_first_text(keys, ("path", "name", "filename")).strip(), keys.get("content"))
+        yield Attachment(first_text(keys, ("path", "name", "filename")).strip(), keys.get("content"))
 
 
 def _as_trigger(case: Case, keys: dict[str, Any], key: str) -> Case:
@@ -140,54 +201,18 @@ def _as_trigger(case: Case, keys: dict[str, Any], key: str) -> Case:
     return case._replace(task=case.task._replace(expect_activation=expected))
 
 
-def _as_graded(case: Case, keys: dict[str, Any]) -> Case | None:
-    """The case with its criteria, expectations and checks, or None if it has nothing to grade."""
-    expectations, prose, checks = [], [], []
-    for key, value in sorted(keys.items()):  # the order of keys must not change what judges read
-        if key in TRIGGER_KEYS or value in (None, "", [], {}):
-            continue
-        if key in _PATTERNS:
-            for pattern in _listed(value):
-                try:
-                    if not isinstance(pattern, str):
-                        raise ValueError("each entry must be a regular expression")
-                    checks.append(Check("output", {_PATTERNS[key]: [checked_pattern(pattern)]}))
-                except ValueError as error:
-                    return case._replace(fault=case.fault or f'has a fault in "{key}": {error}.')
-        elif key in _EXPECTATIONS and not (key in _RUBRICS and isinstance(value, str)):
-            expectations += [_EXPECTATIONS[key] + text for text in map(_sentence, _statements(value)) if text]
-        elif (key in _RUBRICS or key.startswith("expected_")) and (text := _prose(value)):
-            prose.append(text if key in _RUBRICS else f"{key.replace('_', ' ').capitalize()}: {text}")
-    criteria = "\n\n".join(prose)
-    if criteria and expectations:
-        criteria = f"For context, a good result is described as:\n{criteria}"
-    statements = tuple(dict.fromkeys(expectations))
-    task = case.task._replace(criteria=criteria, expectations=statements, checks=tuple(checks))
-    return case._replace(task=task) if task.judged or checks else None
+def _as_graded(case: Case, parts: _Parts) -> Case:
+    """The case with its criteria, expectations and checks, or with a fault if it has none."""
+    try:
+        task = graded(case.task, parts.usual, parts.further)
+    except ValueError as error:
+        return case._replace(fault=case.fault or str(error))
+    if task.judged or task.checks:
+        return case._replace(task=task)
+    others = f" Not read: {quoted(case.unread)}." if case.unread else ""
+    nothing = f'has nothing to grade. Give it "expectations" or an "expected_output".{others}'
+    return case._replace(fault=case.fault or nothing)
 
 
-def _listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-def _statements(value: Any) -> list[Any]:
-    """The statements in a value. A mapping is one if it has a sentence, and else one for each of its keys."""
-    if isinstance(value, dict) and not _first_text(value, _SENTENCES):
-        return [{key: entry} for key, item in sorted(value.items()) for entry in _listed(item)]
-    return _listed(value)
-
-
-def _sentence(entry: Any) -> str:
-    if not isinstance(entry, dict):
-        return _prose(entry)
-    if text := _first_text(_plain_keys(entry), _SENTENCES):
-        return text.strip()
-    return "; ".join(f"{key}: {_prose(value)}" for key, value in sorted(entry.items()) if key != "id")
-
-
-def _prose(value: Any) -> str:
-    if isinstance(value, list) and all(isinstance(item, str) for item in value):
-        return "; ".join(item.strip() for item in value if item.strip())
-    if isinstance(value, str) or value is None:
-        return (value or "").strip()
-    return json.dumps(value, ensure_ascii=False, sort_keys=True)
+def quoted(keys: list[str]) -> str:
+    return ", ".join(f'"{key}"' for key in dict.fromkeys(keys))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from harness.suite.eval_files import has_evals_name
+from harness.suite.skills import SKILL_FILES, skill_file
 
 SEARCHED_FOLDERS = 20_000
 EVAL_FOLDERS = {"evals", "eval", "evaluations", ".evals"}
@@ -51,14 +52,6 @@ class Found:
     unfinished: bool = False  # there were too many folders
 
 
-def skill_file_in(names: Iterable[str]) -> bool:
-    return any(name.lower() == "skill.md" for name in names)
-
-
-def is_skill_folder(folder: str | Path) -> bool:
-    return skill_file_in(_names(folder))
-
-
 def _names(folder: str | Path) -> list[str]:
     try:
         return os.listdir(folder)
@@ -73,7 +66,7 @@ def holds_copies(folder: str | Path) -> bool:
         return name in _NEVER
     names = _names(folder)
     made = (re.search(r"snapshot|^iteration-\d|^eval-\d", name) for name in names)
-    return any(made) and not skill_file_in(names)
+    return any(made) and not skill_file(folder)
 
 
 def expand(pattern: Path, project: Path) -> list[Path]:
@@ -83,7 +76,7 @@ def expand(pattern: Path, project: Path) -> list[Path]:
     written = pattern.relative_to(project) if pattern.is_relative_to(project) else pattern
     folders = []
     for match in map(Path, sorted(glob.glob(str(written), root_dir=project, recursive=True))):
-        folder = match.parent if skill_file_in([match.name]) else match
+        folder = match.parent if match.name in SKILL_FILES else match
         above = [parent for parent in folder.parents if parent.name not in written.parts]
         copied = any(holds_copies(project / one) for one in (folder, *above))
         if (project / folder).is_dir() and not copied and not any(one.name in _VENDORED for one in above):
@@ -107,7 +100,10 @@ def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()
         except OSError:
             continue
         name, is_top = os.path.basename(folder), folder in tops
-        is_skill, is_plugin = skill_file_in(entries), not _PLUGIN_MARKS.isdisjoint(entries)
+        is_skill, is_plugin = (
+            not entries.keys().isdisjoint(SKILL_FILES),
+            not _PLUGIN_MARKS.isdisjoint(entries),
+        )
         if not is_top and _is_foreign(name, entries, is_skill or is_plugin):
             continue
         if zone in ("open", "skills"):
@@ -130,7 +126,7 @@ def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()
                     pending.append((entry.path, zone, inside))
             elif _may_hold_evals(child, name, zone):
                 found.evals += [] if entry.path in skipped else [EvalLike(Path(entry.path), inside)]
-            elif zone == "skills" and entry.is_symlink() and is_skill_folder(entry.path):
+            elif zone == "skills" and entry.is_symlink() and skill_file(entry.path):
                 links.append(Path(entry.path))
     found.skills += links  # last, so that a skill is known by its real folder where that was seen
     found.unfinished = bool(pending)

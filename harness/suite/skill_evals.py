@@ -7,13 +7,15 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.files import is_inside, read_bytes
-from harness.suite.attachments import Attacher, Unrunnable
+from harness.suite.attachments import UNAPPLIED, Attacher, Unrunnable
 from harness.suite.definitions import adapter_names
 from harness.suite.eval_files import MAIN, has_evals_name, holds_only_triggers
-from harness.suite.eval_shapes import Case, NoTasks, read_evals
+from harness.suite.eval_shapes import Case, NoTasks, quoted, read_evals
 from harness.suite.model import Broken, Condition, Definition, Entry, Fixture, Kind, Task
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill
+
+_TIMEOUT = 600.0  # such evals are written for skill-creator, which sets no limit
 
 
 def entries_of(skill: Skill, title: str, paths: Sequence[Path], settings: Settings) -> Iterator[Entry]:
@@ -63,14 +65,18 @@ def _entries(skill: Skill, title: str, path: Path, label: str, settings: Setting
             kind: Kind = "activation" if holds_only_triggers(path.name) else "eval"
             yield Broken(*_naming(title, path, label, kind), kind, shown, path, error, owner=skill.path)
         return
-    attacher, agent = Attacher(skill, path.parent, settings), settings.agent
+    attacher, agent = Attacher(skill, path, settings), settings.agent
     conditions = (Condition("with-skill", (skill,), agent=agent), Condition("baseline", agent=agent))
     for kind, cases in file.cases.items():
         # In a file with both kinds, the gates, a known gap and a number of trials speak of the judged one.
         only = {"tags", "adapters", "timeout"} if kind == "activation" and "eval" in file.cases else None
-        options = file.options.model_dump(include=only, exclude_defaults=True)
+        options = file.options.model_dump() | settings.options_of(file.options)
+        options = {key: value for key, value in options.items() if not only or key in only}
+        if not settings.timeout_chosen(file.options):
+            options |= {"timeout": _TIMEOUT, "former_timeout": options["timeout"]}
         options["adapters"] = adapter_names(file.options.adapters, settings)
         tasks = [_task(number, case, shown, attacher) for number, case in enumerate(cases)]
+        notes = [remark for task, remarks in tasks if not task.error for remark in remarks]
         known, name = _naming(title, path, label, kind)
         yield Definition(
             id=known,
@@ -82,11 +88,21 @@ def _entries(skill: Skill, title: str, path: Path, label: str, settings: Setting
             conditions=conditions if kind == "eval" else conditions[:1],
             tasks=tuple(task for task, _ in tasks),
             skill=skill.name,
-            notes=tuple(remark for task, remarks in tasks if not task.error for remark in remarks),
+            notes=(*notes, *_unread_keys(cases, file.unread, shown)),
             faults=tuple(remark for task, remarks in tasks if task.error for remark in remarks),
             owner=skill.path,
             **options,
         )
+
+
+def _unread_keys(cases: Sequence[Case], beside: list[str], shown: str) -> Iterator[InputError]:
+    """One warning for the keys of all cases that nobody is shown, and one for those `beside` the cases."""
+    cure = 'What judges should know belongs in a case\'s "expectations" or "expected_output".'
+    if having := [case for case in cases if case.unread and not case.fault]:
+        keys = quoted([key for case in having for key in case.unread])
+        yield InputError(shown, having[0].task.line, f"neither the agent nor judges get {keys}. {cure}")
+    if beside:
+        yield InputError(shown, 1, f"beside the cases, these keys are not read: {quoted(beside)}.")
 
 
 def _task(number: int, case: Case, shown: str, attacher: Attacher) -> tuple[Task, list[InputError]]:
@@ -97,16 +113,10 @@ def _task(number: int, case: Case, shown: str, attacher: Attacher) -> tuple[Task
     try:
         if case.fault:
             raise Unrunnable(case.fault)
-        files, withheld = attacher.attach(case.files, task.prompt)
+        files, warnings = attacher.attach(case.files, case.fixtures, task)
     except Unrunnable as why:
         fault = InputError(shown, task.line, f"{lead} {why}")
         return task._replace(error=str(fault)), [fault]
-    unapplied = 'which is not applied. Put it in "files" or the prompt.'
-    warnings = [f'has "{key}", {unapplied}' for key in case.ignored]
-    if withheld:
-        warnings.append(
-            f"attaches the skill's own files or its evals ({', '.join(withheld)}). They are left out, "
-            "so that the baseline never sees them. Keep a task's inputs in evals/files/."
-        )
+    warnings += [f'has "{key}", {UNAPPLIED}' for key in case.ignored]
     notes = [InputError(shown, task.line, f"{lead} {warning}") for warning in warnings]
     return task._replace(fixture=Fixture("attached files", files=files) if files else None), notes

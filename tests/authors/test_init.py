@@ -66,11 +66,11 @@ def test_a_skill_that_is_the_project_pays_nothing_for_init(lab):
 )
 def test_an_existing_project_keeps_every_line(lab, theirs, tables_in):
     (lab.root / "eval-harness.toml").unlink()
-    add_skill(lab, "agents/rope/knots")
+    add_skill(lab, "tests/rope/knots")
     dodo = b"def task_greet():\n    return {'actions': ['echo hello'], 'verbosity': 2}\n"
     for name, content in {"pyproject.toml": theirs, "dodo.py": dodo, ".gitignore": b"results\n*.log"}.items():
         lab.write(name, content)
-    assert "Your dodo.py was kept" in lab.run("init", "agents/rope/knots", "--adapter", "codex").out
+    assert "Your dodo.py was kept" in lab.run("init", "tests/rope/knots", "--adapter", "codex").out
     files = tree(lab.root)
     remaining = iter(files["pyproject.toml"].splitlines())
     assert all(line in remaining for line in theirs.splitlines())
@@ -81,7 +81,7 @@ def test_an_existing_project_keeps_every_line(lab, theirs, tables_in):
     assert files[".gitignore"] == b"results\n*.log\n\n# eval-harness\n__pycache__/\n"
     assert b"harness.plugins:run" in files[tables_in] and b"loader = " in files[tables_in]
     settings = tomllib.loads(files["pyproject.toml"].decode())["tool"]["eval-harness"]
-    assert settings == {"adapter": "codex", "skills": ["agents/rope"]}
+    assert settings == {"adapter": "codex", "skills": ["tests/rope"]}
     assert "activation:activation-knots" in lab.doit("list").out
     if tables_in == "doit.cfg":
         assert "hello" in lab.doit("greet").out
