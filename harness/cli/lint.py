@@ -1,6 +1,6 @@
 """Find faults in skills and definitions without running anything.
 
-Exit 1 if there is an error. Warnings alone exit 0, unless --strict is given.
+Exit 1 if there is an error. Warnings alone exit 0, unless --strict is given. Notes never count.
 """
 
 from argparse import ArgumentParser, Namespace
@@ -40,7 +40,7 @@ def run(args: Namespace) -> int:
         raise UsageError(f"there is no skill and no definition in {settings.root}. Name a skill's folder.")
     findings = [finding for finding in result.findings if finding.rule not in args.ignore]
     errors = sum(finding.severity == "error" for finding in findings)
-    warnings = len(findings) - errors
+    warnings = sum(finding.severity == "warning" for finding in findings)
     if args.json:
         summary = {"errors": errors, "warnings": warnings}
         summary |= {"skills": result.skills, "definitions": result.definitions}

@@ -51,11 +51,15 @@ def test_each_rule_finds_its_fault_at_its_line(lab):
     for name, text in {
         "colon": "---\nname: colon\ndescription: Use when: asked.\n---\n",
         "long": f"---\nname: long\ndescription: {'x' * 1025}\n---\n",
+        "needs": f"---\nname: needs\ndescription: x\ncompatibility: {'x' * 501}\nversion: 1\nmodel: a\n---\n",
         "bare": "# No front matter\n",
     }.items():
         add_skill(lab, f"skills/{name}", CASE)
         lab.write(f"skills/{name}/SKILL.md", text)
     add_skill(lab, "skills/untested")
+    lab.write("skills/untested/evals/eval.yaml", "stimuli: []")
+    small = add_skill(lab, "skills/small", CASE | {"expectations": ["The small skill is loaded"]})
+    (small / "SKILL.md").rename(small / "skill.md")
     lab.write("fixtures/spare.yaml", "files: {a: b}")
     lab.write("fixtures/wanted.yaml", "files: {a: b}")
     lab.write("definitions/typo.yaml", "fixture: wanted\ninput: Go.\ntreshold: 4\n")
@@ -90,7 +94,13 @@ def test_each_rule_finds_its_fault_at_its_line(lab):
         ("skills/links/SKILL.md", 8, "not-installed"),
         ("skills/long/SKILL.md", 3, "skill-description"),
         ("skills/moved/SKILL.md", 2, "skill-name"),
+        ("skills/needs/SKILL.md", 4, "skill-compatibility"),
+        ("skills/needs/SKILL.md", 5, "unknown-key"),
+        ("skills/needs/SKILL.md", 6, "claude-code-key"),
+        ("skills/small/evals/evals.json", 3, "asks-for-load"),
+        ("skills/small/skill.md", None, "skill-file"),
         ("skills/untested/SKILL.md", None, "no-eval"),
+        ("skills/untested/evals/eval.yaml", None, "not-run"),
         ("skills/upper/SKILL.md", 2, "skill-name"),
     ]
     assert {rule for _, _, rule in found} == set(RULES)
@@ -141,7 +151,7 @@ def test_our_own_examples_are_clean_and_the_docs_are_current(lab):
     assert lab.run("lint", "--strict", cwd=REPOSITORY).out.startswith("0 errors and 0 warnings")
     assert lab.run("lint", "--schema").out == SCHEMA.read_text("utf-8"), "run: eval-harness lint --schema"
     table = re.findall(
-        r"(?m)^\| `([\w-]+)` \| (error|warning) \|", (REPOSITORY / "docs/lint.md").read_text("utf-8")
+        r"(?m)^\| `([\w-]+)` \| (error|warning|note) \|", (REPOSITORY / "docs/lint.md").read_text("utf-8")
     )
     assert dict(table) == RULES
 

@@ -1,7 +1,7 @@
 """What makes a definition that runs measure the wrong thing."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from harness.errors import suggest
 from harness.suite.adapter_config import installed_configs
@@ -70,6 +70,12 @@ def _task_faults(task: Task, definition: Definition) -> Iterator[tuple[str, str]
         if names_skill(task.prompt, name):
             yield "names-skill", f'names the skill "{name}", which {effect}. Ask as a user would.'
     graded = [*task.expectations, *re.split(r"\n|(?<=[.!?])\s", f"{task.criteria}\n{task.ideal}")]
+    if asked := next(
+        (text for text in graded if asks_for_load(text, definition.treatment.skill_names)), None
+    ):
+        cure = "Use a trigger prompt" if definition.owner else "Use a skill_loaded check"
+        blind = "which judges are never shown"
+        yield "asks-for-load", f'asks whether the skill loaded, {blind}: "{asked.strip()[:100]}". {cure}.'
     if note := _FOR_THE_JUDGE.search(task.prompt):
         message = f'has "{note[0]}" in its prompt, where the baseline reads it. Move it to the criteria.'
         yield "leaks-criteria", message
@@ -89,6 +95,21 @@ def names_skill(prompt: str, name: str) -> bool:
     forms += [rf"\b{word}[`'\"]? skill", rf"\bskill:? [`'\"]?{word}"]
     forms += [rf"(?<![\w./-]){word}"] if "-" in name else [rf"\b(?:use|using|invoke) {word}"]
     return bool(re.search(rf"(?:{'|'.join(forms)})(?![\w/-]|\.\w)", prompt, re.I))
+
+
+def asks_for_load(statement: str, names: Iterable[str]) -> bool:
+    """Whether a criterion is about a skill's loading, and not about the work."""
+    named = "|".join(map(re.escape, names)) or "skill"
+    skill = rf"(?:(?:the|this|a) )?(?:[`'\"/]*(?:{named})[`'\"]* )?skill\b(?!['’]s|[-/])"
+    loads = r"(?:load|invok|activat|trigger)(?:e|es|s|ed|ing)?"
+    forms = [
+        rf"\b{loads} {skill}",
+        rf"\b(?:uses?|used|calls?|called) (?:the Skill tool|(?:the )?[`'\"/]*(?:{named})[`'\"]* skill\b(?!['’]s))",
+        r"\bskill (?:(?:is|was|gets|should|must|be|not|correctly) )+(?:loaded|invoked|activated|triggered|used)\b",
+        r"\bskill (?:(?:should|must|does|not) )*(?:load|activate|trigger|fire)s?(?=$|[.,;]| (?:on|for|when)\b)",
+        rf"\b(?:reads?|loads?|opens?|consults?) (?:the |its )?(?:skill['’]s |(?:{named})[ /])?`?SKILL\.md",
+    ]
+    return bool(re.search("|".join(forms), statement, re.I))
 
 
 def _repeated(statements: list[str], text: str) -> str | None:

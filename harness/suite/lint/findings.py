@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 from harness.errors import InputError
 
-Severity = Literal["error", "warning"]
+Severity = Literal["error", "warning", "note"]
 
 RULES: dict[str, Severity] = {
     "broken-definition": "error",
@@ -12,19 +12,25 @@ RULES: dict[str, Severity] = {
     "broken-skill": "error",
     "skill-name": "error",
     "skill-description": "error",
+    "skill-compatibility": "error",
     "dead-link": "error",
     "unreachable-threshold": "error",
     "front-matter": "warning",
+    "skill-file": "warning",
+    "unknown-key": "warning",
     "not-installed": "warning",
     "names-skill": "warning",
     "leaks-criteria": "warning",
+    "asks-for-load": "warning",
     "task-note": "warning",
     "same-conditions": "warning",
     "unknown-adapter": "warning",
     "no-negatives": "warning",
     "no-positives": "warning",
     "no-eval": "warning",
+    "not-run": "warning",
     "unused-fixture": "warning",
+    "claude-code-key": "note",
 }
 
 

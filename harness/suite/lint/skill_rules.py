@@ -1,24 +1,35 @@
-"""A skill's front matter against the Agent Skills rules, and its links."""
+"""A skill's findings: its file, its front matter and its links."""
 
 import os
 import posixpath
 import re
 from collections.abc import Iterator
-from typing import Any
 from urllib.parse import unquote
 
 from harness.errors import InputError, suggest
 from harness.files import decode
 from harness.suite.lint.findings import Finding, finding_for
-from harness.suite.skills import VALID_NAME, Skill, front_matter
+from harness.suite.lint.front_matter_rules import field_faults
+from harness.suite.skills import Skill, front_matter, skill_file
 
-_MAX_DESCRIPTION = 1024
 _FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})(.*)")
 _LINK = re.compile(
     r"\]\((?:<([^>\n]{1,300})>|([^()\s]{1,300}))(?:[ \t]+[\"'][^)]{0,300})?\)|^\[[^\]^]+\]:\s*(\S+)"
 )
-_QUOTED = re.compile(r"`((?:\./)?references/[^`\s]+\.\w+)`")
+# A path in backticks is most often an example. It is a link where the agent is told to read it.
+_QUOTED = re.compile(
+    r"(?i)\b(?:see|read|load|open|consult|follow|refer to)[:*_ ]+`((?:\./)?references/[^`\s]+\.\w+)`"
+)
+_EXAMPLE = re.compile(
+    r"""(?i)\b(e\.g\.|(for )?example\b[:,*]|for (example|instance)|such as|like\b)|["“][^"”]*`"""
+)
 _NOT_A_FILE = re.compile(r"^(\w[\w+.-]*:|[/~])|[{}<>*$\[]|\.\.\.|…")
+
+
+def file_of(skill: Skill) -> str:
+    """The skill's SKILL.md as messages show it, in the letter case that it has."""
+    name = found.name if (found := skill_file(skill.path)) else "SKILL.md"
+    return posixpath.normpath(f"{skill.shown}/{name}")
 
 
 def lint_skill(skill: Skill) -> Iterator[Finding]:
@@ -28,32 +39,22 @@ def lint_skill(skill: Skill) -> Iterator[Finding]:
         yield finding_for("broken-skill", error)
         return
     text = decode(files["SKILL.md"].data, "", errors="replace") if "SKILL.md" in files else ""
-    file = posixpath.normpath(f"{skill.shown}/SKILL.md")
+    file = file_of(skill)
+    if (name := posixpath.basename(file)) != "SKILL.md":
+        message = (
+            f"most agents skip a skill whose file is {name}. Trials install it as SKILL.md; rename it so."
+        )
+        yield Finding(file, None, "skill-file", message)
     found = front_matter(skill)
     if found.problem:
         message = f"{found.problem} Some agents will skip this skill."
         yield Finding(file, found.line, "front-matter" if found.fields else "broken-skill", message)
     if found.fields or not found.problem:
-        for key, message in _field_faults(found.fields, skill):
-            match = re.search(rf"(?m)^{key}:", text)
+        for key, rule, message in field_faults(found.fields, skill):
+            match = re.search(rf"(?m)^{re.escape(key)}:", text)
             line = text.count("\n", 0, match.start()) + 1 if match else 1
-            yield Finding(file, line, f"skill-{key}", message)
+            yield Finding(file, line, rule, message)
     yield from _links(skill, file, text)
-
-
-def _field_faults(fields: dict[str, Any], skill: Skill) -> Iterator[tuple[str, str]]:
-    """The key and the message of each fault in the front matter's name and description."""
-    name, description = fields.get("name"), fields.get("description")
-    if not isinstance(name, str) or not name:
-        yield "name", f'the front matter needs "name: {skill.name}".'
-    elif not VALID_NAME.fullmatch(name):
-        yield "name", f'the name "{name}" must be 1 to 64 lower-case letters, digits and single hyphens.'
-    elif name != skill.name:
-        yield "name", f'the name "{name}" must be the folder\'s, "{skill.name}".'
-    if not isinstance(description, str) or not description.strip():
-        yield "description", 'the front matter needs a "description": text that says when to use the skill.'
-    elif (size := len(description.strip())) > _MAX_DESCRIPTION:
-        yield "description", f"the description has {size} characters, and the limit is {_MAX_DESCRIPTION}."
 
 
 def _links(skill: Skill, file: str, text: str) -> Iterator[Finding]:
@@ -93,4 +94,5 @@ def _targets(text: str) -> Iterator[tuple[int, str, bool]]:
         else:
             linked = ["".join(groups) for groups in _LINK.findall(re.sub(r"`[^`]*`", "code", line))]
             yield from ((number, target, False) for target in linked)
-            yield from ((number, target, True) for target in _QUOTED.findall(line) if target not in linked)
+            quoted = [m[1] for m in _QUOTED.finditer(line) if not _EXAMPLE.search(line, 0, m.start(1))]
+            yield from ((number, target, True) for target in quoted if target not in linked)

@@ -9,9 +9,10 @@ from harness.errors import InputError
 from harness.suite.definitions import YAML_SUFFIXES
 from harness.suite.lint.definition_rules import lint_definition
 from harness.suite.lint.findings import Finding, finding_for
-from harness.suite.lint.skill_rules import lint_skill
+from harness.suite.lint.skill_rules import file_of, lint_skill
 from harness.suite.loading import Suite, skills_of, text_of
 from harness.suite.model import Broken, Definition, Entry
+from harness.suite.passed_over import search_warnings, unread_files
 from harness.suite.skills import Skill
 
 
@@ -31,11 +32,16 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> LintResult:
     if folders:
         entries = [entry for entry in entries if any(_uses(entry, skill) for skill in skills)]
     findings = [] if folders else list(_unused_fixtures(suite))
+    findings += _not_run(suite, folders)
+    tested = {skill.real_path for skill in used}
+    for group in library.skills.by_label.values():  # a copy of a tested skill needs no tests of its own
+        tested |= {group[0].real_path} if not folders and any(s.real_path in tested for s in group) else set()
+    broken = [entry for entry in entries if isinstance(entry, Broken)]
     for skill in (skills := list(dict.fromkeys(skills or known.values()))):
         findings += lint_skill(skill)
-        if not any(_uses(entry, skill) for entry in entries):
+        if skill.real_path not in tested and not any(_uses(entry, skill) for entry in broken):
             message = f"no definition tests this skill. Draft one with: eval-harness init {skill.shown}"
-            findings.append(Finding(settings.shown(skill.path / "SKILL.md"), None, "no-eval", message))
+            findings.append(Finding(file_of(skill), None, "no-eval", message))
     for entry in entries:
         if isinstance(entry, Broken):
             findings.append(finding_for("broken-definition", entry.cause))
@@ -43,6 +49,14 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> LintResult:
             findings += lint_definition(entry, settings)
     ordered = sorted(set(findings), key=lambda finding: finding._replace(line=finding.line or 0))
     return LintResult(ordered, len(skills), len(entries))
+
+
+def _not_run(suite: Suite, folders: Sequence[Path]) -> Iterator[Finding]:
+    settings = suite.library.settings
+    for unread in unread_files(suite, folders):
+        yield Finding(unread.shown, None, "not-run", f"it is not run, as it is {unread.why}.")
+    for message in () if folders else search_warnings(suite):
+        yield Finding(settings.shown(settings.file or settings.root), None, "not-run", message)
 
 
 def _mentions(entry: Broken, name: str) -> bool:
