@@ -10,12 +10,14 @@ from typing import Any, NamedTuple
 from harness import limits
 from harness.errors import InputError
 from harness.files import File, Files, encode, file_and_folder, is_inside, read_bytes, relative_path
-from harness.suite.eval_files import is_eval_file
-from harness.suite.eval_inputs import Mention, is_answer, mentions, role_of, speaks_of_an_attachment
+from harness.suite.eval_files import has_evals_name, is_eval_file
+from harness.suite.eval_inputs import Mention, Role, is_answer, mentions, role_of, speaks_of_an_attachment
 from harness.suite.model import Task
+from harness.suite.search import EVAL_FOLDERS
 from harness.suite.settings import Settings
-from harness.suite.skills import Parts, Skill, read_folder, skill_file
+from harness.suite.skills import SKILL_FILES, Parts, Skill, read_folder, skill_file
 
+_AMONG_INPUTS = r"(^|/)evals/(files|fixtures|inputs|cases)/.*\.\w+$"
 UNAPPLIED = 'which is not applied. Put it in "files" or the prompt.'
 
 
@@ -90,33 +92,35 @@ class Attacher:
         if not parts or any(f"/{'/'.join(parts[-2:])}/" in f"/{path}/" for path in files):
             return None
         if not (tries := [(path, kept) for path, kept in self._existing(written) if self._allowed(path)]):
-            is_input = re.search(r"(^|/)evals/(files|fixtures|inputs|cases)/.*\.\w+$", written)
-            if is_input and not mention.is_destination:
+            if re.search(_AMONG_INPUTS, written) and not mention.is_destination:
                 raise Unrunnable(f'names "{written}" in its prompt, which is not in the project.')
             return None
         source, kept = Path(os.path.realpath(tries[0][0])), tries[0][1]
-        folder, own = self._evals.parent.resolve(), self._own.get(str(source))
-        if (
-            source == folder
-            or is_eval_file(source.name, b"")
-            or source.is_relative_to(self._project / ".git")
-        ):
+        if (role := self._role_of_named(source, is_bare=not parts[1:], prompt=prompt)) == "instructions":
             return None
-        tops = {folder, self._skill.real_path / "evals"} - {self._skill.real_path}
-        below = next((source.relative_to(top) for top in tops if source.is_relative_to(top)), None)
-        if own is not None:  # a bare name, such as README.md, more likely speaks of the user's own project
-            if not parts[1:] or role_of(own, self._skill.files, prompt) != "input":
-                return None
-        elif below is None and not (parts[1:] and source.is_file() and source.name != "SKILL.md"):
-            return None
-        is_doubtful = below is not None and (
-            is_answer(below.as_posix()) or not (parts[1:] or below.parts[1:])
-        )
-        if mention.is_destination or is_doubtful or (own is None and below is None):
-            return f'names "{written}" in its prompt, which the agent is not given. If it is input, list it in "files".'
+        if role == "unclear" or mention.is_destination:
+            cure = 'If it is input, list it in "files".'
+            return f'names "{written}" in its prompt, which the agent is not given. {cure}'
         for path, file in _placed(kept, self._input_in(source, written, prompt)[0]).items():
             files.setdefault(path, file)
         return None
+
+    def _role_of_named(self, source: Path, *, is_bare: bool, prompt: str) -> Role:
+        """What a path is to a task that only names it. All that calls for no word counts as instructions.
+
+        A bare name, such as README.md, most often speaks of the user's own project.
+        """
+        if own := self._own.get(str(source)):
+            is_input = not is_bare and role_of(own, self._skill.files, prompt) == "input"
+            return "input" if is_input else "instructions"
+        if source.name in (*SKILL_FILES, *EVAL_FOLDERS) or has_evals_name(source.name):
+            return "instructions"
+        tops = [folder.resolve() for folder in (self._skill.path, self._project)]
+        parts = next((source.relative_to(top).parts for top in tops if source.is_relative_to(top)), ())
+        if starts := [n + 1 for n, part in enumerate(parts[:-1]) if part in EVAL_FOLDERS]:
+            below = parts[starts[-1] :]
+            return "unclear" if is_answer("/".join(below)) or (is_bare and not below[1:]) else "input"
+        return "unclear" if source.is_file() and not is_bare else "instructions"
 
     def _existing(self, written: str) -> list[tuple[Path, Parts]]:
         """Each path that `written` may mean, with those of its parts that may name it in the workspace."""

@@ -36,8 +36,11 @@ _PROMPTS = ("prompt", "query", "input", "user_prompt", "user_input", "question",
 _FILES = ("files", "input_files", "input_file", "attachments", "context_files", "fixture_files")
 _FIXTURES = ("fixture", "fixtures", "fixture_dir", "fixture_path")
 _NOT_APPLIED = ("setup", "context", "turns", "messages", *_PROMPTS)  # they may hold a task's input
-_LABELS = ("id", "eval_id", "name", "eval_name", "title", "tags", "category", "skill", "skill_name", "skills")
-_COMMENTS = ("description", "note", "notes", "comment", "_comment", "reason", "rationale", "why")
+_LABELS = (
+    *("id", "eval_id", "name", "eval_name", "title", "description"),
+    *("tags", "category", "skill", "skill_name", "skills"),
+)
+_COMMENTS = ("note", "notes", "comment", "_comment", "reason", "rationale", "why")
 _ABOUT_THE_FILE = (*_LABELS, *_COMMENTS, *_ANY_LIST, "eval_harness", "$schema", "version", "schema_version")
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 

@@ -71,6 +71,8 @@ def _why(one: EvalLike, namesake: Skill | None) -> str:
 
     if not is_readable(one.path):
         return _OTHER_FORMAT
+    if not is_eval_file(one.path.name, content_or_nothing(one.path)) and str(one.path.parent) == one.inside:
+        return "not known as evals by that name; move it into the skill's evals/"
     if namesake and str(namesake.path) != one.inside:
         return "in a second skill of the same name; name that skill's folder to run it"
     if one.inside and not namesake:

@@ -24,9 +24,13 @@ _VENDORED = {"vendor", "vendored", "third_party", "third-party", "venv", "Pods",
 _GENERATED_MARKS = {"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"}
 _PLUGIN_MARKS = {".claude-plugin", ".codex-plugin"}
 _SAMPLES = {*TEST_FOLDERS, "testdata", "fixtures", "__fixtures__"}
-_INPUTS = {"files", "fixtures", "inputs", "outputs", "results", "mocks"}
+_INPUTS = {  # by zone: the folders that hold what tests read or write
+    "evals": {"files", "fixtures", "inputs", "outputs", "results", "mocks"},
+    "samples": {"data", "fixtures", "testdata", "__fixtures__"},
+}
 # Patterns are left to `re` to compile at first use, since most folders need none of them.
 _OTHER_TOOLS = r"(.+\.)?evals?\.(ya?ml|jsonl)|promptfooconfig.*\.(ya?ml|json|[cm]?[jt]s)"
+_LOOSELY_NAMED = r"((.+[-_.])?(evals?|evaluations?|triggers?)([-_.].+)?|test[-_]?(prompts|cases))\.json"
 _DATA = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".toml")
 _CASE_FILES = {"prompt.md", "case.yaml", "task.md", "task.yaml", "task.toml"}
 _CASE_FOLDERS = {"cases", "tasks", "scenarios", "triggers"}
@@ -122,7 +126,7 @@ def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()
         for child, entry in sorted(entries.items()):
             if entry.is_dir(follow_symlinks=False):
                 wanted = entry.path not in skipped and entry.path not in tops and not holds_copies(entry.path)
-                if wanted and not (zone == "evals" and child in _INPUTS):
+                if wanted and child not in _INPUTS.get(zone, ()):
                     pending.append((entry.path, zone, inside))
             elif _may_hold_evals(child, name, zone):
                 found.evals += [] if entry.path in skipped else [EvalLike(Path(entry.path), inside)]
@@ -154,7 +158,9 @@ def _may_hold_evals(name: str, folder: str, zone: Zone) -> bool:
         return True
     if zone == "evals" and name.endswith(".json"):
         return True
-    if "eval" in name or "trigger" in name or "promptfoo" in name:
+    if "eval" in name or "trigger" in name or "prompt" in name or "cases" in name:
         is_prose = folder in EVAL_FOLDERS and name.endswith(".md")
-        return is_prose or has_evals_name(name) or bool(re.fullmatch(_OTHER_TOOLS, name))
+        return (
+            is_prose or has_evals_name(name) or bool(re.fullmatch(f"{_OTHER_TOOLS}|{_LOOSELY_NAMED}", name))
+        )
     return False
