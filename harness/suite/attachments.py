@@ -11,7 +11,14 @@ from harness import limits
 from harness.errors import InputError
 from harness.files import File, Files, encode, file_and_folder, is_inside, read_bytes, relative_path
 from harness.suite.eval_files import has_evals_name, is_eval_file
-from harness.suite.eval_inputs import Mention, Role, is_answer, mentions, role_of, speaks_of_an_attachment
+from harness.suite.eval_inputs import (
+    Mention,
+    Role,
+    is_for_grading,
+    mentions,
+    role_of,
+    speaks_of_an_attachment,
+)
 from harness.suite.model import Task
 from harness.suite.search import EVAL_FOLDERS
 from harness.suite.settings import Settings
@@ -119,7 +126,7 @@ class Attacher:
         parts = next((source.relative_to(top).parts for top in tops if source.is_relative_to(top)), ())
         if starts := [n + 1 for n, part in enumerate(parts[:-1]) if part in EVAL_FOLDERS]:
             below = parts[starts[-1] :]
-            return "unclear" if is_answer("/".join(below)) or (is_bare and not below[1:]) else "input"
+            return "unclear" if is_for_grading("/".join(below)) or (is_bare and not below[1:]) else "input"
         return "unclear" if source.is_file() and not is_bare else "instructions"
 
     def _existing(self, written: str) -> list[tuple[Path, Parts]]:
@@ -229,9 +236,7 @@ def _withholding(paths: Sequence[str], has_input: bool, prompt: str) -> str:
 def places(paths: Sequence[Parts], prompt: str) -> dict[Parts, Parts]:
     """Where each path goes: as the prompt names it, or else without the folders that they all share."""
     prompt = prompt.replace("\\", "/")
-    dropped = [
-        next((path[:n] for n in range(len(path) - 1) if "/".join(path[n:]) in prompt), None) for path in paths
-    ]
+    dropped = [_unnamed_start(path, prompt) for path in paths]
     prefixes = sorted({prefix for prefix in dropped if prefix is not None}, key=len, reverse=True)
     placed = {}
     for path, own in zip(paths, dropped, strict=True):
@@ -241,3 +246,12 @@ def places(paths: Sequence[Parts], prompt: str) -> dict[Parts, Parts]:
     rest = [path for path in paths if path not in placed]
     shared = len(os.path.commonprefix([path[:-1] for path in rest]))  # noqa: RUF071
     return placed | {path: path[shared:] for path in rest}
+
+
+def _unnamed_start(path: Parts, prompt: str) -> Parts | None:
+    """The start of a path that the prompt leaves out, where it names the rest or a folder of inputs around it."""
+    if named := [path[:n] for n in range(len(path) - 1) if "/".join(path[n:]) in prompt]:
+        return named[0]
+    folders = {_parts(mention.path) for mention in mentions(prompt) if "evals/" in mention.path}
+    spans = ((start, end) for start in range(len(path)) for end in range(start + 2, len(path)))
+    return next((path[:start] for start, end in spans if path[start:end] in folders), None)

@@ -27,6 +27,7 @@ _INPUTS = {
     "before",
 }
 _ANSWERS = {"after", "expected", "output", "outputs", "golden", "solution", "solutions", "answer", "answers"}
+_GRADERS = {"grade", "grader", "graders", "grading", "rubric", "criteria", "assertions", "results"}
 _PROSE = (".md", ".mdx", ".rst")
 _DESTINATION = r"""(?ix) \b(?:save|write|output|export|store|put|create|generate)\b
     (?:[^.\n]{0,80}\b(?:to|into|as|under|called|named))? [\s:`'"]* $"""
@@ -67,6 +68,11 @@ def is_answer(path: str) -> bool:
     return not _ANSWERS.isdisjoint(_words(path))
 
 
+def is_for_grading(path: str) -> bool:
+    """Whether a path among evals says that it holds a result, or what grades one."""
+    return is_answer(path) or not _GRADERS.isdisjoint(_words(path))
+
+
 def role_of(path: str, skill: Files, prompt: str) -> Role:
     """What a file of the skill, at `path` in it, is to the task that attaches it."""
     if posixpath.basename(path) == "SKILL.md":
@@ -78,7 +84,7 @@ def role_of(path: str, skill: Files, prompt: str) -> Role:
     is_sample = not _INPUTS.isdisjoint(folders if is_guide else words)
     if (is_sample or is_example) and is_answer(path):
         return "unclear" if named else "instructions"
-    if is_sample or (not is_prose and (is_example or (named and not is_guide))):
+    if is_sample or (is_example and not is_prose):
         return "input"
     pages = (file.data for other, file in skill.items() if other != path and other.endswith(_PROSE))
     if is_guide or any(names(page.decode(errors="replace"), path) for page in pages):
