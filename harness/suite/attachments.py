@@ -110,7 +110,12 @@ class Attacher:
             return f'names "{written}" in its prompt, which the agent is not given. {cure}'
         for path, file in _placed(kept, self._input_in(source, written, prompt)[0]).items():
             files.setdefault(path, file)
-        return None
+        is_elsewhere = written.startswith(("/", "~"))
+        return (
+            f'names "{written}" in its prompt, which the agent finds at {"/".join(kept)}.'
+            if is_elsewhere
+            else None
+        )
 
     def _role_of_named(self, source: Path, *, is_bare: bool, prompt: str) -> Role:
         """What a path is to a task that only names it. All that calls for no word counts as instructions.
@@ -249,9 +254,9 @@ def places(paths: Sequence[Parts], prompt: str) -> dict[Parts, Parts]:
 
 
 def _unnamed_start(path: Parts, prompt: str) -> Parts | None:
-    """The start of a path that the prompt leaves out, where it names the rest or a folder of inputs around it."""
-    if named := [path[:n] for n in range(len(path) - 1) if "/".join(path[n:]) in prompt]:
-        return named[0]
+    """The start of a path that the prompt leaves out, where it names a folder of inputs around it or the rest."""
     folders = {_parts(mention.path) for mention in mentions(prompt) if "evals/" in mention.path}
     spans = ((start, end) for start in range(len(path)) for end in range(start + 2, len(path)))
-    return next((path[:start] for start, end in spans if path[start:end] in folders), None)
+    starts = [start for start, end in spans if path[start:end] in folders]
+    starts += [start for start in range(len(path) - 1) if "/".join(path[start:]) in prompt]
+    return path[: starts[0]] if starts else None

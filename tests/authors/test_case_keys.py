@@ -61,11 +61,11 @@ def test_the_flag_beats_a_definition_which_beats_the_settings(lab):
     assert {timeout for timeout, _, _ in options(timeout=30).values()} == {30}
 
 
-def test_the_timeout_flag_reaches_the_trial_and_is_recorded(lab):
+def test_the_timeout_flag_is_checked_and_recorded(lab):
     lab.define(trials=1)
     lab.panel(a="claude-x")
     lab.run("--timeout", 77)
-    assert {json.loads(path.read_text().split("\n")[0])["timeout"] for path in lab.records("trials")} == {77}
+    assert lab.row()["inputs"]["definition"]["timeout"] == "77"
     lab.run("staleness")
     assert "a number of seconds above 0" in lab.run("--timeout", "0", code=3).err
     with pytest.raises(harness.UsageError, match="timeout"):

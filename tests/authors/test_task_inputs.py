@@ -44,6 +44,7 @@ def task_of(lab, **keys):
         ({"prompt": "Match evals/expected/memo.md."}, [], 'names "evals/expected/memo.md"'),
         ({"prompt": "Pass evals/grade.py."}, [], 'names "evals/grade.py"'),
         ({"prompt": "Fix src/app.py."}, [], 'names "src/app.py"'),
+        ({"prompt": "Read /home/me/evals/cases/note.md."}, ["evals/cases/note.md"], "finds at evals/cases"),
         ({"fixture": "a boat at sea"}, [], 'has "fixture", which is not applied'),
     ],
 )
