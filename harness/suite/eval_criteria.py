@@ -117,7 +117,7 @@ def graded(task: Task, usual: Iterable[Pair], further: Iterable[Pair]) -> Task:
     criteria.add(further)
     task = criteria.given_to(task)
     if before.judged and (before.criteria, before.expectations) != (task.criteria, task.expectations):
-        return task._replace(former=(before.criteria, before.ideal, before.expectations))
+        return task._replace(former=(before.criteria, before.expectations))
     return task
 
 
