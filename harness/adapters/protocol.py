@@ -1,5 +1,6 @@
 """What every adapter is asked, and what it answers."""
 
+import os
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -20,7 +21,15 @@ from harness.workspace.setup import Setup
 Role = Literal["agent", "judge"]
 Capability = Literal["calls", "skills", "cost"]
 
-_OUTSIDE_IDENTITY = {"type", "model", "concurrency", "api_key_env", "version_command"}
+_OUTSIDE_IDENTITY = {
+    "type",
+    "model",
+    "concurrency",
+    "api_key_env",
+    "version_command",
+    "images",
+    "max_prompt_chars",
+}
 _RATE_LIMIT = re.compile(r"\b(429|529)\b|rate.?limit|too many requests|overloaded|resource.?exhausted", re.I)
 
 
@@ -61,6 +70,7 @@ class Reply:
     offered: tuple[str, ...] | None = None  # the skills that the CLI says it has, if it says
     blind: tuple[Capability, ...] = ()  # those of the adapter's capabilities that this one trace lacks
     denied: bool = False  # the error is that our own permissions refused a call; it waits for --retry-errors
+    dropped_images: bool = False  # the model refused the request's pictures, and answered without them
 
     @property
     def rate_limited(self) -> bool:
@@ -91,6 +101,8 @@ class Adapter(ABC):
     def __init__(self, config: AdapterConfig) -> None:
         self.config = config
         self.name = config.name
+        self.most_prompt_chars = config.max_prompt_chars or self.most_prompt_chars
+        self.sees_images = self.sees_images and config.images
 
     def identity(self) -> dict[str, Any]:
         """All of the invocation that shapes an answer, as JSON, read afresh. It enters every key.
@@ -98,7 +110,10 @@ class Adapter(ABC):
         It holds no secret and nothing of this machine, and what a release returns no later one may change.
         """
         settings = self.config.model_dump(mode="json", exclude_defaults=True, exclude=_OUTSIDE_IDENTITY)
-        return {"type": self.config.type, "settings": digest(settings)}
+        identity = {"type": self.config.type, "settings": digest(settings)}
+        if self.config.key_env:
+            identity["key_env"] = digest([os.environ.get(name) for name in self.config.key_env])
+        return identity
 
     def former_identities(self) -> list[dict[str, Any]]:
         """What `identity` returned in earlier releases, so that their records are still found."""

@@ -8,7 +8,6 @@ from harness.graph.plan import Plan
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.tools import Endpoint
-from harness.store.trials import find_trial, trial_key
 from harness.suite.adapter_config import CLIS
 
 
@@ -27,14 +26,10 @@ def confirm_upgrade(session: Session, plans: Sequence[Plan], ask: Callable[[str]
     """Ask before a new version of the tool alone buys stored trials again."""
     if not any(plan.runs for plan in plans):
         return
-    store, tool = session.project.store, session.project.agent.tool
+    tool = session.project.agent.tool
     older = [version for version in tool.recorded if version != tool.version]
     owed = session.owed(plans) if older and tool.installed is not None else []
-    again = sum(
-        bool(find_trial(store, [trial_key(node.cell.family, node.number, v) for v in older], node.timeout))
-        for node in owed
-        if isinstance(node, TrialNode)
-    )
+    again = sum(node.stored_under(older) for node in owed if isinstance(node, TrialNode))
     news = f"{tool.name} is now {tool.version}, and {again} stored trials are from"
     if again and not ask(f"{news} {older[0]}. Run them again?"):
         raise HarnessError(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from harness.graph.check_inputs import check_inputs, comparable
 from harness.graph.plan import Plan
 from harness.graph.project import Project
 from harness.graph.tools import Judge, same_version
@@ -15,6 +16,7 @@ Inputs = dict[str, dict[str, str]]
 KINDS = {
     "skill": "SKILL-DRIFT",
     "definition": "DEF-DRIFT",
+    "checks": "DEF-DRIFT",
     "sample": "DEF-DRIFT",
     "judge": "JUDGE-DRIFT",
     "env": "ENV-DRIFT",
@@ -57,7 +59,7 @@ def inputs_of(project: Project, plan: Plan, versions: Sequence[str] = ()) -> Inp
         "sample": {"trials": trials},
         "judge": judge_inputs(project, judges),
         "env": _environment(project, definition.treatment.agent, versions) | panel_inputs(judges),
-    }
+    } | check_inputs(definition)
 
 
 def judge_inputs(project: Project, judges: Sequence[Judge]) -> dict[str, str]:
@@ -140,7 +142,9 @@ def drift(before: Mapping[str, Mapping[str, str]], after: Inputs, policy: str) -
     """The parts that differ. Tool versions are compared under `policy`, and only where both are known."""
     found = []
     for group in KINDS:
-        old, new = before.get(group, {}), after[group]
+        old, new = before.get(group, {}), after.get(group, {})
+        if group == "checks":
+            old, new = comparable(old, new)
         for part in sorted({*old, *new}):
             was, now = old.get(part), new.get(part)
             is_version = group == "env" and part == VERSION

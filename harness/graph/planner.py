@@ -119,6 +119,7 @@ class Planner:
             name = slot_name(definition.id, condition.name, index, number)
             trial = self._trials.setdefault((cell.family, number), TrialNode.of_cell(cell, number, name))
             trial.timeout = max(trial.timeout, definition.timeout)
+            trial.least_timeout = max(trial.least_timeout, definition.former_timeout or definition.timeout)
             readers = (reader for kind in READERS for reader in kind.for_trial(trial, definition, task))
             yield Slot(index, condition.name, number, trial, self.shared(readers, name))
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.errors import InputError, suggest
 from harness.files import File, encode, file_and_folder, is_inside, read_bytes, read_text, relative_path
+from harness.suite.check_reach import ProjectFiles, reach_of_code, reach_of_command
 from harness.suite.discovery import Skills
 from harness.suite.model import (
     Check,
@@ -42,6 +43,7 @@ class Library:
         self._fixtures: dict[str, Fixture] = {}
         self.content = cache(lambda path: read_bytes(path, settings.shown(path)))
         self.imported_files = cache(imported_files)
+        self.project_files = ProjectFiles(settings)
 
     def steering(self, name: str) -> Steering | None:
         if name not in self._steering and (path := self._file(self.settings.steering, name, ("", ".md"))):
@@ -224,19 +226,32 @@ class _Resolver:
                 raise self.error((*at, "conditions"), f'unknown condition "{name}".' + suggest(name, names))
         [kind] = [kind for kind in CHECK_KINDS if getattr(written, kind) is not None]
         spec = written.model_dump(mode="json", include={kind}, exclude_defaults=True)[kind]
-        source, command, paths = None, "", []
+        source, command, paths, reach = None, "", [], None
+        for name in written.reads or ():
+            if not _matches_something(self.settings.root, name.removeprefix("{root}/")):
+                raise self.error((*at, "reads"), f'"{name}" matches nothing in the project\'s folder.')
         if kind == "run":
             command = spec.replace("{root}", str(self.settings.root))
             paths = named_files(self.settings.root, [spec])
+            reach = reach_of_command(self.library.project_files, spec, written.reads)
         elif kind == "python":
             file = spec.rpartition(":")[0]
             if (source := self.library.code(file, self.source.path)) is None:
                 raise self.error(at, f'no file "{file}" beside the definition or in the project\'s folder.')
             paths = self.library.imported_files(Path(source[0]))
+            code = {path: self.library.content(path) for path in (Path(source[0]), *paths)}
+            reach = reach_of_code(self.library.project_files, code, written.reads)
         elif kind == "skill_loaded":
             held = {name for condition in self.in_use for name in condition.skill_names}
             if spec not in held:
                 cause = f'no condition holds the skill "{spec}", so this check could never fail.'
                 raise self.error(at, cause + suggest(spec, held))
         reads = tuple(map(self.library.content, paths))
-        return Check(kind, spec, written.conditions, written.timeout, source, command, reads)
+        return Check(kind, spec, written.conditions, written.timeout, source, command, reads, reach)
+
+
+def _matches_something(root: Path, pattern: str) -> bool:
+    try:
+        return any(root.glob(pattern))
+    except (ValueError, NotImplementedError, IndexError):
+        return False

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 
 from harness.errors import InputError
 from harness.files import Files
 from harness.hashing import digest, digest_bytes
 from harness.suite.schema import LogAnalysis, Options
 from harness.suite.skills import Skill
+
+if TYPE_CHECKING:
+    from harness.suite.check_reach import Reach
 
 Kind = Literal["eval", "activation"]
 Former = tuple[str, tuple[str, ...]]  # criteria and expectations
@@ -43,6 +46,7 @@ class Check(NamedTuple):
     source: tuple[str, bytes] | None = None  # the path and code of a `python` check
     command: str = ""  # of a `run` check, with `{root}` filled in
     reads: tuple[bytes, ...] = ()  # the project's files that its command names, or that its code imports
+    reach: "Reach | None" = None  # what it could read in the project
 
 
 class Agent(NamedTuple):

@@ -183,6 +183,10 @@ class CheckFile(Strict):
     python: str | None = Field(None, description="FILE.py:FUNCTION")
     conditions: Names = Field((), description="The conditions that it holds in; all by default.")
     timeout: Seconds | None = Field(None, description="For a run check; the definition's by default.")
+    reads: Names | None = Field(
+        None,
+        description="For a run or python check: all that it reads in the project, as files, folders or globs.",
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -197,6 +201,8 @@ class CheckFile(Strict):
     def _one_kind(self) -> Self:
         if sum(getattr(self, kind) is not None for kind in CHECK_KINDS) != 1:
             raise ValueError(f"a check is exactly one of {', '.join(CHECK_KINDS)}")
+        if self.reads is not None and self.run is None and self.python is None:
+            raise ValueError('"reads" is only for a run or python check')
         if self.python is not None and not re.fullmatch(r".+\.py:\w+", self.python):
             raise ValueError(f'"{self.python}" should read FILE.py:FUNCTION')
         return self

@@ -1,7 +1,8 @@
 """`--changed-only`: which rows of a baseline still stand, and taking them into a new run folder."""
 
+from harness.graph.check_inputs import check_inputs, reason_to_check_again
 from harness.graph.identity import DEFAULT_MODEL
-from harness.graph.planner import skip_reason
+from harness.graph.planner import make_plans, skip_reason
 from harness.graph.project import Project
 from harness.runs.drift.staleness import changes, is_hashed, kinds_of, lacks_trials
 from harness.runs.folder import RunFolder, as_today
@@ -41,6 +42,10 @@ def carry(project: Project, run: RunFolder, entry: Entry, row: Row | None) -> Ca
     assert row and isinstance(entry, Definition)
     if found := changes(project, run, row, entry):
         return ", ".join(kinds_of(found))
+    if not row.is_legacy and row.inputs.get("checks") != check_inputs(entry).get("checks"):
+        [plan] = make_plans(project, [entry])
+        if reason := reason_to_check_again(plan, row.inputs):
+            return reason
     run.details(row)  # a damaged line is refused before anything is paid for
     marked = as_today(row, entry).updated(carried_from=row.carried_from or run.name)
     return Carried(entry, marked, run.activation(row), run, row)

@@ -90,6 +90,8 @@ def _named(project: Project, definition: Definition, change: Drift) -> Differenc
         folder = folders.get(owner) or (settings.steering if owner == "steering" else skill and skill.path)
         name = settings.shown(folder / rest) if folder else part
         return Difference(change.kind, str(change._replace(part=name)), name)
+    if change.group == "checks":
+        return Difference(change.kind, f"{change}, and its checks could read that", part)
     file = None
     if change.group == "definition" and part not in ("gates", "require_effect"):
         fixtures = {f"task {number} fixture": task.fixture for number, task in enumerate(definition.tasks)}
