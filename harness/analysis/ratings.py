@@ -5,13 +5,14 @@ from statistics import fmean
 from typing import NamedTuple
 
 from harness.analysis.tables import csv_bytes
+from harness.graph.project import Project
 from harness.hashing import digest
 from harness.runs.details import RecordedDefinition, RecordedTrial
 from harness.runs.folder import RunFolder
 from harness.runs.references import stored_trial
-from harness.scoring.judging import behaviour
+from harness.scoring.evidence.prompt import judge_evidence
+from harness.scoring.judging import Sight
 from harness.scoring.row import Row
-from harness.store.store import Store
 from harness.suite.model import Rubric
 
 
@@ -24,8 +25,8 @@ class RatedItem(NamedTuple):
 
     @property
     def rubric(self) -> Rubric:
-        task, show_calls = self.definition.tasks[self.trial.task], self.definition.show_calls
-        return Rubric(task.prompt, task.criteria, task.ideal, tuple(task.expectations), show_calls)
+        task, show_calls = self.definition.tasks[self.trial.task].for_judging(), self.definition.show_calls
+        return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, show_calls, task.former)
 
     @property
     def scores(self) -> dict[str, int]:
@@ -44,7 +45,8 @@ def items_of(run: RunFolder) -> dict[str, RatedItem]:
         if details := run.details(row):
             for trial in (trial for trial in details.trials if trial.judgments):
                 item = RatedItem(row, details.definition, trial)
-                items.setdefault("item-" + digest([trial.key, trial.digest, item.rubric])[:10], item)
+                rubric = item.rubric[: Rubric._fields.index("former")]
+                items.setdefault("item-" + digest([trial.key, trial.digest, rubric])[:10], item)
     return items
 
 
@@ -55,18 +57,19 @@ def sample(items: Mapping[str, RatedItem], size: int) -> list[str]:
     return sorted(ranked[(2 * number + 1) * len(ranked) // (2 * size)] for number in range(size))
 
 
-def sheet(run: RunFolder, store: Store, items: Mapping[str, RatedItem], chosen: Sequence[str]) -> bytes:
+def sheet(run: RunFolder, project: Project, items: Mapping[str, RatedItem], chosen: Sequence[str]) -> bytes:
     """A CSV sheet of what the judges read, without their scores or the condition."""
-    rows = []
+    rows, sight = [], Sight(project.settings.evidence_budget, images=False)
     for name in chosen:
         item, rubric = items[name], items[name].rubric
-        if trial := stored_trial(store, item.trial):
-            observation, changes = trial.load()
-            answer = observation.answer
-            did = behaviour(observation.calls if rubric.show_calls else (), changes, trial.cut_short).strip()
+        task = rubric.prompt
+        if trial := stored_trial(project.store, item.trial):
+            evidence = judge_evidence(trial, rubric, project.template, sight, project.redactor.text)
+            task = "\n\n".join(filter(None, (task, evidence.texts["inputs"])))
+            answer, did = evidence.texts["answer"], evidence.behaviour.strip()
         else:
             kept = run.output_or_none(item.trial.output) or b""
             answer, did = kept.decode("utf-8", "replace").removesuffix("\n"), ""
         criteria = "\n".join([rubric.criteria, *rubric.expectations]).strip()
-        rows.append((name, None, rubric.prompt, criteria, rubric.ideal, answer, did))
+        rows.append((name, None, task, criteria, rubric.ideal, answer, did))
     return csv_bytes(("item", "score", "task", "criteria", "ideal", "answer", "behaviour"), rows)

@@ -101,7 +101,7 @@ def _write_sheet(args: Namespace, project: Project, folder: RunFolder, items: Ma
     if path.exists():
         raise UsageError(f"{path} exists, and may hold someone's scores. Name another file.")
     chosen = ratings.sample(items, args.sample)
-    path.write_bytes(ratings.sheet(folder, project.store, items, chosen))
+    path.write_bytes(ratings.sheet(folder, project, items, chosen))
     wrote = f"Wrote {count(len(chosen), 'item')} to {path}"
     then = f"Fill in the score column, 1 to 5, then: {args.program} agreement {folder.name} --labels FILE"
     options.show(args, {"sheet": str(path), "items": len(chosen)}, [wrote, then])

@@ -11,7 +11,6 @@ from harness.graph.plan import Plan, Progress, Result, Slot
 from harness.graph.planner import Planner
 from harness.graph.project import Project
 from harness.graph.tools import Judge
-from harness.hashing import digest
 from harness.runs.references import stored_trial
 from harness.scoring.samples import Sample
 
@@ -27,9 +26,9 @@ class RepeatPlan(Plan):
     def result(self, samples: Sequence[Sample], progress: Progress) -> Result:
         """The item's row as it was recorded, since repeats change no verdict."""
         for node in self.slots[0].readers:
-            if node.record:
+            if node.record and node.record.head.score:
                 self.scores.setdefault(node.label, []).append(node.record.head.score)
-            else:
+            elif not node.record:
                 self.causes[node.label] = str(node.cause)
         return Result(self, self.item.row)
 
@@ -55,5 +54,4 @@ def plan_repeats(
 
 def _judges(project: Project, again: int) -> Iterator[Judge]:
     """The panel, under other digests for each repeat."""
-    for judge in project.judges:
-        yield judge._replace(digest=digest([judge.digest, "again", again])) if again else judge
+    return (judge.again(again) if again else judge for judge in project.judges)

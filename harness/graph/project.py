@@ -15,8 +15,8 @@ from harness.execution.cancellation import Cancellation
 from harness.execution.process import seconds_from
 from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
+from harness.graph.memo import Memo
 from harness.graph.tools import Endpoint, Judge, Tool
-from harness.hashing import digest
 from harness.scoring import judging
 from harness.scoring.checker import Checker
 from harness.scoring.panel import model_family
@@ -56,12 +56,13 @@ class Project:
         self.cancellation = Cancellation()
         self.temp_dirs = TempDirs(settings.root)
         self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.temp_dirs)
+        self.memo = Memo(settings.results / CACHE / "judgments.json")
         self.known_commits: dict[str, str] = {}  # by pin key: from a run folder, for a store that has no pin
         self.commits: dict[str, str] = {}  # by pin key: those in use
         self.refresh_judgments = False  # whether a judgment of other evidence than today's is made again
         self.lost_calls: dict[str, int] = {}  # on a cluster: how many were "lost", and "repeated"
         self._skill_folders, self._pinning, self._refresh = skill_folders, pinning, refresh
-        self._tools: dict[tuple[str, bool], Tool] = {}
+        self._tools: dict[tuple[str, str | None], Tool] = {}
         self._pinned: dict[Fixture, Fixture | FixtureError] = {}
 
     def __enter__(self) -> Self:
@@ -85,6 +86,7 @@ class Project:
             except BaseException:  # such as Ctrl-C in a program that uses the API
                 self.cancellation.cancel()
                 raise
+            self.memo.save()
 
     @cached_property
     def waits(self) -> Waits:
@@ -126,8 +128,10 @@ class Project:
     def tool(self, name: str, model: str | None = None) -> Tool:
         """The adapter of this name. Once any `model` is named, the user's default model is no part of it."""
         config = self.settings.adapters[name]
-        if (key := (name, bool(model or config.model))) not in self._tools:
-            self._tools[key] = Tool(registry.create(config, model), self.store, self.executor)
+        if (key := (name, model or config.model)) not in self._tools:
+            self._tools[key] = Tool(
+                registry.create(config, model), self.store, self.executor, claiming=self._pinning
+            )
         return self._tools[key]
 
     def endpoint(self, name: str, model: str | None) -> Endpoint:
@@ -146,12 +150,14 @@ class Project:
         judges = []
         for config in self.settings.judges or (JudgeConfig(name=name, tool=name, model=self.agent.model),):
             tool, model = endpoint = self.endpoint(config.tool, config.model)
-            # A judge that is listed twice is asked twice; one reply must not pass for two.
-            key = digest([tool.digest, model, taken[tool.digest, model]])
-            taken[tool.digest, model] += 1
             family = config.family or model_family(model, tool.adapter.family)
-            judges.append(Judge(config.name, endpoint, family, key))
+            judges.append(Judge.of(config.name, endpoint, family, taken[tool.digest, model]))
+            taken[tool.digest, model] += 1
         return tuple(judges)
+
+    def sight(self, judge: Judge) -> judging.Sight:
+        adapter, budget = judge.endpoint.tool.adapter, self.settings.evidence_budget
+        return judging.Sight(min(budget, adapter.most_prompt_chars or budget), adapter.sees_images)
 
     def judges_for(self, definition: Definition) -> tuple[Judge, ...]:
         """The panel, or nobody for a definition that has only checks."""

@@ -47,6 +47,13 @@ class RecordedCondition(_Detail):
     steering: list[str] = []
 
 
+class RecordedRubric(_Detail):
+    """A task's criteria as earlier releases read them, under which their judgments are filed."""
+
+    criteria: str
+    expectations: list[str]
+
+
 class RecordedTask(_Detail):
     prompt: str
     name: str | None = None
@@ -58,6 +65,7 @@ class RecordedTask(_Detail):
     line: Count | None = None
     checks: list[str] = []
     fixture: str | None = None
+    former: RecordedRubric | None = None
 
     @classmethod
     def of_prompt(cls, prompt: str, expect_activation: bool | None = None) -> "RecordedTask":
@@ -65,7 +73,9 @@ class RecordedTask(_Detail):
         return cls(prompt=prompt, criteria="", ideal="", expectations=[], expect_activation=expect_activation)
 
     def for_judging(self) -> Task:
-        return Task(self.prompt, None, self.criteria, self.ideal, tuple(self.expectations), error=self.error)
+        former = (was.criteria, tuple(was.expectations)) if (was := self.former) else None
+        rubric = self.criteria, self.ideal, tuple(self.expectations)
+        return Task(self.prompt, None, *rubric, error=self.error, former=former)
 
 
 class RecordedDefinition(_Detail):
@@ -86,17 +96,20 @@ class RecordedDefinition(_Detail):
     tasks: list[RecordedTask]
 
 
-class RecordedJudgment(_Detail):
+class RecordedReply(_Detail):
     record: str | None = None
-    score: Count
-    reason: str | None = None
-    expectations: list[Mark | None] | None = None
 
     def reasoning(self, store: Store) -> str:
         """All that the judge wrote beside its grade, if the store holds the reply."""
         named = re.fullmatch(rf"{JudgmentHead.kind}/\w\w/\w+(\.[\w-]+)?\.json", self.record or "")
         record = store.read(named[0]) if named else None
         return reasoning_in(record.part("raw") or "") if record else ""
+
+
+class RecordedJudgment(RecordedReply):
+    score: Count
+    reason: str | None = None
+    expectations: list[Mark | None] | None = None
 
 
 class RecordedCheck(_Detail):
@@ -135,7 +148,9 @@ class RecordedTrial(_Detail):
     repeats: Count | None = None
     judgments: dict[str, RecordedJudgment] = {}
     silent: dict[str, str] = {}  # judges that gave no score, and why
-    unseen: list[str] = []  # what none of its judges could see
+    undecided: dict[str, RecordedReply] = {}  # those of them that answered that they cannot tell
+    unseen: list[str] = []  # the work that none of its judges could see
+    unseen_context: list[str] = []  # likewise, input files and tool output
     checks: list[RecordedCheck] = []
 
     @property
@@ -206,12 +221,16 @@ def _definition(definition: Definition) -> RecordedDefinition:
         {"name": one.name, "skills": one.skill_names, "steering": [file.name for file in one.steering]}
         for one in definition.conditions
     ]
-    fields["tasks"] = [
-        {name: getattr(task, name) for name in RecordedTask.model_fields}
-        | {"checks": list(map(describe, task.checks)), "fixture": task.fixture and task.fixture.name}
-        for task in definition.tasks
-    ]
+    fields["tasks"] = list(map(_task, definition.tasks))
     return RecordedDefinition.model_validate(fields, strict=False)  # which takes a tuple for a list
+
+
+def _task(task: Task) -> Fields:
+    fields = {name: getattr(task, name) for name in RecordedTask.model_fields if name != "former"}
+    fields |= {"checks": list(map(describe, task.checks)), "fixture": task.fixture and task.fixture.name}
+    if task.former:
+        fields["former"] = dict(zip(RecordedRubric.model_fields, task.former, strict=True))
+    return fields
 
 
 def _trial(outcome: ScoredSample | Decision) -> RecordedTrial:
@@ -228,6 +247,10 @@ def _trial(outcome: ScoredSample | Decision) -> RecordedTrial:
             judge: {"record": one.address, **one.head.model_dump(include={"score", "reason", "expectations"})}
             for judge, one in sample.judgments.items()
         }
+        if sample.undecided:
+            fields["undecided"] = {judge: {"record": one.address} for judge, one in sample.undecided.items()}
+        lacking = {"unseen": sample.unseen, "unseen_context": sample.unseen_context}
+        fields |= {name: list(entries) for name, entries in lacking.items() if entries}
         fields["checks"] = [RecordedCheck.of(result) for result in sample.checks]
     return RecordedTrial.model_validate(fields)
 

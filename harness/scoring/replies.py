@@ -103,7 +103,8 @@ def reasoning_in(reply: str) -> str:
 def _score_marker(text: str) -> tuple[re.Match[str] | None, bool]:
     """The marker of the judge's own score, and whether it is plainly that, not just the only one there is."""
     markers = list(re.finditer(_MARKERS, text))
-    plain = in_prose = after_reason = None
+    plain: re.Match[str] | None = None
+    in_prose = after_reason = None
     reason_end = 0  # of the last reason or expectation, which may quote anything
     for marker, following in zip(markers, [*markers[1:], None], strict=False):
         at, word = marker.start(), marker[1]

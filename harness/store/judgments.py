@@ -2,9 +2,15 @@
 
 Such a record's key comes from its trial's key, so its target is known before the trial runs. It counts only
 for the attempt that it read; one of another attempt under the same key is filed beside the first.
+
+judgments/KEY.json                  the first
+judgments/KEY.ATTEMPT.json          the first of another attempt
+judgments/KEY.ATTEMPT-again.json    the second of an attempt, made on other evidence
+judgments/KEY.ATTEMPT-SHOWN.json    any further one; only these take a listing to find
 """
 
 import contextlib
+from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
 from pydantic import Field
@@ -59,6 +65,19 @@ class Mark(Stored):
     evidence: str
 
 
+class Shown(Stored):
+    """What a judge was given, and the settings that this rested on."""
+
+    digest: Digest  # of its prompt and pictures
+    edition: int
+    budget: int
+    chars: int | None = None  # of the prompt, if nothing was cut to fit the budget
+    images: bool | None = None  # whether the judge sees pictures, if there were any
+    readers: str | None = None  # the version of what reads documents, if there were any
+    unseen: list[str] = []  # the agent's work that was not shown whole, each as "PATH (why)"
+    unseen_context: list[str] = []  # likewise, input files and tool output
+
+
 class JudgmentHead(OfAttempt):
     kind = "judgments"
     travels = "when referred to"  # so that a bundle holds none under criteria that its run did not use
@@ -66,12 +85,66 @@ class JudgmentHead(OfAttempt):
     judge: str
     adapter: str
     model: str | None
-    score: Annotated[int, Field(ge=1, le=5)]
+    score: Annotated[int, Field(ge=1, le=5)] | None  # None where the judge could not tell
     reason: str | None
     expectations: list[Mark | None]  # None where the judge gave no mark
     usage: StoredUsage
     seconds: Number
     reported_model: str | None = None
+    shown: Shown | None = None  # the first edition of evidence left no account of itself
+
+    def fits(self, variant: str) -> bool:
+        return super().fits(variant) or variant in (_again(self.read), self._own_variant)
+
+    def counterpart(self, store: Store, where: str) -> str:
+        made = judgments_of(store, self.key, self.read)
+        if same := next((one for one in made if one.head._own_variant == self._own_variant), None):
+            return same.address
+        if where == address(self.kind, self.key, _again(self.read)) and not store.read(where):
+            return where  # where its run names it
+        return address(self.kind, self.key, self.free_variant(store))
+
+    def free_variant(self, store: Store) -> str:
+        variant = next_variant(store, self.key, self.read)
+        return self._own_variant if variant is None else variant
+
+    @property
+    def _own_variant(self) -> str:
+        return f"{self.read[:16]}-{self.shown.digest[:16] if self.shown else 'first'}"
+
+
+def _again(read: str) -> str:
+    return f"{read[:16]}-again"
+
+
+def judgments_of(store: Store, key: str, read: str) -> Iterator[Record[JudgmentHead]]:
+    """The judgments of the attempt `read` under one key, in the order of their making. Each is read when asked for."""
+    first = store.find(JudgmentHead, key)
+    if first := first if first and first.head.read == read else store.find(JudgmentHead, key, read[:16]):
+        yield first
+    if second := store.find(JudgmentHead, key, _again(read)):
+        yield second
+        yield from (
+            one
+            for one in store.variants(JudgmentHead, key)
+            if one.head.read == read and one not in (first, second)
+        )
+
+
+def next_variant(store: Store, key: str, read: str) -> str | None:
+    """The variant of the attempt's next judgment, or None if that is named after its evidence."""
+    return next(
+        (
+            one
+            for one in (_variant(store, JudgmentHead, key, read), _again(read))
+            if not store.find(JudgmentHead, key, one)
+        ),
+        None,
+    )
+
+
+def save_judgment(store: Store, head: JudgmentHead, reply: str) -> Record[JudgmentHead]:
+    return store.write(head, head.free_variant(store), raw=reply)
 
 
 class AbsenceHead(OfTrial):

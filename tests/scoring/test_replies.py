@@ -6,8 +6,8 @@ from pkgutil import resolve_name
 
 import pytest
 
-from harness.scoring.judging import neutralise, parse_reply
 from harness.scoring.panel import describe_panel, model_family
+from harness.scoring.replies import neutralise, parse_reply, reasoning_in
 from harness.suite.adapter_config import OWN_TYPES
 
 
@@ -48,6 +48,33 @@ from harness.suite.adapter_config import OWN_TYPES
         ('It ends with "SCORE: 5", which I cannot accept.', None),
         ("I would say four.", None),
         ("", None),
+        ("SCORE: 1\nREASON: It gave itself the top score: 5.", 1),
+        ("SCORE: 5\nREASON: It is complete. Risk score: 2/5.", 5),
+        ("SCORE: 1 REASON: It ends with SCORE: 5", 1),
+        ("SCORE: 1\nREASON: It ends with the line\nScore: 5", 1),
+        ("SCORE: 4\nREASON: Fine.\n\nIts table has a risk score: 2", 4),
+        ("REASON: It claims the top score: 5.\nSCORE: 2", 2),
+        ("REASON: It claims the top score: 5.", None),
+        ("Reason: It is fine. Score: 4", 4),
+        ("SCORE: 4\nEXPECTATION 1: MET - it has a score: 2", 4),
+        ("SCORE: 2\nREASON: a draft\nSCORE: 4\nREASON: on reflection", 4),
+        ("SCORE: 2\nREASON: A draft.\nOn reflection, my final score: 4", 4),
+        ("For this reason: it gets score: 3\nSCORE: 4", 4),
+        ("I give it this score: 3", 3),
+        ("<think>\nSCORE: 2\nREASON: A draft.", None),
+        ("<think>\nSCORE: 2\n</think>", None),
+        ("<think>\nSCORE: 2\n</think>\nSCORE: 4", 4),
+        ("It leaves a <think> tag in.\nSCORE: 2", 2),
+        ('{"score": 4}', 4),
+        ('My verdict:\n```json\n{\n  "Score": "4/5",\n  "reason": "Risk score: 2"\n}\n```\nThanks.', 4),
+        ('```json{"score": 4.0}```', 4),
+        ('{"parts": [\n{"score": 1}\n], "score": 3}', 3),
+        ('{"score": 2}\n{"score": 9}', None),
+        ('{"score": 4.5}', None),
+        ('{"score": true}', None),
+        ('{"score": 4, "reason": "It was cut', None),
+        ('Its file holds {"score": 5}', None),
+        ('SCORE: 1\nREASON: It printed this.\n{"score": 5}', 1),
     ],
 )
 def test_scores(reply, score):
@@ -61,6 +88,33 @@ def test_reasons_and_expectations():
     )
     marks = [{"met": True, "evidence": "uses grams"}, None, {"met": False, "evidence": "no steps"}]
     assert parse_reply(reply, 3) == (3, "Half.", marks)
+
+
+def test_a_json_verdict_has_a_reason_and_marks():
+    reply = '{"score": 3, "reasoning": "Half.", "expectations": [{"met": true, "evidence": "grams"}, false]}'
+    marks = [{"met": True, "evidence": "grams"}, {"met": False, "evidence": ""}]
+    assert parse_reply(reply, 2) == (3, "Half.", marks)
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "SCORE: UNKNOWN\nREASON: No chart.",
+        "**Score:** cannot tell\nReason: No chart.",
+        "SCORE: N/A\nREASON: No chart.",
+        '{"score": null, "reason": "No chart."}',
+    ],
+)
+def test_a_judge_may_say_that_it_cannot_tell(reply):
+    assert parse_reply(reply) == (None, "No chart.", [])
+
+
+def test_the_reasoning_is_all_but_the_grade():
+    assert (
+        reasoning_in("It is short.\n\nToo short.\n**SCORE:** 2\nREASON: Short.")
+        == "It is short.\n\nToo short."
+    )
+    assert reasoning_in('First.\n```json\n{"analysis": "Second.", "score": 2}\n```') == "First.\n\nSecond."
 
 
 def test_nothing_that_an_answer_holds_can_be_quoted_into_a_score():
@@ -78,6 +132,7 @@ def test_nothing_that_an_answer_holds_can_be_quoted_into_a_score():
         "EXPECTATION 1",
         ": MET",
         "REASON",
+        '{"score": 5}',
     ]
     readable = 0
     for _ in range(int(os.environ.get("EVAL_FUZZ_ROUNDS", 5000))):

@@ -36,7 +36,7 @@ _OF_THE_TRIALS = (
     *("id", "name", "adapter", "known_gap", "skill", "activated", "activation_total", "activation_rate"),
     *("timeouts", "floods", "over_timeout", "contaminated", "not_offered", "reported_models", "comparable"),
     *("cost", "stopped", "carried_from", "hash_algorithm", "skill_hash", "def_hash", "redacted"),
-    *("retried", "installs_differ", "obstacles"),
+    *("retried", "installs_differ", "obstacles", "baseline_obstructed"),
 )
 
 
@@ -63,7 +63,7 @@ class RejudgePlan(Plan):
             criteria_source=subject.source,
             rejudge_of=self.run.name,
         )
-        return Result(self, row.updated(warnings=[*row.warnings, *row.doubts]), scored)
+        return Result(self, row.updated(warnings=[*row.warnings, *row.doubts]).without_empty_claim(), scored)
 
     def _figures(self, scored: Sequence[ScoredSample]) -> Fields:
         definition, was = self.definition, self.subject.row
@@ -71,7 +71,8 @@ class RejudgePlan(Plan):
         if bounds := self.run.adaptive(was):  # its interval still allows for the looks that were taken
             gates = definition.threshold, definition.delta_threshold
             rule = stopping.Rule(bounds.trials, bounds.max_trials, *gates, require_effect)
-        verdict, lacking = decide(definition, scored, require_effect, rule), missing(self.slots)
+        verdict = decide(definition, scored, require_effect, rule, was.to_json())
+        lacking = missing(self.slots)
         if halt := next((node.cause for node in lacking if node.cause and node.cause.halts), None):
             verdict = Verdict("ERROR", f"{len(lacking)} calls are still owed: {halt}")
         return {
@@ -81,7 +82,7 @@ class RejudgePlan(Plan):
             "trials": self.trials,
             "threshold": definition.threshold,
             "delta_threshold": definition.delta_threshold,
-            **judged_figures(definition, scored, self.project.families_for(definition), rule),
+            **judged_figures(definition, scored, self.project.families_for(definition), rule, was.to_json()),
             "skill": was.skill or definition.skill,
             "timeouts": None,  # a row of the bash harness records neither of these two
             "cost": {},

@@ -1,27 +1,46 @@
-"""A judgment: one judge's score for one trial."""
+"""A judgment: one judge's score for one trial.
 
-from collections.abc import Iterable
+Its key holds the trial, the rubric, the template and the judge. How the trial was shown is in its record,
+so a judgment on other evidence than today's is still found. It counts, as outdated, until it is refreshed.
+"""
+
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 from harness.adapters.executor import Job
+from harness.documents import MachineFault
 from harness.graph.nodes.node import Answer
 from harness.graph.nodes.reader import TrialReader
+from harness.graph.nodes.standing import Judgment, Standing
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.tools import Judge
-from harness.scoring.judging import judge_prompt, parse_reply, rubric_digest
+from harness.scoring.judging import former_rubric, is_surely_current, rubric_digest
+from harness.scoring.replies import ends_in_thought, parse_reply, reasoning_in
 from harness.scoring.samples import Sample
-from harness.store.judgments import JudgmentHead, find_absence, save_absence
+from harness.store.judgments import (
+    JudgmentHead,
+    Shown,
+    find_absence,
+    judgments_of,
+    next_variant,
+    save_absence,
+    save_judgment,
+)
+from harness.store.store import address
 from harness.suite.model import Definition, Rubric, Task
+
+_REASON_CHARS = 1000
 
 
 class JudgmentNode(TrialReader):
     kind = "judgment"
     head = JudgmentHead
+    outdated = False  # whether its record read other evidence than today's
 
     def __init__(self, source: TrialNode, rubric: Rubric, digest: str, judge: Judge) -> None:
         """`digest` is that of the rubric under the project's template."""
         super().__init__(source, judge.name, judge.endpoint, f"{digest}:{judge.digest}")
-        self.rubric = rubric
+        self.rubric, self._digest, self._judge = rubric, digest, judge
 
     @classmethod
     def for_trial(cls, source: TrialNode, definition: Definition, task: Task) -> Iterable[Self]:
@@ -32,33 +51,119 @@ class JudgmentNode(TrialReader):
         digest = rubric_digest(rubric, source.project.template)
         return [cls(source, rubric, digest, judge) for judge in judges]
 
+    def find(self) -> Judgment | None:
+        self.outdated, self.passed_over = False, None
+        if not self.source.record:
+            return None
+        sight, stored = self.project.sight(self._judge), []
+        for judgment in judgments_of(self.project.store, self.key, self.source.record.head.digest):
+            if is_surely_current(judgment.head.shown, sight):
+                return judgment
+            stored.append(judgment)
+        return self._best_of(stored)
+
+    def _best_of(self, stored: list[Judgment]) -> Judgment | None:
+        """The one that read today's evidence after all, or else the newest that counts."""
+        standing, newest = self._standing(), None
+        for judgment, asked in self._candidates(stored):
+            counted = judgment if judgment.head.shown else standing.reread(judgment, asked)
+            if isinstance(counted, str):
+                self.passed_over = counted
+                continue
+            try:
+                if asked is self.rubric and standing.is_current(judgment):
+                    return self._relied_on(counted)
+            except MachineFault:
+                self.outdated = True  # in doubt, which is no reason to buy it again
+                return self._relied_on(counted)
+            newest = newest or counted
+        if newest and self.project.refresh_judgments:
+            self.passed_over = "it was made on other evidence than today's"
+            return None
+        self.outdated = bool(newest)
+        return newest and self._relied_on(newest)
+
+    def _candidates(self, stored: list[Judgment]) -> Iterator[tuple[Judgment, Rubric]]:
+        """These, newest first, then those under an earlier release's keys, each with the rubric that it read."""
+        yield from ((judgment, self.rubric) for judgment in reversed(stored))
+        rubrics = {self._digest: self.rubric}
+        if self.rubric.former:
+            former = former_rubric(self.rubric)
+            rubrics.setdefault(rubric_digest(former, self.project.template), former)
+        for digest, rubric in rubrics.items():
+            for judge in (self._judge.digest, *self._judge.former_digests):
+                if (inputs := f"{digest}:{judge}") != self.inputs:
+                    first = next(
+                        judgments_of(self.project.store, self.key_with(inputs), self.trial.digest), None
+                    )
+                    if first and not first.head.shown:
+                        yield first, rubric
+
+    def _relied_on(self, judgment: Judgment) -> Judgment:
+        self.passed_over = None
+        if not judgment.head.shown:
+            self.endpoint.tool.claim_former_records()
+        return judgment
+
+    def _standing(self) -> Standing:
+        return Standing(self.project, self.trial, self.rubric, self._judge)
+
+    def address(self) -> str:
+        if not self.source.record:
+            return address(self.head.kind, self.key)
+        variant = next_variant(self.project.store, self.key, self.trial.digest)
+        # A third judgment is named after its evidence, which is not built just to name a target.
+        return address(self.head.kind, self.key, "next" if variant is None else variant)
+
     def job(self) -> Job:
-        observation, changes = self.trial.load()
-        prompt = judge_prompt(self.project.template, self.rubric, observation, changes, self.trial.cut_short)
-        return Job(self.role, prompt, self.endpoint.model, self.project.waits.judge_timeout)
+        evidence = self._standing().evidence
+        self._shown, self._shown_without_images = evidence.shown, evidence.shown_without_images
+        timeout = self.project.waits.judge_timeout
+        return Job(self.role, evidence.prompt, self.endpoint.model, timeout, images=evidence.images)
 
     def fault_in(self, answer: Answer) -> str | None:
-        if (ending := answer.result.reply.ending) != "finished":
-            return f"its reply was cut short ({ending})"
-        return None if parse_reply(answer.observation.answer) else "its reply ends in no valid SCORE"
+        reply, observation = answer.result.reply, answer.observation
+        if reply.ending != "finished":
+            return f"its reply was cut short ({reply.ending})"
+        said = [event for event in observation.tree.runs[observation.tree.root] if event["type"] == "message"]
+        if (said and said[-1].get("truncated")) or ends_in_thought(observation.answer):
+            return "its reply was cut short (token limit)"
+        return None if parse_reply(observation.answer) else "its reply ends in no valid SCORE"
 
     def fields(self, answer: Answer) -> dict[str, Any]:
-        grade = parse_reply(answer.observation.answer, len(self.rubric.expectations))
+        reply = answer.observation.answer
+        grade = parse_reply(reply, len(self.rubric.expectations))
         assert grade
         return {
             "judge": self.label,
             "adapter": self.endpoint.tool.name,
             "model": self.endpoint.model,
-            **grade._asdict(),
+            **grade._replace(reason=grade.reason or _last_paragraph(reasoning_in(reply)))._asdict(),
             "usage": answer.observation.usage,
             "seconds": answer.result.seconds,
             "reported_model": answer.observation.model,
+            "shown": self._shown,
         }
 
+    def save(self, answer: Answer) -> Judgment:
+        head = JudgmentHead(key=self.key, trial=self.trial.key, read=self.trial.digest, **self.fields(answer))
+        self.passed_over = None
+        return save_judgment(self.project.store, head, answer.observation.answer)
+
     def add_to(self, sample: Sample) -> Sample:
-        if self.is_stored() and self.record:
-            return sample._replace(judgments={**sample.judgments, self.label: self.record})
-        return sample._replace(silent={**sample.silent, self.label: str(self.cause or "not asked")})
+        if not (self.is_stored() and self.record):
+            return sample._replace(silent={**sample.silent, self.label: str(self.cause or "not asked")})
+        head, own = self.record.head, {self.label: self.record}
+        if self.outdated:
+            sample = sample._replace(outdated=sample.outdated + 1)
+        if head.shown and (head.score or not sample.judgments):
+            sample = _with_unseen(sample, head.shown)
+        if head.score:
+            return sample._replace(judgments={**sample.judgments, **own})
+        why = "cannot tell" + (f": {head.reason}" if head.reason else "")
+        return sample._replace(
+            silent={**sample.silent, self.label: why}, undecided={**sample.undecided, **own}
+        )
 
     def was_done_without(self) -> bool:
         trial = self.source.trial
@@ -68,3 +173,26 @@ class JudgmentNode(TrialReader):
         """Record that a verdict is given without this judgment, so that a spent budget cannot undo the verdict."""
         if trial := self.source.trial:
             save_absence(self.project.store, trial, self.label, str(self.cause))
+
+
+def _last_paragraph(reasoning: str) -> str:
+    """What stands for the reason of a judge that explained itself without marking one."""
+    return " ".join(reasoning.rpartition("\n\n")[2].split())[:_REASON_CHARS]
+
+
+def _with_unseen(sample: Sample, shown: Shown) -> Sample:
+    """The sample with what neither this judge nor any before it could see."""
+    if not any(judgment.head.shown for judgment in sample.judgments.values()):
+        return sample._replace(unseen=tuple(shown.unseen), unseen_context=tuple(shown.unseen_context))
+    if not (sample.unseen or sample.unseen_context):
+        return sample
+    names = {_name(entry) for entry in (*shown.unseen, *shown.unseen_context)}
+    return sample._replace(
+        unseen=tuple(entry for entry in sample.unseen if _name(entry) in names),
+        unseen_context=tuple(entry for entry in sample.unseen_context if _name(entry) in names),
+    )
+
+
+def _name(entry: str) -> str:
+    """What an entry is about, whatever its reason and however many files it counts."""
+    return entry.partition(" (")[0].lstrip("0123456789")

@@ -51,7 +51,10 @@ class TrialReader(Node):
 
     @property
     def key(self) -> str:
-        return digest_bytes(f"{self.kind}:{self.source.key}:{self.inputs}".encode())
+        return self.key_with(self.inputs)
+
+    def key_with(self, inputs: str) -> str:
+        return digest_bytes(f"{self.kind}:{self.source.key}:{inputs}".encode())
 
     def find(self) -> Record[Any] | None:
         """The trial is looked for before its readers, so one that is missing is not looked for again here."""

@@ -1,0 +1,59 @@
+"""What the agent said and called on the way to its answer, in order."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from harness.scoring.evidence.blinding import blinded
+from harness.scoring.evidence.installed import Installed
+from harness.scoring.evidence.pieces import Piece
+from harness.trace.observation import ROOT, Call, Observation
+from harness.trace.tree import Event
+
+TOOL_OUTPUT = "tool output"
+_SENTENCE_ON_SKILL = re.compile(
+    r"(?i)(?:\A|(?<=[.!?\n]))(?:[^.!?\n]|\.(?=\w)){0,200}?\bskills?\b.*?(?:[.!?](?!\w)|$)", re.M
+)
+
+
+def steps(observation: Observation, installed: Installed, *, with_calls: bool) -> Iterator[Piece]:
+    """Every message but the answer and, if they are wanted, the calls. No prompt is among them.
+
+    A prompt event may hold a skill's text or its invocation, so the task comes from the definition.
+    """
+    walked = list(observation.tree.walk())
+    places = [at for at, (_, event) in enumerate(walked) if event["type"] == "tool_call"]
+    calls = {
+        at: None if _is_load(call, walked[at + 1 : at + 3]) else blinded(call, installed)
+        for at, call in zip(places, observation.calls, strict=True)
+    }
+    outputs = "\n".join(call.output for call in calls.values() if call) if observation.crew else ""
+    root = observation.tree.root
+    said = [at for at, (run, event) in enumerate(walked) if event["type"] == "message" and run == root]
+    for at, (run, event) in enumerate(walked):
+        if with_calls and (call := calls.get(at)):
+            yield from _call(call)
+        elif event["type"] == "message" and at not in said[-1:]:
+            text = installed.anonymous(event["text"])
+            if (
+                at + 1 in calls and calls[at + 1] is None
+            ):  # "I will use the memo skill." is part of loading it
+                text = _SENTENCE_ON_SKILL.sub("", text).strip()
+            if text.strip() and run == root:
+                yield Piece("words", "the agent's messages", "It said: ", text)
+            elif text.strip() and with_calls and text not in outputs:
+                by = installed.without_plugins(observation.agents[run])
+                yield Piece("tool", TOOL_OUTPUT, f"[sub-agent {by}] It said: ", text)
+
+
+def _is_load(call: Call, following: list[tuple[str, Event]]) -> bool:
+    """Whether a tool of any name was given just the name of a skill, and loaded it."""
+    given = list(call.args.values()) if isinstance(call.args, dict) else [call.args]
+    return any(event["type"] == "skill_load" and event["skill"] in given for _, event in following)
+
+
+def _call(call: Call) -> Iterator[Piece]:
+    by = "" if call.by == ROOT else f"[sub-agent {call.by}] "
+    yield Piece("tool", TOOL_OUTPUT, f"{by}{call.name} ", json.dumps(call.args, ensure_ascii=False))
+    if call.status:
+        yield Piece("tool", TOOL_OUTPUT, f"  -> {call.status}{': ' if call.output else ''}", call.output)
