@@ -12,6 +12,7 @@ from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Reply, Request
 from harness.hashing import digest
 from harness.store.trials import Trial
+from harness.suite.adapter_config import AdapterConfig
 from harness.trace.fields import Record
 from harness.trace.skill_loads import names_skill
 from harness.trace.tree import Event
@@ -25,6 +26,10 @@ class AgentCli(ProgramAdapter):
     choice_variables: tuple[str, ...] = ()  # they choose the model or the provider, and so enter the key
     model_flags: tuple[str, ...] = ("--model", "-m")  # with which `args` choose the model
     obstacle_signs: tuple[str, ...] = ()  # a record with none of these words shows no obstacle
+
+    def __init__(self, config: AdapterConfig) -> None:
+        super().__init__(config)
+        self.sees_images = self.sees_images and config.images
 
     def inherits(self, name: str) -> bool:
         allowed = (*self.login_variables, *self.choice_variables, *self.model_variables, *self.config.key_env)

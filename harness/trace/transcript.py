@@ -36,6 +36,13 @@ class Transcript:
         if words.strip():
             self.add(run, "message", text=words)
 
+    def truncate(self, run: str) -> None:
+        """Mark a run's latest step, if it is a message, as stopped by the limit of tokens."""
+        steps = (event for event in reversed(self.events) if event["type"] != "usage")
+        last = next((event for event in steps if event.get("run", UNNAMED) == run), None)
+        if last and last["type"] == "message":
+            last["truncated"] = True
+
     def conclude(self, words: str) -> None:
         """Add the answer that a closing record gives, unless it ends in the root's last message."""
         said = [event["text"] for event in self.events if event["type"] == "message" and "run" not in event]

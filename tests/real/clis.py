@@ -1,14 +1,22 @@
 """What differs between the real CLIs: how a user logs in, and the tools that a model would use."""
 
 import json
+import re
 
+from harness.adapters.helpers.user_state import merged, read_settings, write_settings
 from tests.real.machine import write
 from tests.real.model_server import MODEL, Say, Use
 
 KEY = "dummy-key"
 
 
+def update_json(path, settings):
+    write_settings(path, merged(read_settings(path), settings))
+
+
 class Cli:
+    """One CLI. `choose` sets the user's own model as they would, and `move` their provider's address."""
+
     name = program = ""
     model = None
     args = ()  # for `[adapters.NAME]`
@@ -16,6 +24,7 @@ class Cli:
     user_instructions = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".claude/CLAUDE.md")
     depth = 2  # of the sub-agents that it allows
     judge_tools = frozenset()
+    own_models = ("small-model", "tiny-model")  # which a user might choose, and the CLI would not
     retried = 429  # a status at which it keeps asking
     patience = 10  # seconds in which it starts and makes a call, on a busy machine
 
@@ -45,6 +54,18 @@ class ClaudeCode(Cli):
 
     def shell(self, command):
         return Use("Bash", {"command": command})
+
+    def save(self, path):
+        return Use("Write", {"file_path": str(path), "content": "x"})
+
+    def view(self, path):
+        return Use("Read", {"file_path": str(path)})
+
+    def choose(self, home, model):
+        update_json(home / ".claude/settings.json", {"model": model})
+
+    def move(self, machine, url):
+        update_json(machine.home / ".claude/settings.json", {"env": {"ANTHROPIC_BASE_URL": url}})
 
     def delegate(self, prompt):
         return [Use("Agent", {"description": "help", "prompt": prompt, "subagent_type": "general-purpose"})]
@@ -80,6 +101,21 @@ class Codex(Cli):
     def shell(self, command):
         return Use("exec", f"text(await tools.exec_command({json.dumps({'cmd': command})}))")
 
+    def save(self, path):
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch"
+        return Use("exec", f"text(await tools.apply_patch({json.dumps(patch)}))")
+
+    def view(self, path):
+        return self.shell(f"cat {path}")
+
+    def choose(self, home, model):
+        path = home / ".codex/config.toml"
+        path.write_text(f'model = "{model}"\n' + re.sub(r"^model = .*\n", "", path.read_text()))
+
+    def move(self, machine, url):
+        path = machine.home / ".codex/config.toml"
+        path.write_text(re.sub(r"http://[\d.:]+", url, path.read_text()))
+
     def delegate(self, prompt):
         args = {"task_name": "helper", "message": prompt, "fork_turns": "none"}
         return [Use("spawn_agent", args, "collaboration"), Use("wait_agent", {}, "collaboration")]
@@ -106,6 +142,21 @@ class OpenCode(Cli):
 
     def shell(self, command):
         return Use("bash", {"command": command, "description": "run"})
+
+    def save(self, path):
+        return Use("write", {"filePath": str(path), "content": "x"})
+
+    def view(self, path):
+        return Use("read", {"filePath": str(path)})
+
+    def choose(self, home, model):
+        update_json(home / ".config/opencode/opencode.json", {"provider": {"mock": {"models": {model: {}}}}})
+        picks = {"recent": [{"providerID": "mock", "modelID": model}]}
+        update_json(home / ".local/state/opencode/model.json", picks)
+
+    def move(self, machine, url):
+        path = machine.home / ".config/opencode/opencode.jsonc"
+        path.write_text(re.sub(r"http://[\d.:]+", url, path.read_text()))
 
     def delegate(self, prompt):
         return [Use("task", {"description": "help", "prompt": prompt, "subagent_type": "general"})]
@@ -139,6 +190,25 @@ class Crush(Cli):
     def shell(self, command):
         return Use("bash", {"command": command, "description": "run"})
 
+    def save(self, path):
+        return Use("write", {"file_path": str(path), "content": "x"})
+
+    def view(self, path):
+        return Use("view", {"file_path": str(path)})
+
+    def choose(self, home, model):
+        models = [
+            {"id": name, "context_window": 900_000, "default_max_tokens": 1000} for name in (MODEL, model)
+        ]
+        large = {"large": {"provider": "mock", "model": model}}
+        update_json(home / ".config/crush/crush.json", {"providers": {"mock": {"models": models}}})
+        update_json(home / ".local/share/crush/crush.json", {"models": large})
+
+    def move(self, machine, url):
+        update_json(
+            machine.home / ".config/crush/crush.json", {"providers": {"mock": {"base_url": f"{url}/v1"}}}
+        )
+
     def delegate(self, prompt):
         return [Use("agent", {"prompt": prompt})]
 
@@ -146,6 +216,7 @@ class Crush(Cli):
 class Gemini(Cli):
     name = program = "gemini"
     model = "gemini-2.5-pro"
+    own_models = ("gemini-2.0-small", "gemini-2.0-tiny")
     user_skills = (*Cli.user_skills, ".gemini/skills")
     user_instructions = (*Cli.user_instructions, ".gemini/GEMINI.md")
     depth = 1
@@ -161,6 +232,18 @@ class Gemini(Cli):
 
     def shell(self, command):
         return Use("run_shell_command", {"command": command})
+
+    def save(self, path):
+        return Use("write_file", {"file_path": str(path), "content": "x"})
+
+    def view(self, path):
+        return Use("read_file", {"file_path": str(path)})
+
+    def choose(self, home, model):
+        update_json(home / ".gemini/settings.json", {"model": {"name": model}})
+
+    def move(self, machine, url):
+        machine.env["GOOGLE_GEMINI_BASE_URL"] = url
 
     def delegate(self, prompt):
         return [Use("invoke_agent", {"agent_name": "generalist", "prompt": prompt})]

@@ -99,9 +99,29 @@ class Machine:
         assert done.returncode == 0, done.stderr.decode()
         return pickle.loads(done.stdout)
 
-    def harness(self, *args):
-        """`eval-harness ARGS` in the project."""
+    def harness(self, *args, release=None):
+        """`eval-harness ARGS` in the project; with the folder of a `release`'s programs, that release's."""
+        if release:
+            env = {name: value for name, value in self.env.items() if name != "PYTHONPATH"}
+            argv = [release / "eval-harness", *args]
+            return subprocess.run(
+                argv, cwd=self.project, env=env, capture_output=True, text=True, timeout=600
+            )
         return self.run(str(Path(sys.executable).with_name("eval-harness")), *args, encoding="utf-8")
+
+    def define(self, *, judged=False, **settings):
+        """Give the project one task, "Empty the jar.", which passes on the answer "OK". It names no model."""
+        scoring = {"criteria": "Nothing is spilled."} if judged else {"checks": [{"contains": "OK"}]}
+        definition = {"id": "jar", "skill": SKILL, "tasks": [{"input": "Empty the jar.", **scoring}]}
+        table = "".join(
+            f"{key} = {json.dumps(x)}\n" for key, x in {"args": self.cli.args, **settings}.items()
+        )
+        files = {
+            "eval-harness.toml": f'adapter = "{self.cli.name}"\ntrials = 1\n[adapters.{self.cli.name}]\n{table}',
+            f"fixtures/skills/{SKILL}/SKILL.md": skill_text(),
+            "definitions/jar.yaml": json.dumps(definition),
+        }
+        write(self.project, files)
 
     def rows(self, name="scores.jsonl"):
         lines = (self.project / "results" / "latest" / name).read_text("utf-8").splitlines()

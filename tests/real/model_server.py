@@ -18,6 +18,7 @@ _ids = itertools.count(1)
 @dataclass(frozen=True)
 class Say:
     text: str
+    cut: bool = False  # at the limit of tokens
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Turn:
     results: list[str]  # of tool calls
     tools: list[str]  # on offer
     answered: bool = False
+
+    @property
+    def model(self):
+        return self.body.get("model") or self.path.partition("/models/")[2].partition(":")[0]
 
     @property
     def text(self):
@@ -177,7 +182,7 @@ class _Anthropic:
         yield {"type": "content_block_start", "index": 0, "content_block": block}
         yield {"type": "content_block_delta", "index": 0, "delta": delta}
         yield {"type": "content_block_stop", "index": 0}
-        stop = "end_turn" if isinstance(step, Say) else "tool_use"
+        stop = "tool_use" if isinstance(step, Use) else "max_tokens" if step.cut else "end_turn"
         yield {"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": OUTPUT}}
         yield {"type": "message_stop"}
 
@@ -219,7 +224,10 @@ class _Responses:
         }
         yield {"type": "response.created", "response": {"id": f"resp_{number}"}}
         yield {"type": "response.output_item.done", "output_index": 0, "item": item}
-        yield {"type": "response.completed", "response": {"id": f"resp_{number}", "usage": usage}}
+        response = {"id": f"resp_{number}", "usage": usage}
+        if isinstance(step, Say) and step.cut:
+            response |= {"status": "incomplete", "incomplete_details": {"reason": "max_output_tokens"}}
+        yield {"type": f"response.{response.get('status', 'completed')}", "response": response}
 
 
 class _Chat:
@@ -233,7 +241,7 @@ class _Chat:
     @staticmethod
     def answer(step, number, body):
         if isinstance(step, Say):
-            delta, stop = {"content": step.text}, "stop"
+            delta, stop = {"content": step.text}, "length" if step.cut else "stop"
         else:
             function = {"name": step.tool, "arguments": json.dumps(step.args)}
             call = {"index": 0, "id": f"call_{number}", "type": "function", "function": function}
@@ -272,7 +280,8 @@ class _Gemini:
             "candidatesTokenCount": OUTPUT,
             "totalTokenCount": FRESH + CACHED + OUTPUT,
         }
-        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}
+        stop = "MAX_TOKENS" if isinstance(step, Say) and step.cut else "STOP"
+        candidate = {"content": {"role": "model", "parts": [part]}, "finishReason": stop}
         yield {"candidates": [candidate], "usageMetadata": usage, "responseId": f"resp_{number}"}
 
 

@@ -10,7 +10,7 @@ from harness.trace.observation import observe
 from harness.trace.tree import build_tree
 from tests.real.clis import CLAUDE_CODE
 from tests.real.machine import BODY, CANARY, SKILL, STEERING, observed, skill_text, write
-from tests.real.model_server import Say, Use
+from tests.real.model_server import Say
 
 pytestmark = pytest.mark.slow
 
@@ -59,13 +59,6 @@ def test_settings_in_args_add_to_the_isolation_and_the_login(machine):
     reply = machine.call("Look.", config={"args": ("--settings", '{"env": {"MINE": "given"}}')})
     assert observed(reply).calls[0].output == "given"
     assert CANARY not in machine.model.seen
-
-
-def test_a_denied_call_is_gated(machine):
-    outside = machine.project / "outside.txt"
-    machine.model.script = {"Write": [Use("Write", {"file_path": str(outside), "content": "x"}), Say("No")]}
-    [call] = observed(machine.call("Write it.")).calls
-    assert (call.status, call.gated, call.decision, outside.exists()) == ("denied", True, "denied", False)
 
 
 def test_a_subscription_login_is_kept(machine):

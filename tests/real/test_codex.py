@@ -60,7 +60,8 @@ def test_a_model_that_calls_tools_directly_gives_the_same_kind_of_trace(machine)
             Say("Lent"),
         ],
     }
-    seen = observed(machine.call("Empty it.", skills=SKILLS, model="another-model"))
+    config = {"args": ("--sandbox", "workspace-write")}  # the user's own choice, so a denial is data
+    seen = observed(machine.call("Empty it.", skills=SKILLS, model="another-model", config=config))
     assert [(call.name, call.status, call.by == "root") for call in seen.calls] == [
         ("exec_command", "denied", True),
         ("spawn_agent", "ok", True),

@@ -1,5 +1,6 @@
 """Claude Code. It keeps its own home, where the login is, and is told to read only the project's settings."""
 
+import base64
 import glob
 import json
 import tempfile
@@ -55,6 +56,7 @@ class ClaudeCode(ClaudeComponents, AgentCli):
     secret_variables = ("ANTHROPIC_API_KEY",)
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
+    sees_images = True
     model_variables = (
         "ANTHROPIC_MODEL",
         "ANTHROPIC_DEFAULT_OPUS_MODEL",
@@ -100,11 +102,12 @@ class ClaudeCode(ClaudeComponents, AgentCli):
             "--settings",
             str(settings),
         ]
-        message = {"type": "user", "message": {"role": "user", "content": request.prompt}}
+        if request.images:
+            args += ["--input-format", "stream-json"]
         return Launch(
             [*args, *extra],
             {**self.unless_set(_ENV), "CLAUDE_CODE_TMPDIR": str(request.scratch)},
-            stdin=None if judge else json.dumps(message).encode() + b"\n",
+            stdin=None if judge and not request.images else _message(request),
             state=[self._config_dir(), self.home() / ".claude.json"],
         )
 
@@ -188,6 +191,17 @@ class ClaudeCode(ClaudeComponents, AgentCli):
         return list(
             dict.fromkeys(form for one in (workspace, *free) for form in (one.absolute(), one.resolve()))
         )
+
+
+def _message(request: Request) -> bytes:
+    """The prompt and its pictures as a line of stream-json."""
+    sources = (
+        {"type": "base64", "media_type": image.media_type, "data": base64.b64encode(image.data).decode()}
+        for image in request.images
+    )
+    pictures = [{"type": "image", "source": source} for source in sources]
+    content = [*pictures, {"type": "text", "text": request.prompt}] if pictures else request.prompt
+    return json.dumps({"type": "user", "message": {"role": "user", "content": content}}).encode() + b"\n"
 
 
 def _asked_for(trial: Trial) -> str:

@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.adapters import AdapterConfig, Finished, Launch, Reply, Request
 from harness.adapters.agent_cli import AgentCli
 from harness.adapters.agents import codex_sandbox
+from harness.adapters.helpers.images import write_images
 from harness.adapters.helpers.obstacles import Obstacle
 from harness.adapters.helpers.transcripts import printed, reply_from, saved, unseen_mention
 from harness.adapters.helpers.user_state import lend, merged, pick, public_part, read_logins, write_settings
@@ -54,6 +55,7 @@ class Codex(AgentCli):
     secret_variables = ("CODEX_API_KEY",)
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
+    sees_images = True
     home_variable = "CODEX_HOME"
     own_variables = ("CODEX_*",)
     login_variables = ("CODEX_*KEY", "CODEX_*TOKEN", "CODEX_*TOKEN_URL_OVERRIDE", "CODEX_CA_CERTIFICATE")
@@ -111,8 +113,9 @@ class Codex(AgentCli):
         if request.confine and request.role == "agent":  # its own sandbox cannot start inside ours
             settings["sandbox_mode"] = "danger-full-access"
         write_settings(home / ".codex" / "config.toml", tomlkit.dumps(settings))
+        images = [f"--image={path}" for path in write_images(request.scratch, request.images)]
         return Launch(
-            ["exec", "--json", "--skip-git-repo-check", *self.options(request), "-"],
+            ["exec", *images, "--json", "--skip-git-repo-check", *self.options(request), "-"],
             {**env, "CODEX_HOME": str(home / ".codex")},
             state=list(lent.values()),
             # It writes through a link, and its own sandbox lets the agent put a file in a link's place.

@@ -12,6 +12,7 @@ from harness.adapters.program import plain_text
 from harness.trace.fields import Record, table, text
 from harness.trace.formats import gemini_stream
 from harness.trace.transcript import Transcript, failure
+from harness.trace.tree import UNNAMED
 
 _LOGIN_FILES = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json", ".env")
 _BUILT_IN_SKILLS = ("skill-creator", "antigravity-support")
@@ -27,6 +28,13 @@ _BLOCKING_STDOUT = "--import=data:text/javascript," + quote(
     "process.stdout._handle?.setBlocking?.(true);"
     r"process.env.NODE_OPTIONS = process.env.NODE_OPTIONS.replace(/ ?\S+$/, '');"
 )
+_TELEMETRY = {
+    "GEMINI_TELEMETRY_ENABLED": "true",
+    "GEMINI_TELEMETRY_TARGET": "local",
+    "GEMINI_TELEMETRY_LOG_PROMPTS": "false",
+}
+_TELEMETRY_FILE = "telemetry.log"
+_CUT = re.compile(rb'"finish_reasons":\s*\[\s*"length"')
 _NO_LOGIN = 41  # its exit code
 _RETRY = re.compile(r"^Attempt \d+ failed.*", re.M)
 _STATUS = re.compile(r"^\s+(?:status|code): (\d{3})\b", re.M)
@@ -67,11 +75,15 @@ class Gemini(AgentCli):
         # It takes a variable from a `.env` file only if the environment lacks it.
         barred = {name: "" for name in self.configured_variables() if not self.inherits(name)}
         env = {**self.unless_set(barred | _ENV), "GEMINI_CLI_HOME": str(home), "NODE_OPTIONS": node_options}
+        if request.role == "judge":  # only its local log tells that a reply stopped at the limit of tokens
+            env |= {**_TELEMETRY, "GEMINI_TELEMETRY_OUTFILE": str(request.scratch / _TELEMETRY_FILE)}
         return Launch([*args, *self.options(request)], env, lent=lent)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         files = sorted(request.scratch.glob("home/.gemini/tmp/*/chats/**/*.jsonl"))
         transcript = gemini_stream.read(printed(finished), [saved([file]) for file in files])
+        if (telemetry := request.scratch / _TELEMETRY_FILE).exists() and _CUT.search(telemetry.read_bytes()):
+            transcript.truncate(UNNAMED)
         log = plain_text(finished.stderr)
         if (retries := _RETRY.findall(log)) and not _in_a_tool(transcript):
             transcript.retrying = failure(retries[-1])

@@ -6,9 +6,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
 
-from harness.adapters import Finished, Launch, Reply, Request
+from harness.adapters import AdapterConfig, Finished, Launch, Reply, Request
 from harness.adapters.agent_cli import AgentCli
 from harness.adapters.helpers.databases import read_tables
+from harness.adapters.helpers.images import write_images
 from harness.adapters.helpers.obstacles import Obstacle, failed_calls
 from harness.adapters.helpers.transcripts import printed, reply_from
 from harness.adapters.helpers.user_state import (
@@ -55,6 +56,11 @@ class OpenCode(AgentCli):
     )
     obstacle_signs = (_REJECTED,)
 
+    def __init__(self, config: AdapterConfig) -> None:
+        super().__init__(config)
+        named = bool(config.model or self._default_model()) and not self.passes(*self.model_flags)
+        self.sees_images = config.images and named
+
     def launch(self, request: Request) -> Launch:
         home = request.scratch / "home"
         data, cache = self.folder("XDG_DATA_HOME", ".local/share"), self.folder("XDG_CACHE_HOME", ".cache")
@@ -70,10 +76,15 @@ class OpenCode(AgentCli):
         settings = {**self._login(), **_SETTINGS}
         if model := self._configured_model():
             settings["model"] = model
+        if request.images:  # unless a model is said to read pictures, OpenCode leaves them out
+            provider, _, name = (request.model or self._default_model()).partition("/")
+            sighted = {name: {"modalities": {"input": ["text", "image"], "output": ["text"]}}}
+            settings = merged(settings, {"provider": {provider: {"models": sighted}}})
         write_settings(home / ".config" / "opencode" / "opencode.json", settings)
         write_settings(request.scratch / "state/opencode/model.json", {"recent": self._recent_picks()})
         # Without a title, it pays a model to think of one.
         args = [*_ARGS, "--title", "eval", "--dir", str(request.workspace), *self.options(request)]
+        args += [f"--file={path}" for path in write_images(request.scratch, request.images)]
         return Launch(args, env, state=[data / "opencode", cache / "opencode"])
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:

@@ -67,5 +67,7 @@ def _finish(transcript: Transcript, run: str, data: Record) -> None:
     if reason in ("error", "canceled"):
         words = ": ".join(filter(None, (title, text(data, "details"))))
         transcript.fail(run, words or str(reason), _STATUSES.get(title.lower()))
+    elif reason == "max_tokens":
+        transcript.truncate(run)
     if not run:
         transcript.complete = reason != "tool_use"

@@ -43,6 +43,8 @@ def read(records: list[Record], *, ended: bool = False) -> Transcript:
             refused = _tool(transcript, run, part) == "denied"
         elif kind == "step_finish":
             _usage(transcript, run, part, text(record, "model"))
+            if part.get("reason") == "length":
+                transcript.truncate(run)
         elif kind == "error":
             error, data = table(record, "error"), table(record, "error", "data")
             status = 401 if error.get("name") == "ProviderAuthError" else data.get("statusCode")
