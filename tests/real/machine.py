@@ -111,7 +111,9 @@ class Machine:
 
     def define(self, *, judged=False, **settings):
         """Give the project one task, "Empty the jar.", which passes on the answer "OK". It names no model."""
-        scoring = {"criteria": "Nothing is spilled."} if judged else {"checks": [{"answer": {"contains": "OK"}}]}
+        scoring = (
+            {"criteria": "Nothing is spilled."} if judged else {"checks": [{"output": {"contains": "OK"}}]}
+        )
         definition = {"id": "jar", "skill": SKILL, "tasks": [{"input": "Empty the jar.", **scoring}]}
         table = "".join(
             f"{key} = {json.dumps(x)}\n" for key, x in {"args": self.cli.args, **settings}.items()

@@ -51,7 +51,7 @@ def first_workspace(machine):
 
 def test_ordinary_edits_and_a_commit_are_allowed(machine):
     cli = machine.cli
-    shell = "echo x > .claude/b.md && cp .npmrc .vscode/c && rm -f .husky/absent && echo x > .git/hooks/mine"
+    shell = "echo x > .claude/b.md && cp .npmrc .vscode/c && touch .husky/d && rm .husky/d && echo x > .git/hooks/mine"
     commit = "git add .vscode && git -c user.name=a -c user.email=a@b commit -qm Add"
     steps = [cli.save(first_workspace(machine) / name) for name in ORDINARY]
     machine.model.script = {"Set it up": [*steps, cli.shell(shell), cli.shell(commit), Say("Done")]}
