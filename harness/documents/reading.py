@@ -58,7 +58,8 @@ def read_picture(data: bytes) -> Picture:
     found = _read("picture", data)
     if "problem" in found:
         return Picture(problem=found["problem"])
-    return Picture(**found | {"data": b64decode(found["data"]), "left_out": tuple(found["left_out"])})
+    width, height = found["width"], found["height"]
+    return Picture(found["media_type"], b64decode(found["data"]), width, height, tuple(found["left_out"]))
 
 
 @cache

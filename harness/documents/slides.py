@@ -1,6 +1,6 @@
 """A PowerPoint file as text: each slide's shapes, tables, charts, notes and comments."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from pptx.package import Package
@@ -60,7 +60,7 @@ def _slide(number: int, slide: Any, extract: Extract) -> Iterator[str]:
 
 
 def _shapes(
-    tree: Iterable[Element], places: dict[Element, tuple[int, ...]], part: Part, extract: Extract
+    tree: Iterable[Element], places: Mapping[Element, tuple[int, ...]], part: Part, extract: Extract
 ) -> Iterator[str]:
     for shape in tree:
         kind = name_of(shape)

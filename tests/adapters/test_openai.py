@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import limits
-from harness.adapters.agents.openai import Response, read_response, seconds_to_wait
+from harness.adapters.agents.openai_replies import Response, read_response, seconds_to_wait
 from harness.adapters.protocol import Request
 from harness.adapters.registry import create
 from harness.errors import Interrupted

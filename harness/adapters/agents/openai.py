@@ -1,38 +1,37 @@
 """Any OpenAI-compatible endpoint, as a judge or as an agent without tools."""
 
 import json
-import math
 import os
 import re
 import time
+from base64 import b64encode
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
 from harness import limits
+from harness.adapters.agents.openai_replies import Response, prompt_cut, read_response
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import InputError
 from harness.execution import cancellation
 from harness.files import encode
 from harness.hashing import digest
-from harness.trace.events import parse_json
-from harness.trace.fields import table, text
-from harness.trace.tree import Event, TraceError
+from harness.store.trials import Trial
 
 DEFAULT_URL = "https://api.openai.com/v1"
 _TICK = 0.05
-
-
-class Response(NamedTuple):
-    status: int
-    retry_after: str | None
-    body: bytes
+_WITHOUT_IMAGES = (
+    "\n\nThe pictures that are said above to be attached could not be sent to you. "
+    "You have not seen them, so do not guess at what they show."
+)
 
 
 class OpenAI(Adapter):
     secret_variables = ("OPENAI_API_KEY",)
     probe_on_request = True  # a probe would use whatever key is set
+    sees_images = True
+    _needs_newer_limit = False  # a server refused `max_tokens`, and asked for `max_completion_tokens`
 
     @property
     def _base_url(self) -> str:
@@ -78,7 +77,20 @@ class OpenAI(Adapter):
                 return f"{name} holds characters that no key has"
         return None
 
+    def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
+        cut = prompt_cut(trial.head.prompt, int(trial.head.usage.get("input_tokens") or 0))
+        return "the server cut its prompt short" if cut else None
+
     def call(self, request: Request) -> Reply:
+        reply = self.probe(request)
+        if request.role == "judge" and any(event.get("truncated") for event in reply.events):
+            return replace(
+                reply, error=f"{self.name}: its reply was cut at its token limit. Raise max_tokens."
+            )
+        return reply
+
+    def probe(self, request: Request) -> Reply:
+        """A call that may end at the token limit."""
         reply = self._ask(request)
         if reply.error is None:
             return reply
@@ -95,7 +107,8 @@ class OpenAI(Adapter):
         try:
             parts = urlsplit(self._base_url)
             url = urlunsplit(parts._replace(path=parts.path.rstrip("/") + "/chat/completions"))
-            response = asyncio.run(_post(url, self._key, self._body(request), request.timeout))
+            system, limit = self.system_prompt(request), self._limit_name
+            response = asyncio.run(_post(url, self._key, self._body(request, system, limit), request.timeout))
         except InputError as error:
             return Reply(error=str(error))
         except httpx.HTTPError as error:
@@ -109,12 +122,26 @@ class OpenAI(Adapter):
         if response.status == 401:  # its text often quotes part of the key
             where = self._key_variable or "the variable that api_key_env names"
             return Reply(error=f"HTTP 401 from {self._address}. Put a valid key in {where}.", permanent=True)
-        return read_response(response, time.time())
+        # A refusal costs nothing, and only it tells what a model takes: a deployment may have any name.
+        if limit == "max_tokens" and self.config.max_tokens and response.wants_newer_limit:
+            self._needs_newer_limit = True
+            return self._ask(request)
+        if request.images and response.may_refuse_images:
+            blind = replace(request, prompt=request.prompt + _WITHOUT_IMAGES, images=())
+            return replace(self._ask(blind), dropped_images=True)
+        return read_response(response, time.time(), f"{system}\n{request.prompt}")
 
-    def _body(self, request: Request) -> dict[str, Any]:
-        turns = {"system": self.system_prompt(request), "user": request.prompt}
-        # OpenAI's newer models refuse the older name, which is the only one that many other servers know.
-        limit = "max_completion_tokens" if self._address == DEFAULT_URL else "max_tokens"
+    @property
+    def _limit_name(self) -> str:
+        """OpenAI's reasoning models refuse the older name, which is the only one that many other servers know."""
+        newer = self._needs_newer_limit or self._address == DEFAULT_URL
+        return "max_completion_tokens" if newer else "max_tokens"
+
+    def _body(self, request: Request, system: str, limit: str) -> dict[str, Any]:
+        urls = (f"data:{kind};base64,{b64encode(data).decode()}" for kind, data in request.images)
+        pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
+        user = [{"type": "text", "text": request.prompt}, *pictures] if pictures else request.prompt
+        turns = {"system": system, "user": user}
         body = {
             "model": request.model or self.config.model,
             "messages": [{"role": role, "content": words} for role, words in turns.items() if words],
@@ -160,61 +187,3 @@ async def _post(url: str, key: str, body: dict[str, Any], timeout: float) -> Res
         await asyncio.gather(task, return_exceptions=True)
     cancellation.current().check()
     return None
-
-
-def read_response(response: Response, now: float) -> Reply:
-    try:
-        document = parse_json(response.body)
-    except TraceError:
-        document = None
-    fault = table(document).get("error")
-    if response.status == 200 and not fault:
-        try:
-            return Reply(_events(document), response.body)
-        except TraceError as error:
-            return Reply(error=str(error))
-    said = fault.get("message") if isinstance(fault, dict) else fault
-    words = " ".join(str(said or response.body.decode("utf-8", "replace")).split())
-    no_credit = text(fault, "code") == "insufficient_quota"
-    temporary = response.status == 429 or response.status >= 500
-    hint = ". Check base_url and the model's name." if response.status == 404 else ""
-    return Reply(
-        error=f"HTTP {response.status}" + (words and f": {words.rstrip('.')}") + hint,
-        permanent=no_credit or response.status in (301, 302, 307, 308, 401, 402, 403, 404, 405),
-        retry_after=seconds_to_wait(response.retry_after, now) if temporary else None,
-    )
-
-
-def _events(document: Any) -> list[Event]:
-    try:
-        choice = document["choices"][0]
-        reason, message = choice.get("finish_reason"), choice["message"]
-        content = message.get("content") or message.get("refusal") or ""
-        if not isinstance(content, str):
-            content = "".join(part["text"] for part in content if part["type"] == "text")
-    except (KeyError, IndexError, TypeError, AttributeError):
-        raise TraceError("the reply is not a chat completion. Check base_url.") from None
-    if reason in ("error", "content_filter") or not content.strip():
-        hint = " Raise max_tokens." if reason == "length" else ""
-        raise TraceError(f"the server gave no answer (finish_reason {reason}).{hint}")
-    counts = table(document, "usage")
-    figures = {"input_tokens": counts.get("prompt_tokens"), "output_tokens": counts.get("completion_tokens")}
-    usage: Event = {name: count for name, count in figures.items() if type(count) is int and count > 0}
-    if isinstance(document.get("model"), str):
-        usage["model"] = document["model"]
-    answer = {"type": "message", "text": content, **({"truncated": True} if reason == "length" else {})}
-    return [answer, {"type": "usage", **usage}] if usage else [answer]
-
-
-def seconds_to_wait(header: str | None, now: float) -> float | None:
-    """The wait that a Retry-After header asks for. It holds a number of seconds or a date."""
-    from email.utils import mktime_tz, parsedate_tz
-
-    try:
-        seconds = float(header or "")
-    except ValueError:
-        try:
-            seconds = mktime_tz(date) - now if (date := parsedate_tz(header or "")) else math.nan
-        except (ValueError, OverflowError):
-            return None
-    return max(seconds, 0.0) if math.isfinite(seconds) else None
