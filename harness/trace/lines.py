@@ -10,6 +10,8 @@ from harness.trace.events import parse_json
 from harness.trace.tree import TraceError
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_LOG_ENTRY = r"\W?\d{4}-\d\d-\d\d[T ]\d\d:\d\d\S* +(?:TRACE|DEBUG|INFO|WARN|ERROR)"
+_PART_OF_A_RECORD = r'\A\s*\{|\{\s*"|\S\}\s*\Z'
 
 
 class Line(NamedTuple):
@@ -17,6 +19,12 @@ class Line(NamedTuple):
     text: str
     value: Any = None
     fault: str | None = None
+
+    @property
+    def is_log(self) -> bool:
+        """Whether a line that is not JSON is a program's message, and holds nothing of a record."""
+        plain = re.sub(r"\x1b\[[\d;]*m", "", self.text)
+        return bool(re.match(_LOG_ENTRY, plain)) or not re.search(_PART_OF_A_RECORD, plain)
 
     def error(self, file: str, consequence: str = "") -> InputError:
         return InputError(file, self.number, f"{self.fault}: {self.text.strip()[:80]!r}{consequence}")

@@ -23,6 +23,9 @@ class Format(NamedTuple):
     module: str  # its reader, in `formats`
     opening: Record | None = None  # fields that only a stream's first record has
     session_field: str | None = None  # names the stream; without one, each opening record begins another
+    printed: bool = (
+        True  # so the program's log may be mixed in; otherwise it is a file that the program saved
+    )
 
     @property
     def reader(self) -> ModuleType:
@@ -33,10 +36,10 @@ class Format(NamedTuple):
 
 
 FORMATS = {
-    "atif": Format("atif"),
+    "atif": Format("atif", printed=False),
     "claude-code-stream": Format("claude_stream", {"type": "system", "subtype": "init"}, "session_id"),
-    "claude-code-session": Format("claude_session"),
-    "codex-session": Format("codex_session"),
+    "claude-code-session": Format("claude_session", printed=False),
+    "codex-session": Format("codex_session", printed=False),
     "codex-stream": Format("codex_stream", {"type": "thread.started"}, "thread_id"),
     "gemini-stream": Format("gemini_stream", {"type": "init"}, "session_id"),
     "opencode-stream": Format("opencode_stream"),
@@ -79,9 +82,10 @@ def read_recording(data: bytes, file: str, path: Path | None = None) -> Recordin
     for other in companions:
         files[str(other)] = read_lines(read_bytes(other, str(other), limits.TRACE_FILE_BYTES))
     bad = [(shown, line) for shown, own in files.items() for line in own if line.fault]
+    bad = [(shown, line) for shown, line in bad if not (FORMATS[name].printed and line.is_log)]
     faults = [line.error(shown) for shown, line in bad]
     traces: list[Found] = []
-    if any(mark in line.text for _, line in bad for mark in "{}"):  # the rest is a program's chatter
+    if any(mark in line.text for _, line in bad for mark in "{}"):
         faults.append(InputError(file, None, "its trace is left out, since a part of it cannot be read"))
         return Recording(file, name, traces, faults, companions)
     for session in _sessions([line for own in files.values() for line in own], FORMATS[name]):

@@ -110,7 +110,7 @@ def read(*rows):
 def test_a_clis_stream_is_whole_or_left_out():
     assert len(read(*CODEX, {"type": "thread.started", "thread_id": "t2"}, *CODEX[1:])[0]) == 2
     traces, faults = read("Reading prompt from stdin...", *CODEX)
-    assert len(traces) == 1 and faults[0].startswith("f:1: not JSON")
+    assert len(traces) == 1 and not faults
     traces, faults = read(*CODEX[:2], json.dumps(CODEX[2])[:30], *CODEX[3:])
     assert not traces and faults[0].startswith("f:3: not JSON")
     traces, faults = read(*CODEX[:-1])

@@ -78,7 +78,7 @@ class OpenAI(Adapter):
         return None
 
     def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
-        cut = prompt_cut(trial.head.prompt, int(trial.head.usage.get("input_tokens") or 0))
+        cut = prompt_cut(trial.head.prompt, int(trial.head.usage.input_tokens or 0))
         return "the server cut its prompt short" if cut else None
 
     def call(self, request: Request) -> Reply:
