@@ -77,34 +77,29 @@ def _rows(
 ) -> tuple[list[str], dict[int, list[Cell]]]:
     """A line for each row that holds anything, and the cells of each style."""
     lines: list[str] = []
-    last: deque[str] = deque(maxlen=_LAST_ROWS)
+    last: deque[list[dict[str, Any]]] = deque(maxlen=_LAST_ROWS)
     styles: dict[int, list[Cell]] = defaultdict(list)
-    skipped = 0
+    beyond, ending = 0, []
     for number, cells in parser.parse():
         if most_cells < 0:
             extract.leave_out(f"sheet {parser.title} from row {number:,} on")
-            last.append(f"(the rest, from row {number:,} on, is not shown)")
+            last.clear()
+            ending = [f"(the rest, from row {number:,} on, was not read)"]
             break
         most_cells -= len(cells) + 1
         filled = [cell for cell in cells if cell["value"] not in (None, "") or "formula" in cell]
-        if not filled:
-            continue
-        extract.leave_out(
-            "the values of {n} formula{s} (never computed)", sum(c.get("unset", 0) for c in filled)
-        )
         for cell in filled:
             styles[cell["style_id"] or 0].append((cell["row"], cell["column"]))
-        line = " | ".join(map(_cell, filled))
-        if most_chars > 0:
-            lines.append(line)
-            most_chars -= len(line)
-        else:
-            last.append(line)
-            skipped += 1
-    if (skipped := skipped - sum(not line.startswith("(") for line in last)) > 0:
+        if filled and most_chars > 0:
+            lines.append(" | ".join(map(_cell, filled)))
+            most_chars -= len(lines[-1])
+        elif filled:
+            last.append(filled)
+            beyond += 1
+    if skipped := beyond - len(last):
         extract.leave_out(f"{{n}} row{{s}} of sheet {parser.title}", skipped)
         lines.append(f"({skipped:,} rows are not shown)")
-    return [*lines, *last], styles
+    return [*lines, *(" | ".join(map(_cell, cells)) for cells in last), *ending], styles
 
 
 def _cell(cell: dict[str, Any]) -> str:

@@ -64,6 +64,11 @@ def tagged(text: str, words: Iterable[object]) -> str:
     return f"{text} {{{tag}}}".lstrip() if (tag := listed(words)) else text
 
 
+def literal(text: str) -> str:
+    """Typed text, with Markdown that was pasted into it set apart from the marks of real formatting."""
+    return re.sub(r"\*\*+|~~", lambda signs: "".join("\\" + sign for sign in signs[0]), text)
+
+
 def marked(text: str, opening: str, closing: str) -> str:
     """`text` between two marks, with the spaces at its ends outside them."""
     inner = text.strip()

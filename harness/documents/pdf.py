@@ -12,6 +12,7 @@ from pypdf.errors import DependencyError
 from harness.documents.extract import Extract, Unreadable, listed, one_line
 
 _PAGES = 300
+_PAINTING = (b"S", b"s", b"f", b"F", b"f*", b"B", b"B*", b"b", b"b*")
 _SCANNED = "{n} page{s} with no text to extract (scanned or drawn)"
 
 
@@ -75,15 +76,15 @@ def _page(page: PageObject, extract: Extract) -> None:
     lines = [line.rstrip() for line in text.splitlines() if line.strip()]
     extract.add(*lines)
     drawn = operators[b"Do"] + operators[b"INLINE IMAGE"]
-    curves = operators[b"c"] + operators[b"l"] + operators[b"re"]
+    shapes = sum(operators[operator] for operator in _PAINTING)
     if not lines:
-        extract.add("[no text to extract]" if drawn or curves else "[blank]")
-        extract.leave_out(_SCANNED, bool(drawn or curves))
+        extract.add("[no text to extract]" if drawn or shapes else "[blank]")
+        extract.leave_out(_SCANNED, bool(drawn or shapes))
     else:
         if pictures := drawn and len(page.images):
             extract.add("[picture]" if pictures == 1 else f"[{pictures} pictures]")
             extract.leave_out("{n} picture{s}", pictures)
-        extract.leave_out("the lines and shapes on {n} page{s}", curves > 4)  # fewer are rules or a border
+        extract.leave_out("the lines and shapes on {n} page{s}", shapes > 8)  # fewer are rules and fills
         undecoded = len(re.findall("[\x00-\x08\x0e-\x1f\ufffd]", text)) > len(text) / 10
         extract.leave_out("the words of {n} page{s} whose fonts do not name their letters", undecoded)
     for reference in page.annotations or ():

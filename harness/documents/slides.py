@@ -7,7 +7,17 @@ from pptx.package import Package
 from pptx.parts.presentation import PresentationPart
 
 from harness.documents import office
-from harness.documents.extract import Extract, Unreadable, listed, marked, one_line, table_row, tagged
+from harness.documents.equations import equation
+from harness.documents.extract import (
+    Extract,
+    Unreadable,
+    listed,
+    literal,
+    marked,
+    one_line,
+    table_row,
+    tagged,
+)
 from harness.documents.office import EMU_PER_INCH, RELATIONSHIP, Element, Part, name_of, related, xml_of
 
 _PLACEHOLDERS = {"title": "title", "ctrTitle": "title", "subTitle": "subtitle", "ftr": "footer"}
@@ -43,7 +53,7 @@ def _slide(number: int, slide: Any, extract: Extract) -> Iterator[str]:
         *(f"layout {layout.slide_layout.name}" for layout in related(slide.part, "slideLayout")),
         background and f"background {background}",
         root.get("show") in ("0", "false") and "hidden",
-        root.find(".//{*}transition") is not None and "transition",
+        root.find(".//{*}transition/*") is not None and "transition",
         root.find("{*}timing//{*}spTgt") is not None and "animated",
     ]
     yield tagged(f"## Slide {number}", facts)
@@ -128,7 +138,9 @@ def _paragraphs(shape: Element, part: Part) -> Iterator[str]:
 def _run(run: Element, part: Part) -> str:
     if name_of(run) == "br":
         return "<br>"
-    text = "".join(each.text or "" for each in run.iter("{*}t"))
+    if name_of(run) == "m":
+        return f"[equation: {equation(run)}]"
+    text = literal("".join(each.text or "" for each in run.iter("{*}t")))
     for properties in run.iterfind("{*}rPr"):
         for name, mark in (("i", "_"), ("b", "**")):
             text = marked(text, mark, mark) if properties.get(name) in ("1", "true") else text

@@ -1,14 +1,26 @@
 """A Word file as Markdown. It walks the XML, as python-docx's own text lacks tracked changes and notes."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from itertools import groupby
+from functools import lru_cache
+from itertools import groupby, islice
 from typing import Any
 
 from docx.package import Package
 
 from harness.documents import office
-from harness.documents.extract import Extract, Unreadable, listed, marked, one_line, table_row, tagged
+from harness.documents.equations import equation
+from harness.documents.extract import (
+    Extract,
+    Unreadable,
+    listed,
+    literal,
+    marked,
+    one_line,
+    table_row,
+    tagged,
+)
 from harness.documents.office import RELATIONSHIP, Element, Part, name_of, related, xml_of
 from harness.documents.word_styles import (
     TWIPS_PER_INCH,
@@ -36,6 +48,8 @@ _CHARACTERS = {"tab": "\t", "ptab": "\t", "cr": "<br>", "noBreakHyphen": "-"}
 _REFERENCES = {"footnoteReference": "footnote", "endnoteReference": "endnote", "commentReference": "comment"}
 _WRAPPERS = ("sdt", "sdtContent", "customXml", "smartTag", "AlternateContent", "Choice", "dir", "bdo")
 _PLAIN = ("left-aligned", "black", "default font", "default size", "line spacing 1")
+_TYPED_MARKER = re.compile(r"(?:#+|[-*•]|\d{1,2}[.)])\s")
+_SAMPLE = 2000  # the paragraphs from which each style's usual look is taken
 Marks = tuple[tuple[str, str], ...]
 
 
@@ -80,6 +94,10 @@ def _children(element: Element) -> Iterator[Element]:
             yield child
 
 
+def _in_table(paragraph: Element) -> bool:
+    return name_of(paragraph.getparent()) == "tc"
+
+
 def _changed(text: str, change: Element) -> str:
     author = f" by {change.get(W + 'author')}" if change.get(W + "author") else ""
     return f"[{_CHANGES[name_of(change)]}{author}: {text}]" if text else ""
@@ -90,16 +108,15 @@ class _Writer:
         self._document, self._extract = document, extract
         self._styles, self._lists = Styles(document), Lists(document)
         # Each style's commonest look is said once. A paragraph then says only where it differs.
-        self._looks: dict[Element, dict[str, str]] = {}
+        self._look = lru_cache(maxsize=_SAMPLE)(self._styles.look)
         counts: dict[str, Counter[tuple[tuple[str, str], ...]]] = defaultdict(Counter)
-        for paragraph, _ in zip(body.iter(W + "p"), range(2000), strict=False):
-            if look := self._looks.setdefault(paragraph, self._styles.look(paragraph)):
+        for paragraph in islice(body.iter(W + "p"), _SAMPLE):
+            if look := self._look(paragraph):
                 counts[self._group(paragraph)][tuple(look.items())] += 1
         self._usual = {group: dict(looks.most_common(1)[0][0]) for group, looks in counts.items()}
 
     def _group(self, paragraph: Element) -> str:
-        in_table = name_of(paragraph.getparent()) == "tc"
-        return self._styles.name(paragraph) + (" in tables" if in_table else "")
+        return self._styles.name(paragraph) + (" in tables" if _in_table(paragraph) else "")
 
     def usual_looks(self) -> Iterator[str]:
         for group, look in self._usual.items():
@@ -165,17 +182,20 @@ class _Writer:
         label = self._lists.next_label(sources)
         if text:
             level, style = self._styles.heading_level(paragraph), self._styles.name(paragraph)
+            typed = not (level or label) and _TYPED_MARKER.match(text) and "marker typed as text"
             text = f"{'#' * level} {label.lstrip()}{text}" if level else label + text
-            look = self._looks.get(paragraph) or self._styles.look(paragraph)
+            look = self._look(paragraph)
             usual = self._usual.get(self._group(paragraph), {})
             own = [
                 words
                 for aspect, words in look.items()
                 if words != usual.get(aspect, words in _PLAIN and words)
             ]
-            evident = level or label or style in ("Normal", "Body Text") or not usual
+            evident = level or label or style in ("Normal", "Body Text") or not usual or _in_table(paragraph)
             reformatted = any(True for _ in paragraph.iter(W + "pPrChange", W + "rPrChange"))
-            text = tagged(text, [not evident and style, *own, reformatted and "formatting changed, tracked"])
+            text = tagged(
+                text, [not evident and style, typed, *own, reformatted and "formatting changed, tracked"]
+            )
         if is_on(value(paragraph, "pPr/pageBreakBefore")):
             text = "[page break]\n" + text
         return text + "\n[section break]" if value(paragraph, "pPr/sectPr") is not None else text
@@ -198,6 +218,10 @@ class _Writer:
             marks = [mark for tag, mark in _MARKS.items() if is_on(nearest(sources, f"rPr/{tag}"))]
             if position := _POSITIONS.get(value(element, "rPr/vertAlign") or ""):
                 marks.append(position)
+            if (colour := value(element, "rPr/color")) not in (None, "auto", "000000"):
+                paragraph = next(element.iterancestors(W + "p"))
+                if " and " in self._look(paragraph).get("colour", ""):
+                    marks.append((f"<font color=#{colour}>", "</font>"))
             return tuple(marks), "".join(self._content(child, part) for child in _children(element))
         if kind in _CHANGES:
             return (), _changed(self._inline(element, part), element)
@@ -207,14 +231,13 @@ class _Writer:
         if kind == "fldSimple":
             return (), _field(element.get(W + "instr", "")) + self._inline(element, part)
         if kind in ("oMath", "oMathPara"):
-            self._extract.leave_out("the layout of {n} equation{s}")
-            return (), f"[equation: {' '.join(text.text or '' for text in element.iter('{*}t'))}]"
+            return (), f"[equation: {equation(element)}]"
         return (), f"[comment {element.get(W + 'id')} starts]" if kind == "commentRangeStart" else ""
 
     def _content(self, element: Element, part: Part) -> str:
         kind = name_of(element)
         if kind in ("t", "delText"):
-            return str(element.text or "")
+            return literal(element.text or "")
         if kind == "br":
             return "[page break]" if element.get(W + "type") == "page" else "<br>"
         if kind == "instrText":

@@ -10,7 +10,7 @@ import pytest
 
 from harness import limits
 from harness.adapters.agents.openai_replies import Response, read_response, seconds_to_wait
-from harness.adapters.protocol import Request
+from harness.adapters.protocol import Image, Request
 from harness.adapters.registry import create
 from harness.errors import Interrupted
 from harness.execution.cancellation import Cancellation
@@ -29,14 +29,15 @@ class Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         server.seen.append((self.path, self.headers.get("Authorization"), body))
         server.asked.set()
-        self.send_response(server.status)
+        status, refusal = server.refusals.pop() if server.refusals else (server.status, None)
+        self.send_response(status)
         for name, value in server.extra.items():
             self.send_header(name, value)
         self.end_headers()
         try:
             while server.endless and not server.closing.wait(0.01):
                 self.wfile.write(server.endless)
-            self.wfile.write(json.dumps(server.reply).encode())
+            self.wfile.write(json.dumps({"error": refusal} if refusal else server.reply).encode())
         except OSError:
             pass
 
@@ -56,6 +57,7 @@ def environment(monkeypatch):
 def server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.seen, server.status, server.extra, server.endless = [], 200, {}, b""
+        server.refusals = []
         server.asked, server.closing = threading.Event(), threading.Event()
         server.reply, server.url = completion(), f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
@@ -220,3 +222,95 @@ def test_identity_follows_what_shapes_an_answer_and_not_the_credentials():
     assert adapter("https://me:pw@models.example/v1/?key=k", api_key_env="OTHER").identity() == base
     for changed in adapter(url + "2"), adapter(url, temperature=0), adapter(url, max_tokens=9):
         assert changed.identity() != base
+
+
+def read(document, prompt=""):
+    return read_response(Response(200, None, json.dumps(document).encode()), 0, prompt)
+
+
+@pytest.mark.parametrize(
+    ("content", "answer"),
+    [
+        ("\n<think>SCORE: 2</think>\n\nYes", "Yes"),
+        ("The template opened it.\n</think>\n\nYes", "Yes"),
+        ("Write <think>\n</think>\nfirst.", None),
+        ("Close it with </think>\nand go on.", None),
+    ],
+)
+def test_only_leading_thoughts_leave_the_answer(content, answer):
+    assert read(completion(content)).events[0]["text"] == (answer or content)
+
+
+@pytest.mark.parametrize(
+    ("usage", "more", "cut"),
+    [
+        ({"prompt_tokens": 2000}, {}, True),
+        ({"prompt_tokens": 4096}, {"system_fingerprint": "fp_ollama"}, True),
+        ({"prompt_tokens": 4096}, {}, False),
+        ({"prompt_tokens": 4300}, {"system_fingerprint": "fp_ollama"}, False),
+        ({"prompt_tokens": 300, "cache_read_input_tokens": 4000}, {}, False),
+        ({"prompt_tokens": 1}, {}, False),
+    ],
+)
+def test_a_prompt_that_the_server_cut_is_no_data(usage, more, cut):
+    prompt = "The internationalisation is done. " * 850 + " " * 9000 + "-" * 9000
+    assert ("cut the prompt" in (read(completion(usage=usage, **more), prompt).error or "")) == cut
+
+
+@pytest.mark.parametrize("code", [429, "429"])
+def test_a_rate_limit_inside_a_200_is_one(code):
+    fault = {"error": {"code": code, "message": "Provider returned error"}}
+    in_choice = {"choices": [completion("Half", "error")["choices"][0] | fault]}
+    assert read(fault).rate_limited and read(in_choice).rate_limited
+    assert read({"error": {"code": 402}}).permanent
+
+
+def test_a_model_that_refuses_max_tokens_gets_the_newer_name_from_then_on(server, tmp_path):
+    server.refusals = [(400, "'max_tokens' is not supported. Use 'max_completion_tokens' instead.")]
+    judge = adapter(server.url, max_tokens=9)
+    assert [judge.call(Request("Hi", tmp_path, tmp_path, 60)).error for _ in range(2)] == [None, None]
+    limits_sent = [[name for name in body if name.startswith("max")] for _, _, body in server.seen]
+    assert limits_sent == [["max_tokens"], ["max_completion_tokens"], ["max_completion_tokens"]]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "dropped"),
+    [
+        (None, False),
+        ((400, "no"), True),
+        ((500, "image input is not supported"), True),
+        ((500, "down"), False),
+    ],
+)
+def test_pictures_are_sent_and_a_model_that_refuses_them_is_told_of_the_gap(
+    server, tmp_path, refusal, dropped
+):
+    server.refusals = [refusal] if refusal else []
+    reply = ask(server.url, tmp_path, role="judge", images=(Image("image/png", b"abc"),))
+    first, *again = (body["messages"][0]["content"] for _, _, body in server.seen)
+    assert first[1] == {"type": "image_url", "image_url": {"url": "data:image/png;base64,YWJj"}}
+    assert reply.dropped_images == dropped
+    assert ["could not be sent" in content for content in again] == [True] * dropped
+
+
+def test_what_a_judge_can_read_is_a_setting_outside_its_identity():
+    plain, narrow = adapter("http://h/v1"), adapter("http://h/v1", images=False, max_prompt_chars=9000)
+    assert (plain.sees_images, narrow.sees_images, narrow.most_prompt_chars) == (True, False, 9000)
+    assert plain.identity() == narrow.identity()
+
+
+@pytest.mark.parametrize("draft", ["<think>OK\nSCORE: 2\nBut wait", "OK\nSCORE: 2\nREASON: Or rather"])
+def test_a_judges_reply_at_its_token_limit_is_cut(server, tmp_path, draft):
+    server.reply = completion(draft, "length")
+    assert "cut at its token limit" in ask(server.url, tmp_path, role="judge").error
+
+
+@pytest.mark.slow
+def test_a_judge_out_of_tokens_scores_nothing(server, lab):
+    server.reply = completion("OK\nSCORE: 2\nBut wait", "length")
+    lab.adapter("openai", base_url=server.url)
+    lab.configure(judges=[{"name": "j", "tool": "openai", "model": "m"}])
+    lab.define(trials=1)
+    outcome = lab.run("run", code=2)
+    assert "cut at its token limit" in outcome.out + outcome.err
+    assert not lab.records("judgments")
