@@ -16,7 +16,7 @@ def item(kind, **fields):
     return {"type": "response_item", "payload": {"type": kind, **fields}}
 
 
-def event(kind, **fields):
+def event(kind, /, **fields):
     return {"type": "event_msg", "payload": {"type": kind, **fields}}
 
 
@@ -78,7 +78,7 @@ def test_the_earliest_codex_format():
         {"output": "---\nname: jar\ndescription: Jars.\n---\n", "metadata": {"exit_code": 0}}
     )
     items = [
-        says("<environment_context/>", "user"),
+        says("<environment_context></environment_context>", "user"),
         says("List.", "user"),
         *shell(printed, "cat skills/jar/SKILL.md"),
         item("local_shell_call", call_id="c", action={"command": ["rm", "/x"]}),
