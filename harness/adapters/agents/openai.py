@@ -11,13 +11,12 @@ from typing import Any
 from urllib.parse import urlsplit, urlunsplit
 
 from harness import limits
-from harness.adapters.agents.openai_replies import Response, prompt_cut, read_response
+from harness.adapters.agents.openai_replies import Response, read_response
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import InputError
 from harness.execution import cancellation
 from harness.files import encode
 from harness.hashing import digest
-from harness.store.trials import Trial
 
 DEFAULT_URL = "https://api.openai.com/v1"
 _TICK = 0.05
@@ -76,10 +75,6 @@ class OpenAI(Adapter):
             if not re.fullmatch(r"[ -~]+", self._key):
                 return f"{name} holds characters that no key has"
         return None
-
-    def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
-        cut = prompt_cut(trial.head.prompt, int(trial.head.usage.input_tokens or 0))
-        return "the server cut its prompt short" if cut else None
 
     def call(self, request: Request) -> Reply:
         reply = self.probe(request)

@@ -91,7 +91,7 @@ def _count(counts: Record, name: str) -> int:
     return count if type(count := counts.get(name)) is int and count > 0 else 0
 
 
-def prompt_cut(prompt: str, tokens_read: int) -> bool:
+def _is_cut(prompt: str, tokens_read: int) -> bool:
     """Whether a server that counted `tokens_read` cannot have read all of `prompt`."""
     return _SMALLEST_CONTEXT <= tokens_read < len(prompt) and tokens_read < 0.8 * len(
         re.findall(_PIECE, prompt)
@@ -105,9 +105,9 @@ def _cut_prompt_error(document: Record, prompt: str) -> str | None:
     cached = _count(table(counts, "prompt_tokens_details"), "cached_tokens")
     cached += _count(counts, "cache_read_input_tokens") + _count(counts, "cache_creation_input_tokens")
     if text(document, "system_fingerprint") == "fp_ollama":
-        cut = read in _OLLAMA_CUTS or prompt_cut(prompt, read)
+        cut = read in _OLLAMA_CUTS or _is_cut(prompt, read)
     else:
-        cut = prompt_cut(prompt, read + cached)
+        cut = _is_cut(prompt, read + cached)
     if not cut:
         return None
     return (
