@@ -142,6 +142,17 @@ def write_files(root: Path, files: Files) -> None:
             path.chmod(0o755)
 
 
+def write_new_files(root: Path, files: Files) -> None:
+    """Like `write_files`, and faster, where no link can be in the way."""
+    for folder in sorted({path.rpartition("/")[0] for path in files} - {""}):
+        os.makedirs(f"{root}/{folder}", exist_ok=True)
+    for relative, file in files.items():
+        with open(path := f"{root}/{relative}", "wb") as opened:
+            opened.write(file.data)
+        if file.executable:
+            os.chmod(path, 0o755)
+
+
 def is_folder(status: os.stat_result) -> bool:
     """Whether `lstat` found a folder. On Windows a junction has a folder's mode, though it is a link."""
     return stat.S_ISDIR(status.st_mode) and getattr(status, "st_reparse_tag", 0) != _JUNCTION

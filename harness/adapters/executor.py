@@ -24,7 +24,7 @@ from harness.trace.skill_loads import names_skill
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, find_roots, group_runs
 from harness.workspace.changes import Left, Watch, cut_middle, is_byproduct
 from harness.workspace.fixtures import Fixtures
-from harness.workspace.setup import Blobs, Setup, build
+from harness.workspace.setup import Blobs, Setup
 
 
 class Job(NamedTuple):
@@ -96,9 +96,7 @@ class LocalExecutor:
         watch = None
         if job.setup:
             template = self.fixtures.prepared(job.setup.fixture)
-            overlay = job.setup.overlay(template)
-            build(folder, template, overlay)
-            watch = Watch(folder, template, overlay)
+            watch = Watch(folder, template, job.setup.build(folder, template))
             if machine.is_full(folder):
                 raise WorkspaceError(machine.lack_of_room(folder))
         request = Request(

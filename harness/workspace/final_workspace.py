@@ -14,7 +14,7 @@ from harness.store.store import Store
 from harness.workspace.changes import EVERYTHING, is_byproduct, list_tree
 from harness.workspace.fixtures import Fixtures
 from harness.workspace.layout import Layout
-from harness.workspace.setup import Setup, build
+from harness.workspace.setup import Setup
 
 _LINK_HOPS = 40
 
@@ -67,14 +67,16 @@ class FinalWorkspace:
         if any(name.startswith(below) and change.kind != "deleted" for name, change in self.changes.items()):
             return b""
         template, overlay = self._base
+        if self._setup.revision and ".git" in found.split("/"):  # which only building a workspace gives
+            with self._fixtures.temp_dirs.folder() as folder:
+                self._setup.build(folder, template)
+                return _content(folder / found)
         if found in overlay:
             return overlay[found].data
         within = [name for name in overlay if name.startswith(below)]
         if within and (self._setup.revision or not all(name in self.changes for name in within)):
             return b""
-        if template and (template / found).exists():
-            return (template / found).read_bytes() if (template / found).is_file() else b""
-        return None
+        return _content(template / found) if template else None
 
     def exists(self, path: str) -> bool:
         change = self.changes.get(self._follow(path))
@@ -109,7 +111,7 @@ class FinalWorkspace:
         for change in self.changes.values():
             if change.omitted and not is_byproduct(change.path):
                 raise NotKept(f"the agent left more than could be kept ({change.path or 'too many files'})")
-        build(folder, *self._base)
+        self._setup.build(folder, self._base[0])
         before = list_tree(folder)[0] if self._layout else {}
         # Links come last, so that nothing is written through one.
         kept = [change for change in self.changes.values() if not change.omitted]
@@ -138,3 +140,7 @@ class FinalWorkspace:
             with contextlib.suppress(OSError):
                 for parent in reversed(prefixes(path)[:-1]):
                     (folder / parent).rmdir()
+
+
+def _content(path: Path) -> bytes | None:
+    return path.read_bytes() if path.is_file() else b"" if path.exists() else None

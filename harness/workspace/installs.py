@@ -30,8 +30,8 @@ _TIME = rb"""(?x) \d(?:
     | (?<=[12])(?<![\w.][12])\d{9}(?:\d{3}){0,3}(?:\.\d+)?\b    # since 1970, in seconds down to nanoseconds
 )"""
 _CLOCK = rb":\d\d:\d\d"
-# The folders of an absolute path. Its last name stays.
-_FOLDERS = rb"""(?:/(?<![^\s"'=:(,;!]/)(?:(?<=file:/)//)?|[A-Z]:\\+)(?:[\w.@+~-]+(?:/|\\+))+"""
+# The folders of an absolute path or a file URL. Its last name stays.
+_FOLDERS = rb"""(?:file:/*|/(?<![^\s"'=:(,;!]/)|[A-Z]:\\+)(?:[\w.@+~-]+(?:/|\\+))+"""
 _MIRROR = rb'resolved"?:? "https?://[^"]*"'  # a lock file gives the version and the digest beside it
 _RANDOM_NAME = rb'"name": "[0-9a-f]{12}"'  # npm calls a nameless package after its folder
 

@@ -100,7 +100,7 @@ class Layout(Stored):
         """A time in the past for each path, a second from the next where there is room for that."""
         now = time.time_ns() - _SECOND // 50  # files get their times from a clock that lags
         found = sorted(_by_time(before))
-        times = {}
+        times: dict[str, int] = {}
         for since, group in groupby(self.moments, key=lambda moment: moment.since):
             moments = list(group)
             if since is None:

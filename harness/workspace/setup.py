@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
-from harness.files import File, Files, is_inside, prefixes, write_files
+from harness.files import File, Files, is_inside, prefixes, write_files, write_new_files
 from harness.store.setups import Listing, SetupManifest, StoredFixture
 from harness.store.store import Store
 from harness.suite.model import Fixture
@@ -15,8 +15,7 @@ from harness.workspace.layout import set_time
 
 _AGE = 3600 * 10**9  # of the files that we write, so that whatever an agent writes is newer
 
-# An empty repository, written out because `git init` costs more than the rest of a trial's set-up.
-_GIT_FILES = {
+_EMPTY_REPOSITORY = {  # of a setup of revision 0
     ".git/HEAD": File(b"ref: refs/heads/main\n"),
     ".git/config": File(b"[core]\n\trepositoryformatversion = 0\n\tbare = false\n"),
     ".git/objects/info/packs": File(b"\n"),
@@ -86,8 +85,8 @@ class Setup(NamedTuple):
     def overlay(self, template: Path | None) -> Files:
         """The files that are written over the prepared fixture, or make up the workspace without one."""
         files = {} if template or not self.fixture else dict(self.fixture.files)
-        if self.git and not (template and (template / ".git").exists()):
-            files |= _GIT_FILES
+        if self.git and not self.revision and not (template and (template / ".git").exists()):
+            files |= _EMPTY_REPOSITORY
         files |= self.files
         for path, addition in self.appended.items():
             before = files[path].data if path in files else b""
@@ -96,19 +95,20 @@ class Setup(NamedTuple):
             files[path] = File((before.rstrip(b"\n") + b"\n\n" if before else b"") + addition.data)
         return files
 
+    def build(self, folder: Path, template: Path | None) -> Files:
+        """Fill the empty `folder`, given the prepared fixture. Returns the files that are not copied from that."""
+        overlay = self.overlay(template)
+        if template:
+            shutil.copytree(template, folder, symlinks=True, dirs_exist_ok=True)
+            relocate(folder)
+            write_files(folder, overlay)
+        else:
+            write_new_files(folder, overlay)
+        when = template.stat().st_mtime_ns if template else time.time_ns() - _AGE
+        for relative in {name for written in overlay for name in prefixes(written)}:
+            set_time(f"{folder}/{relative}", when)
+        if self.revision and (self.git or self.fixture):
+            from harness.workspace.repositories import set_up_git
 
-def build(folder: Path, template: Path | None, overlay: Files) -> None:
-    """Fill the empty `folder` with a copy of the prepared fixture, if there is one, and the overlay."""
-    if template:
-        shutil.copytree(template, folder, symlinks=True, dirs_exist_ok=True)
-        relocate(folder)
-        write_files(folder, overlay)
-    else:
-        for relative, file in overlay.items():  # a new folder holds no links, so nothing needs checking
-            (path := folder / relative).parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(file.data)
-            if file.executable:
-                path.chmod(0o755)
-    when = template.stat().st_mtime_ns if template else time.time_ns() - _AGE
-    for relative in {name for written in overlay for name in prefixes(written)}:
-        set_time(f"{folder}/{relative}", when)
+            return overlay | set_up_git(folder, template, self.fixture, self.files, self.appended, self.git)
+        return overlay
