@@ -3,6 +3,7 @@
 connection  who is there, and one task on one worker
 roster      which workers may answer, and what each has been sent
 executor    one call, and what a lost one counts as
+agent_files which of the project's files an adapter takes along
 messages    what travels
 host        the worker's side
 """

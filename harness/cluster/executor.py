@@ -9,10 +9,13 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 
 from harness.adapters.executor import Job, JobResult, WorkspaceError, redacted
+from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Reply
 from harness.cluster import host
+from harness.cluster.agent_files import files_to_send
 from harness.cluster.connection import ClusterError, Connection, WorkerGone
 from harness.cluster.messages import AdapterStatus, BlobSet, NoResult, PackedAdapter, PackedSetup, Returned
 from harness.cluster.roster import Requirement, Roster, Worker, no_worker_message
@@ -54,7 +57,10 @@ class ClusterExecutor:
         if self._connection.local:
             return adapter.version()
         self.absent(adapter)
-        return self._requirement(adapter).version
+        try:
+            return self._requirement(adapter).version
+        except WorkspaceError:  # `absent` gives the cause
+            return adapter.version()
 
     def absent(self, adapter: Adapter) -> str | None:
         if self._connection.local:
@@ -180,11 +186,17 @@ class ClusterExecutor:
         with self._lock:
             if adapter.name not in self._requirements:
                 try:
-                    packed = PackedAdapter.of(adapter, blobs := BlobSet())
+                    packed = PackedAdapter.of(adapter, self._files_of(adapter), blobs := BlobSet())
                 except OSError as error:
                     raise WorkspaceError(f"{error.filename} cannot be sent: {error.strerror}") from None
                 self._requirements[adapter.name] = Requirement(packed, blobs, adapter.version())
             return self._requirements[adapter.name]
+
+    def _files_of(self, adapter: Adapter) -> list[Path]:
+        if not isinstance(adapter, ProgramAdapter):
+            return []
+        settings = self._project.settings
+        return files_to_send(adapter, (settings.definitions, settings.results), bool(self._project.sandbox))
 
     def _packed(self, setup: Setup | None) -> tuple[PackedSetup | None, BlobSet]:
         if setup is None:

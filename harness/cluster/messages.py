@@ -1,11 +1,11 @@
 """What travels between client and worker. Files go by digest, so each reaches a worker once."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, Self, cast
 
 from harness.adapters.executor import JobResult
-from harness.adapters.program import ProgramAdapter, command_files
 from harness.adapters.protocol import Adapter
 from harness.files import File
 from harness.hashing import digest_bytes
@@ -34,11 +34,8 @@ class PackedAdapter(NamedTuple):
     identity: dict[str, Any]  # as it enters the keys
 
     @classmethod
-    def of(cls, adapter: Adapter, blobs: BlobSet) -> Self:
+    def of(cls, adapter: Adapter, paths: Iterable[Path], blobs: BlobSet) -> Self:
         config, root = adapter.config, adapter.config.root
-        paths = set()
-        if isinstance(adapter, ProgramAdapter):  # the version command's files are needed, though in no key
-            paths = {*adapter.project_files(), *command_files(root, config.version_command)}
         files = {
             Path(os.path.relpath(path, root)).as_posix(): File(path.read_bytes(), os.access(path, os.X_OK))
             for path in paths
