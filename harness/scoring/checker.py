@@ -1,18 +1,17 @@
 """Running a task's checks on a stored trial. Live runs and replays both come through here."""
 
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from functools import cached_property
 from typing import Any
 
-from harness.execution import process
 from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
-from harness.hashing import digest, digest_bytes
 from harness.scoring import python_checks
 from harness.scoring.checks import TRACE_KINDS, CheckResult, check_text, check_trace
-from harness.store.checks import CheckHead, find_check, save_check
+from harness.scoring.masks import Masks
+from harness.scoring.run_checks import RunChecks
+from harness.store.file_changes import FileChange
 from harness.store.records import Damaged
 from harness.store.secrets import Redactor
 from harness.store.store import Store
@@ -21,8 +20,6 @@ from harness.suite.model import Check
 from harness.trace.observation import Observation
 from harness.workspace.final_workspace import FinalWorkspace, NotKept
 from harness.workspace.fixtures import FixtureError, Fixtures
-
-_MISSING_PROGRAM = re.compile(r"(?m)(?:^|: )([^\s:]+): (?:(?:command )?not found$|\S+: bad interpreter)")
 
 
 @dataclass(eq=False, repr=False)
@@ -43,79 +40,75 @@ class Checker:
     sandbox: Sandbox | None = None
     _python: python_checks.PythonChecks = field(default_factory=python_checks.PythonChecks)
 
+    @cached_property
+    def _commands(self) -> RunChecks:
+        return RunChecks(self.store, self.temp_dirs, self.redactor, self.sandbox)
+
     def check(
         self, checks: Sequence[Check], trial: Trial, timeout: float
     ) -> tuple[Observation, list[CheckResult]]:
         """`timeout` limits the `run` checks that name none. Raises Damaged if the trace cannot be read."""
         observation, changes = trial.load()
-        workspace = FinalWorkspace(self.store, self.fixtures, trial.head.setup, changes)
+        masks = Masks(trial.head.masks, self.redactor)
+        changes = [_with_its_names(change, masks) for change in changes]
         results = []
         for check in checks:
             try:
-                results.append(self._one(check, trial, observation, workspace, check.timeout or timeout))
+                result = self._one(check, trial, observation, changes, masks, check.timeout or timeout)
             except NotKept as error:
-                results.append(CheckResult(check, "no_data", str(error)))
+                result = CheckResult(check, "no_data", str(error))
             except Damaged as error:
                 record = self.store.shown(trial.record.address)
                 advice = f"{error}. Restore it, or delete {record} to run that trial again"
-                results.append(CheckResult(check, "error", advice))
+                result = CheckResult(check, "error", advice)
             except (FixtureError, OSError) as error:
-                results.append(CheckResult(check, "error", self.redactor.text(str(error))))
+                result = CheckResult(check, "error", str(error))
+            results.append(self._redacted(result))
         return observation, results
 
+    def _redacted(self, result: CheckResult) -> CheckResult:
+        """A result that is fit to be stored. The check itself may name the secret that it looks for."""
+        if not self.redactor.secrets:
+            return result
+        check = result.check._replace(spec=self.redactor.value(result.check.spec))
+        return CheckResult(check, result.outcome, self.redactor.message(result.detail))
+
     def _one(
-        self, check: Check, trial: Trial, observation: Observation, workspace: FinalWorkspace, timeout: float
+        self,
+        check: Check,
+        trial: Trial,
+        observation: Observation,
+        changes: Sequence[FileChange],
+        masks: Masks,
+        timeout: float,
     ) -> CheckResult:
         if check.kind in TRACE_KINDS:
             if (sight := sight_for(check)) and not trial.sees(sight):
                 return CheckResult(check, "no_data", python_checks.unseen(sight))
-            return check_trace(check, observation)
+            return check_trace(check, observation, masks)
+        parts = self.store, self.fixtures, trial.head.setup, changes
         if check.kind == "python":
             own = trial.load()[0]  # whatever users' code does to it, no other check sees
-            result = self._python.check(check, python_checks.Observation(own, trial, workspace))
-            return result._replace(detail=self.redactor.text(result.detail))
+            return self._python.check(
+                check, python_checks.Observation(own, trial, FinalWorkspace(*parts), masks)
+            )
         if check.kind == "run":
-            return self._run(check, trial, workspace, timeout)
+            stored = self._commands.stored(check, trial, timeout)
+            if stored and not (self.retry_failed and stored.outcome == "failed"):
+                return stored
+            if not self.execute:
+                return CheckResult(check, "no_data", "it has not been run")
+            return self._commands.run(check, trial, FinalWorkspace(*parts, masks.data), masks, timeout)
         if check.kind == "output":
-            miss = check_text(check.spec, observation.answer, "the answer")
+            miss = check_text(check.spec, observation.answer, "the answer", masks)
         else:
-            miss = _check_file(check.spec, workspace)
+            miss = _check_file(check.spec, FinalWorkspace(*parts), masks)
         return CheckResult(check, "failed", miss) if miss else CheckResult(check, "passed")
 
-    def _run(self, check: Check, trial: Trial, workspace: FinalWorkspace, timeout: float) -> CheckResult:
-        key = self._key(check, trial, timeout)
-        record = find_check(self.store, key)
-        if record and not (self.retry_failed and record.head.outcome == "failed"):
-            return CheckResult(check, record.head.outcome, record.head.detail)
-        if not self.execute:
-            return CheckResult(check, "no_data", "it has not been run")
-        with self.temp_dirs.folder() as folder:
-            workspace.rebuild(folder)
-            run = self.sandbox.run if self.sandbox else process.run
-            finished = run(process.shell(check.command), cwd=folder, timeout=timeout)
-            named = _MISSING_PROGRAM.findall(finished.stderr.decode("utf-8", "replace"))
-            # A program that this machine lacks, or one tied to the folder that the agent made it in.
-            missing = [name for name in named if "/" not in name or os.path.isfile(folder / name)]
-        words = self.redactor.message(finished.last_words().replace(str(folder), "."))
-        if finished.ending == "finished" and finished.code == 0:
-            head = CheckHead(key=key, trial=trial.key, outcome="passed", detail="")
-        elif finished.code in (126, 127) and missing:  # not the agent's doing
-            why = "cannot start in a rebuilt workspace" if "/" in missing[0] else "is not installed here"
-            return CheckResult(check, "error", f"{missing[0]} {why}")
-        elif workspace.lacks_byproducts:
-            raise NotKept("it failed, but what the agent installed was too much to keep")
-        else:
-            how = {"timeout": f"ran past its limit of {timeout:g} s", "flooded": "printed too much"}
-            found = how.get(finished.ending, f"exited with {finished.code}")
-            detail = f"expected exit 0; it {found}" + (f": {words}" if words else "")
-            head = CheckHead(key=key, trial=trial.key, outcome="failed", detail=detail)
-        save_check(self.store, head)
-        return CheckResult(check, head.outcome, head.detail)
 
-    def _key(self, check: Check, trial: Trial, timeout: float) -> str:
-        parts = ["run check", trial.key, trial.digest, trial.head.setup, check.spec, float(timeout)]
-        parts += map(digest_bytes, check.reads)
-        return digest([*parts, self.sandbox.key] if self.sandbox else parts)
+def _with_its_names(change: FileChange, masks: Masks) -> FileChange:
+    link = change.link and masks.as_far_as_known(change.link)
+    return change._replace(path=masks.as_far_as_known(change.path), link=link)
 
 
 def sight_for(check: Check) -> str | None:
@@ -126,8 +119,9 @@ def sight_for(check: Check) -> str | None:
     return "skills" if check.kind == "skill_loaded" or about == "skill_load" else "calls"
 
 
-def _check_file(spec: dict[str, Any], workspace: FinalWorkspace) -> str | None:
+def _check_file(spec: dict[str, Any], workspace: FinalWorkspace, masks: Masks) -> str | None:
     path = spec["path"]
+    masks.rule_out(workspace.changes, path)
     if spec.get("exists") is False:
         return f"expected no {path}; it is there" if workspace.exists(path) else None
     if not workspace.exists(path):
@@ -136,4 +130,4 @@ def _check_file(spec: dict[str, Any], workspace: FinalWorkspace) -> str | None:
     if spec.keys() <= {"path", "exists"}:
         return None
     text = (workspace.read(path) or b"").decode("utf-8", "replace")
-    return check_text(spec, text.replace("\r\n", "\n"), path)
+    return check_text(spec, text.replace("\r\n", "\n"), path, masks)

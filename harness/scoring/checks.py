@@ -11,11 +11,19 @@ from functools import lru_cache
 from itertools import islice
 from typing import Any, Literal, NamedTuple
 
+from harness.scoring.masks import Masked, Masks
 from harness.suite.model import Check, Condition
 from harness.trace.observation import Call, Observation, lacking
+from harness.trace.skill_loads import names_skill
 
 CheckOutcome = Literal["passed", "failed", "no_data", "error"]
 _MATCHERS = {"min", "max", "contains", "matches"}
+_TEXT_TESTS = {
+    "contains": "to contain",
+    "matches": "to match",
+    "not_contains": "not to contain",
+    "not_matches": "not to match",
+}
 
 
 class CheckResult(NamedTuple):
@@ -43,60 +51,63 @@ def applies(check: Check, condition: Condition) -> bool:
     return not check.conditions or condition.name in check.conditions
 
 
-def check_trace(check: Check, observation: Observation) -> CheckResult:
+def check_trace(check: Check, observation: Observation, masks: Masks) -> CheckResult:
     """The result of a check on a trace. In an incomplete one, only what more events could not change counts."""
-    miss, final = _TRACE_CHECKS[check.kind](check.spec, observation)
+    miss, final = _TRACE_CHECKS[check.kind](check.spec, observation, masks)
     if observation.missing and not final:
         return CheckResult(check, "no_data", lacking(observation))
     return CheckResult(check, "failed", miss) if miss else CheckResult(check, "passed")
 
 
-def check_text(spec: Mapping[str, Any], text: str, what: str) -> str | None:
-    for wanted in spec.get("contains", ()):
-        if wanted not in text:
-            return f"expected {what} to contain {wanted!r}; it was {_excerpt(text)}"
-    for pattern in spec.get("matches", ()):
-        if not re.search(pattern, text):
-            return f"expected {what} to match {pattern!r}; it was {_excerpt(text)}"
-    for unwanted in spec.get("not_contains", ()):
-        if (at := text.find(unwanted)) >= 0:
-            return f"expected {what} not to contain {unwanted!r}; it held {_excerpt(text, at)}"
-    for pattern in spec.get("not_matches", ()):
-        if found := re.search(pattern, text):
-            return f"expected {what} not to match {pattern!r}; it held {_excerpt(text, found.start())}"
+def check_text(spec: Mapping[str, Any], text: str, what: str, masks: Masks) -> str | None:
+    """Why a masked text does not fit, if it does not. Raises Masked if only a secret could say."""
+    doubt = None
+    for key, verb in _TEXT_TESTS.items():
+        for part in spec.get(key, ()):
+            try:
+                at = masks.search(re.escape(part) if key.endswith("contains") else part, text)
+            except Masked as error:
+                doubt = error
+                continue
+            if at is None and not key.startswith("not_"):
+                return f"expected {what} {verb} {part!r}; it was {_excerpt(text)}"
+            if at is not None and key.startswith("not_"):
+                return f"expected {what} {verb} {part!r}; it held {_excerpt(text, at)}"
+    if doubt:
+        raise doubt
     return None
 
 
-def _called(spec: Mapping[str, Any], observation: Observation) -> _Finding:
+def _called(spec: Mapping[str, Any], observation: Observation, masks: Masks) -> _Finding:
     low, high = _bounds(spec)
     enough = math.ceil(min(max(low, 0), len(observation.calls))) if high is None else None
-    found = list(islice(_matching(spec, observation.calls), enough))
+    found = list(islice(_matching(spec, observation.calls, masks), enough))
     if low <= len(found) and (high is None or len(found) <= high):
         return _Finding(None, final=high is None)
     alike = found or [call for call in observation.calls if _glob(call.name, spec.get("tool"))]
     return _miscount(spec, len(found), "call", _calls(alike or observation.calls))
 
 
-def _not_called(spec: Mapping[str, Any], observation: Observation) -> _Finding:
-    if found := list(_matching(spec, observation.calls)):
+def _not_called(spec: Mapping[str, Any], observation: Observation, masks: Masks) -> _Finding:
+    if found := list(_matching(spec, observation.calls, masks)):
         return _Finding(f"expected no such call; the trace held {_calls(found)}", final=True)
     return _Finding(None, final=False)
 
 
-def _order(steps: Sequence[Mapping[str, Any]], observation: Observation) -> _Finding:
+def _order(steps: Sequence[Mapping[str, Any]], observation: Observation, masks: Masks) -> _Finding:
     rest = iter(observation.calls)
     for number, step in enumerate(steps):
-        if next(_matching(step, rest), None) is None:
+        if next(_matching(step, rest, masks), None) is None:
             wanted = _json(step) + (f" after {_json(steps[number - 1])}" if number else "")
             return _Finding(f"expected {wanted}; the trace held {_calls(observation.calls)}", final=False)
     return _Finding(None, final=True)
 
 
-def _event(spec: Mapping[str, Any], observation: Observation) -> _Finding:
+def _event(spec: Mapping[str, Any], observation: Observation, masks: Masks) -> _Finding:
     fields = {name: matcher for name, matcher in spec.items() if name not in ("type", "by", "times")}
     kind = spec.get("type")
     found = sum(
-        not fields or _has({**event, "run": run}, fields)
+        not fields or _has({**event, "run": run}, _as_loaded(event, fields), masks)
         for run, agent in observation.agents.items()
         if _is_by(spec.get("by"), agent, run)
         for event in observation.tree.runs.get(run, ())
@@ -109,13 +120,20 @@ def _event(spec: Mapping[str, Any], observation: Observation) -> _Finding:
     return _miscount(spec, found, "event", ", ".join(f"{count} {kind}" for kind, count in kinds.items()))
 
 
-def _skill_loaded(skill: str, observation: Observation) -> _Finding:
+def _as_loaded(event: Mapping[str, Any], fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The fields that an event must have, with a skill named as its load names it, such as `plugin:skill`."""
+    skill = fields.get("skill")
+    same = event["type"] == "skill_load" and isinstance(skill, str) and names_skill([event["skill"]], skill)
+    return {**fields, "skill": event["skill"]} if same else fields
+
+
+def _skill_loaded(skill: str, observation: Observation, masks: Masks) -> _Finding:
     if skill in observation.skills:
         return _Finding(None, final=True)
     return _Finding(f"expected a load; the trace loaded {', '.join(observation.skills) or 'no skill'}", False)
 
 
-_TRACE_CHECKS: dict[str, Callable[[Any, Observation], _Finding]] = {
+_TRACE_CHECKS: dict[str, Callable[[Any, Observation, Masks], _Finding]] = {
     "called": _called,
     "not_called": _not_called,
     "order": _order,
@@ -140,7 +158,7 @@ def _is_by(pattern: str | None, agent: str, run: str) -> bool:
     return _glob(agent, pattern) or run == pattern
 
 
-def _matching(spec: Mapping[str, Any], calls: Iterable[Call]) -> Iterator[Call]:
+def _matching(spec: Mapping[str, Any], calls: Iterable[Call], masks: Masks) -> Iterator[Call]:
     tool, by, gated, status, args = map(spec.get, ("tool", "by", "gated", "status", "args"))
     return (
         call
@@ -149,19 +167,30 @@ def _matching(spec: Mapping[str, Any], calls: Iterable[Call]) -> Iterator[Call]:
         and (by is None or _is_by(by, call.by, call.run))
         and gated in (None, call.gated)
         and status in (None, call.status)
-        and (not args or _has(call.args, args))
+        and (not args or _has(call.args, args, masks))
     )
 
 
-def _has(values: Any, matchers: Mapping[str, Any]) -> bool:
+def _has(values: Any, matchers: Mapping[str, Any], masks: Masks) -> bool:
     if not isinstance(values, dict):
         return False
-    return all(name in values and _matches(values[name], matcher) for name, matcher in matchers.items())
+    doubt = None
+    for name, matcher in matchers.items():
+        try:
+            if name not in values or not _matches(values[name], matcher, masks):
+                return False
+        except Masked as error:
+            doubt = error
+    if doubt:
+        raise doubt
+    return True
 
 
-def _matches(value: Any, matcher: Any) -> bool:
+def _matches(value: Any, matcher: Any, masks: Masks) -> bool:
     if not (isinstance(matcher, dict) and matcher and matcher.keys() <= _MATCHERS):
-        return isinstance(value, bool) == isinstance(matcher, bool) and _composed(value) == _composed(matcher)
+        if isinstance(value, str):
+            return isinstance(matcher, str) and masks.could_be(_composed(value), _composed(matcher))
+        return isinstance(value, bool) == isinstance(matcher, bool) and masks.value(value) == matcher
     if "min" in matcher or "max" in matcher:
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         if not is_number or not matcher.get("min", value) <= value <= matcher.get("max", value):
@@ -170,12 +199,12 @@ def _matches(value: Any, matcher: Any) -> bool:
         return True
     text = _composed(value if isinstance(value, str) else _json(value))
     part, pattern = (_composed(matcher.get(name, "")) for name in ("contains", "matches"))
-    return part in text and bool(re.search(pattern, text))
+    return all(masks.search(one, text) is not None for one in (re.escape(part), pattern) if one)
 
 
-def _composed(value: Any) -> Any:
-    """A value with its text in composed form. A path from a macOS disk may have its accents apart."""
-    return unicodedata.normalize("NFC", value) if isinstance(value, str) else value
+def _composed(text: str) -> str:
+    """A text in composed form. A path from a macOS disk may have its accents apart."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _miscount(spec: Mapping[str, Any], found: int, noun: str, held: str) -> _Finding:

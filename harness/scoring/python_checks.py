@@ -9,11 +9,12 @@ import traceback
 import types
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from harness.files import relative_path
 from harness.hashing import digest_bytes
 from harness.scoring.checks import CheckOutcome, CheckResult
+from harness.scoring.masks import Masks
 from harness.store.trials import Trial
 from harness.suite.model import Check
 from harness.trace import observation as trace
@@ -34,22 +35,31 @@ class Observation:
     _seen: trace.Observation
     _trial: Trial
     _workspace: FinalWorkspace
+    _masks: Masks
 
     @property
     def prompt(self) -> str:
-        return self._seen.prompt or ""
+        with _or_no_data():
+            return self._masks.text(self._seen.prompt or "")
 
     @property
     def answer(self) -> str:
-        return self._seen.answer
+        with _or_no_data():
+            return self._masks.text(self._seen.answer)
 
-    @property
+    @cached_property
     def calls(self) -> tuple[trace.Call, ...]:
-        return self._needing("calls").calls
+        restore = self._masks.value
+        with _or_no_data():
+            calls = self._needing("calls").calls
+            return tuple(
+                call._replace(args=restore(call.args), output=restore(call.output)) for call in calls
+            )
 
-    @property
+    @cached_property
     def events(self) -> list[Event]:
-        return self._needing("calls").events
+        with _or_no_data():
+            return list(map(self._masks.value, self._needing("calls").events))
 
     @property
     def skills(self) -> tuple[str, ...]:
@@ -68,13 +78,21 @@ class Observation:
         """Each path that the agent changed: "added", "modified" or "deleted"."""
         if self._trial.head.setup is None:
             raise NoData("this trace was recorded elsewhere, without its workspace")
-        return {path: change.kind for path, change in self._workspace.changes.items() if path}
+        with _or_no_data():
+            return {self._masks.text(path): one.kind for path, one in self._workspace.changes.items() if path}
+
+    def read_bytes(self, path: str) -> bytes | None:
+        """The bytes of a file as the agent left it, or None if there is none."""
+        if (inside := relative_path(path)) is None:
+            raise ValueError(f"{path} is not inside the workspace")
+        with _or_no_data():
+            self._masks.rule_out(self._workspace.changes, inside)
+            data = self._workspace.read(inside)
+            return data and self._masks.data(data)
 
     def read(self, path: str) -> str | None:
         """The text of a file as the agent left it, or None if there is none."""
-        if (inside := relative_path(path)) is None:
-            raise ValueError(f"{path} is not inside the workspace")
-        data = self._workspace.read(inside)
+        data = self.read_bytes(path)
         return None if data is None else data.decode("utf-8", "replace")
 
     def _needing(self, sight: str) -> trace.Observation:
@@ -83,6 +101,14 @@ class Observation:
         if self._seen.missing:
             raise NoData(trace.lacking(self._seen))
         return self._seen
+
+
+@contextlib.contextmanager
+def _or_no_data() -> Iterator[None]:
+    try:
+        yield
+    except NotKept as error:
+        raise NoData(str(error)) from None
 
 
 def unseen(sight: str) -> str:
@@ -126,7 +152,7 @@ class _Folder:
             if not callable(function := getattr(self._load(path, code), name, None)):
                 return "error", f'{file} has no function "{name}"'
             found = function(observation)
-        except (NoData, NotKept) as error:
+        except NoData as error:
             return "no_data", str(error)
         except (Exception, SystemExit) as error:
             frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename == path]

@@ -35,10 +35,13 @@ class Redactor:
     def __init__(self, environment: Iterable[tuple[str, str]], named: Iterable[str] = ()) -> None:
         named = set(named)
         found: dict[str, str] = {}
+        self.spared: dict[str, str] = {}  # the variables whose names look secret and whose values are not
         for name, value in environment:
             values = _URL_PASSWORD.findall(value)
             if name in named or (_SECRET_NAME.search(name) and not _is_setting(name, value)):
                 values.append(value.strip())
+            elif _SECRET_NAME.search(name) and not values:
+                self.spared[name] = value.strip()
             for secret in values:
                 if secret in _STOCK:
                     found[f":{secret}@"] = f":{MASK} {name}]@"

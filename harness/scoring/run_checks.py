@@ -1,0 +1,79 @@
+"""`run` checks: running one in a rebuilt workspace, and keeping its result for as long as that can be trusted."""
+
+from dataclasses import dataclass, field
+
+from harness.execution import process
+from harness.execution.sandbox import Sandbox
+from harness.execution.temp_dirs import TempDirs
+from harness.hashing import digest, digest_bytes
+from harness.scoring.checks import CheckResult
+from harness.scoring.machine_faults import CheckRun
+from harness.scoring.masks import Masks
+from harness.store.checks import CheckHead, find_check, save_check
+from harness.store.secrets import Redactor
+from harness.store.store import Store
+from harness.store.trials import Trial
+from harness.suite.check_reach import Reach
+from harness.suite.model import Check
+from harness.workspace.final_workspace import FinalWorkspace, NotKept
+
+# Results of an earlier edition may be a machine's faults, or come from a workspace that was rebuilt wrongly.
+_EDITION = 2
+
+
+@dataclass(eq=False, repr=False)
+class RunChecks:
+    """Runs the `run` checks of one run or replay."""
+
+    store: Store
+    temp_dirs: TempDirs
+    redactor: Redactor
+    sandbox: Sandbox | None
+    _reached: dict[Reach, str] = field(default_factory=dict)
+
+    def stored(self, check: Check, trial: Trial, timeout: float) -> CheckResult | None:
+        record = find_check(self.store, self._key(check, trial, timeout))
+        return CheckResult(check, record.head.outcome, record.head.detail) if record else None
+
+    def run(
+        self, check: Check, trial: Trial, workspace: FinalWorkspace, masks: Masks, timeout: float
+    ) -> CheckResult:
+        key, reach = self._key(check, trial, timeout), check.reach
+        masks.value([[change.path, change.link] for change in workspace.changes.values()])  # all are known
+        with self.temp_dirs.folder() as folder:
+            workspace.rebuild(folder)
+            argv = process.shell(check.command)
+            if self.sandbox:
+                finished = self.sandbox.run(
+                    argv, cwd=folder, timeout=timeout, reads=reach.shown() if reach else ()
+                )
+            else:
+                finished = process.run(argv, cwd=folder, timeout=timeout)
+            project = reach.project.settings.root if reach else None
+            run = CheckRun(
+                check.command, finished, folder, project, trial.head.prompt, workspace.changes.keys()
+            )
+            if fault := run.machine_fault():
+                return CheckResult(check, "error", fault)
+        if run.passed:
+            head = CheckHead(key=key, trial=trial.key, outcome="passed", detail="")
+        elif workspace.lacks_byproducts:
+            raise NotKept("it failed, but what the agent installed was too much to keep")
+        else:
+            words = self.redactor.message(finished.last_words().replace(str(folder), "."))
+            how = {"timeout": f"ran past its limit of {timeout:g} s", "flooded": "printed too much"}
+            found = how.get(finished.ending, f"exited with {finished.code}")
+            detail = f"expected exit 0; it {found}" + (f": {words}" if words else "")
+            head = CheckHead(key=key, trial=trial.key, outcome="failed", detail=detail)
+        if not run.missed_something and (reach is None or reach.is_as_hashed()):
+            save_check(self.store, head)
+        return CheckResult(check, head.outcome, head.detail)
+
+    def _key(self, check: Check, trial: Trial, timeout: float) -> str:
+        parts = ["run check", _EDITION, trial.key, trial.digest, trial.head.setup, check.spec, float(timeout)]
+        parts += map(digest_bytes, check.reads)
+        if reach := check.reach:
+            if reach not in self._reached:
+                self._reached[reach] = digest(reach.files())
+            parts.append(self._reached[reach])
+        return digest([*parts, self.sandbox.key] if self.sandbox else parts)
