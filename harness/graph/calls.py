@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from harness.adapters.executor import Job, JobResult, Unusable, WorkspaceError, interpret
 from harness.adapters.protocol import Role
+from harness.documents import MachineFault
 from harness.graph.guards import Breaker, Budget, Throttle
 from harness.graph.nodes.node import RAW_EXCERPT, Answer, Cause, Failure, Node
 from harness.graph.project import Project
@@ -103,7 +104,10 @@ class Caller:
         if refusal := self._refusal(node):
             return Failure(refusal)
         self._paying()
-        job, tool = node.job(), node.endpoint.tool
+        try:
+            job, tool = node.job(), node.endpoint.tool
+        except MachineFault as error:
+            return Failure(Cause("failed", str(error)))
         breaker, throttle = self._breaker(node), self._throttle(tool)
         failure, attempts = None, 0
         while True:
@@ -142,7 +146,8 @@ class Caller:
             if wait is None:
                 failed_before = len(find_failures(self.project.store, node.key)) > attempts
                 weight = 3 if reply.permanent or reply.rate_limited else 0.25 if failed_before else 1
-                breaker.failed(node.definition, failure.cause.detail, weight)
+                if not reply.denied:  # which says nothing of the endpoint
+                    breaker.failed(node.definition, failure.cause.detail, weight)
                 return Failure(Cause("failed", usage_limit(reply) or failure.cause.detail))
             if not reply.rate_limited:
                 self.project.cancellation.wait(wait)

@@ -11,6 +11,7 @@ from harness.scoring import python_checks
 from harness.scoring.checks import TRACE_KINDS, CheckResult, check_text, check_trace
 from harness.scoring.masks import Masks
 from harness.scoring.run_checks import RunChecks
+from harness.store.checks import CheckHead
 from harness.store.file_changes import FileChange
 from harness.store.records import Damaged
 from harness.store.secrets import Redactor
@@ -86,7 +87,7 @@ class Checker:
             if (sight := sight_for(check)) and not trial.sees(sight):
                 return CheckResult(check, "no_data", python_checks.unseen(sight))
             return check_trace(check, observation, masks)
-        parts = self.store, self.fixtures, trial.head.setup, changes
+        parts = self.store, self.fixtures, trial.head.setup, changes, trial.head.layout
         if check.kind == "python":
             own = trial.load()[0]  # whatever users' code does to it, no other check sees
             return self._python.check(
@@ -94,16 +95,21 @@ class Checker:
             )
         if check.kind == "run":
             stored = self._commands.stored(check, trial, timeout)
-            if stored and not (self.retry_failed and stored.outcome == "failed"):
-                return stored
+            if stored and not (self.execute and self._is_tried_again(stored)):
+                return CheckResult(check, stored.outcome, stored.detail)
             if not self.execute:
                 return CheckResult(check, "no_data", "it has not been run")
-            return self._commands.run(check, trial, FinalWorkspace(*parts, masks.data), masks, timeout)
+            return self._commands.run(
+                check, trial, FinalWorkspace(*parts, restore=masks.data), masks, timeout
+            )
         if check.kind == "output":
             miss = check_text(check.spec, observation.answer, "the answer", masks)
         else:
             miss = _check_file(check.spec, FinalWorkspace(*parts), masks)
         return CheckResult(check, "failed", miss) if miss else CheckResult(check, "passed")
+
+    def _is_tried_again(self, stored: CheckHead) -> bool:
+        return stored.outcome == "failed" and (self.retry_failed or stored.provisional)
 
 
 def _with_its_names(change: FileChange, masks: Masks) -> FileChange:

@@ -7,17 +7,17 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from harness.execution.machine import is_full, lack_of_room
 from harness.execution.process import Finished
-from harness.execution.temp_dirs import is_full
 from harness.files import is_inside
 
-_NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded")
+_NO_SPACE = re.compile(r"No space left on device|[Dd]isk quota exceeded|ENOSPC:|not enough space on the disk")
 _KILLED = re.compile(r"(?m)^(?:\S+: line \d+: +\d+ )?Killed\b")
 _SIGNALS = {1: "SIGHUP", 9: "SIGKILL", 15: "SIGTERM"}  # which come from outside, as a crash's do not
-_OWN_LIMIT = re.compile(r"\b(timeout|kill) +-[^$]*(?:$|\$[^$])")
+_OWN_LIMIT = re.compile(r"\btimeout +-")  # such as `timeout -s KILL 5 ./tool`
 # How sh, bash, env and make say that a program does not start. `by` is the script that called it.
 _NOT_STARTED = re.compile(
-    r"(?m)^(?P<by>[^\s:]+): (?:(?:line )?\d+: )?(?:exec: )?[‘']?(?P<name>[^:\n]+?)[’']?: (?P<why>"
+    r"(?m)^(?P<by>[^\s:]+): (?P<line>(?:line )?\d+: )?(?:exec: )?[‘']?(?P<name>[^:\n]+?)[’']?: (?P<why>"
     r"(?:command )?not found|No such file or directory|Permission denied|[^:\n]+: bad interpreter.*"
     r"|cannot execute.*)$"
 )
@@ -25,13 +25,12 @@ _NO_MAIN = re.compile(r"(?m)^\S*(?:python|pypy)[\w.]*: .*No module named '?(\w+)
 _NO_IMPORT = re.compile(r"(?:ModuleNotFoundError: No module named|Cannot find (?:module|package)) '([^'.]*)")
 _NO_FILE = re.compile(r"No such file|cannot open|[Cc]an't open|not found")
 # Nobody asks an agent to write these, however often its prompt names them.
-_INSTALLED = frozenset(
-    """bash sh make cmake gcc g++ cc clang git jq yq rg curl sqlite3 psql docker pandoc shellcheck bats go cargo
-    rustc java javac mvn gradle dotnet ruby bundle rspec php perl node npm npx pnpm yarn deno bun tsc eslint
-    prettier jest vitest mocha python python3 pip pip3 uv poetry tox nox pytest coverage hypothesis mypy pyright
-    ruff flake8 pylint black isort yamllint bandit sphinx setuptools numpy pandas scipy matplotlib sklearn torch
-    yaml requests httpx pydantic jsonschema lxml bs4 PIL docx openpyxl pptx pypdf flask django fastapi""".split()
-)
+_WELL_KNOWN = """bash sh make cmake gcc g++ cc clang git jq yq rg curl sqlite3 psql docker pandoc shellcheck bats go
+cargo rustc java javac mvn gradle dotnet ruby bundle rspec php perl node npm npx pnpm yarn deno bun tsc eslint
+prettier jest vitest mocha python python3 pip pip3 uv poetry tox nox pytest coverage hypothesis mypy pyright ruff
+flake8 pylint black isort yamllint bandit sphinx setuptools numpy pandas scipy matplotlib sklearn torch yaml
+requests httpx pydantic jsonschema lxml bs4 PIL docx openpyxl pptx pypdf flask django fastapi"""
+_INSTALLED = frozenset(_WELL_KNOWN.split())
 
 
 @dataclass(frozen=True)
@@ -56,14 +55,16 @@ class CheckRun:
     @property
     def missed_something(self) -> bool:
         """Whether it looked for a program or module in vain, so that installing one could change its result."""
-        return any(pattern.search(self._output) for pattern in (_NOT_STARTED, _NO_MAIN, _NO_IMPORT))
+        unstarted = (found for found in _NOT_STARTED.finditer(self._output) if "not found" in found["why"])
+        lacks_module = _NO_MAIN.search(self._output) or _NO_IMPORT.search(self._output)
+        return bool(lacks_module) or any("/" not in found["name"] for found in unstarted)
 
     def machine_fault(self) -> str | None:
         """What this machine did to the check, if its ending says nothing of the agent's work."""
         if self.passed:  # `! grep …` passes where grep or its patterns are missing
             return (self._program_fault() or self._unread_file()) if "! " in self.command else None
         if _NO_SPACE.search(self._output) or is_full(self.folder):
-            return "the temporary folder is full; free some space, or set TMPDIR"
+            return lack_of_room(self.folder)
         if self.finished.ending != "finished":
             return None
         faults = (self._kill, self._program_fault, self._module_fault, self._unread_file, self._silent_fault)
@@ -81,8 +82,8 @@ class CheckRun:
     def _program_fault(self) -> str | None:
         for found in _NOT_STARTED.finditer(self._output):
             name, why, by = found["name"], found["why"], os.path.basename(found["by"])
-            starts_programs = self.finished.code in (126, 127) or by in ("env", "make", "xargs")
-            if not (starts_programs or (by in ("sh", "bash", "dash") or "." in by) and "not found" in why):
+            by_shell = "not found" in why and (by in ("sh", "bash", "dash") or bool(found["line"]))
+            if not (by_shell or by in ("env", "make", "xargs") or self.finished.code in (126, 127)):
                 continue  # such as cat, of a file that is not there
             if "/" in name or name.endswith(".sh"):
                 fault = self._path_fault(name, why)

@@ -95,6 +95,19 @@ class Observation:
         data = self.read_bytes(path)
         return None if data is None else data.decode("utf-8", "replace")
 
+    def read_document(self, path: str) -> str | None:
+        """The text of a Word, Excel, PowerPoint or PDF file as judges get it, or None if there is no such file."""
+        from harness import documents
+
+        if not documents.is_document(path):
+            raise ValueError(f"{path} is not named like a document; use read or read_bytes")
+        if (data := self.read_bytes(path)) is None:
+            return None
+        document = documents.read_document(path, data)
+        if document.problem:
+            raise NoData(f"{path} cannot be read: {document.problem}")
+        return document.text
+
     def _needing(self, sight: str) -> trace.Observation:
         if not self._trial.sees(sight):
             raise NoData(unseen(sight))

@@ -1,6 +1,7 @@
 """`run` checks: running one in a rebuilt workspace, and keeping its result for as long as that can be trusted."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from harness.execution import process
 from harness.execution.sandbox import Sandbox
@@ -31,9 +32,9 @@ class RunChecks:
     sandbox: Sandbox | None
     _reached: dict[Reach, str] = field(default_factory=dict)
 
-    def stored(self, check: Check, trial: Trial, timeout: float) -> CheckResult | None:
+    def stored(self, check: Check, trial: Trial, timeout: float) -> CheckHead | None:
         record = find_check(self.store, self._key(check, trial, timeout))
-        return CheckResult(check, record.head.outcome, record.head.detail) if record else None
+        return record.head if record else None
 
     def run(
         self, check: Check, trial: Trial, workspace: FinalWorkspace, masks: Masks, timeout: float
@@ -42,13 +43,7 @@ class RunChecks:
         masks.value([[change.path, change.link] for change in workspace.changes.values()])  # all are known
         with self.temp_dirs.folder() as folder:
             workspace.rebuild(folder)
-            argv = process.shell(check.command)
-            if self.sandbox:
-                finished = self.sandbox.run(
-                    argv, cwd=folder, timeout=timeout, reads=reach.shown() if reach else ()
-                )
-            else:
-                finished = process.run(argv, cwd=folder, timeout=timeout)
+            finished = self._start(check, folder, timeout)
             project = reach.project.settings.root if reach else None
             run = CheckRun(
                 check.command, finished, folder, project, trial.head.prompt, workspace.changes.keys()
@@ -65,13 +60,25 @@ class RunChecks:
             found = how.get(finished.ending, f"exited with {finished.code}")
             detail = f"expected exit 0; it {found}" + (f": {words}" if words else "")
             head = CheckHead(key=key, trial=trial.key, outcome="failed", detail=detail)
-        if not run.missed_something and (reach is None or reach.is_as_hashed()):
+            if run.missed_something:
+                head = head.model_copy(update={"provisional": True})
+        is_news = not (head.provisional and self.stored(check, trial, timeout))
+        if is_news and (reach is None or reach.is_as_hashed()):
             save_check(self.store, head)
         return CheckResult(check, head.outcome, head.detail)
+
+    def _start(self, check: Check, folder: Path, timeout: float) -> process.Finished:
+        argv = process.shell(check.command)
+        if not self.sandbox:
+            return process.run(argv, cwd=folder, timeout=timeout)
+        reach = check.reach
+        shown = reach.shown() if reach and ("{root}" in check.spec or not reach.whole) else []
+        return self.sandbox.run(argv, cwd=folder, timeout=timeout, reads=shown)
 
     def _key(self, check: Check, trial: Trial, timeout: float) -> str:
         parts = ["run check", _EDITION, trial.key, trial.digest, trial.head.setup, check.spec, float(timeout)]
         parts += map(digest_bytes, check.reads)
+        parts.append(trial.head.layout)
         if reach := check.reach:
             if reach not in self._reached:
                 self._reached[reach] = digest(reach.files())

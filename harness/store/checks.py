@@ -18,6 +18,7 @@ class CheckHead(OfTrial):
 
     outcome: Literal["passed", "failed"]
     detail: str
+    provisional: bool = False  # a failure that installing something could mend, so each run tries it again
 
     def fits(self, variant: str) -> bool:
         return not variant or is_random_variant(variant)

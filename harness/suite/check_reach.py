@@ -153,7 +153,7 @@ class Reach(NamedTuple):
         return {p: value for p, value in files if p not in parts or parts[p] in entered or self._names(p)}
 
     def shown(self) -> list[Path]:
-        """What a sandbox must show of the project. Dot files and definitions are shown only if named."""
+        """What a sandbox must show of the project. Dot files and the suite are shown only if named."""
         settings = self.project.settings
         paths = [settings.root / _before_wildcard(name) for name in self.named]
         if self.whole:
@@ -161,7 +161,7 @@ class Reach(NamedTuple):
             paths += [settings.root / name.partition("/")[0] for name in self.named]
         paths = [Path(os.path.normpath(path)) for path in paths]
         if self.whole or settings.root in paths:
-            kept_back = (settings.results, settings.definitions)
+            kept_back = (settings.results, settings.definitions, settings.file, *settings.skills)
             paths += [path for path in settings.root.glob("[!.]*") if path not in kept_back]
         return [path for path in dict.fromkeys(paths) if not is_inside(settings.root, path)]
 

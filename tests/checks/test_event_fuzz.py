@@ -5,6 +5,7 @@ import os
 from random import Random
 
 from harness.scoring.checks import check_trace
+from harness.scoring.masks import Masks
 from harness.store import records
 from harness.store.secrets import Redactor
 from harness.suite.model import Check
@@ -74,7 +75,7 @@ def use(tree):
     runs = Redactor([("A_KEY", "some-secret")]).value(tree.runs)
     seen = observe(Tree(tree.root, records.part(records.seal({}, runs), "body")))
     unusable(seen)
-    return [str(check_trace(check, seen)) for check in CHECKS]
+    return [str(check_trace(check, seen, Masks(None, Redactor([])))) for check in CHECKS]
 
 
 def test_nothing_but_a_named_fault_comes_of_a_mutated_stream():
