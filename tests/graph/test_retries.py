@@ -71,7 +71,7 @@ def test_a_probe_gives_up_on_a_rate_limit_that_stays(lab):
     ("error", "when"),
     [
         ("You've hit your limit · resets 2am (Europe/Berlin)", r"after 2am \(Europe/Berlin\)"),
-        ("You’ve hit your weekly limit · resets Jan 3, 9am (UTC) (HTTP 429)", r"after Jan 3, 9am \(UTC\)"),  # noqa: RUF001
+        ("You’ve hit your weekly limit · resets Jan 3, 9am (UTC) (HTTP 429)", r"after Jan 3, 9am \(UTC\)"),
         ("5-hour limit reached ∙ resets 2am", "after 2am"),
         ("Claude AI usage limit reached|1749924000", r"after 2025-06-1\d \d\d:\d\d \S+"),
         (
