@@ -26,7 +26,7 @@ def check_inputs(definition: Definition) -> dict[str, dict[str, str]]:
     return {GROUP: {_ALL: short(sorted(everything.items())), **by_top_level(drifting)}} if checks else {}
 
 
-def comparable(before: Parts, after: Parts) -> tuple[Parts, Parts]:
+def comparable(before: Parts, after: Parts) -> tuple[dict[str, str], dict[str, str]]:
     """The parts that can drift. A row from before they were recorded shows no drift in them."""
     if not (before and after):
         return {}, {}
@@ -38,3 +38,16 @@ def reason_to_check_again(plan: Plan, inputs: Mapping[str, Parts]) -> str | None
     if inputs.get(GROUP) == check_inputs(plan.definition).get(GROUP) or missing(plan.upto(plan.trials)):
         return None
     return "what its checks read may have changed"
+
+
+def notes_on_checks(definition: Definition, inputs: Mapping[str, Parts]) -> list[str]:
+    """What `list` says of a definition that needs no call, if its last verdict rested on other files."""
+    if not (before := inputs.get(GROUP)):
+        return []
+    before, after = comparable(before, check_inputs(definition).get(GROUP, {}))
+    changed = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+    return (
+        [f"its verdict is open: {', '.join(changed[:3])} changed, and its checks run again"]
+        if changed
+        else []
+    )

@@ -20,6 +20,7 @@ from harness.workspace.final_workspace import FinalWorkspace, NotKept
 
 # Results of an earlier edition may be a machine's faults, or come from a workspace that was rebuilt wrongly.
 _EDITION = 2
+_TRACEBACK = "Traceback (most recent call last): "  # in a row it would read as ours
 
 
 @dataclass(eq=False, repr=False)
@@ -55,10 +56,10 @@ class RunChecks:
         elif workspace.lacks_byproducts:
             raise NotKept("it failed, but what the agent installed was too much to keep")
         else:
-            words = self.redactor.message(finished.last_words().replace(str(folder), "."))
+            words = finished.last_words().replace(str(folder), ".").replace(_TRACEBACK, "")
             how = {"timeout": f"ran past its limit of {timeout:g} s", "flooded": "printed too much"}
             found = how.get(finished.ending, f"exited with {finished.code}")
-            detail = f"expected exit 0; it {found}" + (f": {words}" if words else "")
+            detail = f"expected exit 0; it {found}" + (f": {self.redactor.message(words)}" if words else "")
             head = CheckHead(key=key, trial=trial.key, outcome="failed", detail=detail)
             if run.missed_something:
                 head = head.model_copy(update={"provisional": True})
