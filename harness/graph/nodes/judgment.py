@@ -142,7 +142,7 @@ class JudgmentNode(TrialReader):
             "usage": answer.observation.usage,
             "seconds": answer.result.seconds,
             "reported_model": answer.observation.model,
-            "shown": self._shown,
+            "shown": self._shown_without_images if answer.result.reply.dropped_images else self._shown,
         }
 
     def save(self, answer: Answer) -> Judgment:

@@ -19,6 +19,9 @@ _FOLDER_KEYS = ("cwd", "Cwd", "workdir", "working_dir", "dir_path", "directory")
 _PATH_KEY = re.compile(r"(?i)path|file|dir|^include$|^glob$")
 _PROCESS_LINE = re.compile(r"\nProcess Group PGID: \d+")  # Gemini CLI's, which differs from trial to trial
 _LISTING_NOISE = re.compile(r"total \d+\w?|d[rwxst-]{9}.* \.\.?")  # `ls -l` counts hidden folders in these
+_LONG_LISTING = re.compile(r"(?m)^[-dl][rwxst-]{9}")
+_MATCH = re.compile(r"[^\s:]+:\S|[^\s:]*[./][^\s:]*:")  # a line of a search, after its file
+_COMPLAINT = re.compile(r"(?i)no such file|cannot (?:access|open|find)|can't read|not found")
 _LINE_NUMBER = re.compile(r"^\s*\d+[\t→:|]")
 _INDENT = re.compile(r"[\s│├└─|`-]*")
 
@@ -97,7 +100,8 @@ def _output(output: Any, installed: Installed, looked_at: list[str], lists: bool
     def clean(text: str) -> str:
         text = installed.without_steering(_PROCESS_LINE.sub("", text))
         if looked_at or lists:
-            text = "".join(_other_lines(text, installed, known))
+            kept = "".join(_other_lines(text, installed, known))
+            text = kept if text.endswith("\n") else kept.removesuffix("\n")
         return installed.anonymous(text)
 
     cleaned = _each_text(output, clean) if output else ""
@@ -108,6 +112,7 @@ def _other_lines(text: str, installed: Installed, known: set[str]) -> Iterator[s
     """The lines that are not `known` ones and name no path of the condition, nor stand below such a line."""
     hidden_indent: int | None = None  # of a line that names such a path, as in a tree
     in_block = after_known = False  # a block is what `ls -R` and some searches print below a path
+    is_long = bool(_LONG_LISTING.search(text))
     for line in text.splitlines(keepends=True):
         bare, indent = line.strip(), len(line) - len(_INDENT.sub("", line, count=1))
         if in_block:
@@ -118,14 +123,19 @@ def _other_lines(text: str, installed: Installed, known: set[str]) -> Iterator[s
             hidden_indent, in_block = indent, bare.startswith("File: ") or bare.endswith(":")
         else:
             hidden_indent, words = None, _LINE_NUMBER.sub("", line).strip()
-            listed = words.rpartition(" ")[2] if re.match(r"[-dl][rwx-]{9}", words) else words
+            listed = words.rpartition(" ")[2] if _LONG_LISTING.match(words) else words
             after_known = listed in known or (after_known and not words)
-            if not after_known and not _LISTING_NOISE.fullmatch(bare):
+            if not after_known and not (is_long and _LISTING_NOISE.fullmatch(bare)):
                 yield line
 
 
 def _names_one(line: str, installed: Installed) -> bool:
     """Whether a line of a listing, a search or a complaint is about one of the condition's paths."""
     words = paths_in(line[:1000])
-    about = words[:1] if re.match(r"\S+:\d+[:-]", line) else words
-    return any(installed.holds(resolved(word)) for word in about)
+    if _LONG_LISTING.match(line):
+        words = words[-1:]
+    elif _MATCH.match(line) and not _COMPLAINT.search(line):
+        words = words[:1]
+    elif len(words) > 2 and not _COMPLAINT.search(line):
+        return False  # prose, which may mention such a path
+    return any(installed.holds(resolved(word)) for word in words)

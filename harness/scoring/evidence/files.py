@@ -17,7 +17,7 @@ from harness.store.setups import SetupManifest
 from harness.store.store import Store
 from harness.workspace.changes import is_byproduct
 
-JUDGED_INPUT_FILES, JUDGED_DOCUMENTS, JUDGED_PICTURES = 200, 50, 20
+_DELETIONS_SHOWN = 20  # where more files are deleted, their names say enough
 _CUT_PREVIEW = " characters cut from the middle ...]"
 
 
@@ -51,19 +51,21 @@ class FileReader:
         """The files that the task came with, those that it names first."""
         paths = sorted(self._inputs, key=lambda at: (posixpath.basename(at) not in prompt, at.count("/"), at))
         room = limits.CHANGED_BYTES
-        for path in paths[:JUDGED_INPUT_FILES]:
+        for path in paths[: limits.JUDGED_INPUT_FILES]:
             content = self._content(path, self._inputs[path]) if room > 0 else _Content(lacks="no room")
             room -= len(content.text or "")
             yield self._piece("input", path, "", content._replace(text=self._mask(content.text or "")))
-        if more := len(paths[JUDGED_INPUT_FILES:]):
+        if more := len(paths[limits.JUDGED_INPUT_FILES :]):
             name = f"{more} more input files"
             yield Piece("input", name, f"[... {name} not shown ...]", lacks="too many")
 
     def changes(self, changes: Sequence[FileChange]) -> Iterator[Piece]:
-        for change in changes:
-            if not is_byproduct(change.path) and not self._deletes_component(change):
-                kind = "added" if self._is_only_steering(change) else change.kind
-                yield self._piece("change", change.path or "more files", f": {kind}", self._change(change))
+        own = [one for one in changes if not is_byproduct(one.path) and not self._deletes_component(one)]
+        if sum(change.kind == "deleted" for change in own) > _DELETIONS_SHOWN:
+            own = [change._replace(before=None) if change.kind == "deleted" else change for change in own]
+        for change in own:
+            kind = "added" if self._is_only_steering(change) else change.kind
+            yield self._piece("change", change.path or "more files", f": {kind}", self._change(change))
 
     def _piece(self, kind: Kind, path: str, what: str, content: _Content) -> Piece:
         name, text = self._installed.anonymous(path), self._installed.anonymous(content.text or "")
@@ -119,8 +121,8 @@ class FileReader:
         return _Content(self._installed.without_steering(text) if path in self._installed.steering else text)
 
     def _document(self, path: str, blob: str, data: bytes) -> _Content:
-        if blob not in self.documents and len(self.documents) >= JUDGED_DOCUMENTS:
-            return _Content(lacks=f"past the first {JUDGED_DOCUMENTS} documents")
+        if blob not in self.documents and len(self.documents) >= limits.JUDGED_DOCUMENTS:
+            return _Content(lacks=f"past the first {limits.JUDGED_DOCUMENTS} documents")
         self.documents.add(blob)
         document = documents.read_document(path, data)
         if document.problem:
@@ -132,8 +134,8 @@ class FileReader:
         self.met_pictures = True
         if not self._sees_images:
             return _Content(lacks="a picture")
-        if blob not in self.images and len(self.images) >= JUDGED_PICTURES:
-            return _Content(lacks=f"past the first {JUDGED_PICTURES} pictures")
+        if blob not in self.images and len(self.images) >= limits.JUDGED_PICTURES:
+            return _Content(lacks=f"past the first {limits.JUDGED_PICTURES} pictures")
         picture = documents.read_picture(data)
         if picture.problem:
             return _Content(lacks=picture.problem)

@@ -93,8 +93,10 @@ class Installed:
     def without_steering(self, text: str) -> str:
         """`text` without the steering, which is added to a file that the fixture or the agent may have too."""
         for blob in self.steering.values():
-            if steering := self._text(blob).strip():
-                numbered = (rf"(?:[ \t]*\d+\W{{1,2}})?{re.escape(line)}" for line in steering.split("\n"))
+            if (steering := self._text(blob).strip()) and steering.partition("\n")[0] in text:
+                numbered = (
+                    rf"(?:[ \t]{{0,8}}\d{{1,8}}\W{{1,2}})?{re.escape(line)}" for line in steering.split("\n")
+                )
                 text = re.sub(r"(?:(?<=\n)\n)?" + r"\n".join(numbered) + r"\n?", "", text)
         return text
 
