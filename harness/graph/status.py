@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from harness.graph.check_inputs import notes_on_checks
 from harness.graph.identity import HASH_NAMES, Drift, drift, identity_fields, inputs_of
 from harness.graph.nodes.judgment import JudgmentNode
 from harness.graph.nodes.node import Node
@@ -44,6 +45,7 @@ def status_of(rounds: Rounds, plan: Plan, *, retry_errors: bool = False) -> Plan
             return PlanStatus(["ERROR"], [f"no call would mend it: {error}"], calls, stored)
         judges = ", ".join(sorted({excused[node] for node in lacking}))
         owed = [f"{len(lacking)} judgments owed by {judges}"] if judges else []
+        owed += notes_on_checks(plan.definition, last.inputs) if last else []
         return PlanStatus(["CURRENT"], owed, calls, stored)
     if drifts := [change for change in _drifts(plan, last) if change.group != "sample"]:
         kinds = list(dict.fromkeys(change.kind for change in drifts))
