@@ -28,6 +28,7 @@ _INPUTS = {  # by zone: the folders that hold what tests read or write
     "evals": {"files", "fixtures", "inputs", "outputs", "results", "mocks"},
     "samples": {"data", "fixtures", "testdata", "__fixtures__"},
 }
+_TELLING = re.compile("eval|trigger|prompt|cases")  # each name that is looked for has one of these
 # Patterns are left to `re` to compile at first use, since most folders need none of them.
 _OTHER_TOOLS = r"(.+\.)?evals?\.(ya?ml|jsonl)|promptfooconfig.*\.(ya?ml|json|[cm]?[jt]s)"
 _LOOSELY_NAMED = r"((.+[-_.])?(evals?|evaluations?|triggers?)([-_.].+)?|test[-_]?(prompts|cases))\.json"
@@ -123,15 +124,15 @@ def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()
         if zone == "evals" and name not in EVAL_FOLDERS and not _CASE_FILES.isdisjoint(entries):
             found.evals.append(EvalLike(Path(folder), inside))
             continue
-        for child, entry in sorted(entries.items()):
-            if entry.is_dir(follow_symlinks=False):
-                wanted = entry.path not in skipped and entry.path not in tops and not holds_copies(entry.path)
-                if wanted and child not in _INPUTS.get(zone, ()):
-                    pending.append((entry.path, zone, inside))
-            elif _may_hold_evals(child, name, zone):
-                found.evals += [] if entry.path in skipped else [EvalLike(Path(entry.path), inside)]
-            elif zone == "skills" and entry.is_symlink() and skill_file(entry.path):
-                links.append(Path(entry.path))
+        for child in sorted(child for child, entry in entries.items() if entry.is_dir(follow_symlinks=False)):
+            path = entries.pop(child).path
+            if not (path in skipped or path in tops or child in _INPUTS.get(zone, ()) or holds_copies(path)):
+                pending.append((path, zone, inside))
+        if zone == "evals" or name in EVAL_FOLDERS or _TELLING.search("/".join(entries).lower()):
+            paths = (entries[child].path for child in sorted(entries) if _may_hold_evals(child, name, zone))
+            found.evals += [EvalLike(Path(path), inside) for path in paths if path not in skipped]
+        if zone == "skills":
+            links += sorted(Path(e.path) for e in entries.values() if e.is_symlink() and skill_file(e.path))
     found.skills += links  # last, so that a skill is known by its real folder where that was seen
     found.unfinished = bool(pending)
     return found
@@ -158,9 +159,5 @@ def _may_hold_evals(name: str, folder: str, zone: Zone) -> bool:
         return True
     if zone == "evals" and name.endswith(".json"):
         return True
-    if "eval" in name or "trigger" in name or "prompt" in name or "cases" in name:
-        is_prose = folder in EVAL_FOLDERS and name.endswith(".md")
-        return (
-            is_prose or has_evals_name(name) or bool(re.fullmatch(f"{_OTHER_TOOLS}|{_LOOSELY_NAMED}", name))
-        )
-    return False
+    is_prose = folder in EVAL_FOLDERS and name.endswith(".md") and bool(_TELLING.search(name))
+    return is_prose or has_evals_name(name) or bool(re.fullmatch(f"{_OTHER_TOOLS}|{_LOOSELY_NAMED}", name))
