@@ -7,11 +7,12 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from harness import limits
 from harness.files import content_or_nothing
 from harness.suite.eval_files import has_evals_name, is_byproduct, is_eval_file
-from harness.suite.loading import Suite, skills_of
-from harness.suite.model import Definition
-from harness.suite.search import SEARCHED_FOLDERS, EvalLike, search
+from harness.suite.loading import Suite, skills_of, text_of
+from harness.suite.model import Broken, Definition
+from harness.suite.search import EvalLike, search
 from harness.suite.skills import Skill
 
 _MOST_NAMED = 5
@@ -88,8 +89,9 @@ def untested_skills(suite: Suite, folders: Sequence[Path] = ()) -> list[Skill]:
         real = {owner.resolve() for owner in owners}
         return [skills.at(folder) for folder in folders if folder.resolve() not in real]
     used = owners | {skill.path for entry in active for skill in skills_of(entry)}
-    groups = skills.by_label.values()
-    return [group[0] for group in groups if not any(skill.path in used for skill in group)]
+    unused = [group[0] for group in skills.by_label.values() if not any(one.path in used for one in group)]
+    broken = " ".join(text_of(entry) for entry in active if isinstance(entry, Broken) and not entry.owner)
+    return [skill for skill in unused if skill.name not in broken]
 
 
 def warnings_for(suite: Suite, folders: Sequence[Path] = ()) -> list[str]:
@@ -105,21 +107,32 @@ def search_warnings(suite: Suite) -> list[str]:
     """What the search for skills did not reach."""
     settings, found = suite.library.settings, []
     if settings.skills_chosen and (absent := [path for path in settings.skills if not path.is_dir()]):
-        found.append(f"the skills setting names {some_of(map(settings.shown, absent))}, which is no folder.")
-    if suite.library.skills.seen.unfinished:
+        found.append(
+            f"the skills setting names {some_of(map(settings.shown, absent), '')}, which is no folder."
+        )
+    skills = suite.library.skills
+    elsewhere = [
+        settings.shown(path)
+        for path in skills.seen.elsewhere
+        if not any(skill.real_path.is_relative_to(path.resolve()) for skill in skills.every())
+    ]
+    if elsewhere:
+        cure = "name it in the skills setting to run its evals"
+        found.append(f"not searched: {some_of(elsewhere, '')}: a submodule or a link; {cure}.")
+    if skills.seen.unfinished:
         cure = "Name the folders that hold them in the skills setting."
-        found.append(f"the search for skills stopped after {SEARCHED_FOLDERS} folders. {cure}")
+        found.append(f"the search for skills stopped after {limits.SEARCHED_FOLDERS} folders. {cure}")
     return found
 
 
 def notes_for(suite: Suite, folders: Sequence[Path] = ()) -> list[str]:
     """A line that names the skills for which nothing is run, if there are any."""
     shown = [skill.shown for skill in untested_skills(suite, folders)]
-    return [f"No evals, so not run: {some_of(shown)}."] if shown else []
+    return [f"No evals{' of their own' if folders else ''}, so not run: {some_of(shown)}."] if shown else []
 
 
-def some_of(names: Iterable[str]) -> str:
+def some_of(names: Iterable[str], rest: str = " (`lint` lists all)") -> str:
     """The first few names, and the number of the others."""
     names = list(names)
     more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more (`lint` lists all)" if more > 0 else "")
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more{rest}" if more > 0 else "")

@@ -9,10 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from harness import limits
+from harness.files import content_or_nothing
 from harness.suite.eval_files import has_evals_name
 from harness.suite.skills import SKILL_FILES, skill_file
 
-SEARCHED_FOLDERS = 20_000
 EVAL_FOLDERS = {"evals", "eval", "evaluations", ".evals"}
 TEST_FOLDERS = {"tests", "test", "__tests__"}
 _NEVER = {
@@ -54,6 +55,7 @@ class Found:
     skills: list[Path] = field(default_factory=list)
     nested: list[Path] = field(default_factory=list)  # folders with a SKILL.md inside a skill's own
     evals: list[EvalLike] = field(default_factory=list)
+    elsewhere: list[Path] = field(default_factory=list)  # submodules and links with skills, not entered
     unfinished: bool = False  # there were too many folders
 
 
@@ -95,7 +97,7 @@ def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()
     pending: deque[tuple[str, Zone, str | None]] = deque()
     pending += ((top, "open" if top == str(project) else "skills", None) for top in tops)
     links = []
-    for _ in range(SEARCHED_FOLDERS):
+    for _ in range(limits.SEARCHED_FOLDERS):
         if not pending:
             break
         folder, zone, inside = pending.popleft()
@@ -110,6 +112,8 @@ def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()
             not _PLUGIN_MARKS.isdisjoint(entries),
         )
         if not is_top and _is_foreign(name, entries, is_skill or is_plugin):
+            is_submodule = b"/modules/" in content_or_nothing(Path(folder, ".git"))
+            found.elsewhere += [Path(folder)] if is_submodule and _offers_skills(folder) else []
             continue
         if zone in ("open", "skills"):
             if not is_top and "eval-harness.toml" in entries and not is_skill:
@@ -131,8 +135,11 @@ def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()
         if zone == "evals" or name in EVAL_FOLDERS or _TELLING.search("/".join(entries).lower()):
             paths = (entries[child].path for child in sorted(entries) if _may_hold_evals(child, name, zone))
             found.evals += [EvalLike(Path(path), inside) for path in paths if path not in skipped]
-        if zone == "skills":
-            links += sorted(Path(e.path) for e in entries.values() if e.is_symlink() and skill_file(e.path))
+        for link in sorted(Path(entry.path) for entry in entries.values() if entry.is_symlink()):
+            if zone == "skills" and skill_file(link):
+                links.append(link)
+            elif zone in ("open", "skills") and _offers_skills(link):
+                found.elsewhere.append(link)
     found.skills += links  # last, so that a skill is known by its real folder where that was seen
     found.unfinished = bool(pending)
     return found
@@ -143,6 +150,12 @@ def _is_foreign(name: str, entries: dict[str, os.DirEntry[str]], is_component: b
     if not _GENERATED_MARKS.isdisjoint(entries) or (".git" in entries and entries[".git"].is_file()):
         return True
     return not is_component and (name in _VENDORED or (name == "results" and "store" in entries))
+
+
+def _offers_skills(folder: str | Path) -> bool:
+    """Whether a folder shows at a glance that it is a skill, a plugin or a folder of skills."""
+    names = _names(folder)
+    return bool(names) and (Path(folder).name == "skills" or not {"skills", *SKILL_FILES}.isdisjoint(names))
 
 
 def _zone_of(name: str, around: Zone, is_top: bool) -> Zone:
