@@ -278,7 +278,10 @@ def print_false_effects(group, runs, seed):
     measure_with = {"shared": with_shared_trials, "missing": with_missing_scores}[group]
     print("\n| Scenarios | Trials | False effect, mean / worst |\n|---|---|---|")
     for mode in [*FIXED, Mode(10, 10)]:
-        rates = measure_with(mode, runs, seed)
+        is_close = (
+            group == "shared" and not mode.adaptive
+        )  # to 5%, so it takes more draws to see on which side
+        rates = measure_with(mode, runs * 10 if is_close else runs, seed)
         print(f"| {group} | {mode} | {fmean(rates):.1%} / {max(rates):.1%} |", flush=True)
 
 

@@ -1,8 +1,22 @@
 """The targets for intervals and early stopping, on a smaller seeded run of the simulation."""
 
+from statistics import fmean
+
 import pytest
 
-from tests.benchmarks.simulate import GRID, GROUPS, MODES, Mode, simulate
+from tests.benchmarks.simulate import (
+    FIXED,
+    GRID,
+    GROUPS,
+    MODES,
+    Mode,
+    general_coverage,
+    simulate,
+    skillsbench_deltas,
+    with_missing_scores,
+    with_shared_trials,
+)
+from tests.support import shared
 
 pytestmark = pytest.mark.slow
 
@@ -23,3 +37,18 @@ def test_a_skill_that_does_nothing_is_rarely_said_to_have_an_effect():
     error = (0.05 * 0.95 / runs) ** 0.5
     for mode, figures in simulate(GROUPS["no-effect"], MODES, runs, seed=1).items():
         assert figures["false_effect"] <= 0.05 + (0 if mode.adaptive else 3 * error), mode
+
+
+@pytest.mark.parametrize("mode", [*FIXED, Mode(10, 10)], ids=str)
+@pytest.mark.parametrize(("rates_of", "runs"), [(with_shared_trials, 600), (with_missing_scores, 150)])
+def test_shared_trials_and_missing_scores_make_no_false_effects(rates_of, runs, mode):
+    rates = rates_of(mode, runs, seed=1)
+    assert fmean(rates) <= 0.04
+    assert max(rates) <= 0.05 + 3 * (0.05 * 0.95 / runs) ** 0.5
+
+
+def test_the_interval_for_other_tasks_covers_real_deltas():
+    deltas = skillsbench_deltas(shared("."))
+    assert len(deltas) == 67
+    for tasks in range(3, 21):
+        assert general_coverage(deltas, tasks, runs=3000, seed=1, noisy=False) >= 0.93, tasks
