@@ -1,5 +1,6 @@
 """Why one definition came out as it did: its weakest task, that task's trials, and the usual suspects."""
 
+import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
@@ -7,11 +8,11 @@ from typing import NamedTuple
 
 from harness.errors import HarnessError, UsageError
 from harness.files import is_inside
-from harness.runs.details import RecordedJudgment, RecordedTrial
+from harness.runs.details import RecordedTrial
 from harness.runs.drift.staleness import survey
 from harness.runs.folder import RunFolder
 from harness.runs.legacy.rows import gates_missed
-from harness.scoring.row import Row
+from harness.scoring.row import TIMED_OUT, Row
 from harness.store.store import Store
 from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings
@@ -49,17 +50,17 @@ class Explanation(NamedTuple):
     findings: list[tuple[str, str]]  # each one's kind and message
     store: Path
 
-    def reasoning(self, judgment: RecordedJudgment) -> str:
-        return reasoning_of(judgment, self.store)
+    def reasoning(self, trial: RecordedTrial, judge: str) -> str:
+        return reasoning_of(trial, judge, self.store)
 
 
-def reasoning_of(judgment: RecordedJudgment, store: Path) -> str:
+def reasoning_of(trial: RecordedTrial, judge: str, store: Path) -> str:
     """What a judge wrote beside its grade. Empty if the store cannot give it, which stops no report."""
-    try:
-        is_kept = judgment.record and is_inside(store / judgment.record, store)
-        return judgment.reasoning(Store(store, "store")) if is_kept else ""
-    except (HarnessError, OSError, ValueError):
-        return ""
+    reply = trial.judgments.get(judge) or trial.undecided.get(judge)
+    with contextlib.suppress(HarnessError, OSError, ValueError):
+        if reply and reply.record and is_inside(store / reply.record, store):
+            return reply.reasoning(Store(store, "store"))
+    return ""
 
 
 def explain(
@@ -137,8 +138,7 @@ def _findings(row: Row, tasks: Sequence[TaskOutcome], threshold: float) -> Itera
             where = f"{len(split)} of {len(trials)} trials of {about}"
             yield "judges_disagree", f"the judges disagree on {where} ({scores}): its criteria may be unclear"
     yield from (("advice", advice) for advice in row.advice)
-    said_by_task = row.doubts_by_flag().get("timeouts")
-    yield from (("warning", warning) for warning in row.warnings if warning != said_by_task)
+    yield from (("warning", warning) for warning in row.warnings if TIMED_OUT not in warning)  # said by task
 
 
 def _spread(trial: RecordedTrial) -> int:

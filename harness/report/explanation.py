@@ -55,16 +55,18 @@ def as_json(found: Explanation, shown: Shown) -> Fields:
 
 
 def _trial_json(found: Explanation, trial: RecordedTrial, shown: Shown) -> Fields:
-    scored = {
+    given = {judge: (judgment.score, judgment.reason) for judge, judgment in trial.judgments.items()}
+    judges = {
         judge: {
-            "score": judgment.score,
-            "reason": judgment.reason,
-            "reasoning": found.reasoning(judgment),
+            "score": score,
+            "reason": reason,
+            "reasoning": found.reasoning(trial, judge),
             "counted": judge in trial.judges,
         }
-        for judge, judgment in trial.judgments.items()
+        for judge, (score, reason) in (
+            given | {judge: (None, why) for judge, why in trial.silent.items()}
+        ).items()
     }
-    silent = {judge: {"score": None, "reason": why, "counted": False} for judge, why in trial.silent.items()}
     return {
         "task": trial.task,
         "condition": trial.condition or None,
@@ -72,9 +74,9 @@ def _trial_json(found: Explanation, trial: RecordedTrial, shown: Shown) -> Field
         **({"result": trial.result} if found.row.kind == "activation" else {"score": trial.score}),
         "cause": _cause(found, trial),
         "ending": trial.ending,
-        "unseen": trial.unseen,
+        "unseen": [*trial.unseen, *trial.unseen_context],
         "output": _output(found, trial, shown),
-        "judges": scored | silent,
+        "judges": judges,
         "checks": [check.to_json() for check in trial.checks if check.outcome != "passed"],
     }
 
@@ -133,17 +135,22 @@ def _trial_lines(found: Explanation, trial: RecordedTrial, shown: Shown) -> Iter
     for judge, judgment in trial.judgments.items():
         counted = "" if judge in trial.judges else " (not counted)"
         yield f"    {judge}: {judgment.score}{counted}. {one_line(judgment.reason)}".rstrip()
-        if reasoning := one_line(found.reasoning(judgment)):
-            yield f"      reasoning: {cut(reasoning, _REASONING_CHARS)}"
+        yield from _reasoning(found, trial, judge)
     for judge, why in trial.silent.items():
         yield f"    {judge}: no score. {one_line(why)}".rstrip()
+        yield from _reasoning(found, trial, judge)
     for check in trial.checks:
         if check.outcome != "passed" and check.detail not in cause:
             yield f"    check {check.check}: {check.outcome}. {one_line(check.detail)}"
-    if trial.unseen:
-        yield f"    no judge could see: {first_few(trial.unseen)}"
+    if unseen := [*trial.unseen, *trial.unseen_context]:
+        yield f"    no judge could see {first_few(unseen)}"
     if output:
         yield f"    output: {output}"
+
+
+def _reasoning(found: Explanation, trial: RecordedTrial, judge: str) -> Iterator[str]:
+    if reasoning := one_line(found.reasoning(trial, judge)):
+        yield f"      reasoning: {cut(reasoning, _REASONING_CHARS)}"
 
 
 def _overview(found: Explanation) -> list[tuple[str, ...]]:

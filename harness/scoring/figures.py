@@ -26,7 +26,7 @@ def judged_figures(
     scored: Sequence[ScoredSample],
     families: Mapping[str, str],
     rule: stopping.Rule | None,
-    flags: Fields | None = None,
+    flags: Fields,
 ) -> Fields:
     """The scores, intervals, panel and rates of a judged row.
 
@@ -49,7 +49,7 @@ def judged_figures(
         **_spread(with_skill if baseline else [], "with_"),
         **_spread(without, "without_"),
         "delta": None if delta is None else float(delta),
-        **(finding_of(definition, scored, rule, flags or {}).fields() if baseline else {}),
+        **(finding_of(definition, scored, rule, flags).fields() if baseline else {}),
         "noise_floor_hit": needed and is_small and panel["families"] < 2,
         "judges": counted,
         "panel": panel,

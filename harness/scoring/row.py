@@ -14,6 +14,7 @@ Interval = Annotated[list[Number], Field(min_length=2, max_length=2)]
 Aside = Tolerated[Number | None]  # a figure that no verdict is read from
 Fields = dict[str, Any]  # some of a row's fields, by name, in the order that they are written
 
+TIMED_OUT = "trial(s) timed out and count as cut short"
 RAISE_TIMEOUT = "Raise the limit with --timeout SECONDS or the timeout setting"
 INSTALLS_DIFFER = "the fixture's install gave the conditions different files"
 NO_VERDICT = "the definition has no verdict"
@@ -236,7 +237,7 @@ class Row(_BareRow):
 
     def doubts_by_flag(self) -> dict[str, str]:
         counted = {
-            "timeouts": f"trial(s) timed out and count as cut short. {RAISE_TIMEOUT}",
+            "timeouts": f"{TIMED_OUT}. {RAISE_TIMEOUT}",
             "floods": "trial(s) printed too much and count as cut short",
             "redacted": "trial(s) held a secret from the environment, which checks and judges see masked",
             "over_timeout": "stored trial(s) took longer than today's timeout",

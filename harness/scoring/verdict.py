@@ -37,7 +37,7 @@ def decide(
     scored: Sequence[ScoredSample],
     require_effect: bool,
     rule: stopping.Rule | None,
-    flags: Fields | None = None,
+    flags: Fields,
 ) -> Verdict:
     """The verdict. `flags` are the row's fields on its trials, which may bar the effect that it requires."""
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
@@ -55,7 +55,7 @@ def decide(
     best, worst = shortfall(5, 1), shortfall(1, 5) if unscored else None
     withheld = None
     if require_effect and baseline and not best:
-        finding = finding_of(definition, scored, rule, flags or {})
+        finding = finding_of(definition, scored, rule, flags)
         if finding.effect != "helps":
             worst = f"the effect is {finding.effect}, and require_effect asks for helps"
             withheld = finding.confound if unscored else finding.withheld

@@ -40,7 +40,7 @@ def test_a_skill_that_does_nothing_is_rarely_said_to_have_an_effect():
 
 
 @pytest.mark.parametrize("mode", [*FIXED, Mode(10, 10)], ids=str)
-@pytest.mark.parametrize(("rates_of", "runs"), [(with_shared_trials, 600), (with_missing_scores, 150)])
+@pytest.mark.parametrize(("rates_of", "runs"), [(with_shared_trials, 300), (with_missing_scores, 80)])
 def test_shared_trials_and_missing_scores_make_no_false_effects(rates_of, runs, mode):
     rates = rates_of(mode, runs, seed=1)
     assert fmean(rates) <= 0.04

@@ -154,6 +154,21 @@ def test_conditions_with_different_installs_show_no_effect(lab):
         assert (row["installs_differ"], row["effect"]) == (True, "inconclusive")
 
 
+def test_no_effect_rests_on_work_that_no_judge_could_see(lab):
+    lab.define(threshold=1, delta_threshold=-4)
+    binary = r"printf '\\0\\1\\2' >"
+    lab.hook("agent", f'[ "$skilled" ] && {{ {binary} deck.key; say plain; }} || say GOOD; exit')
+    lab.run()
+    for row in (lab.row(), rejudged(lab)):
+        assert (row["delta"], row["effect"]) == (-3, "inconclusive")
+        assert "no judge could see: deck.key" in row["effect_withheld"]
+    assert "no judge could see deck.key" in everywhere(lab)[2]
+
+    lab.hook("agent", f"{binary} core.dump")
+    lab.run("--epoch", "again")
+    assert (lab.row()["effect"], len(lab.row()["unseen"])) == ("helps", 1)
+
+
 def test_attempts_that_fail_in_one_condition_are_counted_and_warned_of(lab):
     lab.define(tasks=SAME_PROMPT[:2])
     crash_once = (

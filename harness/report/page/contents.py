@@ -53,9 +53,9 @@ def contents(entry: RecordedTrial, run: RunFiles, store: Path, room: int) -> Fie
             if shown["answer"] is None:
                 shown["notes"].append(f"No answer: {str(why).rstrip('.')}.")
     _fit(shown, room)
+    judges = [*entry.judgments, *entry.undecided]
     shown["reasoning"] = {
-        judge: cut_middle(reasoning_of(judgment, store), room // 4 // len(entry.judgments))
-        for judge, judgment in entry.judgments.items()
+        judge: cut_middle(reasoning_of(entry, judge, store), room // 4 // len(judges)) for judge in judges
     }
     return shown
 

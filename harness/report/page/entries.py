@@ -104,7 +104,8 @@ def _task_data(task: RecordedTask) -> Fields:
 def _trial_data(row: Row, trial: RecordedTrial) -> Fields:
     is_zero = row.is_legacy and not trial.has_data
     return {
-        **trial.model_dump(include={"task", "condition", "checks", "loaded", "unseen"}),
+        **trial.model_dump(include={"task", "condition", "checks", "loaded"}),
+        "unseen": [*trial.unseen, *trial.unseen_context],
         **_cell(trial)._asdict(),
         "cause": "recorded as 0, usually after a timeout" if is_zero else trial.cause or "",
         "time": trial.seconds and text.duration(trial.seconds),

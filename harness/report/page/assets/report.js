@@ -58,6 +58,8 @@ function checkItem({ check, outcome, detail }) {
   return marked(word, tone, el("code", "", check), detail && note(detail));
 }
 
+const reasoningFold = (words) => words && fold("Its reasoning", el("pre", "", words));
+
 function judgeItem(judgment, task, reasoning) {
   const marks = judgment.expectations.map(({ met, evidence }, index) => {
     const [word, tone] = met === null ? ["no mark", "error"] : met ? ["met", "pass"] : ["unmet", "fail"];
@@ -68,7 +70,7 @@ function judgeItem(judgment, task, reasoning) {
     !judgment.counts && el("span", "quiet", " (not counted)"),
     " ",
     judgment.reason || reasoning || el("span", "quiet", "gave no reason"),
-    judgment.reason && reasoning && fold("Its reasoning", el("pre", "", reasoning)),
+    judgment.reason && reasoningFold(reasoning),
     marks.length && el("ul", "marks", marks),
   ];
   return el("li", "", el("span", `cell s${judgment.score}`, `${judgment.score}`), el("div", "", words));
@@ -78,9 +80,12 @@ function pane(condition, trial, task) {
   if (!trial) return el("article", "pane", el("h4", "", condition), note("This trial was not run."));
   const loaded = trial.loaded.length && `loaded ${trial.loaded.join(", ")}`;
   const about = [trial.says, trial.time, loaded].filter(Boolean).join(" · ");
+  const reasoning = new Map(Object.entries(trial.reasoning));
   const judges = [
-    ...trial.judgments.map((judgment) => judgeItem(judgment, task, trial.reasoning[judgment.judge])),
-    ...trial.silent.map(([judge, cause]) => marked("no data", "error", el("b", "", judge), " ", cause)),
+    ...trial.judgments.map((judgment) => judgeItem(judgment, task, reasoning.get(judgment.judge))),
+    ...trial.silent.map(([judge, cause]) =>
+      marked("no data", "error", el("b", "", judge), " ", cause, reasoningFold(reasoning.get(judge))),
+    ),
   ];
   const repeatsCheck = trial.checks.some((check) => check.outcome === "failed");
   const { files, more_files: moreFiles, trace, more_events: moreEvents } = trial;
