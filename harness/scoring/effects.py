@@ -162,7 +162,7 @@ def _unseen(tasks: Sequence[Task], placed: dict[Place, Outcome]) -> Iterator[Dou
             continue
         partner = placed.get((table ^ 1, task, trial))  # the tables come in pairs
         alike = set(map(_path, partner.unseen if partner else ()))
-        if works := [work for work in outcome.unseen if _is_asked_for(_path(work), tasks[task])]:
+        if works := [work for work in outcome.unseen if _is_essential(work, tasks[task])]:
             ranges[table, task, trial] = ANY_SCORE
         elif works := [work for work in outcome.unseen if _path(work) not in alike]:
             ranges[table, task, trial] = outcome.score, HIGHEST
@@ -175,6 +175,11 @@ def _path(work: str) -> str:
     return work.partition(" (")[0]
 
 
-def _is_asked_for(path: str, task: Task) -> bool:
-    name = PurePosixPath(path).name
-    return "." in name and any(name in words for words in (task.prompt, task.criteria, *task.expectations))
+def _is_essential(work: str, task: Task) -> bool:
+    """Whether the task names this file, and more than a document's pictures were missed."""
+    name, is_read = PurePosixPath(_path(work)).name, work.startswith(f"{_path(work)} (without ")
+    return (
+        "." in name
+        and not is_read
+        and any(name in words for words in (task.prompt, task.criteria, *task.expectations))
+    )

@@ -156,7 +156,7 @@ def test_conditions_with_different_installs_show_no_effect(lab):
 
 def test_no_effect_rests_on_work_that_no_judge_could_see(lab):
     lab.define(threshold=1, delta_threshold=-4)
-    binary = r"printf '\\0\\1\\2' >"
+    binary = r"printf '\0\1\2' >"
     lab.hook("agent", f'[ "$skilled" ] && {{ {binary} deck.key; say plain; }} || say GOOD; exit')
     lab.run()
     for row in (lab.row(), rejudged(lab)):
@@ -244,7 +244,7 @@ def test_a_judges_reasoning_and_its_cannot_tell_are_shown(lab):
         "judge",
         """
         case $model in
-          claude-x) printf 'The menu lacks soup.\\nSCORE: 4\\n' ;;
+          claude-x) printf 'The menu lacks soup.\\nSCORE: 4\\nREASON: Fair.\\n' ;;
           *) printf 'SCORE: cannot tell\\nREASON: The menu is hidden.\\n' ;;
         esac; exit
     """,

@@ -204,3 +204,26 @@ def test_the_whole_shared_suite_stays_usable(visit, lab):
     page.locator(".answer").first.wait_for()
     assert page.locator(".answer").all_inner_texts() == ["GOOD answer", "plain answer"]
     assert re.search(r"Task 0.*trial 1", page.locator(".viewer:visible h3").inner_text())
+
+
+def test_a_judges_reasoning_and_what_it_missed_are_shown(lab, visit):
+    lab.panel(a="claude-x", b="gpt-x")
+    lab.define(trials=1, delta_threshold=0)
+    lab.hook("agent", r"printf '\0\1' > deck.key")
+    lab.hook(
+        "judge",
+        r"""
+        case $model in
+          claude-x) printf 'It lacks soup.\nSCORE: 4\nREASON: Fair.\n' ;;
+          *) printf 'I looked twice.\nSCORE: cannot tell\nREASON: It is hidden.\n' ;;
+        esac; exit
+    """,
+    )
+    lab.run()
+    lab.run("report")
+    pane = visit(lab, "#d-one").locator(".pane").first
+    assert "soup" not in pane.inner_text()
+    for fold in pane.get_by_text("Its reasoning").all():
+        fold.click()
+    for words in ("It lacks soup.", "cannot tell", "I looked twice.", "No judge could see deck.key"):
+        assert words in pane.inner_text()

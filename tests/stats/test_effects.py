@@ -78,6 +78,7 @@ def finding(own, other, prompt="Write it.", flags=None):
 
 
 LOG, DECK = {"unseen": ["build.log (cut)"]}, {"unseen": ["out/deck.key (binary)"]}
+PICTURES = {"unseen": ["memo.docx (without 2 pictures)"]}
 
 
 @pytest.mark.parametrize(
@@ -85,6 +86,7 @@ LOG, DECK = {"unseen": ["build.log (cut)"]}, {"unseen": ["out/deck.key (binary)"
     [
         ((5, LOG), (2, LOG), "Build it.", "helps"),
         ((2, LOG), (5, LOG), "Build it.", "hurts"),
+        ((5, PICTURES), (2, PICTURES), "Write memo.docx.", "helps"),
         ((5, LOG), (2, {}), "Build it.", "helps"),
         ((2, DECK), (5, {}), "Make slides.", "inconclusive"),
         ((5, {}), (2, DECK), "Make slides.", "inconclusive"),
