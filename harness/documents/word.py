@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import groupby, islice
+from itertools import chain, groupby, islice
 from typing import Any
 
 from docx.package import Package
@@ -151,7 +151,7 @@ class _Writer:
                 if text := self._paragraph(child, part):
                     yield from ("", text) if text.startswith("#") else (text,)
             elif kind == "tbl":
-                yield from ("", *self._table(child, part), "")
+                yield from chain([""], self._table(child, part), [""])
             elif kind in _CHANGES:
                 yield from (_changed(line, child) for line in self.blocks(child, part))
             elif kind == "altChunk":

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 from harness.documents.office import Element, Part, related, xml_of
 
@@ -15,10 +15,12 @@ _ROMAN |= {"X": 10, "IX": 9, "V": 5, "IV": 4, "I": 1}
 _UNITS = {"pt": 20, "in": TWIPS_PER_INCH, "cm": 567, "mm": 56.7}
 
 
+@lru_cache(maxsize=4096)  # every paragraph asks the same of its styles
 def value(element: Element | None, path: str, attribute: str = "val") -> str | None:
     """An attribute of the element at `path`, such as "pPr/jc". It is "" if only the element is there."""
-    found = None if element is None else element.find(W + path.replace("/", "/" + W))
-    return None if found is None else str(found.get(W + attribute, ""))
+    for tag in path.split("/"):  # several times as fast as `find`
+        element = None if element is None else next(element.iterchildren(W + tag), None)
+    return None if element is None else str(element.get(W + attribute, ""))
 
 
 def is_on(setting: str | None) -> bool:

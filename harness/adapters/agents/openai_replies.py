@@ -69,7 +69,7 @@ def _events(document: Any) -> list[Event]:
             content = "".join(part["text"] for part in content if part["type"] == "text")
     except (KeyError, IndexError, TypeError, AttributeError):
         raise TraceError("the reply is not a chat completion. Check base_url.") from None
-    if thinking := re.match(_THINKING, content, re.M):
+    if "think" in content and (thinking := re.match(_THINKING, content, re.M)):
         content = content[thinking.end() :]
     if reason == "length" and not content.strip():
         raise TraceError("its reply was cut at its token limit, before any answer. Raise max_tokens.")
