@@ -176,7 +176,7 @@ def _path(work: str) -> str:
 
 
 def _is_essential(work: str, task: Task) -> bool:
-    """Whether the task names this file, and more than a document's pictures were missed."""
+    """Whether the task names this file, unless it is a document that was read without some of its parts."""
     name, is_read = PurePosixPath(_path(work)).name, work.startswith(f"{_path(work)} (without ")
     return (
         "." in name
