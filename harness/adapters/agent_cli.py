@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Any
 
 from harness.adapters.helpers.obstacles import Obstacle
@@ -11,11 +12,15 @@ from harness.adapters.helpers.user_state import public_part
 from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Reply, Request
 from harness.hashing import digest
+from harness.store.records import Damaged
+from harness.store.setups import SetupManifest
 from harness.store.trials import Trial
 from harness.suite.adapter_config import AdapterConfig
-from harness.trace.fields import Record
+from harness.trace.fields import Record, decoded, text
 from harness.trace.skill_loads import names_skill
 from harness.trace.tree import Event
+
+_START = re.compile(r'^.*"(?:sub)?type": ?"init".*', re.M)
 
 
 class AgentCli(ProgramAdapter):
@@ -25,6 +30,7 @@ class AgentCli(ProgramAdapter):
     login_variables: tuple[str, ...] = ()  # they reach the provider and change no answer
     choice_variables: tuple[str, ...] = ()  # they choose the model or the provider, and so enter the key
     model_flags: tuple[str, ...] = ("--model", "-m")  # with which `args` choose the model
+    project_settings: tuple[str, ...] = ()  # the files in which a fixture can choose the model
     obstacle_signs: tuple[str, ...] = ()  # a record with none of these words shows no obstacle
 
     def __init__(self, config: AdapterConfig) -> None:
@@ -66,14 +72,24 @@ class AgentCli(ProgramAdapter):
         return chosen.lower() in answered.lower() or answered.lower() in chosen.lower()
 
     def other_model(self, answered: str | None, model: str | None) -> str | None:
-        chosen = None if model or self.passes(*self.model_flags) else self.own_model()
-        if answered and chosen and not self.is_model(answered, chosen):
-            return f"it was answered by {answered}, and your own model is {chosen}"
-        return None
+        return self._not_own(answered) if answered and not self._is_own(answered, model) else None
+
+    def _not_own(self, answered: str) -> str:
+        return f"it was answered by {answered}, and your own model is {self._chosen}"
+
+    def _is_own(self, answered: str, model: str | None) -> bool:
+        return bool(model) or not self._chosen or self.is_model(answered, self._chosen)
+
+    @cached_property
+    def _chosen(self) -> str | None:
+        return None if self.passes(*self.model_flags) else self.own_model()
 
     def passes(self, *flags: str) -> bool:
         """Whether the adapter's own command or `args` have one of these flags, or of these `key=value` keys."""
-        words = (*self.config.command[1:], *self.config.args)
+        wrapped = (
+            word for word in self.config.command[1:] if len(word) > 2
+        )  # `python -m` is not the CLI's flag
+        words = (*wrapped, *self.config.args)
         return any(re.match(rf"{re.escape(flag)}\s*(=|$)", word) for flag in flags for word in words)
 
     def obstacle(self, events: Iterable[Event], raw: str) -> Obstacle | None:
@@ -91,17 +107,34 @@ class AgentCli(ProgramAdapter):
         return reply
 
     def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
-        if other := self.other_model(trial.head.reported_model, model):
-            return other
-        stop_on = getattr(trial.head, "stop_on", ())
-        if (
-            not trial.head.calls
-            or _decided(stop_on, trial.head.loaded)
-            or not trial.mentions(*self.obstacle_signs)
-        ):
+        answered = trial.head.reported_model or ""
+        # A gateway, or the CLI itself, may have another name for the model that was asked for.
+        other = answered and not (self._is_own(answered, model) or self._is_own(_asked_for(trial), model))
+        if other and not self._fixture_chooses(trial):
+            return self._not_own(answered)
+        decided = _decided(getattr(trial.head, "stop_on", ()), trial.head.loaded)
+        if decided or not trial.head.calls or not trial.mentions(*self.obstacle_signs):
             return None
         found = self.obstacle(trial.load()[0].events, trial.record.part("raw") or "")
         return found.cause if found else None
+
+    def _fixture_chooses(self, trial: Trial) -> bool:
+        """Whether the trial's fixture has settings that name a model, which comes before the user's."""
+        store = trial.record.store
+        try:
+            fixture = SetupManifest.load(store, trial.head.setup or "").fixture
+            files = fixture.files if fixture else {}
+            return any(
+                b'"model"' in store.blob(files[name][0]) for name in self.project_settings if name in files
+            )
+        except Damaged:
+            return False
+
+
+def _asked_for(trial: Trial) -> str:
+    """The model that a stored trial's stream announced at its start, or else the one that answered."""
+    start = _START.search(trial.record.part("raw") or "")
+    return text(decoded(start and start[0]), "model") or trial.head.reported_model or ""
 
 
 def matches(name: str, patterns: Iterable[str]) -> bool:

@@ -158,6 +158,9 @@ def adapter_configs(tables: AdapterTables, root: Path, document: Document) -> di
         elif config.type == "command" and not config.command:
             cause = f'adapter "{name}" needs a "command", or the "type" of a built-in one.'
             raise document.error(("adapters", name), cause)
+        elif config.key_env and config.type in ("openai", "local"):
+            cause = f'"key_env" is for adapters that run a program, and {config.type} runs none.'
+            raise document.error(("adapters", name, "key_env"), cause)
     return configs
 
 

@@ -84,6 +84,23 @@ def test_a_model_that_changed_with_the_upgrade_is_seen_in_the_records(lab):
     assert lab.run("run").paid == BOTH_ARMS
 
 
+def test_a_provider_that_changed_with_the_upgrade_is_seen_in_the_records(lab):
+    (lab.folder / "steps").write_text('{"type":"system","provider":"firstParty"}\n')
+    upgrade(lab)
+    assert "you have set CLAUDE_CODE_USE_VERTEX" in words(
+        lab.run("list", env={"CLAUDE_CODE_USE_VERTEX": "1"})
+    )
+
+
+def test_a_model_that_the_fixture_chose_is_no_fault(lab):
+    write_files(lab.folder / "home", {".claude/settings.json": File(b'{"model": "haiku"}')})
+    lab.write("fixtures/own.yaml", json.dumps({"files": {".claude/settings.json": '{"model": "opus"}'}}))
+    lab.define(tasks=[{"input": "Do it.", "fixture": "own", "checks": [{"output": {"contains": "GOOD"}}]}])
+    lab.run("run")
+    lab.scripts = SCRIPTS
+    assert lab.run("run").paid == NOTHING
+
+
 def test_a_gateways_own_name_for_the_right_model_is_no_fault(lab):
     lab.env |= {"ANTHROPIC_DEFAULT_MODEL": "fast", "ANSWERING": "vendor-7b"}
     upgrade(lab)

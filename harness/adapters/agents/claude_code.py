@@ -5,6 +5,7 @@ import glob
 import json
 import tempfile
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 
 from harness.adapters import Finished, Launch, Reply, Request
@@ -43,7 +44,8 @@ _PROVIDER_VARIABLES = (
     "*_PROXY",
     "NODE_EXTRA_CA*",
 )
-_PROVIDERS = ("BEDROCK", "VERTEX", "FOUNDRY", "MANTLE", "GATEWAY", "ANTHROPIC_*")
+_CLOUDS = ("BEDROCK", "VERTEX", "FOUNDRY")
+_FIRST_PARTY = r"\"provider\":\"firstParty\""  # as a record holds it
 _ALIASES = ("opus", "sonnet", "haiku", "fable")
 _OPEN_CHOICES = ("default", "best", "opusplan")  # Claude Code decides which model these are
 _INSTRUCTIONS = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
@@ -84,11 +86,15 @@ class ClaudeCode(ClaudeComponents, AgentCli):
         *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"),
     )
     choice_variables = (
-        *(f"CLAUDE_CODE_USE_{provider}" for provider in _PROVIDERS),
+        *(
+            f"CLAUDE_CODE_USE_{one}"
+            for one in (*_CLOUDS, "MANTLE", "GATEWAY", "ANTHROPIC_*", "POWERSHELL_TOOL")
+        ),
         *("ANTHROPIC_*_MODEL", "ANTHROPIC*_BASE_URL", "ANTHROPIC_FOUNDRY_RESOURCE", "ANTHROPIC_BETAS"),
         *("CLAUDE_CODE_SUBAGENT_MODEL_FORCE", "CLAUDE_CODE_MAX_*_TOKENS", "CLAUDE_CODE_EXTRA_BODY"),
         *("MAX_THINKING_TOKENS", "ENABLE_TOOL_SEARCH"),
     )
+    project_settings = (".claude/settings.json",)
     obstacle_signs = ('"status":"denied"',)
 
     def launch(self, request: Request) -> Launch:
@@ -134,13 +140,30 @@ class ClaudeCode(ClaudeComponents, AgentCli):
             return self.effective(f"ANTHROPIC_DEFAULT_{chosen.upper()}_MODEL").removesuffix("[1m]") or chosen
         return None if chosen in _OPEN_CHOICES else chosen
 
+    def other_model(self, answered: str | None, model: str | None) -> str | None:
+        if not answered or "claude" not in answered:  # a gateway's own name says nothing
+            return None
+        return self._overridden(answered) or super().other_model(answered, model)
+
     def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
-        answered, overrides = trial.head.reported_model, table(self._own_settings(), "modelOverrides")
-        if overrides.get(answered or "", answered) != answered:
-            return f"it was answered by {answered}, which your modelOverrides replace with {overrides[answered or '']}"
-        if self.other_model(answered, model) and not self.other_model(_asked_for(trial) or answered, model):
-            model = answered  # a gateway has a name of its own for the right model
-        return super().fault_in_record(trial, model)
+        if self._cloud and trial.mentions(_FIRST_PARTY):
+            return f"it was answered by Anthropic's own API, and you have set {self._cloud}"
+        return self._overridden(trial.head.reported_model or "") or super().fault_in_record(trial, model)
+
+    def _overridden(self, answered: str) -> str | None:
+        if (instead := self._overrides.get(answered, answered)) == answered:
+            return None
+        return f"it was answered by {answered}, which your modelOverrides replace with {instead}"
+
+    @cached_property
+    def _overrides(self) -> Record:
+        return table(self._own_settings(), "modelOverrides")
+
+    @cached_property
+    def _cloud(self) -> str | None:
+        """The variable that sends its calls to a cloud provider, if one is set."""
+        switches = (f"CLAUDE_CODE_USE_{provider}" for provider in _CLOUDS)
+        return next((name for name in switches if self.effective(name).lower() in ("1", "true")), None)
 
     def obstacle(self, events: Iterable[Event], raw: str) -> Obstacle | None:
         own_mode = self.passes(*claude_permissions.OWN_MODE_FLAGS)
@@ -202,12 +225,6 @@ def _message(request: Request) -> bytes:
     pictures = [{"type": "image", "source": source} for source in sources]
     content = [*pictures, {"type": "text", "text": request.prompt}] if pictures else request.prompt
     return json.dumps({"type": "user", "message": {"role": "user", "content": content}}).encode() + b"\n"
-
-
-def _asked_for(trial: Trial) -> str:
-    """The model that a stored trial's stream announced at its start."""
-    lines = (trial.record.part("raw") or "").split("\n")
-    return text(next((decoded(line) for line in lines if '"subtype":"init"' in line), None), "model")
 
 
 def _take_settings(args: list[str], workspace: Path) -> tuple[list[str], Record]:

@@ -9,7 +9,7 @@ from harness.adapters.helpers.obstacles import Obstacle, failed_calls
 from harness.trace.tree import Event
 
 PROTECTED = (".git", ".agents", ".codex", ".aws")  # at the top of a workspace; read-only unless named
-SIGNS = ("denied", "bwrap: ", "sandbox-exec: ", "andlock", "bubblewrap", "Read-only file system")
+SIGNS = ('"status":"denied"', "bwrap: ", "sandbox-exec: ", "andlock", "bubblewrap", "Read-only file system")
 _SWITCH_OFF = 'args = ["--sandbox", "danger-full-access"]'
 # A script's output holds a command's as JSON.
 _NO_START = re.compile(

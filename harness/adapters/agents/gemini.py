@@ -50,6 +50,7 @@ class Gemini(AgentCli):
     home_variable = "GEMINI_CLI_HOME"
     instructions_file = "GEMINI.md"
     model_variables = ("GEMINI_MODEL",)
+    project_settings = (".gemini/settings.json",)
     own_variables = ("GEMINI_*", "SANDBOX", "SEATBELT_PROFILE")
     login_variables = (
         *(

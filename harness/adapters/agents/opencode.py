@@ -54,6 +54,7 @@ class OpenCode(AgentCli):
         *("OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_LSP_DOWNLOAD", "OPENCODE_GIT_BASH_PATH"),
         "OPENCODE_ENABLE_EXPERIMENTAL_MODELS",
     )
+    project_settings = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json")
     obstacle_signs = (_REJECTED,)
 
     def __init__(self, config: AdapterConfig) -> None:
@@ -120,7 +121,8 @@ class OpenCode(AgentCli):
         return public_part(expanded(url, self.variable) or self.variable(f"{name.upper()}_BASE_URL") or "")
 
     def own_model(self) -> str | None:
-        return self._default_model().partition("/")[2]
+        chosen = self._default_model()
+        return None if "{file:" in chosen else chosen.partition("/")[2]
 
     def is_model(self, answered: str, chosen: str) -> bool:
         return answered == chosen  # it reports the name that it was given

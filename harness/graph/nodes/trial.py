@@ -57,18 +57,22 @@ class TrialNode(Node):
         return self.record.head.key if self.record else self._keys[0]
 
     def find(self) -> Record[Any] | None:
-        store, limits = self.project.store, (self.timeout, self.least_timeout)
-        trial = find_trial(store, self._keys, *limits)
-        if not trial and (former := self._keys_of(self.cell.former_families, self.cell.versions)):
-            trial = find_trial(store, former, *limits, counts=self._still_counts)
+        store, self.passed_over = self.project.store, None
+        if record := store.find(TrialHead, self._keys[0]):
+            return record
+        keys = [*self._keys, *self._keys_of(self.cell.former_families, self.cell.versions)]
+        trial = find_trial(store, keys, self.timeout, self.least_timeout, self._counts)
         return trial.record if trial else None
 
-    def _still_counts(self, trial: LiveTrial) -> bool:
-        """Whether an earlier release's trial is free of known faults. If it has one, that is `passed_over`."""
+    def _counts(self, trial: LiveTrial) -> bool:
+        """Whether a trial is today's, or free of an earlier release's faults. A fault goes to `passed_over`."""
         tool, model = self.endpoint
+        if trial.head.tool == tool.digest:
+            return True
         tool.claim_former_records()
-        self.passed_over = tool.adapter.fault_in_record(trial, model)
-        return not self.passed_over
+        fault = tool.adapter.fault_in_record(trial, model)
+        self.passed_over = fault or self.passed_over
+        return not fault
 
     def stored_under(self, versions: Sequence[str]) -> bool:
         """Whether it would be stored if the tool had one of these versions."""
