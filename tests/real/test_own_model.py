@@ -69,6 +69,15 @@ def test_a_fixtures_own_model_comes_before_the_users(machine_with):
     assert "sonnet" in observed(machine.call("Hello", model=None, files=files)).model
 
 
+def test_the_model_of_a_codex_profile_is_called_without_its_instructions(machine_with):
+    machine = machine_with(CODEX)
+    write(machine.home, {".codex/fast.config.toml": f'model = "quick"\ndeveloper_instructions = "{CANARY}"'})
+    assert (
+        observed(machine.call("Hello", model=None, config={"args": ("--profile", "fast")})).model == "quick"
+    )
+    assert CANARY not in machine.model.seen
+
+
 def test_geminis_model_in_its_env_file_is_in_the_key(machine_with):
     machine = machine_with(GEMINI)
     machine.define()

@@ -72,6 +72,19 @@ def test_the_temporary_folder_can_be_read_and_written(machine):
     assert (machine.temporary / "new.txt").exists()
 
 
+def test_a_sub_agent_can_read_there_too(machine):
+    cli = machine.cli
+    if cli is GEMINI:
+        pytest.skip("its file tools stay in the workspace, for its users too")
+    write(machine.temporary, {"notes.txt": "seven sweets"})
+    machine.model.script = {
+        "Look": [*cli.delegate("Lend a hand"), Say("Seen")],
+        "Lend a hand": [cli.view(machine.temporary / "notes.txt"), Say("Lent")],
+    }
+    assert observed(machine.call("Look.", timeout=60)).answer == "Seen"
+    assert "seven sweets" in machine.model.seen
+
+
 def test_a_skills_own_files_can_be_read_though_git_ignores_them(machine):
     machine.define()
     write(machine.project, {f"fixtures/skills/{SKILL}/notes.md": "seven sweets"})

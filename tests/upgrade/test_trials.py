@@ -131,7 +131,7 @@ def test_old_trials_outlive_gc_and_serve_a_replay_and_an_old_version(lab):
     lab.define("one", checks=[{"output": {"contains": "GOOD"}}])
     assert lab.run("run", "eval:two").paid == BOTH_ARMS
     lab.run("gc", "--keep", "1", "--yes")
-    assert "stale" not in lab.run("replay").text
+    assert "predates" not in lab.run("replay").text
     (lab.folder / "version").write_text("agent 1.0.7\n")
     assert "Run them again?" in lab.run("run", code=2).text
     lab.configure(tool_version="minor")

@@ -113,6 +113,8 @@ class Codex(AgentCli):
         if request.confine and request.role == "agent":  # its own sandbox cannot start inside ours
             settings["sandbox_mode"] = "danger-full-access"
         write_settings(home / ".codex" / "config.toml", tomlkit.dumps(settings))
+        if profile := self._profile_file():  # what is taken from it is in the settings already
+            write_settings(home / ".codex" / profile, "")
         images = [f"--image={path}" for path in write_images(request.scratch, request.images)]
         return Launch(
             ["exec", *images, "--json", "--skip-git-repo-check", *self.options(request), "-"],
@@ -142,7 +144,7 @@ class Codex(AgentCli):
         return codex_sandbox.obstacle(events, ours=not self.passes(*_SANDBOX_FLAGS))
 
     def user_choices(self) -> Record:
-        settings = self._own_settings()
+        settings = self._read("config.toml")
         needs_model = settings.get("model_provider", "openai") != "openai" and not self.config.model
         return pick(settings, "model_provider", *(["model"] if needs_model else []))
 
@@ -157,6 +159,7 @@ class Codex(AgentCli):
         return super().choices() | {
             "model": None if self._names(self.config.model) else self.own_model(),
             "urls": [public_part(url) for url in urls if url],
+            "provider": self._profile_file() and text(settings, "model_provider"),
             "oss_provider": self.passes("--oss") and text(settings, "oss_provider"),
         }
 
@@ -179,8 +182,17 @@ class Codex(AgentCli):
     def _own_home(self) -> Path:
         return self.folder("CODEX_HOME", ".codex")
 
+    def _profile_file(self) -> str | None:
+        """The name of the file that `--profile` in `args` lays over the user's settings."""
+        words = [part for word in self.config.args for part in word.split("=", 1)]
+        names = (name for flag, name in pairwise(words) if flag in ("--profile", "-p"))
+        return next((f"{Path(name).name}.config.toml" for name in names), None)
+
     def _own_settings(self) -> Record:
+        return merged(*map(self._read, filter(None, ("config.toml", self._profile_file()))))
+
+    def _read(self, name: str) -> Record:
         try:
-            return tomllib.loads((self._own_home() / "config.toml").read_text("utf-8-sig"))
+            return tomllib.loads((self._own_home() / name).read_text("utf-8-sig"))
         except (OSError, ValueError):
             return {}

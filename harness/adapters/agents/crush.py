@@ -57,6 +57,8 @@ class Crush(AgentCli):
         if request.role == "judge":
             options["disabled_tools"] = _TOOLS
         settings = {**pick(own, "providers", "models"), "options": options}
+        if request.role == "agent":  # else a sub-agent waits for ever for leave to read outside the workspace
+            settings["permissions"] = {"allowed_tools": _TOOLS}
         env |= {
             "CRUSH_GLOBAL_CONFIG": str(write_settings(home / ".config/crush/crush.json", settings).parent),
             "CRUSH_GLOBAL_DATA": str(shared),
