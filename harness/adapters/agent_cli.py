@@ -15,7 +15,6 @@ from harness.hashing import digest
 from harness.store.records import Damaged
 from harness.store.setups import SetupManifest
 from harness.store.trials import Trial
-from harness.suite.adapter_config import AdapterConfig
 from harness.trace.fields import Record, decoded, text
 from harness.trace.skill_loads import names_skill
 from harness.trace.tree import Event
@@ -32,10 +31,6 @@ class AgentCli(ProgramAdapter):
     model_flags: tuple[str, ...] = ("--model", "-m")  # with which `args` choose the model
     project_settings: tuple[str, ...] = ()  # the files in which a fixture can choose the model
     obstacle_signs: tuple[str, ...] = ()  # a record with none of these words shows no obstacle
-
-    def __init__(self, config: AdapterConfig) -> None:
-        super().__init__(config)
-        self.sees_images = self.sees_images and config.images
 
     def inherits(self, name: str) -> bool:
         allowed = (*self.login_variables, *self.choice_variables, *self.model_variables, *self.config.key_env)
