@@ -15,6 +15,11 @@ Part = Any  # python-docx and python-pptx each have a class for it
 
 RELATIONSHIP = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}"
 EMU_PER_INCH = 914_400
+_PACKAGE = "http://schemas.openxmlformats.org/package/2006/"
+_DEFAULT_TYPES = "".join(
+    f'<Default Extension="{suffix}" ContentType="application/octet-stream"/>'
+    for suffix in ("xml", "png", "jpeg", "jpg")
+)
 _OLE = b"\xd0\xcf\x11\xe0"
 _CHART_POINTS = 200  # of one series
 
@@ -30,10 +35,27 @@ def checked_archive(data: bytes, extract: Extract) -> BytesIO:
             raise Unreadable("it is encrypted")
         if sum(member.file_size for member in members) > limits.DOCUMENT_UNPACKED_BYTES:
             raise Unreadable(f"it unpacks to over {limits.DOCUMENT_UNPACKED_BYTES // limits.MB} MB")
-        if b"purl.oclc.org/ooxml" in archive.read("_rels/.rels"):
+        if "_rels/.rels" in archive.namelist() and b"purl.oclc.org/ooxml" in archive.read("_rels/.rels"):
             raise Unreadable("it is in the Strict Open XML format")
     extract.leave_out("its macros", any(member.filename.endswith("vbaProject.bin") for member in members))
     return BytesIO(data)
+
+
+def completed(stream: BytesIO, main: str, extract: Extract) -> BytesIO:
+    """The archive with the indexes that lead to its part `main`, which a file zipped by hand may lack."""
+    indexes = {
+        "[Content_Types].xml": f'<Types xmlns="{_PACKAGE}content-types">{_DEFAULT_TYPES}</Types>',
+        "_rels/.rels": f'<Relationships xmlns="{_PACKAGE}relationships"><Relationship Id="r" Target="{main}" '
+        f'Type="{RELATIONSHIP[1:-1]}/officeDocument"/></Relationships>',
+    }
+    with ZipFile(stream, "a") as archive:
+        if missing := [name for name in indexes if name not in archive.namelist()]:
+            extract.add(
+                f"Incomplete file: it lacks {' and '.join(missing)}, without which Office does not open it"
+            )
+        for name in missing:
+            archive.writestr(name, indexes[name])
+    return stream
 
 
 def name_of(element: Element) -> str:

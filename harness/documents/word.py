@@ -55,7 +55,8 @@ Marks = tuple[tuple[str, str], ...]
 
 def read(data: bytes) -> dict[str, Any]:
     extract = Extract()
-    document = Package.open(office.checked_archive(data, extract)).main_document_part
+    archive = office.completed(office.checked_archive(data, extract), "word/document.xml", extract)
+    document = Package.open(archive).main_document_part
     if (body := xml_of(document).find(W + "body")) is None:
         raise Unreadable("it is not a Word file")
     writer = _Writer(document, body, extract)

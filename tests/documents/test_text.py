@@ -2,6 +2,7 @@
 
 from datetime import date
 from io import BytesIO
+from zipfile import ZipFile
 
 import openpyxl
 import pptx
@@ -84,6 +85,14 @@ def test_word_has_what_lies_outside_plain_runs():
         *("In a control", "[text box: Boxed]", "[field TOC]", "[equation: (a)/(b)]", ""),
         *("[footnote 2]: See.", "[comment 0] by Bob: See."),
     ]
+
+
+def test_a_word_file_zipped_by_hand_is_read_and_called_incomplete():
+    with ZipFile(stream := BytesIO(), "w") as archive:
+        body = f"<w:body><w:p>{run('Hello')}</w:p></w:body>"
+        archive.writestr("word/document.xml", f"<w:document {nsdecls('w')}>{body}</w:document>")
+    lines, _ = read(word, stream.getvalue())
+    assert lines[0].startswith("Incomplete file") and lines[-1] == "Hello"
 
 
 def test_a_long_text_is_cut_and_says_so(monkeypatch):
