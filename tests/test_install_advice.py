@@ -7,7 +7,7 @@ import pytest
 from tests.support import REPOSITORY
 
 BY_NAME = re.compile(
-    r"""(?ix) (?: \b(?:install|add|uvx|(?:pipx|tool)[ ]run|--from|--with)
+    r"""(?x) (?: \b(?:install|add|uvx|(?:pipx|tool)[ ]run|--from|--with)
                   (?:[ ]+-[\w-]+)* [ ]+\\?["']?  eval[-_]harness (?![\w/-]|\.\w)
                   (?=[\["'`=<>~%]|[ ]*$|[ ]+(?:-|\#|&&|run\b|init\b))    # and not a word in a sentence
                 | (?<![\w/-]) eval[-_]harness (?=\[[a-z,]+\]) )

@@ -17,7 +17,16 @@ from harness.adapters.protocol import Adapter, Reply
 from harness.cluster import host
 from harness.cluster.agent_files import files_to_send
 from harness.cluster.connection import ClusterError, Connection, WorkerGone
-from harness.cluster.messages import AdapterStatus, BlobSet, NoResult, PackedAdapter, PackedSetup, Returned
+from harness.cluster.messages import (
+    AdapterKey,
+    AdapterStatus,
+    BlobSet,
+    NoResult,
+    PackedAdapter,
+    PackedSetup,
+    Returned,
+    key_of,
+)
 from harness.cluster.roster import Requirement, Roster, Worker, no_worker_message
 from harness.graph.project import Project
 from harness.hashing import digest_bytes
@@ -33,8 +42,8 @@ class ClusterExecutor:
     def __init__(self, project: Project, connection: Connection, warn: Callable[[str], None]) -> None:
         self._project, self._connection, self._warn = project, connection, warn
         self._roster = Roster(connection, project, warn)
-        self._requirements: dict[str, Requirement] = {}
-        self._absent: dict[str, str | None] = {}
+        self._requirements: dict[AdapterKey, Requirement] = {}
+        self._absent: dict[AdapterKey, str | None] = {}
         self._setups: dict[int, tuple[Setup, PackedSetup, BlobSet]] = {}
         self._bundles: dict[tuple[str, str], bytes] = {}
         self._lost: dict[int, Job] = {}  # and not yet repeated, by id
@@ -66,13 +75,13 @@ class ClusterExecutor:
         if self._connection.local:
             return adapter.absent()
         with self._lock:
-            if adapter.name not in self._absent:
+            if (key := key_of(adapter.config)) not in self._absent:
                 try:
                     fit, faults = self._roster.fit(required := self._requirement(adapter))
-                    self._absent[adapter.name] = None if fit else no_worker_message(required, faults)
+                    self._absent[key] = None if fit else no_worker_message(required, faults)
                 except (ClusterError, WorkspaceError) as error:
-                    self._absent[adapter.name] = str(error)
-            return self._absent[adapter.name]
+                    self._absent[key] = str(error)
+            return self._absent[key]
 
     def run(self, adapter: Adapter, job: Job) -> JobResult:
         try:
@@ -126,7 +135,7 @@ class ClusterExecutor:
     def _attempt(
         self, worker: Worker, required: Requirement, job: Job, setup: PackedSetup | None, blobs: BlobSet
     ) -> JobResult | NoResult:
-        paid, call = False, (self._roster.run, required.name, job._replace(setup=None), setup)
+        paid, call = False, (self._roster.run, required.key, job._replace(setup=None), setup)
         try:
             self._roster.send(worker, blobs)
             paid = True
@@ -137,7 +146,7 @@ class ClusterExecutor:
         if isinstance(answer, WorkspaceError):
             raise WorkspaceError(f"on the worker {worker.address}: {answer}")
         if isinstance(answer, NoResult):  # its tool is no longer the one that it reported
-            worker.adapters[required.name] = AdapterStatus(answer.cause)
+            worker.adapters[required.key] = AdapterStatus(answer.cause)
             return answer
         digests = {blob for change in answer.result.changes for blob in change.blobs}
         digests |= {answer.result.layout} if answer.result.layout else set()
@@ -184,13 +193,13 @@ class ClusterExecutor:
 
     def _requirement(self, adapter: Adapter) -> Requirement:
         with self._lock:
-            if adapter.name not in self._requirements:
+            if (key := key_of(adapter.config)) not in self._requirements:
                 try:
                     packed = PackedAdapter.of(adapter, self._files_of(adapter), blobs := BlobSet())
                 except OSError as error:
                     raise WorkspaceError(f"{error.filename} cannot be sent: {error.strerror}") from None
-                self._requirements[adapter.name] = Requirement(packed, blobs, adapter.version())
-            return self._requirements[adapter.name]
+                self._requirements[key] = Requirement(packed, blobs, adapter.version())
+            return self._requirements[key]
 
     def _files_of(self, adapter: Adapter) -> list[Path]:
         if not isinstance(adapter, ProgramAdapter):

@@ -15,7 +15,16 @@ from typing import Any
 import harness
 from harness.adapters.executor import Job, LocalExecutor, WorkspaceError
 from harness.adapters.protocol import Adapter
-from harness.cluster.messages import AdapterStatus, BlobSet, NoResult, PackedAdapter, PackedSetup, Returned
+from harness.cluster.messages import (
+    AdapterKey,
+    AdapterStatus,
+    BlobSet,
+    NoResult,
+    PackedAdapter,
+    PackedSetup,
+    Returned,
+    key_of,
+)
 from harness.errors import UsageError
 from harness.execution import descendants
 from harness.execution.cancellation import Cancellation
@@ -33,6 +42,8 @@ _ABANDONED = 24 * 3600  # seconds without a call, after which a run's client is 
 _PARTS = {
     "env": "the environment variables that choose the model",
     "user": "the model that the CLI's own settings choose",
+    "choices": "the user's own model or provider",
+    "key_env": "the variables of key_env",
     "files": "the adapter's project files",
 }
 
@@ -122,7 +133,9 @@ def install(run: str, packed: PackedAdapter) -> AdapterStatus:
     return _find(run).install(packed)
 
 
-def call(run: str, adapter: str, job: Job, setup: PackedSetup | None) -> Returned | NoResult | WorkspaceError:
+def call(
+    run: str, adapter: AdapterKey, job: Job, setup: PackedSetup | None
+) -> Returned | NoResult | WorkspaceError:
     """Make one call. A WorkspaceError is returned, since whatever is raised counts as the worker's loss."""
     with _lock:
         found = _find(run)
@@ -168,7 +181,7 @@ class _HostedRun:
         self.sandbox = Sandbox(network, (), self.temp_dirs) if sandbox else None
         self._fixtures = Fixtures(self._folder, self._folder / "fixtures", self.temp_dirs)
         self._secret_variables = secret_variables
-        self._adapters: dict[str, _Installed] = {}
+        self._adapters: dict[AdapterKey, _Installed] = {}
         self._bundling = threading.Lock()
 
     def install(self, packed: PackedAdapter) -> AdapterStatus:
@@ -182,16 +195,18 @@ class _HostedRun:
         redactor = Redactor([*os.environ.items(), *packed.config.env.items()], self._secret_variables)
         if reason := adapter.absent():
             return AdapterStatus(redactor.text(reason.replace(str(root), "{root}")))
-        self._adapters[adapter.name] = installed = _Installed(adapter, redactor)
+        self._adapters[key_of(packed.config)] = installed = _Installed(adapter, redactor)
         here, there = installed.identity, packed.identity
         if differing := sorted(part for part in here | there if here.get(part) != there.get(part)):
             parts = " and ".join(_PARTS.get(part, part) for part in differing)
             return AdapterStatus(f"it differs from the client in {parts}")
         return AdapterStatus(None, installed.version)
 
-    def call(self, name: str, job: Job, packed: PackedSetup | None) -> Returned | NoResult | WorkspaceError:
-        installed, blobs = self._adapters[name], BlobSet()
-        changed = f"{name} was changed there during the run"
+    def call(
+        self, key: AdapterKey, job: Job, packed: PackedSetup | None
+    ) -> Returned | NoResult | WorkspaceError:
+        installed, blobs = self._adapters[key], BlobSet()
+        changed = f"{installed.adapter.name} was changed there during the run"
         if installed.changed():
             return NoResult(changed, paid=False)
         executor = LocalExecutor(blobs, self.temp_dirs, self._fixtures, installed.redactor, self.sandbox)

@@ -25,6 +25,14 @@ class BlobSet(dict[str, bytes]):
         return digest
 
 
+AdapterKey = tuple[str, str | None]
+
+
+def key_of(config: AdapterConfig) -> AdapterKey:
+    """What tells one run's adapters apart. With a model named, one adapter has another identity than without."""
+    return config.name, config.model
+
+
 class PackedAdapter(NamedTuple):
     """An adapter's settings and project files. Of the client's environment it holds nothing."""
 

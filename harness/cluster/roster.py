@@ -12,7 +12,7 @@ from harness import __version__
 from harness.adapters.registry import secret_variables
 from harness.cluster import host
 from harness.cluster.connection import ClusterError, Connection, WorkerGone
-from harness.cluster.messages import MESSAGE_BYTES, AdapterStatus, BlobSet, PackedAdapter
+from harness.cluster.messages import MESSAGE_BYTES, AdapterKey, AdapterStatus, BlobSet, PackedAdapter, key_of
 from harness.errors import Interrupted
 from harness.execution import cancellation
 from harness.graph.project import Project
@@ -32,7 +32,7 @@ class Worker:
     fault: str | None = None  # why it takes no part at all
     expires: float | None = None  # when that is forgotten, if it may pass
     begun: bool = False
-    adapters: dict[str, AdapterStatus] = field(default_factory=dict)
+    adapters: dict[AdapterKey, AdapterStatus] = field(default_factory=dict)
     digests: set[str] = field(default_factory=set)  # of the blobs that it was sent
     sending: threading.Lock = field(default_factory=threading.Lock)
 
@@ -50,6 +50,10 @@ class Requirement:
     @property
     def name(self) -> str:
         return self.packed.config.name
+
+    @property
+    def key(self) -> AdapterKey:
+        return key_of(self.packed.config)
 
 
 class Roster:
@@ -156,14 +160,14 @@ class Roster:
                 self.suspend(worker, str(error))
 
     def _status(self, worker: Worker, required: Requirement) -> AdapterStatus:
-        if not worker.fault and required.name not in worker.adapters:
+        if not worker.fault and required.key not in worker.adapters:
             try:
                 self.send(worker, required.blobs)
                 status = self._connection.ask(worker.address, host.install, self.run, required.packed)
-                worker.adapters[required.name] = status
+                worker.adapters[required.key] = status
             except WorkerGone as error:
                 self.suspend(worker, str(error))
-        return AdapterStatus(worker.fault) if worker.fault else worker.adapters[required.name]
+        return AdapterStatus(worker.fault) if worker.fault else worker.adapters[required.key]
 
 
 def _fault(status: AdapterStatus, required: Requirement) -> str | None:

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.stored import stand_ins
 from tests.support import SCRIPTS
 
 pytestmark = pytest.mark.slow
@@ -32,18 +33,12 @@ def test_a_new_check_sees_an_old_trials_moves_for_free(old_lab, install):
 
 def test_an_old_trials_repository_has_only_the_agents_commit(old_lab):
     lab = old_lab
-    lab.write(
-        "lib/with_git.py",
-        """\
-        from harness.adapters.agents.command import CommandAdapter
-        class WithGit(CommandAdapter):
-            needs_git = True
-        """,
-    )
-    lab.env["PYTHONPATH"] = str(lab.root / "lib")
-    lab.adapter(type="with_git:WithGit")
-    lab.hook("agent", "echo a > a; git add a; git -c user.name=A -c user.email=a@example.com commit -qm mine")
-    look = 'test "$(git log --format=%s)" = mine && git status --porcelain | grep -q "?? .agents"'
+    stand_ins.install(lab, "opencode")
+    commit = "echo a > a; git add a; git -c user.name=A -c user.email=a@example.com commit -qm mine"
+    program = lab.folder / "bin/opencode"
+    program.write_text(program.read_text().replace("*) role=agent", f"*) {commit}; role=agent"))
+    lab.configure(adapter="opencode", model="some/model")
+    look = 'test "$(git log --format=%s)" = mine && git status --porcelain | grep -q "^?? [.]"'
     tasks = [{"input": "Commit.", "checks": [{"run": look}]}]
     lab.define(tasks=tasks, conditions=None, skill="one", delta_threshold=None)
     lab.run("--trials", 1)
