@@ -4,11 +4,10 @@ from collections.abc import Mapping
 
 from harness.graph.plan import Plan, missing
 from harness.hashing import short
-from harness.suite.check_reach import by_top_level
 from harness.suite.model import Definition
 
 GROUP = "checks"
-_ALL = "*"  # the digest of every file in reach, the suite's own included. It is no drift.
+_ALL = "(all)"  # the digest of every file in reach, the suite's own included. It is no drift.
 
 Parts = Mapping[str, str]
 
@@ -18,12 +17,9 @@ def check_inputs(definition: Definition) -> dict[str, dict[str, str]]:
     checks = [
         check for task in definition.tasks for check in task.checks if check.reach or check.kind == "run"
     ]
-    everything: dict[str, str] = {}
-    drifting: dict[str, str] = {}
-    for reach in {check.reach for check in checks if check.reach}:
-        everything |= reach.files()
-        drifting |= reach.drifting_files()
-    return {GROUP: {_ALL: short(sorted(everything.items())), **by_top_level(drifting)}} if checks else {}
+    reaches = dict.fromkeys(check.reach for check in checks if check.reach)
+    parts = {name: value for reach in reaches for name, value in reach.parts().items()}
+    return {GROUP: parts | {_ALL: short([reach.digest() for reach in reaches])}} if checks else {}
 
 
 def comparable(before: Parts, after: Parts) -> tuple[dict[str, str], dict[str, str]]:

@@ -12,8 +12,8 @@ _LIMIT = re.compile(
     r"|\b(?:usage|session|\d+-hour|daily|weekly|monthly)[ _](?:request )?limit[ _](?:has been )?(?:reached|exceeded)"
     r"|\bout of extra usage\b|\breached your (?:[\w-]+ ){0,2}usage limit"
     r"|\b(?:exhausted|reached) your daily\b|\bquota will reset after\b|TerminalQuotaError"  # Gemini
-    r"|(?:requests|tokens|models)[ -]?per[ -]?day|\binsufficient_quota\b"
 )
+_QUOTA = re.compile(r"(?i)(?:requests|tokens|models)[ -]?per[ -]?day|\binsufficient_quota\b")  # within a 429
 _RESET = re.compile(
     r"(?i)\b(?:try again|resets?|regain access)(?: (at|in|after|on))? "
     r"(?=(?:[a-z]{3,9} )?\d)(.{1,60}?)(?=\.\s|\.?$|\.?[\]\"]| [·∙|]| \(HTTP)"
@@ -29,7 +29,7 @@ def usage_limit(reply: Reply) -> str | None:
     if reply.retry_after is not None and reply.retry_after > LONGEST_WAIT:
         when: str | None = _at(time.time() + reply.retry_after)
     else:
-        when = _when(error) if _LIMIT.search(error) else None
+        when = _when(error) if _LIMIT.search(error) or (reply.rate_limited and _QUOTA.search(error)) else None
     return f"it has reached a usage limit; run again {when} ({error})" if when else None
 
 

@@ -56,7 +56,13 @@ class RunChecks:
         elif workspace.lacks_byproducts:
             raise NotKept("it failed, but what the agent installed was too much to keep")
         else:
-            words = finished.last_words().replace(str(folder), ".").replace(_TRACEBACK, "")
+            out, err = map(self.redactor.data, (finished.stdout, finished.stderr))
+            words = (
+                finished._replace(stdout=out, stderr=err)
+                .last_words()
+                .replace(str(folder), ".")
+                .replace(_TRACEBACK, "")
+            )
             how = {"timeout": f"ran past its limit of {timeout:g} s", "flooded": "printed too much"}
             found = how.get(finished.ending, f"exited with {finished.code}")
             detail = f"expected exit 0; it {found}" + (f": {self.redactor.message(words)}" if words else "")
@@ -82,6 +88,6 @@ class RunChecks:
         parts.append(trial.head.layout)
         if reach := check.reach:
             if reach not in self._reached:
-                self._reached[reach] = digest(reach.files())
+                self._reached[reach] = reach.digest()
             parts.append(self._reached[reach])
         return digest([*parts, self.sandbox.key] if self.sandbox else parts)

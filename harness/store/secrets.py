@@ -67,6 +67,8 @@ class Redactor:
             if secret[:_FRAGMENT] in text or secret[-_FRAGMENT:] in text:
                 for length in range(len(secret) - 1, _FRAGMENT - 1, -1):
                     text = text.replace(secret[:length], mask).replace(secret[-length:], mask)
+            for line in (line for line in secret.splitlines() if _RANDOM.search(line)):  # of a private key
+                text = text.replace(line.strip(), mask)
         return text
 
     def data(self, data: bytes) -> bytes:

@@ -112,3 +112,12 @@ def test_a_setting_is_not_masked(lab):
 )
 def test_what_is_plainly_no_secret(name, value, masked):
     assert (Redactor([(name, value)]).text(value) != value) == masked
+
+
+@pytest.mark.slow
+def test_a_line_of_a_private_key_that_a_check_prints_is_masked(lab):
+    line = "MIIEvQIBADANBgkqhkiG9w0BAQEFAASC"
+    lab.hook("agent", 'echo "$PRIVATE_KEY" > key.pem')
+    checked(lab, {"Go.": [{"run": "! grep MIIE key.pem"}]})
+    lab.run(code=1, env={"PRIVATE_KEY": f"-----BEGIN-----\n{line}\n-----END-----"})
+    assert b"exited with 1: [redacted PRIVATE_KEY]" in stored(lab) and line.encode() not in stored(lab)

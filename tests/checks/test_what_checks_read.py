@@ -54,6 +54,7 @@ def test_a_pass_does_not_outlive_a_file_that_the_check_reads(lab, check):
     free(lab, "staleness")
     lab.write("grade/rules.sh", "false")
     assert "DEF-DRIFT" in (drift := free(lab, "staleness", "--brief", code=1).out) and "grade/" in drift
+    assert "its checks run again" in free(lab, "list").out
     assert lab.run("--changed-only", baseline, code=1).paid == (0, 0)
 
 
@@ -82,6 +83,11 @@ def test_another_skill_is_no_drift_but_is_checked_again_where_that_is_free(lab):
     lab.write("fixtures/skills/other/references/notes.md", "note B")
     free(lab, "staleness")
     assert lab.run("--changed-only", "latest", code=1).paid == (0, 0)
+
+    checked(lab, {"Go.": [{"run": "test -f {root}/fixtures/skills/other/SKILL.md"}]})
+    lab.run()
+    lab.write("fixtures/skills/other/references/notes.md", "note C")
+    assert "fixtures/skills/other changed" in free(lab, "staleness", "--brief", code=1).out
 
 
 @pytest.mark.slow

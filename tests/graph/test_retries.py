@@ -90,6 +90,8 @@ def test_a_probe_gives_up_on_a_rate_limit_that_stays(lab):
         ("Rate limit reached on requests per day (RPD). Please try again in 8.64s.", None),
         ("429: This request would exceed your account's rate limit. Please try again later.", None),
         ("Quota exceeded for 'Requests per minute' (HTTP 429)", None),
+        ("429 Rate limit exceeded: free-models-per-day", "tomorrow"),
+        ("mine exited with 1: the server takes 90 requests per day", None),
         ("mine exited with 1: recursion limit reached", None),
     ],
 )
