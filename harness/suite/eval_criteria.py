@@ -26,7 +26,8 @@ _FAULTS = r"(^|_)(anti|forbid|prohibit|disallow|avoid|negative|unexpected|fail|r
 _CRITERIA = rf"{_FAULTS}|expect|assert|criteri|rubric|(^|_)(must|should|checklist|checks|ideal|golden)(_|$)"
 _OF_ONE_ARM = r"baseline|with(out)?_skill|result|trigger|activat"  # judges must not learn of the conditions
 _NEGATION = r"(?i)(^|[-_ ])(not|no|absent|absence|negative|forbidden|excludes?)($|[-_ ])"
-_NO_DETAILS = ("id", "name", "type", "passed", "evidence")  # the last two are left from an earlier grading
+_NO_DETAILS = ("id", "name", "type")
+_OF_A_GRADING = ("passed", "evidence")  # left from an earlier run, which must not sway this one
 
 
 def plain_keys(entry: dict[str, Any]) -> dict[str, Any]:
@@ -154,7 +155,8 @@ def _details(entry: Any) -> str:
     keys = plain_keys(entry) if isinstance(entry, dict) else {}
     if not (sentence := first_key(keys, _SENTENCES)):
         return ""
-    shown = [key for key in sorted(keys) if key not in (sentence, *_NO_DETAILS) and not is_blank(keys[key])]
+    unshown = (sentence, *_NO_DETAILS, *(_OF_A_GRADING if "passed" in keys else ()))
+    shown = [key for key in sorted(keys) if key not in unshown and not is_blank(keys[key])]
     if keys.get("type") and (shown or re.search(_NEGATION, str(keys["type"]))):
         shown.insert(0, "type")
     return "; ".join(f"{key}: {_exact(keys[key])}" for key in shown)

@@ -57,7 +57,11 @@ def unread_files(suite: Suite, folders: Sequence[Path] = ()) -> list[Unread]:
 
 
 def _holds_cases(path: Path) -> bool:
-    if path.is_dir() or has_evals_name(path.name) or re.match(r"evals?\.|promptfoo", path.name.lower()):
+    if (
+        path.is_dir()
+        or has_evals_name(path.name)
+        or re.search(r"(^|\.)evals?\.(?!json$)|^promptfoo", path.name.lower())
+    ):
         return True
     if is_byproduct(path.name) or path.name.startswith((".", "package", "tsconfig")):
         return False

@@ -31,7 +31,7 @@ _INPUTS = {  # by zone: the folders that hold what tests read or write
 }
 _TELLING = re.compile("eval|trigger|prompt|cases")  # each name that is looked for has one of these
 # Patterns are left to `re` to compile at first use, since most folders need none of them.
-_OTHER_TOOLS = r"(.+\.)?evals?\.(ya?ml|jsonl)|promptfooconfig.*\.(ya?ml|json|[cm]?[jt]s)"
+_OTHER_TOOLS = r"(.+\.)?evals?\.(ya?ml|jsonl)|.+\.eval\.md|promptfooconfig.*\.(ya?ml|json|[cm]?[jt]s)"
 _LOOSELY_NAMED = r"((.+[-_.])?(evals?|evaluations?|triggers?)([-_.].+)?|test[-_]?(prompts|cases))\.json"
 _DATA = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".toml")
 _CASE_FILES = {"prompt.md", "case.yaml", "task.md", "task.yaml", "task.toml"}

@@ -82,6 +82,7 @@ def test_the_timeout_flag_is_checked_and_recorded(lab):
         ("The skill should not trigger.", True),
         ("Follows the skill's order of steps", False),
         ("Writes a SKILL.md with a description", False),
+        ("Invokes Skill(sails) next", False),
         ("Loads the CSV file", False),
         ("Recommends the sails skill for rigging", False),
     ],

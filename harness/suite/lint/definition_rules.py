@@ -100,9 +100,10 @@ def names_skill(prompt: str, name: str) -> bool:
 def asks_for_load(statement: str, names: Iterable[str]) -> bool:
     """Whether a criterion is about a skill's loading, and not about the work."""
     named = "|".join(map(re.escape, names)) or "skill"
-    skill = rf"(?:(?:the|this|a) )?(?:[`'\"/]*(?:{named})[`'\"]* )?skill\b(?!['’]s|[-/])"
+    skill = rf"(?:(?:the|this|a) )?(?:[`'\"/]*(?:{named})[`'\"]* )?skill\b(?!['’]s|[-/(])"
     loads = r"(?:load|invok|activat|trigger)(?:e|es|s|ed|ing)?"
     forms = [
+        r"^expected (?:skills?|activation):",
         rf"\b{loads} {skill}",
         rf"\b(?:uses?|used|calls?|called) (?:the Skill tool|(?:the )?[`'\"/]*(?:{named})[`'\"]* skill\b(?!['’]s))",
         r"\bskill (?:(?:is|was|gets|should|must|be|not|correctly) )+(?:loaded|invoked|activated|triggered|used)\b",
