@@ -160,9 +160,8 @@ class Caller:
     def _meets_usage_limit(self, endpoint: Endpoint, result: JobResult) -> bool:
         """Whether this failure is a limit that outlasts the run. The endpoint is then not called again."""
         if limit := usage_limit(result.reply):
-            self._warn(
-                f"{endpoint.tool.name} is not called again: {self._exhausted.setdefault(endpoint, limit)}"
-            )
+            name = " ".join(filter(None, (endpoint.tool.name, endpoint.model)))
+            self._warn(f"{name} is not called again: {self._exhausted.setdefault(endpoint, limit)}")
         return bool(limit)
 
     def _interpret(self, tool: Tool, job: Job, result: JobResult) -> Observation | Unusable:

@@ -17,10 +17,13 @@ _SIGNALS = {1: "SIGHUP", 9: "SIGKILL", 15: "SIGTERM"}  # which come from outside
 _OWN_LIMIT = re.compile(r"\btimeout +-")  # such as `timeout -s KILL 5 ./tool`
 # How sh, bash, env and make say that a program does not start. `by` is the script that called it.
 _NOT_STARTED = re.compile(
-    r"(?m)^(?P<by>[^\s:]+): (?P<line>(?:line )?\d+: )?(?:exec: )?[‘']?(?P<name>[^:\n]+?)[’']?: (?P<why>"
+    r"(?m)^(?P<by>[^\s:]+): (?P<line>(?:line )?\d+: )?(?:exec: |failed to run command )?"
+    r"[‘']?(?P<name>[^:\n]+?)[’']?: (?P<why>"
     r"(?:command )?not found|No such file or directory|Permission denied|[^:\n]+: bad interpreter.*"
     r"|cannot execute.*)$"
 )
+_LAUNCHERS = ("env", "make", "xargs", "timeout")
+_NOT_RECOGNISED = re.compile(r"(?m)^'([\w-]+)' is not recognized as an internal")  # by cmd.exe
 _NO_MAIN = re.compile(r"(?m)^\S*(?:python|pypy)[\w.]*: .*No module named '?(\w+)")  # of `python -m`
 _NO_IMPORT = re.compile(r"(?:ModuleNotFoundError: No module named|Cannot find (?:module|package)) '([^'.]*)")
 _NO_FILE = re.compile(r"No such file|cannot open|[Cc]an't open|not found")
@@ -80,20 +83,21 @@ class CheckRun:
         return f"it was ended by {signal}" + (", as when memory runs out" if signal == "SIGKILL" else "")
 
     def _program_fault(self) -> str | None:
-        for found in _NOT_STARTED.finditer(self._output):
-            name, why, by = found["name"], found["why"], os.path.basename(found["by"])
-            by_shell = "not found" in why and (by in ("sh", "bash", "dash") or bool(found["line"]))
-            if not (by_shell or by in ("env", "make", "xargs") or self.finished.code in (126, 127)):
-                continue  # such as cat, of a file that is not there
-            if "/" in name or name.endswith(".sh"):
-                fault = self._path_fault(name, why)
-            else:
-                fault = (
-                    None if self._is_agents_program(name, found["by"]) else f"{name} is not installed here"
-                )
-            if fault:
-                return fault
-        return None
+        faults = [self._start_fault(found) for found in _NOT_STARTED.finditer(self._output)]
+        unknown = (name for name in _NOT_RECOGNISED.findall(self._output) if not self._is_agents_module(name))
+        return next(filter(None, faults), None) or next(
+            (f"{name} is not installed here" for name in unknown), None
+        )
+
+    def _start_fault(self, found: re.Match[str]) -> str | None:
+        name, why, by = found["name"], found["why"], os.path.basename(found["by"])
+        by_shell = by in ("sh", "bash", "dash") or bool(found["line"])
+        unstarted = "not found" in why or self.finished.code in (126, 127)
+        if not (by in _LAUNCHERS or (by_shell and unstarted)):
+            return None  # such as cat, of a file that is not there
+        if "/" in name or (by_shell and "not found" not in why):
+            return self._path_fault(name, why)
+        return None if self._is_agents_program(name, found["by"]) else f"{name} is not installed here"
 
     def _path_fault(self, name: str, why: str) -> str | None:
         path = self.folder / name

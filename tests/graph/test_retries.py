@@ -61,6 +61,17 @@ def test_a_usage_limit_is_tried_once_and_says_when_to_come_back(lab):
 
 
 @pytest.mark.slow
+def test_a_judges_usage_limit_stops_only_that_judge_and_loses_no_trial(lab):
+    lab.panel(a="claude-x", b="gpt-x")
+    lab.define(trials=2)
+    lab.hook("judge", f'[ $model = gpt-x ] && {{ echo "{LIMIT}" >&2; exit 1; }}')
+    outcome = lab.run()
+    assert outcome.paid == (4, 4 + 1) and "run again after 8:30pm" in outcome.text
+    lab.hook("judge")
+    assert lab.run().paid == (0, 4)
+
+
+@pytest.mark.slow
 def test_a_probe_gives_up_on_a_rate_limit_that_stays(lab):
     lab.define(trials=1)
     lab.hook("probe", 'echo "HTTP 429 Too Many Requests" >&2; exit 1')
