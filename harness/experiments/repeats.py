@@ -14,6 +14,8 @@ from harness.graph.tools import Judge
 from harness.runs.references import stored_trial
 from harness.scoring.samples import Sample
 
+_OTHER_EVIDENCE = "an earlier judgment read other evidence, and is left out; see run --refresh-judgments"
+
 
 @dataclass(eq=False, kw_only=True)
 class RepeatPlan(Plan):
@@ -25,8 +27,12 @@ class RepeatPlan(Plan):
 
     def result(self, samples: Sequence[Sample], progress: Progress) -> Result:
         """The item's row as it was recorded, since repeats change no verdict."""
-        for node in self.slots[0].readers:
-            if node.record and node.record.head.score:
+        nodes = [node for node in self.slots[0].readers if isinstance(node, JudgmentNode)]
+        current = {node.label for node in nodes if node.record and not node.outdated}
+        for node in nodes:
+            if node.outdated and node.label in current:  # a difference would be no inconsistency
+                self.causes[node.label] = _OTHER_EVIDENCE
+            elif node.record and node.record.head.score:
                 self.scores.setdefault(node.label, []).append(node.record.head.score)
             elif not node.record:
                 self.causes[node.label] = str(node.cause)

@@ -96,11 +96,17 @@ class JudgmentHead(OfAttempt):
     def fits(self, variant: str) -> bool:
         return super().fits(variant) or variant in (_again(self.read), self._own_variant)
 
+    def references(self, store: Store) -> Iterator[str]:
+        """A further judgment is looked for only where there is a second."""
+        if store.find(JudgmentHead, self.key, self._own_variant):
+            yield address(self.kind, self.key, _again(self.read))
+
     def counterpart(self, store: Store, where: str) -> str:
         made = judgments_of(store, self.key, self.read)
         if same := next((one for one in made if one.head._own_variant == self._own_variant), None):
             return same.address
-        if where == address(self.kind, self.key, _again(self.read)) and not store.read(where):
+        second, own = (address(self.kind, self.key, one) for one in (_again(self.read), self._own_variant))
+        if (where == second or (where == own and store.read(second))) and not store.read(where):
             return where  # where its run names it
         return address(self.kind, self.key, self.free_variant(store))
 

@@ -110,3 +110,15 @@ def test_a_run_with_nothing_to_do_builds_no_evidence(lab):
     timed = {"PYTHONPROFILEIMPORTTIME": "1"}
     assert "scoring.evidence" in lab.run("run", env=timed).err
     assert "scoring.evidence" not in lab.run("run", env=timed).err
+
+
+@pytest.mark.slow
+def test_a_repeat_is_not_compared_with_a_judgment_of_other_evidence(lab):
+    watch_the_judge(lab)
+    alone(lab)
+    lab.hook("agent", LONG_REPORT)
+    lab.run("run")
+    lab.configure(evidence_budget=5000)
+    assert "read other evidence" in lab.run("agreement", "--repeat", 1, code=2).text
+    assert lab.run("run", "--judge-only", "latest", "--refresh-judgments").paid == (0, 1)
+    assert lab.run("agreement", "--repeat", 1).paid == (0, 0)
