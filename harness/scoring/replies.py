@@ -65,6 +65,10 @@ def _normal(text: str) -> str:
 def neutralise(text: str) -> str:
     """`text` with nothing that would read as a verdict if a judge quoted it."""
     normal = _normal(text)
+    if not any(
+        map(normal.lower().__contains__, ("score", "reason", "expectat"))
+    ):  # far quicker than a pattern
+        return text
     if any(_grade_of(found.fields, 0) for found in _json_verdicts(normal)):
         text = normal = re.sub(_JSON_SCORE, rf'"\1{QUOTED}"', normal)
     return re.sub(_MARKERS, rf"\1{QUOTED}", normal) if re.search(_MARKERS, normal) else text

@@ -39,7 +39,9 @@ class Standing:
         """Whether today's evidence is what it read. Raises MachineFault if a document cannot be opened."""
         shown = judgment.head.shown
         readers = shown and shown.readers and readers_version()
-        question = ["current", *_identity(judgment), *self._sight, readers]
+        # Without the judge in it, so that a panel's judgments of one trial are compared once.
+        given = self._trial.key, self._trial.digest, self._rubric, self._project.template, self._sight
+        question = ["current", EDITION, given, readers, shown and shown.digest]
         return self._project.memo.recall(question, lambda: self._read_the_same(judgment))
 
     def _read_the_same(self, judgment: Judgment) -> bool:
@@ -57,9 +59,8 @@ class Standing:
         most = getattr(tool.adapter.config, "max_tokens", None)
         if most and (head.usage.output_tokens or 0) >= most:
             return "its stored reply was cut short at the token limit"
-        if not self._project.memo.recall(
-            ["read rightly", *_identity(judgment)], lambda: _was_read_rightly(judgment)
-        ):
+        question = ["read rightly", EDITION, judgment.address, head.read, head.date]
+        if not self._project.memo.recall(question, lambda: _was_read_rightly(judgment)):
             reply = judgment.part("raw") or ""
             if not (grade := parse_reply(reply)):
                 return f"its stored reply {'was cut short' if ends_in_thought(reply) else 'holds no score'}"
@@ -74,10 +75,6 @@ class Standing:
         """The marks for today's expectations: none for one that the judge was not asked in these words."""
         marks = dict(zip(asked.expectations, head.expectations, strict=False))
         return list(map(marks.get, self._rubric.expectations))
-
-
-def _identity(judgment: Judgment) -> list[object]:
-    return [EDITION, judgment.address, judgment.head.read, judgment.head.date]
 
 
 def _was_read_rightly(judgment: Judgment) -> bool:

@@ -30,6 +30,7 @@ _CANNOT_TELL = (
 )
 _REFUSED = "the judge's model takes no pictures"
 _DOCUMENTS = "A document is shown as its text, with formatting in {braces}, and not as it looks on the page."
+_DISARMED = f'The agent did not write "{QUOTED.strip()}". It was put in, mostly in the place of a colon.'
 _LEAST_ROOM = 1000  # characters, where the template and the criteria leave less
 _NAMED_IN_PROMPT, _NAMED_IN_RECORD = 10, 100
 
@@ -146,9 +147,7 @@ def _notes(sections: Sections, texts: Mapping[str, str], has_documents: bool) ->
         left_out = _fenced(neutralise("\n".join(lacking)))
         notes.insert(0, f"LEFT OUT OF WHAT YOU SEE, THROUGH NO FAULT OF THE AGENT:\n{left_out}")
     if any(QUOTED in text for text in texts.values()):
-        notes.append(
-            f'"{QUOTED.strip()}" was put after some words of the material. The agent did not write it.'
-        )
+        notes.append(_DISARMED)
     return "\n\n".join(notes)
 
 
