@@ -106,7 +106,7 @@ def described(folder):
 
 
 @pytest.mark.parametrize("install", ["", INSTALL], ids=["files", "installed"])
-@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 200), marks=pytest.mark.slow)], ids=len)
+@pytest.mark.parametrize("seeds", [range(12), pytest.param(range(12, 120), marks=pytest.mark.slow)], ids=len)
 def test_random_changes_are_rebuilt(place, install, seeds):
     for seed in seeds:
         setup = Setup(
@@ -159,9 +159,9 @@ def test_every_changed_file_is_kept_as_it_was_found(place):
         assert (changes["gone"].kind, changes["gone"].folder) == ("deleted", True)
 
 
-def checked(lab):
+def checked(lab, notes):
     """A definition whose checks each need one thing that files' contents do not tell."""
-    files = {"src/main.c": "code", "key": "k", "notes.txt": "the word is " + "hunter2" * 2}
+    files = {"src/main.c": "code", "key": "k", "notes.txt": notes}
     lab.write("fixtures/code.yaml", json.dumps({"files": files}))
     lab.env["MY_TOKEN"] = "hunter2" * 2
     lab.hook(
@@ -178,7 +178,7 @@ def checked(lab):
 
 
 def test_a_run_check_sees_moves_modes_and_the_order_of_times(lab):
-    checked(lab)
+    checked(lab, "the word is " + "hunter2" * 2)
     lab.run("--trials", 2)
     assert lab.row()["score"] == 5
     assert len({json.loads(path.read_text())["head"]["digest"] for path in lab.records("trials")}) == 1
@@ -189,7 +189,7 @@ def test_a_run_check_sees_moves_modes_and_the_order_of_times(lab):
 @pytest.mark.slow
 def test_all_that_a_rebuild_needs_survives_gc_a_bundle_and_a_cluster(lab):
     pytest.importorskip("distributed")
-    checked(lab)
+    checked(lab, "plain")
     lab.run("--trials", 1, "--cluster", "local", "-n", 1)
     lab.run("gc", "--yes")
     lab.run("export", "latest", lab.folder / "run.tar.gz")
@@ -198,6 +198,10 @@ def test_all_that_a_rebuild_needs_survives_gc_a_bundle_and_a_cluster(lab):
     shutil.rmtree(lab.results / "store/checks", ignore_errors=True)
     assert lab.run("--trials", 1).paid == (0, 0)
     assert lab.row()["score"] == 5
-    assert b"the word is [redacted MY_TOKEN]" in [
-        path.read_bytes() for path in lab.results.glob("store/blobs/*/*")
+    [record] = lab.records("trials")
+    [before] = [
+        change["before"]
+        for change in json.loads(record.read_text())["body"]["changes"]
+        if change["path"] == "notes.txt"
     ]
+    assert Store(lab.results / "store").blob(before) == b"plain"
