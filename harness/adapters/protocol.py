@@ -5,15 +5,19 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from harness.execution.process import Ending
 from harness.execution.sandbox import Confine
-from harness.files import File, Files, encode, read_text
+from harness.files import Files, read_text
 from harness.hashing import digest
 from harness.store.trials import Trial
 from harness.suite.adapter_config import AdapterConfig
+from harness.suite.components.invocation import Invocation
+from harness.suite.components.kinds import Installation
+from harness.suite.components.layout import around, lay_out
 from harness.suite.model import Condition, Fixture
 from harness.trace.tree import Event
 from harness.workspace.setup import Setup
@@ -95,6 +99,8 @@ class Adapter(ABC):
     concurrency: int | None = None  # the most calls at once, unless the settings say otherwise
     needs_git = False  # a repository at the top of the workspace stops a CLI from searching its parents
     shows_steering_names = False  # whether the agent can see what a steering file is called
+    hosts_plugins = False  # whether it loads each plugin that lies in `plugins_folder`
+    invocation = Invocation()
     default_skills_dir = ".agents/skills"
     instructions_file = "AGENTS.md"
 
@@ -157,10 +163,25 @@ class Adapter(ABC):
 
     def setup(self, condition: Condition, fixture: Fixture | None) -> Setup:
         """The workspace of a trial under `condition`, laid out for this agent."""
-        skills = self.skill_files({skill.name: skill.files for skill in condition.skills})
-        steering = self.steering_files(dict(condition.steering))
-        appended = {path: File(encode(text)) for path, text in steering.items()}
-        return Setup(fixture, skills, appended, self.needs_git)
+        layout = around(self.layout(condition), fixture, self)
+        return Setup(fixture, layout.linked | layout.files, layout.appended, self.needs_git)
+
+    def layout(self, condition: Condition) -> Installation:
+        """The condition's components as this agent is given them. Raises InputError if one cannot be read."""
+        held = condition.skills, condition.plugins, condition.steering
+        if held not in self._layouts:
+            self._layouts[held] = lay_out(condition.components, self)
+        return self._layouts[held]
+
+    @cached_property
+    def _layouts(self) -> dict[object, Installation]:
+        return {}
+
+    def prompt_for(self, task: str, condition: Condition, *, unprompted: bool) -> str:
+        """What the agent is sent for a task. With `unprompted`, it must choose its skills by itself."""
+        if "skills" not in self.capabilities or not condition.skills:
+            return task
+        return self.invocation.prompt(task, condition, self.layout(condition), unprompted=unprompted)
 
     def skill_files(self, skills: Mapping[str, Files]) -> Files:
         """The skills' files at the paths where this agent finds them, relative to the workspace."""

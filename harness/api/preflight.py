@@ -11,6 +11,12 @@ from harness.graph.tools import Endpoint
 from harness.suite.adapter_config import CLIS
 
 
+def notices(plan: Plan) -> list[str]:
+    """What a user should know before paying for this plan."""
+    lacks = (f"{plan.entry.file}: the skill cannot be tested whole: {words}." for words in plan.obstacles)
+    return [*plan.warnings, *lacks]
+
+
 def check_cost_limit(session: Session, endpoints: Collection[Endpoint]) -> None:
     """Refuse `--max-cost` if none of these endpoints reports a cost, and warn of those that do not."""
     tools = {endpoint.tool for endpoint in endpoints}

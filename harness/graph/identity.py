@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from harness.graph.check_inputs import check_inputs, comparable
+from harness.graph.component_inputs import component_inputs, condition_inputs
 from harness.graph.plan import Plan
 from harness.graph.project import Project
 from harness.graph.tools import Judge, same_version
@@ -47,14 +48,10 @@ class Drift(NamedTuple):
 def inputs_of(project: Project, plan: Plan, versions: Sequence[str] = ()) -> Inputs:
     """All that the row of a plan that runs rests on. `versions` made its trials; by default, the current one."""
     definition = plan.definition
-    skills = {skill for condition in definition.conditions for skill in condition.skills}
-    steering = {file for condition in definition.conditions for file in condition.steering}
-    files = {f"{skill.name}/{path}": value[:12] for skill in skills for path, value in skill.digests.items()}
-    files |= {f"steering/{name}": short(text) for name, text in steering}
     judges = project.judges_for(definition)
     trials = f"adaptive, {plan.trials} to {plan.rule.max_trials}" if plan.rule else str(plan.trials)
     return {
-        "skill": dict(sorted(files.items())),
+        "skill": component_inputs(project, definition),
         "definition": _definition(project, plan),
         "sample": {"trials": trials},
         "judge": judge_inputs(project, judges),
@@ -78,9 +75,7 @@ def panel_id(judges: Sequence[Judge]) -> str:
 
 def _definition(project: Project, plan: Plan) -> dict[str, str]:
     definition = plan.definition
-    conditions = [
-        [c.name, sorted(c.skill_names), [file.name for file in c.steering]] for c in definition.conditions
-    ]
+    conditions = condition_inputs(definition)
     timeout = definition.former_timeout or definition.timeout
     parts = {"conditions": short([conditions, definition.skill]), "timeout": f"{timeout:g}"}
     if definition.kind == "activation":
@@ -142,9 +137,8 @@ def drift(before: Mapping[str, Mapping[str, str]], after: Inputs, policy: str) -
     """The parts that differ. Tool versions are compared under `policy`, and only where both are known."""
     found = []
     for group in KINDS:
-        old, new = before.get(group, {}), after.get(group, {})
-        if group == "checks":
-            old, new = comparable(old, new)
+        both = before.get(group, {}), after.get(group, {})
+        old, new = comparable(*both) if group == "checks" else both
         for part in sorted({*old, *new}):
             was, now = old.get(part), new.get(part)
             is_version = group == "env" and part == VERSION

@@ -10,6 +10,7 @@ from harness.graph.nodes.cell import Cell
 from harness.graph.nodes.node import Node
 from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
+from harness.graph.obstacles import never_called, never_loads, obstacles_of, unmet_links
 from harness.graph.plan import Plan, Slot
 from harness.graph.project import Project
 from harness.scoring.checker import sight_for
@@ -39,7 +40,8 @@ def skip_reason(definition: Definition, settings: Settings) -> str | None:
 def warnings_of(definition: Definition) -> list[str]:
     """The warnings about a definition and its skills. Raises InputError if a skill cannot be read."""
     skills = dict.fromkeys(skill for condition in definition.conditions for skill in condition.skills)
-    return [*definition.warnings, *filter(None, map(warning_for, skills))]
+    found = (warning(skill) for skill in skills for warning in (warning_for, unmet_links))
+    return [*definition.warnings, *filter(None, found)]
 
 
 def is_adaptive(settings: Settings) -> bool:
@@ -80,6 +82,10 @@ class Planner:
             for number, task in enumerate(entry.tasks):
                 if task.fixture and not task.error:
                     plan.fixtures[number] = project.pinned(task.fixture)
+            if reason := never_loads(plan):
+                return DefinitionPlan(project, entry, skip=reason)
+            plan.obstacles = obstacles_of(plan)
+            plan.warnings += never_called(plan)
         except (InputError, FixtureError) as error:
             return DefinitionPlan(project, entry, error=str(error))
         adapters = [judge.endpoint.tool.adapter for judge in project.judges_for(entry)]
@@ -91,6 +97,9 @@ class Planner:
         for sight in sorted(needed):
             if any(sight not in agent.capabilities for agent in agents):
                 plan.warnings.append(f"{entry.file}: {unseen(sight)}, so checks that need them have no data.")
+        limits = [name for name in ("max_tool_calls", "max_retries") if getattr(entry, name)]
+        if limits and any("calls" not in agent.capabilities for agent in agents):
+            plan.warnings.append(f"{entry.file}: {unseen('calls')}, so {' and '.join(limits)} cannot apply.")
         self._add_slots(plan)
         return plan
 

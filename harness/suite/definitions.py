@@ -1,6 +1,7 @@
 """From one definition file to a Definition, with everything that it names looked up."""
 
 import os
+from collections import Counter
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 from harness.errors import InputError, suggest
 from harness.files import File, encode, file_and_folder, is_inside, read_bytes, read_text, relative_path
 from harness.suite.check_reach import ProjectFiles, reach_of_code, reach_of_command
+from harness.suite.components.finding import Plugins
+from harness.suite.components.kinds import WholePlugin
 from harness.suite.discovery import Skills
 from harness.suite.model import (
     Check,
@@ -39,6 +42,7 @@ class Library:
         hidden += filter(holds_suite, (settings.definitions, settings.fixtures))
         hidden += {path.parent for path in settings.definitions.glob("*/*.y*ml")}
         self.skills = Skills(settings.skills, settings.root, hidden)
+        self._plugins = Plugins(settings)
         self._steering: dict[str, Steering] = {}
         self._fixtures: dict[str, Fixture] = {}
         self.content = cache(lambda path: read_bytes(path, settings.shown(path)))
@@ -47,8 +51,15 @@ class Library:
 
     def steering(self, name: str) -> Steering | None:
         if name not in self._steering and (path := self._file(self.settings.steering, name, ("", ".md"))):
-            self._steering[name] = Steering(path.name, read_text(path, self.settings.shown(path)))
+            self._steering[name] = Steering(
+                path.name,
+                read_text(path, self.settings.shown(path)),
+                path.relative_to(self.settings.steering).as_posix(),
+            )
         return self._steering.get(name)
+
+    def plugin(self, name: str) -> WholePlugin | None:
+        return self._plugins.find(name, self.skills)
 
     def fixture_file(self, name: str) -> Path | None:
         return self._file(self.settings.fixtures, name, (*YAML_SUFFIXES, ""))
@@ -111,9 +122,14 @@ class _Resolver:
         activation = any(task.expect_activation is not None for task in written)
         conditions = self.conditions()
         treatment, _ = in_roles(conditions)
-        skill = next(iter(treatment.skill_names), None)
+        skill = next((one.name for one in treatment.skills if one not in treatment.incidental), None)
         if activation:
-            if file.skill is not None and (named := self.skill(file.skill, ("skill",))).name != skill:
+            is_held = treatment.plugins and (file.skill or "").rpartition(":")[2] == skill
+            if (
+                file.skill is not None
+                and not is_held
+                and (named := self.skill(file.skill, ("skill",))).name != skill
+            ):
                 skill = named.name
                 treatment = treatment._replace(skills=tuple(dict.fromkeys((named, *treatment.skills))))
             if skill is None:
@@ -167,7 +183,28 @@ class _Resolver:
         at, agent = ("conditions", name), self.settings.agent
         skills = [self.skill(skill, (*at, "skills", n)) for n, skill in enumerate(written.skills)]
         steering = [self.steering(file, (*at, "steering", n)) for n, file in enumerate(written.steering)]
-        return Condition(name, tuple(dict.fromkeys(skills)), tuple(dict.fromkeys(steering)), agent)
+        plugins = [self.plugin(folder, (*at, "plugins", n)) for n, folder in enumerate(written.plugins)]
+        bundled = {skill.real_path: skill for plugin in plugins for skill in plugin.skills}
+        skills = [bundled.get(skill.real_path, skill) for skill in skills]
+        wanted = (self.file.skill or "").rpartition(":")[2]
+        named = [one for one in bundled.values() if len(bundled) == 1 or one.name == wanted]
+        chosen = dict.fromkeys((*skills, *named))
+        incidental = tuple(skill for skill in bundled.values() if skill not in chosen)
+        alone = [skill for skill in chosen if skill.real_path not in bundled]
+        for key, held in (("skills", alone), ("plugins", list(dict.fromkeys(plugins)))):
+            if twice := [called for called, times in Counter(one.name for one in held).items() if times > 1]:
+                cause = f'two {key} are called "{twice[0]}", and an agent can hold only one of them.'
+                raise self.error((*at, key), cause)
+        files = tuple({(file.name, file.text): file for file in steering}.values())
+        return Condition(
+            name, (*chosen, *incidental), files, agent, tuple(dict.fromkeys(plugins)), incidental
+        )
+
+    def plugin(self, name: str, at: KeyPath) -> WholePlugin:
+        if plugin := self.library.plugin(name):
+            return plugin
+        cure = "Give the path, from the project's folder, of a folder with a .claude-plugin/plugin.json."
+        raise self.error(at, f'no plugin "{name}". {cure}', MissingSkillOrSteering)
 
     def skill(self, name: str, at: KeyPath) -> Skill:
         skills = self.library.skills
@@ -175,7 +212,7 @@ class _Resolver:
             return skill
         shown = map(self.settings.shown, [f for f in skills.folders if f.is_dir()] or skills.folders)
         folders = ", ".join("the project's folder" if folder == "." else folder for folder in shown)
-        hint = suggest(name, (skill.name for skill in skills.all()))
+        hint = skills.advice_for(name)
         cause = f'no skill "{name}" (a folder with a SKILL.md) in {folders}.{hint}'
         raise self.error(at, cause, MissingSkillOrSteering)
 
@@ -243,6 +280,7 @@ class _Resolver:
             reach = reach_of_code(self.library.project_files, code, written.reads)
         elif kind == "skill_loaded":
             held = {name for condition in self.in_use for name in condition.skill_names}
+            spec = spec if spec in held else spec.rpartition(":")[2]
             if spec not in held:
                 cause = f'no condition holds the skill "{spec}", so this check could never fail.'
                 raise self.error(at, cause + suggest(spec, held))

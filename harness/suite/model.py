@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 from harness.errors import InputError
 from harness.files import Files
 from harness.hashing import digest, digest_bytes
+from harness.suite.components.kinds import AllSteering, Component, WholePlugin, WholeSkill
+from harness.suite.components.kinds import Steering as Steering
 from harness.suite.schema import LogAnalysis, Options
 from harness.suite.skills import Skill
 
@@ -18,11 +20,6 @@ if TYPE_CHECKING:
 Kind = Literal["eval", "activation"]
 Former = tuple[str, tuple[str, ...]]  # criteria and expectations
 _ANALYSIS = LogAnalysis.model_construct()  # its defaults
-
-
-class Steering(NamedTuple):
-    name: str
-    text: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +55,17 @@ class Agent(NamedTuple):
 
 class Condition(NamedTuple):
     name: str
-    skills: tuple[Skill, ...] = ()
+    skills: tuple[Skill, ...] = ()  # those of its plugins too
     steering: tuple[Steering, ...] = ()
     agent: Agent = Agent("")  # none in a definition that is recalled from a run folder
+    plugins: tuple[WholePlugin, ...] = ()
+    incidental: tuple[Skill, ...] = ()  # the skills that it holds only because one of its plugins does
+
+    @property
+    def components(self) -> tuple[Component, ...]:
+        bundled = {skill for plugin in self.plugins for skill in plugin.skills}
+        skills = (WholeSkill(skill) for skill in self.skills if skill not in bundled)
+        return (*skills, *self.plugins, AllSteering(self.steering))
 
     @property
     def skill_names(self) -> tuple[str, ...]:

@@ -222,6 +222,7 @@ class TaskFile(Strict):
 class ConditionFile(Strict):
     skills: Names = ()
     steering: Names = ()
+    plugins: Names = Field((), description="Folders, each installed whole.")
     description: str = ""
 
 

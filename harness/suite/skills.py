@@ -3,7 +3,7 @@
 import os
 import re
 import stat
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,8 @@ from harness import limits
 from harness.errors import InputError
 from harness.files import File, Files, decode, is_inside, read_text
 from harness.hashing import digest, digest_bytes
+from harness.suite.components.plugins import Plugin, plugin_holding
+from harness.suite.components.withheld import holds_earlier_run, without_reports
 from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
 from harness.suite.parsing import parse_yaml
 
@@ -32,8 +34,12 @@ class Skill:
     """A folder whose files are read at first use. What is hashed is what is installed."""
 
     def __init__(self, path: Path, shown: str, within: Iterable[Path], hidden: Mapping[Parts, str]) -> None:
-        """Its links may lead `within` these folders. `hidden` gives the real paths of the harness's files."""
+        """Its links may lead `within` these folders, of which the first is the project's.
+
+        `hidden` gives the real paths of the harness's files.
+        """
         self.path, self.real_path, self.shown, self._within = path, path.resolve(), shown, (path, *within)
+        self.hidden = hidden
         # A project may lie inside its own skill; its results and criteria are no part of that skill.
         own = (path.parts, self.real_path.parts)
         self.private = [real for top, real in hidden.items() if all(p[: len(top)] != top for p in own)]
@@ -44,6 +50,44 @@ class Skill:
     @cached_property
     def files(self) -> Files:
         return self.read()
+
+    @cached_property
+    def project(self) -> Path:
+        return self._within[1].resolve()
+
+    @cached_property
+    def _above(self) -> list[Path]:
+        """Its real folder and those above it, as far as its repository goes, and never as far as the home."""
+        folders, home = [], os.path.realpath(os.path.expanduser("~"))
+        for folder in (self.real_path, *self.real_path.parents[:-1]):
+            if str(folder) == home:
+                break
+            folders.append(folder)
+            if os.path.exists(f"{folder}/.git"):
+                break
+        return folders
+
+    @cached_property
+    def plugin(self) -> Plugin | None:
+        """The plugin that it is part of. Raises InputError if that has a malformed manifest."""
+        return plugin_holding(self.real_path, self._above)
+
+    @property
+    def plugin_name(self) -> str | None:
+        try:
+            return self.plugin.name if self.plugin else None
+        except InputError:
+            return None
+
+    @cached_property
+    def bounds(self) -> list[Path]:
+        """The folders in which its text may name files: the project, its repository and its plugin."""
+        repository = [folder for folder in self._above[-1:] if os.path.exists(f"{folder}/.git")]
+        return [*self._within, *repository, *([self.plugin.path] if self.plugin_name and self.plugin else [])]
+
+    def neighbour(self, folder: Path) -> "Skill":
+        """A folder that this skill links to, to be read by the same rules."""
+        return Skill(folder, shown_path(folder, self.project), (self.project, *self.bounds), self.hidden)
 
     def read(self) -> Files:
         """The folder as it is now, without what an agent must not see."""
@@ -57,21 +101,24 @@ class Skill:
             hidden += [self.path / name for name in (*PROJECT_FILES, "results")]
             hidden += filter(holds_suite, (self.path / "definitions", self.path / "fixtures"))
         secret = {*self.private, *map(os.path.realpath, hidden)}
-        files = read_folder(self.path, self.shown, self._within, secret)
+        files = without_reports(
+            read_folder(self.path, self.shown, self._within, secret, skip=holds_earlier_run)
+        )
         if "SKILL.md" not in files and (name := next((n for n in files if n.lower() == "skill.md"), None)):
             files["SKILL.md"] = files.pop(name)  # most agents know no other spelling
         return files
 
     @cached_property
     def digests(self) -> dict[str, str]:
-        return {
-            path: digest_bytes(file.data + (b"\1" if file.executable else b"\0"))
-            for path, file in self.files.items()
-        }
+        return {path: file_digest(file) for path, file in self.files.items()}
 
     @cached_property
     def digest(self) -> str:
         return digest(self.digests)
+
+
+def file_digest(file: File) -> str:
+    return digest_bytes(file.data + (b"\1" if file.executable else b"\0"))
 
 
 def skill_file(folder: str | Path) -> Path | None:
@@ -93,8 +140,17 @@ def _declared_name(folder: Path) -> str | None:
     return match[1] if match and VALID_NAME.fullmatch(match[1]) else None
 
 
-def read_folder(folder: Path, shown: str, within: Iterable[Path], hidden: Collection[str]) -> Files:
-    """Every file below `folder` but evals and the real paths in `hidden`. Links may lead only `within`."""
+def read_folder(
+    folder: Path,
+    shown: str,
+    within: Iterable[Path],
+    hidden: Collection[str],
+    skip: Callable[[str, Collection[str]], bool] | None = None,
+) -> Files:
+    """Every file below `folder` but evals and the real paths in `hidden`. Links may lead only `within`.
+
+    `skip` tells a folder to leave out by its name and those of its entries.
+    """
     files: Files = {}
     size = entries = 0
     real = os.path.realpath(folder)
@@ -102,7 +158,10 @@ def read_folder(folder: Path, shown: str, within: Iterable[Path], hidden: Collec
     try:
         while pending:
             prefix, chain = pending.pop()
-            for entry in sorted(os.scandir(chain[-1]), key=lambda entry: entry.name):
+            listed = {entry.name: entry for entry in os.scandir(chain[-1])}
+            if skip and prefix and skip(os.path.basename(chain[-1]), listed):
+                continue
+            for _, entry in sorted(listed.items()):
                 name, path = prefix + entry.name, entry.path
                 if entry.name in _LITTER or path in hidden:
                     continue

@@ -1,9 +1,16 @@
 """How Claude Code is given a condition's components."""
 
+import json
 import re
 from pathlib import Path
 
 from harness.adapters import ProgramAdapter, Request
+from harness.adapters.helpers.user_state import read_settings, write_settings
+from harness.suite.components.invocation import Invocation
+from harness.suite.components.links import PLUGIN_ROOT
+from harness.suite.components.placing import plugins_folder
+from harness.suite.components.plugins import MANIFEST, SERVERS
+from harness.trace.fields import Record, table, texts
 
 _UNLISTED = re.compile(rb"^(?:user-invocable|paths):", re.M)
 
@@ -14,15 +21,40 @@ class ClaudeComponents(ProgramAdapter):
     default_skills_dir = ".claude/skills"
     # A CLAUDE.md would hide the fixture's AGENTS.md from the steered condition alone.
     instructions_file = ".claude/rules/steering.md"
+    hosts_plugins = True
+    invocation = Invocation("/", "front matter")
 
     def component_args(self, request: Request) -> list[str]:
         """The arguments that load the components, and no server of the user's own."""
-        return ["--strict-mcp-config"]
+        plugins = self._plugins(request)
+        args = [word for folder in plugins for word in ("--plugin-dir", str(folder))]
+        # The strict flag also drops a plugin's own servers, so they are given under the names that they would have.
+        if servers := {name: one for folder in plugins for name, one in _servers(folder).items()}:
+            args += [
+                "--mcp-config",
+                str(write_settings(request.scratch / "mcp.json", {"mcpServers": servers})),
+            ]
+        return [*args, "--strict-mcp-config"]
 
     def offered(self, request: Request, listed: tuple[str, ...]) -> tuple[str, ...]:
         """The skills that the agent has, given those that it `listed` at start-up."""
-        folder = request.workspace / self.skills_dir
-        return listed + tuple(name for name in request.skills if _unlisted(folder / name))
+        folders = [request.workspace / self.skills_dir / name for name in request.skills]
+        for plugin in self._plugins(request):
+            folders += (plugin / path for path in texts(read_settings(plugin / MANIFEST), "skills"))
+        return listed + tuple(folder.name for folder in folders if _unlisted(folder))
+
+    def _plugins(self, request: Request) -> list[Path]:
+        manifests = (request.workspace / plugins_folder(self)).glob(f"*/{MANIFEST}")
+        return sorted(manifest.parents[1].absolute() for manifest in manifests)
+
+
+def _servers(plugin: Path) -> Record:
+    root = json.dumps(plugin.as_posix())[1:-1]
+    written = json.dumps(table(read_settings(plugin / SERVERS), "mcpServers"))
+    servers = json.loads(re.sub(PLUGIN_ROOT, lambda _: root, written))
+    for server in (server for server in servers.values() if "command" in server):
+        server["env"] = {"CLAUDE_PLUGIN_ROOT": str(plugin), **table(server, "env")}
+    return {f"plugin_{plugin.name}_{name}": server for name, server in servers.items()}
 
 
 def _unlisted(skill: Path) -> bool:

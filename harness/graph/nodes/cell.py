@@ -27,12 +27,11 @@ def trial_family(
 
     What is empty stays out, so a part that is added later changes no key that does not use it.
     """
-    named = agent.tool.adapter.shows_steering_names
+    adapter = agent.tool.adapter
     parts = {
-        "prompt": prompt,
+        "prompt": adapter.prompt_for(prompt, condition, unprompted=bool(stop_on)),
         "fixture": fixture and (fixture.repo or fixture.install or fixture.files) and fixture_digest(fixture),
-        "skills": {skill.name: skill.digest for skill in condition.skills},
-        "steering": [[name if named else "", text] for name, text in condition.steering],
+        **adapter.layout(condition).key,
         "adapter": tool or agent.tool.digest,
         "model": agent.model,
         "epoch": settings.epoch,
@@ -75,7 +74,7 @@ class Cell:
         """The call that makes the trial with this index."""
         return Job(
             "agent",
-            self.prompt,
+            self.agent.tool.adapter.prompt_for(self.prompt, self.condition, unprompted=bool(self.stop_on)),
             self.agent.model,
             timeout,
             number=number,

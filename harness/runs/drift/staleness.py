@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from harness.errors import UsageError
+from harness.graph.component_inputs import folder_labels
 from harness.graph.identity import KINDS, Drift, drift, inputs_of
 from harness.graph.planner import is_adaptive, make_plans, skip_reason, trials_for
 from harness.graph.project import Project
@@ -84,8 +85,11 @@ def _named(project: Project, definition: Definition, change: Drift) -> Differenc
     """A change as a Difference, with the file that its part comes from."""
     settings, library, part = project.settings, project.suite.library, change.part
     if change.group == "skill":
-        owner, _, rest = part.partition("/")
-        folders = {skill.name: skill.path for c in definition.conditions for skill in c.skills}
+        folders = {label: folder.path for folder, label in folder_labels(definition).items()}
+        holders = (label for label in folders if part.startswith(f"{label}/"))
+        owner = max(holders, key=len, default=part.partition("/")[0])
+        if not (rest := part[len(owner) + 1 :]):
+            return Difference(change.kind, str(change))
         skill = None if owner in folders else library.skills.find(owner)
         folder = folders.get(owner) or (settings.steering if owner == "steering" else skill and skill.path)
         name = settings.shown(folder / rest) if folder else part

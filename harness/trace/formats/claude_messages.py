@@ -3,7 +3,7 @@
 import re
 
 from harness.trace.fields import Record, content_text, need, summed, table, tables, text, total
-from harness.trace.skill_loads import skill_at
+from harness.trace.skill_loads import names_skill, skill_at
 from harness.trace.transcript import Transcript
 from harness.trace.tree import UNNAMED, TraceError
 
@@ -73,8 +73,9 @@ class Conversation(Transcript):
         # A skill also answers to the name in its front matter. A plugin's keeps its prefix.
         loads = [event for event in self.events if event["type"] == "skill_load"]
         name, names = skill_at(f"{folder}/SKILL.md"), [load["skill"] for load in loads]
-        if name and names and name not in names and ":" not in names[-1]:
-            loads[-1]["skill"] = name
+        if name and names and not names_skill(names, name):
+            plugin, colon, _ = names[-1].rpartition(":")
+            loads[-1]["skill"] = plugin + colon + name
 
     def _prompt(self, run: str, words: str) -> None:
         if words.startswith(_NOT_TYPED):

@@ -1,0 +1,72 @@
+"""The secrets, criteria and earlier gradings that no agent is given."""
+
+import posixpath
+import re
+from collections.abc import Collection
+
+from harness.files import Files, prefixes
+
+# Patterns are left to `re` to compile at first use.
+_SECRET = (
+    r"\.env(?!.*\.(example|sample|template|dist)$)(\..*)?|.*\.(env|pem|key|p12|pfx|keystore|jks|tfvars|tfstate)"
+    r"|\.(git|ssh|aws|gnupg|kube|docker|npmrc|pypirc|netrc|pgpass|envrc|git-credentials)|id_(rsa|dsa|ecdsa|ed25519)"
+    r"|\.?(secrets?|credentials?)|settings\.local\.json"
+    r"|(.*[-_.])?(secrets?|credentials?|token|auth|api[-_]?keys?|service[-_]account)\.(json|ya?ml|toml|ini|txt)"
+)
+_EVAL_FOLDERS = ("evals", "evaluations")
+_ARM = r"(with|without|old|new)[-_]skill|skill-snapshot"
+_ITERATION = r"iteration[-_]\d"
+_OWN_FOLDERS = ("", "references", "assets", "scripts", "templates", "examples", "docs", "agents")
+_GRADING = (rb'"(expectations|assertions|assertion_results)"\s*:\s*\[', rb'"pass(ed)?"\s*:\s*(true|false)')
+_REPORTS = {  # by a file's name, what shows that it is about earlier runs
+    r"eval_metadata\.json": rb"",
+    r".*benchmark.*\.(json|md)": rb'"run_summary"|with(out)?_skill|^# Skill Benchmark',
+    r"feedback\.json": rb'"run_id"',
+    r"history\.json": rb'"expectation_pass_rate"',
+    r"aggregate-result\.json": rb'"arms"',
+    r".*\.html": rb"const EMBEDDED_DATA = \{",
+}
+
+
+def kept_back(path: str) -> str | None:
+    """Why a path outside a skill's own folder is never installed, if its name shows that."""
+    parts = path.lower().split("/")
+    if any(re.fullmatch(_SECRET, part) for part in parts):
+        return "may hold secrets"
+    return "is among the evals" if any(part in _EVAL_FOLDERS for part in parts) else None
+
+
+def holds_earlier_run(folder: str, names: Collection[str]) -> bool:
+    """Whether a folder of this name, with these entries, holds an earlier run's outputs or gradings."""
+    if re.fullmatch(_ARM, folder) or "eval_metadata.json" in names:
+        return True
+    if "scores.jsonl" in names and "meta.json" in names:  # a run folder of ours
+        return True
+    if folder.endswith("workspace"):
+        return any(re.match(f"{_ITERATION}|{_ARM}", name) for name in names)
+    marks = rf"eval-|benchmark\.|feedback\.json|grading\.json|outputs$|{_ARM}"
+    return bool(re.match(_ITERATION, folder)) and any(re.match(marks, name) for name in names)
+
+
+def is_grading(name: str, data: bytes) -> bool:
+    return name.endswith(".json") and all(re.search(sign, data) for sign in _GRADING)
+
+
+def is_report(name: str, data: bytes) -> bool:
+    """Whether a file tells of earlier runs: a grading, a benchmark, feedback or a page of outputs."""
+    if not name.endswith((".json", ".html")) and "benchmark" not in name:
+        return False
+    signs = (sign for pattern, sign in _REPORTS.items() if re.fullmatch(pattern, name))
+    return is_grading(name, data) or any(re.search(sign, data) for sign in signs)
+
+
+def without_reports(files: Files) -> Files:
+    """The files without those that tell of earlier runs, and without the outputs that lie beside a grading."""
+    reports = {path for path, file in files.items() if is_report(posixpath.basename(path), file.data)}
+    if not reports:
+        return files
+    graded = {posixpath.dirname(path) for path in reports if is_grading(path, files[path].data)}
+    outputs = {posixpath.join(folder, "outputs") for folder in graded}
+    gone = reports | outputs | graded.difference(_OWN_FOLDERS)
+    gone -= {posixpath.dirname(path) for path in files if path.endswith("/SKILL.md")}
+    return {path: file for path, file in files.items() if gone.isdisjoint(prefixes(path))}
