@@ -42,7 +42,7 @@ def unmet_links(skill: Skill) -> str | None:
     """A warning of the skill's links to what does not exist, or to what no agent may be given."""
     if not (links := [link for link in needs_of(skill).unmet if not link.blocks]):
         return None
-    first, others = links[0], ", ".join(f'"{link.target}"' for link in links[1:])
+    first, others = links[0], ", ".join(link.target for link in links[1:])
     return f"{first.file}:{first.line}: {first.message}." + (f" Nor is it given {others}." if others else "")
 
 

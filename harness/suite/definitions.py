@@ -8,7 +8,8 @@ from pathlib import Path
 
 from harness.errors import InputError, suggest
 from harness.files import File, encode, file_and_folder, is_inside, read_bytes, read_text, relative_path
-from harness.suite.check_reach import ProjectFiles, reach_of_code, reach_of_command
+from harness.suite.check_reach import reach_of_code, reach_of_command
+from harness.suite.project_files import ProjectFiles
 from harness.suite.components.finding import Plugins
 from harness.suite.components.kinds import WholePlugin
 from harness.suite.discovery import Skills

@@ -92,7 +92,7 @@ def test_earlier_outputs_and_gradings_are_withheld_wherever_they_lie(lab):
     kept = {
         "memo/assets/grading.json": {"A": 90},
         "memo/references/benchmark.md": "Time it.",
-        "memo/workspace/template.md": "Dear",
+        "memo/drafts-workspace/template.md": "Dear",
         "_shared/tone.md": "Brief",
     }
     write(lab, {f"skills/{path}": text for path, text in (secret | kept).items()})

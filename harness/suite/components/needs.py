@@ -23,6 +23,7 @@ from harness.suite.skills import Skill
 _NOT_INSTRUCTIONS = (
     r"(?i)(^|/)((readme|changelog|contributing|licen[cs]e)([-_.][^/]*)?$|(tests?|node_modules)/)"
 )
+_MOST_DOCUMENTS = 200  # outside the skill, whose links are followed
 _OUTSIDE = "lies outside the project"
 _NOT_FOR_SCRIPTS = ("skills", "agents", "commands", "hooks", "test", "tests", "docs", "plugins")
 
@@ -53,7 +54,7 @@ class Unmet(NamedTuple):
 
     @property
     def message(self) -> str:
-        return f'"{self.target}" {self.why}, so the agent is not given it'
+        return f"{self.target} {self.why}, so the agent is not given it"
 
 
 @dataclass
@@ -93,8 +94,14 @@ class _Search:
         for path, file in self.skill.files.items():
             if not re.search(_NOT_INSTRUCTIONS, path):
                 self._queue(Place("skill", path), file.data)
-        while self._pending:
-            self._scan(*self._pending.pop(0))
+        room = len(self._pending) + _MOST_DOCUMENTS
+        while self._pending and room:
+            self._scan(*self._pending.pop(0))  # the nearest first
+            room -= 1
+        if self._pending:
+            why = f"lies past the limit of {_MOST_DOCUMENTS} linked documents"
+            last = f"what {self._from_skill(self._on_disk(self._pending[0][0]))} links to"
+            self.needs.unmet.append(Unmet(f"{self.skill.shown}/SKILL.md", 1, last, why))
         return self.needs
 
     def _queue(self, place: Place, data: bytes) -> None:
@@ -117,7 +124,7 @@ class _Search:
                 self._follow(place, link, text)
         if not self.plugin:
             return
-        is_bare = any(link.start == "plugin" and not link.path for link in links)
+        is_bare = is_own and any(link.start == "plugin" and not link.path for link in links)
         if is_bare or (is_script and not is_own and not self._skill_around(self._on_disk(place))):
             self._add_folders_named(place, text, self.plugin)
         if not is_script and (is_own or place.path in self.needs.parts.paths):
@@ -139,6 +146,8 @@ class _Search:
         elif _is_own(target):
             if target.path in self.skill.files:
                 self._queue(target, self.skill.files[target.path].data)
+        elif self._is_only_mentioned(source, target):
+            return
         elif why := self._refusal(self._on_disk(target)):
             is_firm = is_meant or link.path.endswith((*DOCUMENTS, *SCRIPTS))
             why = why if is_firm or why != _OUTSIDE else None  # ../../etc/passwd is an example
@@ -149,6 +158,14 @@ class _Search:
             file = posixpath.normpath(f"{self.skill.shown}/{self._from_skill(self._on_disk(source))}")
             line = text.count("\n", 0, link.at) + 1
             self.needs.unmet.append(Unmet(file, line, link.path, why, blocks=why == _OUTSIDE))
+
+    def _is_only_mentioned(self, source: Place, target: Place) -> bool:
+        """Whether a document outside the skill names a folder that is neither a skill nor below its own."""
+        if _is_own(source) or not source.path.endswith(DOCUMENTS) or source.path in self.needs.parts.paths:
+            return False
+        path, beside = self._on_disk(target), os.path.dirname(self._on_disk(source))
+        is_near = beside not in self._holders and path != beside and _is_below(path, [beside])
+        return self.disk.is_folder(path) and not is_near and not self.disk.is_skill(path)
 
     def _exists(self, place: Place) -> bool:
         return (_is_own(place) and place.path in self.skill.files) or self.disk.exists(self._on_disk(place))
