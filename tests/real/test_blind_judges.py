@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.real.clis import CLAUDE_CODE, CODEX
 from tests.real.machine import BODY, SKILL, skill_text, write
 from tests.real.model_server import Say
 
@@ -19,12 +20,21 @@ WORK = "echo 12 sweets > count.txt; echo saved $PWD/count.txt; find . -type f -n
 
 
 def test_an_arm_that_loaded_the_skill_looks_like_one_that_did_not(machine):
+    assert_blind(machine, skill_text(), machine.cli.load(SKILL))
+
+
+@pytest.mark.parametrize("cli", [CLAUDE_CODE, CODEX], ids=lambda cli: cli.name)
+def test_so_does_an_arm_in_which_the_skill_was_invoked_by_hand(machine_with, cli):
+    assert_blind(machine_with(cli), skill_text(more="disable-model-invocation: true\n"))
+
+
+def assert_blind(machine, skill, *loading):
     cli = machine.cli
-    folder = f"{'.claude' if cli.name == 'claude-code' else '.agents'}/skills/{SKILL}"
-    looks = [cli.load(SKILL), cli.shell(f"ls {folder} && cat {folder}/references/lids.md")]
+    folder = f"{'.claude' if cli is CLAUDE_CODE else '.agents'}/skills/{SKILL}"
+    looks = [*loading, cli.shell(f"ls {folder} && cat {folder}/references/lids.md")]
 
     def model(turn):
-        if "Empty the jar" not in "\n".join(turn.said) or not turn.tools:
+        if "Empty the jar" not in turn.text or not turn.tools:
             return Say("OK")
         steps = [*(looks if SKILL in turn.text else ()), cli.shell(WORK), Say("There are twelve.")]
         return steps[len(turn.results)]
@@ -43,7 +53,7 @@ def test_an_arm_that_loaded_the_skill_looks_like_one_that_did_not(machine):
     files = {
         "eval-harness.toml": settings,
         "judge.sh": JUDGE,
-        f"fixtures/skills/{SKILL}/SKILL.md": skill_text(),
+        f"fixtures/skills/{SKILL}/SKILL.md": skill,
         f"fixtures/skills/{SKILL}/references/lids.md": "Lids turn left.\n",
         "definitions/jar.yaml": json.dumps({"id": "jar", "conditions": conditions, "tasks": tasks}),
     }
