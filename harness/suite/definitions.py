@@ -9,7 +9,6 @@ from pathlib import Path
 from harness.errors import InputError, suggest
 from harness.files import File, encode, file_and_folder, is_inside, read_bytes, read_text, relative_path
 from harness.suite.check_reach import reach_of_code, reach_of_command
-from harness.suite.project_files import ProjectFiles
 from harness.suite.components.finding import Plugins
 from harness.suite.components.kinds import WholePlugin
 from harness.suite.discovery import Skills
@@ -25,6 +24,7 @@ from harness.suite.model import (
 )
 from harness.suite.named_files import imported_files, named_files
 from harness.suite.parsing import KeyPath
+from harness.suite.project_files import ProjectFiles
 from harness.suite.schema import CHECK_KINDS, CheckFile, ConditionFile, DefinitionFile, FixtureFile, TaskFile
 from harness.suite.settings import ALIASES, Settings
 from harness.suite.skills import PROJECT_FILES, Skill, holds_suite
