@@ -16,7 +16,7 @@ LIMIT_ROWS = {
     "YAML nesting": ["YAML_DEPTH"],
     "YAML values, with aliases expanded": ["YAML_NODES"],
     "Trials of one task": ["TRIALS"],
-    "A skill, or a task's attached files": ["FOLDER_BYTES", "FOLDER_FILES"],
+    "A skill, what it links to, or a task's attached files": ["FOLDER_BYTES", "FOLDER_FILES"],
     "A table of ratings or labels": ["TABLE_BYTES"],
     "Sub-agents within sub-agents": ["TRACE_DEPTH"],
     "Nesting of one event": ["EVENT_DEPTH"],
@@ -27,6 +27,17 @@ LIMIT_ROWS = {
     "One changed file": ["CHANGED_FILE_BYTES"],
     "A trial's changed files": ["CHANGED_BYTES", "CHANGED_FILES"],
     "Workspace entries looked at": ["WORKSPACE_ENTRIES"],
+    "Folders searched for skills": ["SEARCHED_FOLDERS"],
+    "Linked documents whose own links are followed": ["LINKED_DOCUMENTS"],
+    "A judge's prompt": [],
+    "Input files, documents and pictures of one judgment": [
+        "JUDGED_INPUT_FILES",
+        "JUDGED_DOCUMENTS",
+        "JUDGED_PICTURES",
+    ],
+    "A document or picture": ["DOCUMENT_BYTES", "DOCUMENT_UNPACKED_BYTES"],
+    "Reading it": ["DOCUMENT_MEMORY_BYTES", "DOCUMENT_SECONDS"],
+    "Its text": ["DOCUMENT_CHARS"],
 }
 
 

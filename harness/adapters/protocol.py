@@ -170,7 +170,7 @@ class Adapter(ABC):
         """The condition's components as this agent is given them. Raises InputError if one cannot be read."""
         held = condition.skills, condition.plugins, condition.steering
         if held not in self._layouts:
-            self._layouts[held] = lay_out(condition.components, self)
+            self._layouts[held] = lay_out(condition, self)
         return self._layouts[held]
 
     @cached_property

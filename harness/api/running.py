@@ -165,8 +165,9 @@ class Run:
         if self.ask:
             preflight.confirm_upgrade(session, plans, self.ask)
         for plan in plans:  # while there is still time to press Ctrl-C
-            for warning in plan.warnings if plan.warnings and session.owed([plan]) else ():
-                session.warn(warning)
+            if (notices := preflight.notices(plan)) and session.owed([plan]):
+                for notice in notices:
+                    session.warn(notice)
 
     def _paid_task(self, node: Node) -> PaidTask:
         if not node.is_stored():

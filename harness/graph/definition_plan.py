@@ -78,8 +78,7 @@ class DefinitionPlan(Plan):
             **identity_fields(project, inputs_of(project, self, sorted(versions))),
         )
         unnamed = [task.error for task in definition.tasks if task.error and task.error not in verdict.reason]
-        planned = [warning for warning in self.warnings if warning not in self.obstacles]
-        if warnings := [*planned, *unnamed, *row.doubts]:
+        if warnings := [*self.warnings, *unnamed, *row.doubts]:
             row = row.updated(warnings=warnings)
         return Result(self, row.without_empty_claim(), scored, decisions)
 

@@ -16,8 +16,6 @@ from harness.hashing import digest, short
 from harness.suite.named_files import named_paths
 from harness.suite.project_files import ProjectFiles
 
-__all__ = ["ProjectFiles", "Reach", "reach_of_code", "reach_of_command"]
-
 _IMPORT = re.compile(r"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import|import[ \t]+([\w., \t]+))")
 _OPENS = re.compile(r"\b(open|exec|eval|__import__|__file__)\b")
 _WITHOUT_FILES = {

@@ -9,13 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 from harness.errors import InputError
 from harness.files import Files
 from harness.hashing import digest, digest_bytes
-from harness.suite.components.kinds import AllSteering, Component, WholePlugin, WholeSkill
-from harness.suite.components.kinds import Steering as Steering
 from harness.suite.schema import LogAnalysis, Options
 from harness.suite.skills import Skill
 
 if TYPE_CHECKING:
     from harness.suite.check_reach import Reach
+    from harness.suite.components.kinds import WholePlugin
 
 Kind = Literal["eval", "activation"]
 Former = tuple[str, tuple[str, ...]]  # criteria and expectations
@@ -46,6 +45,17 @@ class Check(NamedTuple):
     reach: "Reach | None" = None  # what it could read in the project
 
 
+class Steering(NamedTuple):
+    name: str
+    text: str
+    path: str = ""  # from the steering folder
+
+    @property
+    def unique_name(self) -> str:
+        """Its name where another file of a condition has the same one."""
+        return (self.path or self.name).replace("/", "--")
+
+
 class Agent(NamedTuple):
     """The adapter, by its name in the settings, and the model that work on a condition's tasks."""
 
@@ -58,14 +68,8 @@ class Condition(NamedTuple):
     skills: tuple[Skill, ...] = ()  # those of its plugins too
     steering: tuple[Steering, ...] = ()
     agent: Agent = Agent("")  # none in a definition that is recalled from a run folder
-    plugins: tuple[WholePlugin, ...] = ()
+    plugins: tuple["WholePlugin", ...] = ()
     incidental: tuple[Skill, ...] = ()  # the skills that it holds only because one of its plugins does
-
-    @property
-    def components(self) -> tuple[Component, ...]:
-        bundled = {skill for plugin in self.plugins for skill in plugin.skills}
-        skills = (WholeSkill(skill) for skill in self.skills if skill not in bundled)
-        return (*skills, *self.plugins, AllSteering(self.steering))
 
     @property
     def skill_names(self) -> tuple[str, ...]:

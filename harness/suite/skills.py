@@ -12,10 +12,10 @@ from harness import limits
 from harness.errors import InputError
 from harness.files import File, Files, decode, is_inside, read_text
 from harness.hashing import digest, digest_bytes
-from harness.suite.components.plugins import Plugin, plugin_holding
-from harness.suite.components.withheld import holds_earlier_run, without_reports
 from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
 from harness.suite.parsing import parse_yaml
+from harness.suite.plugins import Plugin, plugin_holding
+from harness.suite.withheld import holds_earlier_run, without_reports
 
 PROJECT_FILES = (
     *("eval-harness.toml", "dodo.py", "doit.cfg", ".gitignore", ".github"),

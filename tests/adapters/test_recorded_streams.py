@@ -32,6 +32,8 @@ PLAYER = """
 import sys, time
 if "--version" in sys.argv:
     sys.exit(print("player 9.8.7"))
+if "sandbox" in sys.argv:
+    sys.exit()
 sys.stdin.buffer.read()
 sys.stdout.buffer.write(open(sys.argv[1], "rb").read())
 sys.stdout.flush()

@@ -25,7 +25,10 @@ def test_an_arm_that_loaded_the_skill_looks_like_one_that_did_not(machine):
 
 @pytest.mark.parametrize("cli", [CLAUDE_CODE, CODEX], ids=lambda cli: cli.name)
 def test_so_does_an_arm_in_which_the_skill_was_invoked_by_hand(machine_with, cli):
-    assert_blind(machine_with(cli), skill_text(more="disable-model-invocation: true\n"))
+    machine = machine_with(cli)
+    policy = "policy: {allow_implicit_invocation: false}\n"  # as Codex is told
+    write(machine.project, {f"fixtures/skills/{SKILL}/agents/openai.yaml": policy})
+    assert_blind(machine, skill_text(more="disable-model-invocation: true\n"))
 
 
 def assert_blind(machine, skill, *loading):

@@ -28,6 +28,12 @@ for line in sys.stdin:
 """
 
 
+def says_done_once_it_has_the_rule(turn):
+    return Say(
+        "OK" if "Reply with exactly: OK" in turn.text else "Done" if "HOUSE_RULE" in turn.text else "Plain"
+    )
+
+
 def run(machine, files, treatment, prompt=TASK, baseline=True, **keys):
     """The row of one definition whose answer must be "Done"."""
     cli = machine.cli
@@ -51,6 +57,8 @@ def test_a_plugins_file_script_agent_and_manual_skill_work_and_the_baseline_sees
     machine_with, treatment
 ):
     def model(turn):
+        if "Reply with exactly: OK" in turn.text:
+            return Say("OK")
         if "CHECKER_RULE" in turn.text:
             return Say("CHECKED")
         if not (base := re.search(r"Base directory for this skill: (\S+)", "\n".join(turn.said))):
@@ -101,7 +109,7 @@ def test_a_skill_gets_the_hooks_and_the_server_that_it_names(machine_with):
 
 def test_a_prompt_that_calls_plugin_and_skill_loads_it(machine_with):
     machine = machine_with(CLAUDE_CODE)
-    machine.model.script = lambda turn: Say("Done" if "HOUSE_RULE" in turn.text else "Plain")
+    machine.model.script = says_done_once_it_has_the_rule
     files = {
         ".claude-plugin/plugin.json": {"name": "office"},
         "skills/memo/SKILL.md": skill_text("memo", "HOUSE_RULE"),
@@ -113,7 +121,7 @@ def test_a_prompt_that_calls_plugin_and_skill_loads_it(machine_with):
 @pytest.mark.parametrize("cli", [CLAUDE_CODE, CODEX], ids=lambda cli: cli.name)
 def test_a_manual_only_skill_is_called_and_its_activation_is_not_paid_for(machine_with, cli):
     machine = machine_with(cli)
-    machine.model.script = lambda turn: Say("Done" if "HOUSE_RULE" in turn.text else "Plain")
+    machine.model.script = says_done_once_it_has_the_rule
     if cli is CODEX:
         files = {"skills/memo/SKILL.md": skill_text("memo", "HOUSE_RULE")}
         files["skills/memo/agents/openai.yaml"] = "policy:\n  allow_implicit_invocation: false\n"

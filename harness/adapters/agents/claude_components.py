@@ -9,7 +9,7 @@ from harness.adapters.helpers.user_state import read_settings, write_settings
 from harness.suite.components.invocation import Invocation
 from harness.suite.components.links import PLUGIN_ROOT
 from harness.suite.components.placing import plugins_folder
-from harness.suite.components.plugins import MANIFEST, SERVERS
+from harness.suite.plugins import MANIFEST, SERVERS
 from harness.trace.fields import Record, table, texts
 
 _UNLISTED = re.compile(rb"^(?:user-invocable|paths):", re.M)

@@ -15,6 +15,7 @@ from harness.adapters.helpers.transcripts import printed, reply_from, saved, uns
 from harness.adapters.helpers.user_state import lend, merged, pick, public_part, read_logins, write_settings
 from harness.adapters.program import QUESTION_TIMEOUT, plain_text
 from harness.execution import process
+from harness.suite.components.invocation import CODEX_POLICY, Invocation, forbids_implicit_use
 from harness.trace.fields import Record, table, text
 from harness.trace.formats import codex_session, codex_stream
 from harness.trace.tree import Event
@@ -62,6 +63,7 @@ class Codex(AgentCli):
     choice_variables = ("OPENAI_BASE_URL", "CODEX_OSS_*")
     model_flags = ("--model", "-m", "model", "--oss")
     obstacle_signs = codex_sandbox.SIGNS
+    invocation = Invocation("$", "openai.yaml")
 
     def __init__(self, config: AdapterConfig) -> None:
         super().__init__(config)
@@ -136,9 +138,19 @@ class Codex(AgentCli):
         session.retrying = stream.retrying
         if stream.complete and session.offered is None:
             session.offered = ()  # with no skill that it can read, it leaves the list out
+        if session.offered is not None:
+            session.offered += self._manual_only(request)  # which it leaves out too
         if not any(event["type"] == "error" and "run" not in event for event in session.events):
             session.events += [event for event in stream.events if event["type"] == "error"]
         return reply_from(self.name, session, finished)
+
+    def _manual_only(self, request: Request) -> tuple[str, ...]:
+        policies = {
+            name: request.workspace / self.skills_dir / name / CODEX_POLICY for name in request.skills
+        }
+        return tuple(
+            name for name, at in policies.items() if at.is_file() and forbids_implicit_use(at.read_bytes())
+        )
 
     def obstacle(self, events: Iterable[Event], raw: str) -> Obstacle | None:
         return codex_sandbox.obstacle(events, ours=not self.passes(*_SANDBOX_FLAGS))

@@ -6,8 +6,8 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.files import is_inside
 from harness.suite.components.kinds import WholePlugin
-from harness.suite.components.plugins import Plugin, plugin_at
 from harness.suite.discovery import Skills
+from harness.suite.plugins import Plugin, plugin_at
 from harness.suite.settings import Settings
 from harness.suite.skills import skill_file
 

@@ -9,7 +9,11 @@ from harness.suite.components.kinds import Installation
 from harness.suite.model import Condition
 from harness.suite.skills import Skill, front_matter
 
-_NO_IMPLICIT_USE = rb"(?im)^[^#\n]*allow_implicit_invocation[\"']?:\s*false\b"
+CODEX_POLICY = "agents/openai.yaml"  # in a skill
+
+
+def forbids_implicit_use(policy: bytes) -> bool:
+    return bool(re.search(rb"(?im)^[^#\n]*allow_implicit_invocation[\"']?:\s*false\b", policy))
 
 
 class Invocation(NamedTuple):
@@ -22,8 +26,8 @@ class Invocation(NamedTuple):
         """Whether this agent loads the skill only when its user calls it."""
         if self.switch == "front matter":
             return str(front_matter(skill).fields.get("disable-model-invocation")).lower() == "true"
-        policy = skill.files.get("agents/openai.yaml", File(b"")).data
-        return self.switch == "openai.yaml" and bool(re.search(_NO_IMPLICIT_USE, policy))
+        policy = skill.files.get(CODEX_POLICY, File(b"")).data
+        return self.switch == "openai.yaml" and forbids_implicit_use(policy)
 
     def called(self, prompt: str, skills: Sequence[Skill]) -> list[Skill]:
         """The skills that a prompt calls. A slash counts only at its start."""

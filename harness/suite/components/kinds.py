@@ -13,9 +13,10 @@ from harness.hashing import digest
 from harness.suite.components.named_parts import Parts
 from harness.suite.components.needs import needs_of
 from harness.suite.components.placing import Host, as_plain_file, misplaced, plugins_folder, with_root
-from harness.suite.components.plugins import HOOKS, MANIFEST, SERVERS, Plugin
-from harness.suite.components.withheld import kept_back
+from harness.suite.model import Steering
+from harness.suite.plugins import HOOKS, MANIFEST, SERVERS, Plugin
 from harness.suite.skills import Skill, file_digest
+from harness.suite.withheld import kept_back
 
 # The keys of a manifest that shape what the agent gets, beside those that `plugin_settings` writes.
 _FURTHER_PARTS = ("outputStyles", "lspServers", "userConfig")
@@ -46,17 +47,6 @@ class Installation:
 
 class Component(Protocol):
     def install(self, host: Host) -> Installation: ...
-
-
-class Steering(NamedTuple):
-    name: str
-    text: str
-    path: str = ""  # from the steering folder
-
-    @property
-    def unique_name(self) -> str:
-        """Its name where another file of a condition has the same one."""
-        return (self.path or self.name).replace("/", "--")
 
 
 class AllSteering(NamedTuple):

@@ -1,17 +1,31 @@
 """A condition's components together, as one agent is given them."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from harness.files import prefixes
-from harness.suite.components.kinds import Component, Hosted, Installation, merged, plugin_settings, some
+from harness.suite.components.kinds import (
+    AllSteering,
+    Component,
+    Hosted,
+    Installation,
+    WholeSkill,
+    merged,
+    plugin_settings,
+    some,
+)
 from harness.suite.components.placing import Host, agents_folder, plugins_folder
-from harness.suite.model import Fixture
+from harness.suite.model import Condition, Fixture
 
 
-def lay_out(components: Iterable[Component], host: Host) -> Installation:
-    """The components as one installation, with one manifest for each plugin that the agent is to load."""
-    layout = merged(component.install(host) for component in components)
+def components_of(condition: Condition) -> tuple[Component, ...]:
+    bundled = {skill for plugin in condition.plugins for skill in plugin.skills}
+    skills = (WholeSkill(skill) for skill in condition.skills if skill not in bundled)
+    return (*skills, *condition.plugins, AllSteering(condition.steering))
+
+
+def lay_out(condition: Condition, host: Host) -> Installation:
+    """Its components as one installation, with one manifest for each plugin that the agent is to load."""
+    layout = merged(component.install(host) for component in components_of(condition))
     by_name: dict[str, Hosted] = {}
     for one in layout.hosted:
         known = by_name.get(one.plugin.name, one)

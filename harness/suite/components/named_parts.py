@@ -4,7 +4,7 @@ import json
 import re
 from dataclasses import dataclass
 
-from harness.suite.components.plugins import Plugin
+from harness.suite.plugins import Plugin
 
 
 @dataclass(frozen=True)

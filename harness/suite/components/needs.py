@@ -15,15 +15,14 @@ from harness.errors import InputError
 from harness.files import File, is_inside, prefixes
 from harness.suite.components.links import DOCUMENTS, SCRIPTS, Link, links_in, paths_through
 from harness.suite.components.named_parts import Parts, parts_named
-from harness.suite.components.plugins import Plugin
 from harness.suite.components.surroundings import surroundings_of
-from harness.suite.components.withheld import kept_back
+from harness.suite.plugins import Plugin
 from harness.suite.skills import Skill
+from harness.suite.withheld import kept_back
 
 _NOT_INSTRUCTIONS = (
     r"(?i)(^|/)((readme|changelog|contributing|licen[cs]e)([-_.][^/]*)?$|(tests?|node_modules)/)"
 )
-_MOST_DOCUMENTS = 200  # outside the skill, whose links are followed
 _OUTSIDE = "lies outside the project"
 _NOT_FOR_SCRIPTS = ("skills", "agents", "commands", "hooks", "test", "tests", "docs", "plugins")
 
@@ -94,12 +93,12 @@ class _Search:
         for path, file in self.skill.files.items():
             if not re.search(_NOT_INSTRUCTIONS, path):
                 self._queue(Place("skill", path), file.data)
-        room = len(self._pending) + _MOST_DOCUMENTS
+        room = len(self._pending) + limits.LINKED_DOCUMENTS
         while self._pending and room:
             self._scan(*self._pending.pop(0))  # the nearest first
             room -= 1
         if self._pending:
-            why = f"lies past the limit of {_MOST_DOCUMENTS} linked documents"
+            why = f"lies past the limit of {limits.LINKED_DOCUMENTS} linked documents"
             last = f"what {self._from_skill(self._on_disk(self._pending[0][0]))} links to"
             self.needs.unmet.append(Unmet(f"{self.skill.shown}/SKILL.md", 1, last, why))
         return self.needs

@@ -9,9 +9,9 @@ from weakref import WeakValueDictionary
 from harness import limits
 from harness.files import File, Files, read_bytes
 from harness.suite.components.links import Link, links_in
-from harness.suite.components.withheld import holds_earlier_run, is_report, kept_back
 from harness.suite.eval_files import is_eval_file
 from harness.suite.skills import Skill, shown_path, skill_file
+from harness.suite.withheld import holds_earlier_run, is_report, kept_back
 
 
 class Surroundings:
