@@ -72,8 +72,8 @@ def test_a_plugins_file_script_agent_and_manual_skill_work_and_the_baseline_sees
         ]
         if len(turn.results) < len(steps):
             return steps[len(turn.results)]
-        is_whole = all(map(str.__contains__, turn.results, ("TONE_RULE", '"STAMPED"', "CHECKED")))
-        return Say("Done" if is_whole else f"Lacking: {turn.results}")
+        is_whole = all(map(str.__contains__, turn.results, ("TONE_RULE", "STAMPED", "CHECKED")))
+        return Say("Done" if is_whole and ".claude" not in turn.results[1] else f"Lacking: {turn.results}")
 
     machine = machine_with(CLAUDE_CODE)
     machine.model.script = model

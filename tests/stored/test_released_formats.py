@@ -12,6 +12,8 @@ from harness.hashing import digest
 from harness.suite.adapter_config import AdapterConfig
 from tests.support import REPOSITORY
 
+FREE = {"check"}  # a release did not record all that a `run` check could read, so it runs again
+
 
 @pytest.fixture(params=sorted(REPOSITORY.glob("tests/data/format-*")), ids=lambda path: path.name)
 def stored(request, lab):
@@ -33,7 +35,7 @@ def test_the_store_pays_nothing_and_serves_new_checks(lab, stored):
     )
     definition.write_text(definition.read_text().replace("checks:\n", new))
     assert lab.run("replay", "--json").json["summary"]["passed"] == 1
-    assert lab.calls() == {}
+    assert lab.calls().keys() <= FREE
 
 
 def test_the_run_folder_opens_without_its_store(lab, stored):
@@ -51,7 +53,7 @@ def test_the_bundle_carries_everything(lab, stored):
     shutil.rmtree(lab.results)
     lab.run("import", "bundle.tar.gz")
     assert verdicts(lab.run("--json").json["rows"]) == verdicts(rows)
-    assert lab.calls() == {}
+    assert lab.calls().keys() <= FREE
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from harness.errors import suggest
 from harness.suite.adapter_config import installed_configs
 from harness.suite.lint.findings import Finding, finding_for
-from harness.suite.model import Definition, Task
+from harness.suite.model import Condition, Definition, Task
 from harness.suite.settings import Settings
 from harness.suite.source import YamlSource
 
@@ -54,9 +54,13 @@ def _definition_faults(definition: Definition, settings: Settings) -> Iterator[t
     if baseline and definition.delta_threshold > 4:
         message = f"scores run from 1 to 5, so a delta of {definition.delta_threshold:g} is never reached."
         yield "delta_threshold", "unreachable-threshold", message
-    if baseline and (set(baseline.skills), baseline.steering) == (set(treatment.skills), treatment.steering):
+    if baseline and _held(baseline) == _held(treatment):
         message = f'"{treatment.name}" and "{baseline.name}" hold the same, so the delta is always 0.'
         yield "conditions", "same-conditions", message
+
+
+def _held(condition: Condition) -> tuple[object, ...]:
+    return set(condition.skills), set(condition.plugins), condition.steering
 
 
 def _task_faults(task: Task, definition: Definition) -> Iterator[tuple[str, str]]:

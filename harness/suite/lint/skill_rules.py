@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from urllib.parse import unquote
 
 from harness.errors import InputError, suggest
-from harness.files import decode
+from harness.files import decode, prefixes
+from harness.suite.components.needs import needs_of
 from harness.suite.lint.findings import Finding, finding_for
 from harness.suite.lint.front_matter_rules import field_faults
 from harness.suite.skills import Skill, front_matter, skill_file
@@ -34,7 +35,7 @@ def file_of(skill: Skill) -> str:
 
 def lint_skill(skill: Skill) -> Iterator[Finding]:
     try:
-        files = skill.files
+        files, linked = skill.files, needs_of(skill).files
     except InputError as error:
         yield finding_for("broken-skill", error)
         return
@@ -54,32 +55,25 @@ def lint_skill(skill: Skill) -> Iterator[Finding]:
             match = re.search(rf"(?m)^{re.escape(key)}:", text)
             line = text.count("\n", 0, match.start()) + 1 if match else 1
             yield Finding(file, line, rule, message)
-    yield from _links(skill, file, text)
+    yield from _links(skill, file, text, [place.path for place in linked if place.start == "skill"])
 
 
-def _links(skill: Skill, file: str, text: str) -> Iterator[Finding]:
-    folders = {posixpath.dirname(path) for path in skill.files}
+def _links(skill: Skill, file: str, text: str, linked: list[str]) -> Iterator[Finding]:
+    installed = {path for name in (*skill.files, *linked) for path in prefixes(name)}
     for line, written, quoted in _targets(text):
         target = posixpath.normpath(unquote(re.split("[#?]", written)[0]))
         if target == "." or _NOT_A_FILE.search(written) or not re.search(r"[./]", target):
             continue
-        if target in skill.files or any(f"{folder}/".startswith(f"{target}/") for folder in folders):
-            continue
-        if target.startswith("../") and os.path.exists(skill.path / target) and _in_sibling(skill, target):
+        if target in installed or posixpath.relpath(skill.real_path / target, skill.real_path) in installed:
             continue
         # Lookups go by the list of files, so that a wrong letter case is found on macOS too.
         if os.path.exists(skill.path / target) and target.lower() not in map(str.lower, skill.files):
             message = f'"{written}" is not installed with the skill, so the agent cannot follow this link.'
             yield Finding(file, line, "not-installed", message)
-        elif not quoted or "references" in folders:  # else it speaks of the user's project
+        elif not quoted or "references" in installed:  # else it speaks of the user's project
             hint = suggest(target, skill.files)
             message = f'"{written}" is not in the skill.' + (hint if "Did you mean" in hint else "")
             yield Finding(file, line, "dead-link", message)
-
-
-def _in_sibling(skill: Skill, target: str) -> bool:
-    """Whether a link leads into a skill beside this one. Users install a collection's skills together."""
-    return (skill.path.parent / target.split("/")[1] / "SKILL.md").is_file()
 
 
 def _targets(text: str) -> Iterator[tuple[int, str, bool]]:
