@@ -72,6 +72,7 @@ def test_a_clusters_worker_keeps_the_sandbox_for_a_client_without_the_cli(machin
         cluster.add(**machine.env)
         cluster.ready()
         machine.env |= {"PATH": "/usr/bin:/bin", "HOME": str(machine.folder / "cluster/scheduler/home")}
+        machine.env["ANTHROPIC_BASE_URL"] = machine.model.url  # the provider is in the key
         done, results, planted = trial(machine, 'sandbox = "bwrap"\n', "--cluster", cluster.address)
     assert done.returncode == 0, done.stdout + done.stderr
     assert BODY in machine.model.seen and "No such file" in results

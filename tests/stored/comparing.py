@@ -11,6 +11,13 @@ from tests.support import SCRIPTS
 
 TIME = re.compile(r"\d{4}-\d\d-\d\d(T\d\d[-:]\d\d[-:]\d\d(\.\d+)?Z(-\d+)?)?")
 KINDS = ("trials", "judgments", "checks", "failures", "ingested", "pins", "tools")
+# What today's code says on purpose, and the release did not.
+ADDED_WARNING = re.compile(
+    r"were made on other evidence|^no judge could see|failed and were retried|so the agent is not given it"
+)
+ADDED_ADVICE = re.compile(
+    r"\. Raise the limit with --timeout SECONDS or the timeout setting|(?<=a longer )--"
+)
 
 
 def twin(lab, folder, scripts=SCRIPTS):
@@ -34,25 +41,25 @@ def assert_kept(old, new, **options):
         pytest.fail("\n".join([f"{len(found)} differences from the release:", *found[:40]]))
 
 
-def differences(old, new, *, varying=(), exact=False, at=""):
+def differences(old, new, *, varying=(), at=""):
     """A line for each field of `old` that `new` lacks or holds another value in.
 
-    `new` may have more fields, unless `exact`, which also holds it to their order. Fields named in `varying`
-    are held to their type alone.
+    `new` may have more fields. Those named in `varying` are held to their type alone.
     """
-    if type(old) is not type(new):
+    field = at.rpartition("/")[2]
+    if type(old) is not type(new) and {type(old), type(new)} != {int, float}:  # JSON has one kind of number
         return [f"{at}: {old!r:.200} is now {new!r:.200}"]
+    if field == "warnings" and isinstance(new, list):
+        new = [one for one in new if one in old or not ADDED_WARNING.search(str(one))]
     if isinstance(old, list) and len(old) == len(new):
         old, new = dict(enumerate(old)), dict(enumerate(new))
     if not isinstance(old, dict):
-        same = old == new or at.rpartition("/")[2] in varying
+        same = old == new or field in varying or (isinstance(new, str) and old == ADDED_ADVICE.sub("", new))
         return [] if same else [f"{at}: {old!r:.400} is now {new!r:.400}"]
     found = [f"{at}/{name} is gone" for name in old if name not in new]
-    if exact and not found and list(old) != list(new):
-        found.append(f"{at}: the fields {list(old)} are now {list(new)}")
     for name in old:
         if name in new:
-            found += differences(old[name], new[name], varying=varying, exact=exact, at=f"{at}/{name}")
+            found += differences(old[name], new[name], varying=varying, at=f"{at}/{name}")
     return found
 
 

@@ -20,7 +20,7 @@ PROGRAMS = {
 }
 SCRIPT = """\
 #!/bin/sh
-case $* in --version) echo "stand-in 9.8.7"; exit ;; *--help) echo --output-format; exit ;; esac
+case $* in --version) echo "stand-in 9.8.7"; exit ;; *--help) echo --output-format; exit ;; sandbox*) exit ;; esac
 case $(cat) in
   *"Reply with exactly: OK"*) role=probe play=probe ;;
   *SCORE*) role=judge play=judge ;;

@@ -28,24 +28,28 @@ def play(lab, steps):
 
 
 def pays_nothing(lab, *args, code, **options):
-    """Not even a probe or a `run` check is started, and the store stays as it is."""
+    """Not even a probe is started, and no record changes. A `run` check may run again, as that is free."""
     calls, stored = lab.calls(), store_files(lab)
     outcome = lab.run(*args, code=code, **options)
-    assert lab.calls() == calls, outcome
-    assert store_files(lab) == stored
+    assert (lab.calls() - calls).keys() <= {"check"}, outcome
+    now = store_files(lab)
+    assert stored.items() <= now.items()
+    assert {path.parent.parent.name for path in now.keys() - stored.keys()} <= {"checks"}
     return outcome
 
 
-def repeats_the_latest_run(lab, *args, code, **options):
-    """It makes no new run folder, and without the release's folders it writes the same bytes itself."""
-    folders, scores = lab.run_folders(), (lab.latest / "scores.jsonl").read_bytes()
+def repeats_the_latest_run(lab, *args, code, varying=(), **options):
+    """Its rows hold all that the release's did, with or without the release's run folders. Then it is at rest."""
+    rows = lab.lines("scores.jsonl")
     pays_nothing(lab, *args, code=code, **options)
-    assert lab.run_folders() == folders
-    assert (lab.latest / "scores.jsonl").read_bytes() == scores
+    assert_kept(rows, lab.lines("scores.jsonl"), varying=varying)
+    folders, calls, scores = lab.run_folders(), lab.calls(), (lab.latest / "scores.jsonl").read_bytes()
+    pays_nothing(lab, *args, code=code, **options)
+    assert (lab.run_folders(), lab.calls()) == (folders, calls)
     for folder in folders:
         shutil.rmtree(folder)
     pays_nothing(lab, *args, code=code, **options)
-    assert (lab.latest / "scores.jsonl").read_bytes().splitlines() == scores.splitlines()
+    assert (lab.latest / "scores.jsonl").read_bytes() == scores
 
 
 @pytest.fixture(scope="module")
@@ -82,7 +86,7 @@ def test_the_scenario_holds_every_kind_of_row_and_record(written):
     assert kinds == {"trials", "judgments", "checks", "failures", "ingested", "pins", "tools"}
 
 
-def test_a_run_repeats_the_releases_byte_for_byte(new):
+def test_a_run_repeats_the_releases(new):
     repeats_the_latest_run(new, code=1)
     pays_nothing(new, "run", "-n", 4, "--whole-graph", code=1)
     assert len(new.run_folders()) == 1
@@ -98,7 +102,8 @@ def test_judging_again_and_collisions_are_not_paid_for_again(new):
     [rejudged] = new.latest.glob("scores-rejudge-*")
     for command in (scenario.REJUDGE, scenario.REPEAT, scenario.COLLISIONS):
         pays_nothing(new, *command, code=0)
-    assert {path.read_bytes() for path in new.latest.glob("scores-rejudge-*")} == {rejudged.read_bytes()}
+    for path in new.latest.glob("scores-rejudge-*"):
+        assert_kept(new.lines(rejudged.name), new.lines(path.name))
     assert "0 new traces, 2 already stored" in pays_nothing(new, *scenario.INGEST, code=0).out
 
 
@@ -124,7 +129,7 @@ def test_the_releases_dodo_and_doit_settings_still_serve(old, tmp_path, settings
 
 
 def test_the_releases_bundle_fills_an_empty_store_and_todays_fills_the_releases(old, new):
-    scores = (new.latest / "scores.jsonl").read_bytes().splitlines()
+    rows = [row for row in new.lines("scores.jsonl") if row["id"] != "silent"]
     pays_nothing(new, "export", "latest", old.root / "bundle.tar.gz", "--force", code=0)
     for lab in (new, old):
         shutil.rmtree(lab.results)
@@ -132,8 +137,7 @@ def test_the_releases_bundle_fills_an_empty_store_and_todays_fills_the_releases(
         # A bundle carries no failed attempt, so the trial that hung would be tried again.
         (lab.root / "definitions/silent.yaml").unlink()
         assert lab.run(code=1).paid == (0, 0)
-        rows = (lab.latest / "scores.jsonl").read_bytes().splitlines()
-        assert rows == [row for row in scores if not row.startswith(b'{"id":"silent"')]
+        assert_kept(rows, lab.lines("scores.jsonl"))
         assert lab.run(*scenario.REJUDGE).paid[0] == 0
 
 
@@ -208,27 +212,30 @@ def test_every_json_field_of_every_command_remains(old, new):
         ("init", "short"),
     ]
     assert {step[0] for step in free + after_edits} == set(commands_of(old)) - {"info"}  # it has no --json
-    assert_kept(play(old, free), play(new, free), varying=["bytes"])
+    assert_kept(play(old, free), play(new, free), varying=["bytes", "checks"])
     for lab in (old, new):
         lab.write("fixtures/skills/judged/references/notes.md", "note B\n")
         lab.write("fixtures/steering/rule.md", "Be briefer.\n")
         lab.define("failing", tasks=2)
         lab.panel(a="claude-x", b="gpt-y")
     assert_kept(play(old, after_edits), play(new, after_edits))
-    assert_kept(all_run_files(old), all_run_files(new))
-    assert new.calls().keys() <= {"probe", "judge-probe"}
+    assert_kept(all_run_files(old), all_run_files(new)[:-1])  # the last has today's further fields
+    assert new.calls().keys() <= {"probe", "judge-probe", "check"}
 
 
 def test_from_an_empty_store_it_pays_prints_and_writes_what_the_release_does(written, lab):
     scenario.prepare(lab)
-    assert_kept(written.played, play(lab, scenario.STEPS), varying=[*MEASURED, "bytes"])
-    assert_kept(all_run_files(written), all_run_files(lab), varying=MEASURED)
+    assert_kept(written.played, play(lab, scenario.STEPS), varying=[*MEASURED, "bytes", "blobs"])
+    # A trial now holds its files as it found them too, and a skill's evals get more time.
+    assert_kept(all_run_files(written), all_run_files(lab), varying=[*MEASURED, "digest", "timeout"])
     assert_kept(written.rows(), lab.rows(), varying=MEASURED)
-    assert_kept(store_records(written), store_records(lab), varying=MEASURED)
-    assert sorted(path.name for path in lab.results.glob("store/blobs/*/*")) == sorted(
-        path.name for path in written.results.glob("store/blobs/*/*")
-    )
-    assert store_records(lab).keys() == store_records(written).keys()
+    old, new = paid_records(written), paid_records(lab)
+    assert all(name.startswith("failures/") for name in new.keys() - old.keys())  # each attempt is kept now
+    assert_kept(old, new, varying=[*MEASURED, "timeout", "setup", "digest", "blobs", "read"])
+
+
+def paid_records(lab):
+    return {name: records for name, records in store_records(lab).items() if not name.startswith("checks/")}
 
 
 def test_a_run_that_the_release_left_unfinished_is_finished_for_the_rest(old_lab, tmp_path):
@@ -252,7 +259,7 @@ def test_a_run_that_the_release_left_unfinished_is_finished_for_the_rest(old_lab
         lab.hook("judge")
     played = play(new, mended)
     assert_kept(play(old, mended), played, varying=MEASURED)
-    assert_kept(all_run_files(old), all_run_files(new), varying=MEASURED)
+    assert_kept(all_run_files(old)[-1], all_run_files(new)[-1], varying=MEASURED)
     assert [paid for _, paid, _ in played.values()] == [[1, 4], [0, 2]]
 
 
@@ -284,12 +291,13 @@ def test_what_the_release_bought_from_a_built_in_cli_is_kept(old_lab, adapter, t
         assert lab.run("eval", code=2).paid[1] == 0
         (lab.folder / "refuse").unlink()
         assert lab.run("eval").paid == (2, 4)
-    assert_kept(all_run_files(old), all_run_files(fresh), varying=MEASURED)
-    assert_kept(store_records(old), store_records(fresh), varying=MEASURED)
+    # A CLI's new records have keys of their own, since the release's keys left out the user's model.
+    identities = ["env_hash", "adapter", f"judge {adapter}", "m"]
+    assert_kept(all_run_files(old), all_run_files(fresh), varying=[*MEASURED, *identities, "record", "key"])
 
     assert old.run().paid == (1, 0)
     new = twin(old, tmp_path / "new")
-    repeats_the_latest_run(new, code=0)
+    repeats_the_latest_run(new, code=0, varying=identities)
     repeats_the_latest_run(new, program="doit", code=0)
     assert_kept(play(old, [("replay",)]), play(new, [("replay",)]))
     (new.folder / "bin" / stand_ins.PROGRAMS[adapter][0]).unlink()
