@@ -9,7 +9,7 @@ TRIALS = 1_000
 FOLDER_BYTES = 128 * MB  # a skill, or the files attached to a task
 FOLDER_FILES = 20_000
 SEARCHED_FOLDERS = 20_000  # looked through for skills
-LINKED_DOCUMENTS = 200  # outside one skill, whose own links are followed
+LINKED_DOCUMENTS = 1_000  # outside one skill, whose own links are followed
 TABLE_BYTES = 64 * MB  # ratings or labels
 
 OUTPUT_BYTES = 16 * MB  # what one call may print

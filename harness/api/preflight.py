@@ -8,13 +8,14 @@ from harness.graph.plan import Plan
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.tools import Endpoint
+from harness.report.text import fewer
 from harness.suite.adapter_config import CLIS
 
 
 def notices(plan: Plan) -> list[str]:
     """What a user should know before paying for this plan."""
     lacks = (f"{plan.entry.file}: the skill cannot be tested whole: {words}." for words in plan.obstacles)
-    return [*plan.warnings, *lacks]
+    return [*fewer(plan.warnings, plan.entry.file), *lacks]
 
 
 def check_cost_limit(session: Session, endpoints: Collection[Endpoint]) -> None:

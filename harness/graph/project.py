@@ -21,6 +21,7 @@ from harness.scoring import judging
 from harness.scoring.checker import Checker
 from harness.scoring.panel import model_family
 from harness.store import rescue
+from harness.store.heirs import RubricHeirs
 from harness.store.locks import in_use, locked
 from harness.store.secrets import Redactor
 from harness.store.store import Store
@@ -57,6 +58,7 @@ class Project:
         self.temp_dirs = TempDirs(settings.root)
         self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.temp_dirs)
         self.memo = Memo(settings.results / CACHE / "judgments.json")
+        self.rubric_heirs = RubricHeirs(self.store, claiming=pinning)
         self.known_commits: dict[str, str] = {}  # by pin key: from a run folder, for a store that has no pin
         self.commits: dict[str, str] = {}  # by pin key: those in use
         self.refresh_judgments = False  # whether a judgment of other evidence than today's is made again

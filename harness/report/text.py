@@ -12,6 +12,7 @@ from harness.scoring.row import Row
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _LEAST_ROOM = 30  # for a column of prose
+_MOST_OF_ONE_FILE = 5
 
 
 def printable(text: str) -> str:
@@ -54,6 +55,15 @@ def wrapped(line: str, width: int | None, indent: int = 4) -> str:
 def say_wrapped(text: str, stream: TextIO | None = None) -> None:
     width = width_of(stream or sys.stdout)
     say("\n".join(wrapped(line, width) for line in text.split("\n")), stream)
+
+
+def fewer(warnings: Sequence[str], file: str) -> list[str]:
+    """The warnings, with a count in place of all but the first few that are about lines of `file`."""
+    surplus = [one for one in warnings if re.match(rf"{re.escape(file)}:\d", one)][_MOST_OF_ONE_FILE:]
+    if len(surplus) < 2:
+        return list(warnings)
+    rest = f"{file} has {len(surplus)} more warnings, which `lint` lists."
+    return [rest if one == surplus[0] else one for one in warnings if one not in surplus[1:]]
 
 
 def warn(message: str) -> None:

@@ -33,7 +33,7 @@ def notes(result: Result) -> Iterator[str]:
     yield from _causes(row, result.scored)
     if row.known_gap and row.is_scored:
         yield f"known gap{'' if row.status == 'FAIL' else ', which now passes'}: {row.known_gap}"
-    yield from (f"warning: {warning}" for warning in row.warnings)
+    yield from (f"warning: {warning}" for warning in text.fewer(row.warnings, result.plan.entry.file))
 
 
 def _causes(row: Row, scored: Sequence[ScoredSample]) -> Iterator[str]:

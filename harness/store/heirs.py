@@ -1,7 +1,7 @@
-"""Which of today's tools has taken over the records that an earlier release filed under a coarser identity.
+"""Which of today's tools or rubrics has taken over what an earlier release filed under a coarser digest.
 
-Such an identity leaves out settings that choose the model. So it stands only for the settings under which
-its records were first relied on, and a later change of model or provider does not find them.
+Such a digest leaves out the settings that choose the model, or some of a task's criteria. So it stands only
+for those under which its records were first relied on, and a later change of them does not find the records.
 """
 
 import contextlib
@@ -13,12 +13,12 @@ from harness.store.store import Digest, Head, Record, Store
 
 
 class HeirHead(Head):
-    """A tool that counts a former identity's records as its own. Stores that were merged may have several."""
+    """A tool or rubric that counts a former one's records as its own. Merged stores may have several."""
 
     kind = "heirs"
     travels = "when referred to"
 
-    tool: Digest
+    tool: Digest  # or the rubric's
 
     def fits(self, variant: str) -> bool:
         return variant == self.tool[:16]
@@ -41,3 +41,22 @@ def save_heir(store: Store, key: str, tool: str) -> None:
     if not store.find(HeirHead, key, tool[:16]):
         with contextlib.suppress(StoreError), locked(store, key):
             store.write(HeirHead(key=key, tool=tool), tool[:16])
+
+
+class RubricHeirs:
+    """The heirs of former rubrics, as they were when the command began. With `claiming` it files new ones."""
+
+    def __init__(self, store: Store, *, claiming: bool) -> None:
+        self._store, self._claiming = store, claiming
+        self._known: dict[str, set[str]] = {}
+
+    def allow(self, former: str, today: str) -> bool:
+        """Whether judgments under the rubric digest `former` may count for `today`."""
+        if former not in self._known:
+            heirs = find_heirs(self._store, heir_key(former, None))
+            self._known.setdefault(former, {heir.head.tool for heir in heirs})
+        if self._known[former] and today not in self._known[former]:
+            return False
+        if self._claiming:
+            save_heir(self._store, heir_key(former, None), today)
+        return True

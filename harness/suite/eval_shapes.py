@@ -25,7 +25,10 @@ from harness.suite.parsing import Document, KeyPath, parse_json
 from harness.suite.schema import EvalsOptions
 from harness.suite.source import validate
 
-_LISTS = ("evals", "output_evals", "test_cases", "cases", "tests", "scenarios", "evaluations")
+_SORTS = ("", "output_", "test_", "eval_", "task_", "behavior_", "behaviour_", "functional_", "quality_")
+_LISTS = tuple(
+    sort + noun for sort in _SORTS for noun in ("evals", "cases", "tests", "scenarios", "evaluations")
+)
 _TRIGGER_LISTS = ("trigger_evals", "trigger_tests", "trigger_queries", "triggers", "queries", "eval_queries")
 _SIDES = {
     **dict.fromkeys(("should_trigger", "positive", "positives"), True),

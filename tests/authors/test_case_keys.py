@@ -97,3 +97,15 @@ def test_lint_takes_any_script_in_a_name_and_leaves_examples_alone(lab):
     with (skill / "SKILL.md").open("a") as file:
         file.write("- Examples: `references/tax.md`\n- Point to it, e.g. see `references/aws.md`.\n")
     assert lab.run("lint", "--json").json["findings"] == []
+
+
+def test_a_sort_of_cases_beside_triggers_is_run_and_a_flood_of_warnings_is_counted(lab):
+    add_skill(lab)
+    cases = [CASE | {"prompt": f"Tie knot {number}.", "setup": "a boat"} for number in range(9)]
+    lab.write(
+        "skills/knots/evals/evals.json", json.dumps({"trigger_evals": TRIGGERS, "behavior_evals": cases})
+    )
+    listed = lab.run("list", "eval", "--trials", 1)
+    assert "18 agent" in listed.out
+    assert listed.err.count("is not applied") == 5 and "has 4 more warnings" in listed.err
+    assert lab.run("lint").text.count("is not applied") == 9

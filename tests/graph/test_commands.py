@@ -228,7 +228,8 @@ def test_the_bash_harnesss_suite_runs_unchanged(lab):
     [old] = shared("suites/crew-research/tools/evals/results").glob("2*")
     lab.assert_keeps_the_fields_of(old)
 
-    lab.hook("agent", """echo '{"type":"skill_load","skill":"'"$(ls .agents/skills)"'"}'""")
+    offered = "$(grep -sL '^user-invocable: false' .agents/skills/*/SKILL.md | cut -d/ -f3)"
+    lab.hook("agent", f"""echo '{{"type":"skill_load","skill":"'"{offered}"'"}}'""")
     assert lab.run("-n", 4, "activation", code=1).paid == (241, 0)
     lines = lab.lines("activation.jsonl")
     assert (len(lines), len({line["skill"] for line in lines})) == (241, 24)

@@ -114,7 +114,10 @@ def test_rows_match_a_local_run_when_a_worker_on_another_host_is_killed(lab, clu
     out, err = run.communicate(timeout=300)
 
     assert run.returncode == 0 and "Traceback" not in err, err
-    assert measured(lab.rows()) == rows and not lab.calls()
+    for lost in (rows, found := measured(lab.rows())):
+        retried = sum(sum(row.pop("retried").values()) for row in lost.values())
+        lost["one"].pop("warnings", None)
+    assert (found, retried) == (rows, 2) and not lab.calls()
     calls, made = json.loads(out)["calls"], cluster.calls()
     assert calls["made"] == {"agent": 20, "judge": 36} == {role: made[role] for role in ("agent", "judge")}
     assert (calls["lost"], calls["repeated"]) == (2, 2) and lab.meta()["calls"]["repeated"] == 2
@@ -258,7 +261,7 @@ def test_secrets_stay_where_they_are_and_files_travel_once(lab, cluster):
     assert b"the-clients-secret" not in messages and str(lab.folder).encode() not in messages
     assert messages.count(b"a skill's own words") == 1000
     received = (worker.folder / "received").read_text().split()
-    assert len(received) == len(set(received)) == 5  # agent, judge, and the skill's three files
+    assert len(received) == len(set(received)) == 6  # agent, judge, settings, and the skill's three files
 
 
 @slow

@@ -133,7 +133,7 @@ def test_old_trials_outlive_gc_and_serve_a_replay_and_an_old_version(lab):
     lab.run("gc", "--keep", "1", "--yes")
     assert "predates" not in lab.run("replay").text
     (lab.folder / "version").write_text("agent 1.0.7\n")
-    assert "Run them again?" in lab.run("run", code=2).text
+    assert lab.run("list", "--json").json["agent_calls"] == 4
     lab.configure(tool_version="minor")
     assert lab.run("run").paid == NOTHING
 

@@ -96,8 +96,11 @@ class JudgmentNode(TrialReader):
                     first = next(
                         judgments_of(self.project.store, self.key_with(inputs), self.trial.digest), None
                     )
-                    if first and not first.head.shown:
+                    if first and not first.head.shown and self._inherits(digest):
                         yield first, rubric
+
+    def _inherits(self, digest: str) -> bool:
+        return digest == self._digest or self.project.rubric_heirs.allow(digest, self._digest)
 
     def _relied_on(self, judgment: Judgment) -> Judgment:
         self.passed_over = None
