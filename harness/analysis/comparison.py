@@ -39,6 +39,12 @@ class FigureChange(NamedTuple):
             return None
         return intervals.effect(self.interval) == "inconclusive"
 
+    @property
+    def is_drop(self) -> bool:
+        """Whether the skill's own score or one of its rates got worse, beyond the noise."""
+        has_fallen = (self.after < self.before) != (self.measure == "false_positive_rate")
+        return self.within_noise is False and has_fallen and self.measure != "delta"
+
 
 class Side(NamedTuple):
     """A row in one of the two runs."""
@@ -102,13 +108,18 @@ class Comparison(NamedTuple):
     side_by_side: bool  # the runs are of different adapters, so rows were joined on id alone
     warnings: dict[str, list[str]]  # each with the ids that it concerns
     partial: bool  # the newer run may lack rows, and so failures
+    drops_fail: bool = False
 
     def group(self, name: str) -> list[Pair]:
         return [pair for pair in self.pairs if pair.group == name]
 
     @property
+    def drops(self) -> list[Pair]:
+        return [pair for pair in self.pairs if any(change.is_drop for change in pair.changes())]
+
+    @property
     def exit_code(self) -> int:
-        if self.group("new_failures"):
+        if self.group("new_failures") or (self.drops_fail and self.drops):
             return 1
         now = [after for _, after in self.pairs if after]
         lacking = any(after.row.is_unmeasured for after in now) or self.partial

@@ -86,6 +86,8 @@ class PlanOptions(Options):
     retry_errors: bool = False
     refresh_fixtures: bool = False
     refresh_judgments: bool = False
+    against: Annotated[str, Field(min_length=1)] | None = None
+    matrix: Words = []
 
 
 class RunOptions(PlanOptions):
@@ -98,6 +100,7 @@ class RunOptions(PlanOptions):
     shard: Annotated[tuple[int, int], BeforeValidator(parse_shard)] | None = None
     cluster: str | None = None
     junit: Word | None = None
+    yes: bool = False
     whole_graph: bool = False
     skip_completed: Word | None = None
     changed_only: Word | None = None

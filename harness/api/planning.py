@@ -8,8 +8,8 @@ from harness.api.options import PlanOptions
 from harness.api.request import Request
 from harness.graph.estimate import Estimate, Estimator, total
 from harness.graph.nodes.node import Node
-from harness.graph.plan import Rounds
-from harness.graph.planner import make_plans
+from harness.graph.plan import Rounds, missing
+from harness.graph.planner import Planner
 from harness.graph.status import status_of
 from harness.store.locks import running
 
@@ -35,6 +35,7 @@ class PlannedDefinition(Work):
     status: str  # CURRENT, NEW, INCOMPLETE, SKIP or ERROR, or its kinds of drift
     reasons: list[str]
     stored: int  # trials and judgments
+    change: str | None = None  # under `against`: "changed", "new" or "untouched"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,23 +46,42 @@ class PlanResult(Work):
     definitions: list[PlannedDefinition]
     running: list[int]  # the process ids of runs in progress
     adaptive: bool  # the calls are then the most that it would make
+    second_look_calls: int  # the most that second looks could add
     warnings: list[str]
     notes: list[str]
 
 
 def plan_request(request: Request[PlanOptions]) -> PlanResult:
     with request.project as project:
-        plans = make_plans(project, request.entries())
+        plans = request.plans(Planner(project), request.entries())
         rounds, estimator = Rounds(project.checker(execute=False)), Estimator(project.store)
         counted: set[Node] = set()
+        later: set[Node] = set()
         definitions = []
         for plan in plans:
             status = status_of(rounds, plan, retry_errors=request.options.retry_errors)
-            own = [node for node in status.calls if node not in counted]
+            calls, reasons = [*status.calls], [*status.reasons]
+            if comparison := plan.waits_for:
+                now = comparison.upto(rounds.progress(comparison, lambda _: False).rounds)
+                calls += missing(now)
+                later.update(missing(comparison.slots) if missing(now) else ())
+            if plan.is_frozen:
+                calls, reasons = [], []
+            own = [node for node in dict.fromkeys(calls) if node not in counted]
             counted.update(own)
-            entry, state = plan.entry, " ".join(status.states)
-            about = entry.id, entry.name, entry.kind, state, list(status.reasons), status.stored
+            entry, state, standing = plan.entry, " ".join(status.states), getattr(plan, "standing", None)
+            reasons = [standing.reason] if standing and standing.reason and plan.runs else reasons
+            about = (
+                entry.id,
+                entry.name,
+                entry.kind,
+                state,
+                reasons,
+                status.stored,
+                standing and standing.kind,
+            )
             definitions.append(PlannedDefinition(*about, **vars(_work(own, estimator))))
+        plans = [plan for plan in plans if not plan.is_frozen]
         work = _work(list(counted), estimator)
         warnings = [f"{message}. It counts as missing." for message in project.store.damaged.values()]
         warnings += dict.fromkeys(warning for plan in plans for warning in preflight.notices(plan))
@@ -74,6 +94,7 @@ def plan_request(request: Request[PlanOptions]) -> PlanResult:
             definitions=definitions,
             running=running(project.store),
             adaptive=any(plan.rule for plan in plans),
+            second_look_calls=len(later - counted),
             warnings=[*warnings, *unread],
             notes=[notice, *untested] if notice else untested,
             **vars(work),

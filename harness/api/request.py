@@ -1,13 +1,15 @@
 """What a command is asked: its options, its targets sorted by what they name, and the project that they open."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from harness.api.options import Options, PlanOptions
 from harness.errors import UsageError, suggest
 from harness.graph.nodes import NODE_KINDS
+from harness.graph.plan import Plan
+from harness.graph.planner import Planner
 from harness.graph.project import Project
 from harness.runs.folder import RunFolder, find_run
 from harness.suite.definitions import Library
@@ -76,6 +78,19 @@ class Request(Generic[T]):
 
     def entries(self) -> list[Entry]:
         return select(self.project.suite, self.selection)
+
+    def plans(self, planner: Planner, entries: Sequence[Entry]) -> list[Plan]:
+        """A plan for each entry, which under `--against` knows how the entry stands to that commit."""
+        options = self.options
+        if not isinstance(options, PlanOptions) or options.against is None:
+            return list(map(planner.plan, entries))
+        from harness.experiments.against.plans import plans_against
+
+        def settings_in(root: Path, then: Callable[[Path], Path]) -> Settings:
+            judge = options.judge and str(then(self.start / options.judge))
+            return options.model_copy(update={"judge": judge}).settings(root)
+
+        return [*plans_against(planner, entries, options.against, settings_in, self.selection.skill_folders)]
 
     def refuse_unknown(self, known: Iterable[str] = (), *, paid_tasks: bool = False) -> None:
         """Raise UsageError if a word names nothing that the command takes. `known` are more names to suggest."""

@@ -15,7 +15,7 @@ from harness.errors import UsageError
 from harness.graph.engine.runner import DoitReport, Engine
 from harness.graph.guards import Budget
 from harness.graph.nodes.node import Node
-from harness.graph.plan import Plan
+from harness.graph.plan import Plan, with_awaited
 from harness.graph.planner import Planner, is_adaptive
 from harness.graph.session import Listener, Session
 from harness.report.text import count, figure
@@ -48,6 +48,10 @@ def check_options(request: Request[RunOptions]) -> None:
     if options.shard and options.judge_only is not None:
         raise UsageError("--shard deals out trials, and --judge-only makes none. Select definitions instead.")
     flag = flag or ("--shard" if options.shard else "--dry-run" if options.dry_run else None)
+    if flag and options.against is not None:
+        instead = "`list --against` shows what it would do" if options.dry_run else "it picks its own work"
+        raise UsageError(f"--against is not allowed with {flag}: {instead}.")
+    flag = flag or ("--against" if options.against is not None else None)
     if flag and request.paid_tasks:
         raise UsageError(f'{flag} takes definitions only. Run the task "{request.paid_tasks[0]}" by itself.')
 
@@ -124,9 +128,9 @@ class Run:
     def _measure(self, engine: Engine, mode: RunMode, pending: Sequence[Entry]) -> RunResult:
         """Make the paid tasks that were named, then bring the pending definitions to their verdicts."""
         session, planner = self.session, Planner(self.project)
-        plans = [planner.plan(entry) for entry in pending]
+        plans = self.request.plans(planner, pending)
         named = planner.nodes_named(self.request.paid_tasks, session.rounds)
-        self._prepare(plans, named)
+        self._prepare(with_awaited(plans), named)
         if named:
             engine.make(named)
             session.used.update(named)

@@ -7,6 +7,7 @@ from harness.errors import UsageError, suggest
 from harness.graph.engine.tasks import graph_to_show
 from harness.graph.engine.user_tasks import Dodo
 from harness.graph.nodes import NODE_KINDS
+from harness.graph.planner import make_plans
 from harness.graph.project import Project
 from harness.suite.selection import KINDS
 
@@ -21,7 +22,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     with Project(options.settings_of(args)) as project:
         entries = [entry for entry in project.suite.entries if not entry.retired]
-        graph = graph_to_show(project, entries)
+        graph = graph_to_show(project, make_plans(project, entries))
         dodo = Dodo(project.settings.root, args.load_dodo)
         groups = [*KINDS, *(kind.kind for kind in NODE_KINDS)]
         names = {*groups, *(f"{entry.kind}:{entry.id}" for entry in entries), *graph.nodes, *dodo.tasks}

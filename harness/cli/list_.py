@@ -13,10 +13,11 @@ from harness.api.planning import PlannedDefinition, PlanResult, plan_request
 from harness.cli import options
 from harness.graph.engine.tasks import graph_to_show
 from harness.graph.engine.user_tasks import Dodo
+from harness.graph.planner import Planner
 from harness.report import text
 from harness.report.text import say
 
-EXAMPLE = "list\nlist --trials 5 --adapter codex\nlist --all --status"
+EXAMPLE = "list\nlist --trials 5 --adapter codex\nlist --against main\nlist --all --status"
 _MOST_REASONS = 3
 _ONLY_FOR_PEOPLE = ("adaptive", "warnings", "notes")
 
@@ -25,7 +26,7 @@ def configure(parser: ArgumentParser) -> None:
     options.add(parser, "targets", "--definition", "--tag", *options.FLAGS, "--json")
     add = parser.add_argument
     add("--retry-errors", action="store_true", help="count trials that hung twice too")
-    options.add(parser, "--refresh-judgments")
+    options.add(parser, "--refresh-judgments", "--against", "--matrix")
     add("--refresh-fixtures", action="store_true", help="as if fixtures' branches were resolved again")
     add("--all", action="store_true", help="every doit task: trials and judgments too")
     add("-s", "--status", action="store_true", help="with --all: R to run, U up to date")
@@ -38,7 +39,7 @@ def run(args: Namespace) -> int:
     if args.all and not args.json:
         flags = [flag for flag, given in (("--status", args.status), ("--quiet", args.quiet)) if given]
         with request.project as project:
-            graph = graph_to_show(project, request.entries())
+            graph = graph_to_show(project, request.plans(Planner(project), request.entries()))
             return dodo.run_stock(graph, ["list", "--all", *flags])
     plan = plan_request(request)
     for warning in plan.warnings:
@@ -59,6 +60,8 @@ def _show(plan: PlanResult) -> None:
     calls = f"{plan.agent_calls} agent and {plan.judge_calls} judge calls"
     most = "at most " if plan.adaptive and plan.agent_calls else ""
     say(f"\nA run would make {most}{calls}. The agent is {plan.adapter}.")
+    if plan.second_look_calls:
+        say(f"Where a drop is plausible, a second look adds at most {plan.second_look_calls} calls.")
     for role, expected in plan.expected.items():
         if expected.seconds:
             time, cost = text.duration(expected.seconds), text.money(expected.cost_usd)
@@ -75,5 +78,7 @@ def _cells(line: PlannedDefinition, running: bool) -> tuple[str, ...]:
         why.append(f"{len(more)} more")
     if running and owed:
         why.insert(0, f"{line.stored} of {line.stored + owed} stored")
+    is_apart = line.change != "untouched" and line.status in ("SKIP", "ERROR")
+    state = line.change.upper() if line.change and not is_apart else line.status
     calls = f"{line.agent_calls} agent, {line.judge_calls} judge calls"
-    return f"{line.kind}:{line.id}", line.status, calls, "; ".join(reason.rstrip(".") for reason in why)
+    return f"{line.kind}:{line.id}", state, calls, "; ".join(reason.rstrip(".") for reason in why)

@@ -64,6 +64,8 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--max-calls": _number(0, math.inf, "make no more calls than this, agent and judge calls together"),
     "--retry-errors": _switch("also try trials that hung silently twice, and failed run checks"),
     "--refresh-judgments": _switch("judge again where today's evidence differs from what a judge read"),
+    "--against": {"metavar": "REF", "help": "compare each skill with its version where this branch left REF"},
+    "--matrix": _REPEATABLE | {"metavar": "ADAPTER[:MODEL],...", "help": "a run for each, under one panel"},
     "--json": _switch("print the result as JSON"),
 }
 SELECTION = "targets", "--all", "--definition", "--tag"

@@ -1,6 +1,7 @@
 """Bring definitions up to date and print their verdicts. Only missing trials and judgments are paid for.
 
-Exit 0: no new failure. 1: a FAIL outside the known gaps. 2: something could not be measured. 3: bad usage.
+Exit 0: no failure. 1: a FAIL outside the known gaps; with --against, only a drop beyond the noise or a FAIL
+of what is new. 2: something could not be measured. 3: bad usage.
 """
 
 import contextlib
@@ -22,7 +23,7 @@ from harness.cli.own_tasks import OwnTasks
 from harness.cli.signals import stoppable
 from harness.errors import UsageError
 from harness.graph.engine.runner import REPORTERS
-from harness.report import text, verdicts
+from harness.report import changes, text, verdicts
 from harness.report.terminal import Plain, display
 from harness.suite.settings import Settings
 
@@ -30,6 +31,8 @@ EXAMPLE = """
 run -n 4
 run eval:commit-message --trials 5 --adaptive
 run path/to/skill --adapter claude-code
+run --against main
+run --matrix claude-code:haiku,claude-code:opus,codex
 run --changed-only results/latest
 run trial:commit-message/with-skill/task0/trial1
 """
@@ -44,7 +47,7 @@ def configure(parser: ArgumentParser) -> None:
         ("--judge-only", "score RUN's retained outputs with today's judges; no agent is called"),
     ):
         earlier.add_argument(flag, metavar="RUN", help=purpose)
-    options.add(parser, "--max-calls", "--retry-errors", "--refresh-judgments")
+    options.add(parser, "--max-calls", "--retry-errors", "--refresh-judgments", "--against", "--matrix")
     add = parser.add_argument
     add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
     add("--max-cost", type=_dollars, metavar="USD", help="start no call once this is spent")
@@ -120,7 +123,12 @@ def _run_definitions(args: Namespace, request: Request[RunOptions], own: OwnTask
 def _show(result: RunResult, settings: Settings, screen: Plain) -> None:
     for task in result.tasks:
         screen.note(f"{task.name}: {task.state}: {task.detail}")
-    if result.rows or not result.tasks:
+    if against := changes.summary(result.rows):
+        lines = text.aligned(changes.table(result.rows))
+        screen.note("\n".join(["", f"{against}.", *([""] if lines else []), *lines]))
+        if touched := [row for row in result.rows if not changes.is_untouched(row)]:
+            screen.table(touched)
+    elif result.rows or not result.tasks:
         screen.table(result.rows)
         if result.activation:
             screen.note(verdicts.activation_totals(result.activation))

@@ -21,25 +21,25 @@ class DefinitionPlan(Plan):
 
     def result(self, samples: Sequence[Sample], progress: Progress) -> Result:
         if self.skip:
-            return Result(self, self._skipped("adapter", self.skip))
+            return Result(self, self.skipped("adapter", self.skip))
         if self.error:
             return Result(self, bare_row(self.entry, self.project.settings.adapter, "ERROR", self.error))
         result = self._measured(samples, progress)
         row, lacking = result.row, missing(self.upto(progress.rounds))
         causes = [node.cause for node in lacking if node.kind == "trial" and node.cause]
         if (dead := _first(causes, "no access")) and row.status == "ERROR":
-            return Result(self, self._skipped("access", f"no access to {row.adapter}: {dead}"))
+            return Result(self, self.skipped("access", f"no access to {row.adapter}: {dead}"))
         if elsewhere := _first(causes, "shard"):
             if failed := [cause for cause in causes if cause.kind != "shard"]:
                 return result._replace(row=row.as_error(str(failed[0])))
             # With its samples, so that the run folder names this shard's records for `export` and `gc`.
-            return result._replace(row=self._skipped("shard", str(elsewhere)))
+            return result._replace(row=self.skipped("shard", str(elsewhere)))
         if halt := _unfinished(lacking, progress, row):
             return result._replace(row=row.as_error(f"not finished: {halt}"))
         self._remember(row, [node for node in lacking if isinstance(node, JudgmentNode)])
         return result
 
-    def _skipped(self, why: str, reason: str) -> Row:
+    def skipped(self, why: str, reason: str) -> Row:
         return bare_row(self.entry, self.project.settings.adapter, "SKIP", reason).updated(skipped_for=why)
 
     def _remember(self, row: Row, silent: Sequence[JudgmentNode]) -> None:

@@ -58,10 +58,18 @@ class Plan(ABC):
     fixtures: dict[int, Fixture] = field(default_factory=dict)  # pinned, by task
     warnings: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)  # what the treatment lacks by our doing, in words
+    looks: tuple[int, ...] = ()  # the rounds after which it asks `is_settled`, where it has no `rule`
+    waits_for: "Plan | None" = None  # which must be concluded before it
+    is_frozen: bool = False  # it makes no call, and takes the store as it is
+    is_reported: bool = True  # its result is a row of the run
 
     @abstractmethod
     def result(self, samples: Sequence[Sample], progress: Progress) -> "Result":
         """The result, once each node of these rounds is stored or has a cause."""
+
+    def is_settled(self, samples: Sequence[Sample]) -> bool:
+        """Whether the samples of one of its `looks` leave nothing for the next to find."""
+        return True
 
     @property
     def name(self) -> str:
@@ -89,6 +97,7 @@ class Result(NamedTuple):
     row: Row
     scored: Sequence[ScoredSample] = ()  # of a judged definition
     decisions: Sequence[Decision] = ()  # of an activation definition
+    compared: Sequence[ScoredSample | Decision] = ()  # the further trials that its `change` rests on
 
 
 def has_run_checks(entries: Iterable[Entry]) -> bool:
@@ -100,6 +109,11 @@ def has_run_checks(entries: Iterable[Entry]) -> bool:
 def nodes_of(slots: Iterable[Slot]) -> list[Node]:
     """The nodes of these slots, each once, and each trial before what reads it."""
     return list(dict.fromkeys(node for slot in slots if slot.trial for node in (slot.trial, *slot.readers)))
+
+
+def with_awaited(plans: Iterable[Plan]) -> list[Plan]:
+    """The plans, each after the one that it waits for."""
+    return [one for plan in plans for one in (plan.waits_for, plan) if one]
 
 
 def missing(slots: Iterable[Slot]) -> list[Node]:
@@ -143,16 +157,32 @@ class Rounds:
 
         It rests on stored scores in trial order alone, so neither a second run nor `-n` changes it.
         """
+        if plan.looks:
+            return self._by_looks(plan, given_up)
         if plan.rule is None:
             return Progress(plan.trials, "trials")
         definition, rounds = plan.definition, min(2, plan.trials)
         while all(map(given_up, lacking := missing(plan.upto(rounds)))):
-            if any(node.cause and node.cause.halts and not node.was_done_without() for node in lacking):
+            if _was_halted(lacking):
                 return Progress(rounds, HALTED)
             if reason := _reason_to_stop(definition, self.samples(plan, rounds), rounds, plan.rule):
                 return Progress(rounds, reason)
             rounds += 1
         return Progress(rounds, None)
+
+    def _by_looks(self, plan: Plan, given_up: Callable[[Node], bool]) -> Progress:
+        for rounds in plan.looks:
+            if not all(map(given_up, lacking := missing(plan.upto(rounds)))):
+                return Progress(rounds, None)
+            if _was_halted(lacking):
+                return Progress(rounds, HALTED)
+            if rounds != plan.looks[-1] and plan.is_settled(self.samples(plan, rounds)):
+                break
+        return Progress(rounds, "trials")
+
+
+def _was_halted(lacking: Iterable[Node]) -> bool:
+    return any(node.cause and node.cause.halts and not node.was_done_without() for node in lacking)
 
 
 def _reason_to_stop(

@@ -66,12 +66,12 @@ class Planner:
     """Makes plans. Its plans share a node wherever they need the same work."""
 
     def __init__(self, project: Project) -> None:
-        self._project, self._settings = project, project.settings
+        self.project, self._settings = project, project.settings
         self._trials: dict[tuple[str, int], TrialNode] = {}  # by family and index; if recorded, by address
         self._readers: dict[tuple[TrialNode, str, str], TrialReader] = {}
 
     def plan(self, entry: Entry) -> Plan:
-        project = self._project
+        project = self.project
         if isinstance(entry, Broken):
             return DefinitionPlan(project, entry, error=entry.error)
         if reason := skip_reason(entry, self._settings):
@@ -100,15 +100,14 @@ class Planner:
         limits = [name for name in ("max_tool_calls", "max_retries") if getattr(entry, name)]
         if limits and any("calls" not in agent.capabilities for agent in agents):
             plan.warnings.append(f"{entry.file}: {unseen('calls')}, so {' and '.join(limits)} cannot apply.")
-        self._add_slots(plan)
+        if entry.kind == "eval" and is_adaptive(settings := self._settings):
+            most, gates = max(plan.trials, settings.max_trials or 0), (entry.threshold, entry.delta_threshold)
+            plan.rule = stopping.Rule(plan.trials, most, *gates, settings.require_effect)
+        self.add_slots(plan, plan.rule.max_trials if plan.rule else plan.trials)
         return plan
 
-    def _add_slots(self, plan: Plan) -> None:
-        definition, settings, rounds = plan.definition, self._settings, plan.trials
-        if definition.kind == "eval" and is_adaptive(settings):
-            rounds = max(plan.trials, settings.max_trials or 0)
-            gates = definition.threshold, definition.delta_threshold
-            plan.rule = stopping.Rule(plan.trials, rounds, *gates, settings.require_effect)
+    def add_slots(self, plan: Plan, rounds: int) -> None:
+        definition = plan.definition
         for task in range(len(definition.tasks)):
             for condition in definition.conditions:
                 plan.slots += self._slots(plan, task, condition, range(1, rounds + 1))
@@ -116,14 +115,14 @@ class Planner:
 
     def _slots(self, plan: Plan, index: int, condition: Condition, numbers: range) -> Iterator[Slot]:
         definition, task = plan.definition, plan.definition.tasks[index]
-        tool, blocked = self._project.endpoint(*condition.agent).tool, task.error
+        tool, blocked = self.project.endpoint(*condition.agent).tool, task.error
         if definition.kind == "activation" and "skills" not in tool.adapter.capabilities:
             # A call could not decide it, so none is paid for.
             blocked = f"the adapter {tool.name} cannot see skill loads, so it reports no activation"
         if blocked:
             yield from (Slot(index, condition.name, number, blocked=blocked) for number in numbers)
             return
-        cell = Cell(self._project, definition, task.prompt, plan.fixtures.get(index), condition)
+        cell = Cell(self.project, definition, task.prompt, plan.fixtures.get(index), condition)
         for number in numbers:
             name = slot_name(definition.id, condition.name, index, number)
             trial = self._trials.setdefault((cell.family, number), TrialNode.of_cell(cell, number, name))
@@ -134,7 +133,7 @@ class Planner:
 
     def recorded_trial(self, trial: Trial, name: str, definition: str) -> TrialNode:
         """The node of a trial that exists already, for a plan that only reads it."""
-        node = TrialNode(self._project, name, definition)
+        node = TrialNode(self.project, name, definition)
         node.record = trial.record
         return self._trials.setdefault((trial.record.address, 0), node)
 
@@ -164,7 +163,7 @@ class Planner:
 
     def _plans_of(self, pattern: str) -> list[Plan]:
         """The plans in which a task that matches `pattern` may lie."""
-        named, entries = pattern.partition(":")[2].partition("/")[0], self._project.suite.entries
+        named, entries = pattern.partition(":")[2].partition("/")[0], self.project.suite.entries
         if own := [self.plan(entry) for entry in entries if entry.id == named]:
             if not own[0].runs:
                 raise HarnessError(f"{own[0].name} has no trials to make: {own[0].skip or own[0].error}")

@@ -135,7 +135,7 @@ class Session:
             node.cause = cause
 
     def _progress(self, plan: Plan) -> Progress:
-        return self._rounds.progress(plan, lambda node: node.cause is not None)
+        return self._rounds.progress(plan, lambda node: plan.is_frozen or node.cause is not None)
 
     def rounds(self, plan: Plan) -> int:
         """How many rounds of the plan are needed, as far as is known now."""
@@ -143,7 +143,7 @@ class Session:
 
     def owed(self, plans: Iterable[Plan]) -> list[Node]:
         """The nodes that are missing and have not been tried."""
-        slots = (slot for plan in plans for slot in plan.upto(self.rounds(plan)))
+        slots = (slot for plan in plans if not plan.is_frozen for slot in plan.upto(self.rounds(plan)))
         return [node for node in missing(slots) if not node.cause]
 
     def announce(self, nodes: Sequence[Node]) -> None:
@@ -179,14 +179,16 @@ class Session:
             return Cause("failed", str(error))
 
     def conclude(self, plan: Plan) -> Result | None:
-        """The plan's result, or None while an adaptive plan wants another round."""
+        """The plan's result, or None while it wants another round or waits for another plan."""
         self.project.cancellation.check()
+        if plan.waits_for and plan.waits_for not in self.results:
+            return None
         if plan not in self.results and (progress := self._progress(plan)).stopped:
             result = plan.result(self._rounds.samples(plan, progress.rounds), progress)
             with self._telling:
                 self.results[plan] = result
                 self.used.update(nodes_of(plan.upto(result.row.trials or 0)))
-                for listener in self.listeners:
+                for listener in self.listeners if plan.is_reported else ():
                     listener.concluded(result)
         return self.results.get(plan)
 

@@ -25,6 +25,7 @@ def as_json(comparison: Comparison, base: str, run: str) -> dict[str, Any]:
         "side_by_side": comparison.side_by_side,
         **{name: [entry(pair) for pair in comparison.group(name)] for name in GROUPS},
         "score_changes": [entry(pair) for pair in comparison.pairs if pair.changes()],
+        "drops": [entry(pair) for pair in comparison.drops],
         "warnings": [{"message": message, "ids": ids} for message, ids in comparison.warnings.items()],
         "exit_code": comparison.exit_code,
     }
@@ -117,4 +118,6 @@ def _totals(comparison: Comparison) -> str:
     counts = {group: len(comparison.group(group)) for group in GROUPS}
     failures = counts.pop("new_failures")
     others = [f"{GROUPS[group].lower()}: {number}" for group, number in counts.items() if number]
+    if drops := comparison.drops:
+        others.insert(0, f"{text.count(len(drops), 'drop')} beyond the noise")
     return "; ".join([text.count(failures, "new failure") if failures else "No new failure", *others]) + "."

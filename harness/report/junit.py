@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.errors import HarnessError
-from harness.report import text
+from harness.report import changes, text
 from harness.report.notes import effect, models, other_tasks
 from harness.scoring.row import Row
 
@@ -53,7 +53,16 @@ def _case(row: Row) -> Element:
     case = Element("testcase", classname=f"{row.kind}.{row.adapter}", name=row.id, time=f"{seconds:.3f}")
     row = row.without_empty_claim()
     status, reason = row.status, row.reason
-    if status == "FAIL" and row.known_gap:
+    change = row.change
+    told = [change.verdict, *changes.sentences(row, change)] if change else []
+    if change and change.verdict == "worse":
+        reason = f"worse than at {change.ref}: {changes.size(change)}"
+        SubElement(case, "failure", message=reason, type="WORSE").text = reason
+    elif change and change.unmeasured:
+        SubElement(case, "error", message=change.unmeasured, type="ERROR").text = change.unmeasured
+    elif status == "FAIL" and change and change.verdict != "new":
+        SubElement(case, "skipped", message=f"it fails, and the change is not shown to be why ({reason})")
+    elif status == "FAIL" and row.known_gap:
         SubElement(case, "skipped", message=f"known gap: {row.known_gap} ({reason})")
     elif status == "SKIP":
         SubElement(case, "skipped", message=reason)
@@ -61,6 +70,7 @@ def _case(row: Row) -> Element:
         tag = "failure" if status == "FAIL" else "error"
         SubElement(case, tag, message=reason, type=status).text = reason
     lines = [f"{text.label(row)} {row.name}: {reason}", effect(row) and f"effect {effect(row)}"]
+    lines += told
     lines += [other_tasks(row) and f"on other tasks like these: {other_tasks(row)}", models([row])]
     lines += [f"{name}: {value}" for name in _FIGURES if (value := getattr(row, name)) is not None]
     lines += [f"warning: {warning}" for warning in row.warnings]

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from harness.report import text
+from harness.report import changes, text
 from harness.report.notes import models, other_tasks
 from harness.report.verdicts import GROUPS, TABLE_HEAD, conclusion, group_of, in_order, table_row, totals
 from harness.scoring.row import Row
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|:(?=\S)|(?<=www)\.", re.I)
 _CELL_CHARS = 400
+_MOST_CHANGES = 30  # at the top; the rest are in their groups
 _MOST_BYTES = 900_000  # GitHub drops a summary of over 1 MiB
 _INTERVALS = (
     "The first interval is for the delta on these tasks, the second for other tasks like them. "
@@ -29,7 +30,8 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def summary(name: str, rows: Sequence[Row], notes: Sequence[str]) -> str:
-    lines = [f"## eval-harness: {conclusion(rows)}", "", f"Run {escape(name)}. {totals(rows)}", ""]
+    lines = [f"## eval-harness: {escape(conclusion(rows))}", ""]
+    lines += [*_changes(rows), f"Run {escape(name)}. {totals(rows)}", ""]
     lines += [line for note in (models(rows), *notes) if note for line in (escape(note), "")]
     room = _MOST_BYTES
     for line in _body(in_order(rows)):
@@ -40,7 +42,16 @@ def summary(name: str, rows: Sequence[Row], notes: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
+def _changes(rows: Sequence[Row]) -> Iterator[str]:
+    if lines := changes.table(rows):
+        yield from (*table(lines[: _MOST_CHANGES + 1]), "")
+        for row, change in changes.compared(rows)[:_MOST_CHANGES]:
+            yield f"- **{escape(row.name)}**: " + "; ".join(map(escape, changes.sentences(row, change)))
+        yield ""
+
+
 def _body(rows: Sequence[Row]) -> Iterator[str]:
+    rows = [row for row in rows if not changes.is_untouched(row)]
     for group, title in GROUPS.items():
         if members := [row for row in rows if group_of(row) == group]:
             cells = [(*TABLE_HEAD, "on other tasks", "reason"), *map(_cells, members)]

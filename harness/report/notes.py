@@ -63,7 +63,7 @@ def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
     if row.kind == "activation":
         return
     for name in row.cost:
-        if name not in row.roles:
+        if name not in row.roles and name in row.without_change().cost:
             scores = [score for cell in row.scores_of(name) for score in cell]
             average = sum(scores) / len(scores) if scores else None
             yield Note(None, "", f"further condition {name}: {figure(average)}")
@@ -137,5 +137,5 @@ def caveats(run: RunFolder) -> list[str]:
         found.append(f"{run.damage}.")
     failures = [row for row in run.rows if "FAIL" in (row.status, row.recorded_status)]
     if not all(row.synthesised or row.has("known_gap") for row in failures):
-        found.append("This run does not record known gaps, so every FAIL counts as a new failure.")
+        found.append("This run does not record known gaps, so every FAIL counts as a failure.")
     return found

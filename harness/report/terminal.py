@@ -8,7 +8,7 @@ from typing import Any, TextIO, cast
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Result
 from harness.graph.session import Calls, Listener
-from harness.report import text, verdicts
+from harness.report import changes, text, verdicts
 from harness.report.notes import models
 from harness.report.text import count
 from harness.scoring.row import Row
@@ -51,7 +51,7 @@ class Plain(Listener):
             self.note(f"{self.done} of {self.total} done, about {text.duration(left)} left")
 
     def concluded(self, result: Result) -> None:
-        if self.verdicts_too:
+        if self.verdicts_too and not changes.is_untouched(result.row):
             self._headline(result.row)
             if notes := [f"      {note}" for note in verdicts.notes(result)]:
                 self.note("\n".join(notes))
@@ -144,7 +144,8 @@ class Rich(Plain):
         return text.wrapped(line, text.width_of(self.stream), indent)
 
     def _headline(self, row: Row) -> None:
-        self._print(self._wrapped(verdicts.headline(row), 8), _style(row), end=5)
+        headline = verdicts.headline(row)
+        self._print(self._wrapped(headline, 8), _style(row), end=len(headline.split()[0]))
 
     def _warning(self, message: str) -> None:
         self._print(self._wrapped(f"warning: {message}", 4), "yellow", end=len("warning:"))
@@ -166,4 +167,6 @@ class Rich(Plain):
 
 
 def _style(row: Row) -> str:
-    return "yellow" if row.status == "FAIL" and row.known_gap else _STYLES[row.status]
+    if row.is_new_failure:
+        return _STYLES["FAIL"]
+    return "yellow" if row.status == "FAIL" else _STYLES[row.status]

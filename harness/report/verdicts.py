@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from harness.graph.plan import Result
-from harness.report import text
+from harness.report import changes, text
 from harness.report.notes import notes_on
 from harness.report.text import count, figure
 from harness.scoring.row import Row, tally
@@ -16,6 +16,13 @@ TABLE_HEAD = ("definition", "verdict", "with", "without", "delta", "95% interval
 
 
 def headline(row: Row) -> str:
+    """A row's first line. Where two versions were compared, it tells of the change."""
+    if row.change and row.change.is_compared and row.status != "SKIP":
+        return f"{row.change.verdict.upper()} {row.name}: {changes.size(row.change)}"
+    return _verdict(row)
+
+
+def _verdict(row: Row) -> str:
     aside = ", but no effect is shown" if text.shows_no_effect(row) else ""
     return f"{row.status:5} {row.name}: {row.reason}{aside}"
 
@@ -25,6 +32,9 @@ def notes(result: Result) -> Iterator[str]:
     row = result.row
     if row.status == "SKIP":
         return
+    yield from changes.sentences(row, row.change) if row.change else ()
+    if row.change and row.change.is_compared:
+        yield _verdict(row)
     for decision in result.decisions:
         prompt = text.one_line(result.plan.definition.tasks[decision.sample.task].prompt)
         undecided = f"  (undecided: {decision.cause})" if decision.cause else ""
@@ -86,20 +96,28 @@ def activation_totals(summary: Mapping[str, Any]) -> str:
 
 
 GROUPS = {
-    "fail": "New failures",
+    "worse": "Worse",
+    "fail": "Failures",
     "error": "Not measured",
+    "better": "Better",
+    "unclear": "Changed, within the noise",
     "gap": "Known gaps",
     "pass": "Passed",
     "skip": "Skipped",
+    "untouched": "Untouched",
 }
 
 
 def group_of(row: Row) -> str:
-    if row.is_new_failure:
-        return "fail"
-    if row.is_unmeasured:
-        return "error"
-    return {"FAIL": "gap", "PASS": "pass", "SKIP": "skip"}[row.status]
+    if row.change and row.change.verdict != "new":
+        return "error" if row.is_unmeasured and not row.is_new_failure else row.change.verdict
+    return group_by_status(row)
+
+
+def group_by_status(row: Row) -> str:
+    if row.status == "FAIL":
+        return "gap" if row.known_gap else "fail"
+    return "error" if row.status == "ERROR" or row.skipped_for == "access" else row.status.lower()
 
 
 def in_order(rows: Iterable[Row]) -> list[Row]:
@@ -115,10 +133,14 @@ def in_order(rows: Iterable[Row]) -> list[Row]:
 
 def conclusion(rows: Sequence[Row]) -> str:
     """The run in a few words. It gives no all-clear for what was not measured."""
+    if against := changes.summary(rows):
+        return against
     groups = Counter(map(group_of, rows))
     unmeasured = f"{count(groups['error'], 'definition')} could not be measured"
     if groups["fail"]:
-        return count(groups["fail"], "new failure") + (f", and {unmeasured}" if groups["error"] else "")
+        return count(groups["fail"], "failure") + (f", and {unmeasured}" if groups["error"] else "")
     if groups["error"]:
         return unmeasured
-    return "No new failures" if groups["pass"] or groups["gap"] else "Nothing was measured"
+    if groups["gap"]:
+        return "No failures outside the known gaps"
+    return "No failures" if groups["pass"] else "Nothing was measured"

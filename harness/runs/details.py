@@ -177,6 +177,7 @@ class Details(_Detail):
     definition: RecordedDefinition
     trials: list[RecordedTrial]
     adaptive: Adaptive | None = None
+    compared: list[RecordedTrial] = []  # the further trials that the row's `change` rests on
 
 
 class ActivationLine(Value):
@@ -210,6 +211,8 @@ def make_details(result: Result) -> Details:
     row, definition = result.row, _definition(result.plan.definition)
     trials = [_trial(outcome) for outcome in result.scored or result.decisions]
     details = Details(id=row.id, adapter=row.adapter, definition=definition, trials=trials)
+    if result.compared:
+        details = details.model_copy(update={"compared": list(map(_trial, result.compared))})
     if rule := result.plan.rule:
         return details.updated(adaptive=Adaptive(trials=rule.trials, max_trials=rule.max_trials))
     return details

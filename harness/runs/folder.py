@@ -21,7 +21,7 @@ from harness.suite.model import Definition, Entry
 from harness.suite.settings import ALIASES
 from harness.workspace.fixtures import is_commit
 
-LATEST = "latest"
+LATEST, _PREVIOUS = "latest", "previous"
 
 
 class RunFolder(RunFiles):
@@ -246,6 +246,15 @@ def latest_run(results: Path) -> RunFolder | None:
     return RunFolder(original if is_run(original) else latest)
 
 
+def run_before(results: Path, run: RunFolder) -> RunFolder:
+    """The last run with rows that began before this one."""
+    others = [one for one in all_runs(results) if not one.path.samefile(run.path)]
+    ordered = by_age([*others, run])
+    if found := next((one for one in reversed(ordered[: ordered.index(run)]) if one.rows), None):
+        return found
+    raise UsageError(f"there is no run before {run.name}. A run that changes no row makes no new folder.")
+
+
 def find_run(results: Path, given: str | None, start: Path = Path()) -> RunFolder:
     """The run that a user names: by a path from `start`, a name in the results folder, or nothing for the latest."""
     given = LATEST if given is None else given
@@ -254,6 +263,8 @@ def find_run(results: Path, given: str | None, start: Path = Path()) -> RunFolde
         folder = results if given == LATEST else path.parent
         if (run := latest_run(folder)) is None:
             raise UsageError(f"there is no run in {folder} yet. Make one with: eval-harness run")
+    elif given == _PREVIOUS and not (path.exists() or (results / given).exists()):
+        run = run_before(results, find_run(results, None))
     elif is_run(found := path if path.exists() else results / given):
         run = RunFolder(found.resolve())
     elif found.exists():

@@ -44,6 +44,7 @@ class Finding:
         flags: Fields,
         signs: Sequence[int] = (1, -1),
         widening: float = 1.0,
+        tail: float = intervals.TAIL,
     ) -> None:
         tables: list[list[list[int | None]]] = [[[] for _ in tasks] for _ in conditions]
         placed: dict[Place, Outcome] = {}
@@ -56,7 +57,7 @@ class Finding:
         self._flags = flags
         self._unscored = sum(outcome.score is None for outcome in placed.values())
         self._doubts = [*_cut_short(placed), *_unseen(tasks, placed)]
-        self.contrast = self._as_given = Contrast(tables, shared, signs=signs, widening=widening)
+        self.contrast = self._as_given = Contrast(tables, shared, signs=signs, widening=widening, tail=tail)
         for doubt in self._doubts:
             self.contrast = self.contrast.doubting(doubt.ranges)
 
@@ -115,12 +116,16 @@ class Finding:
 
 
 def finding_of(
-    definition: Definition, scored: Sequence[ScoredSample], rule: stopping.Rule | None, flags: Fields
+    definition: Definition,
+    scored: Sequence[ScoredSample],
+    rule: stopping.Rule | None,
+    flags: Fields,
+    tail: float = intervals.TAIL,
 ) -> Finding:
     """What the scores of a definition's treatment, and of its baseline if it has one, show."""
     names = [one.name for one in (definition.treatment, definition.baseline) if one]
     conditions = [[_outcome(entry) for entry in scored if entry.sample.condition == name] for name in names]
-    return Finding(definition.tasks, conditions, flags, widening=stopping.widening(rule))
+    return Finding(definition.tasks, conditions, flags, widening=stopping.widening(rule), tail=tail)
 
 
 def _outcome(entry: ScoredSample) -> Outcome:

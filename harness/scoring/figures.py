@@ -56,7 +56,7 @@ def judged_figures(
         **_pass_rate(definition, own),
         **_activation(definition.skill, own),
         "unscored": sum(entry.score is None for entry in scored),
-        "task_scores": list(_task_scores(definition, scored)),
+        "task_scores": list(task_scores(definition, scored)),
         "unseen": sorted(
             {work for entry in scored for work in (*entry.sample.unseen, *entry.sample.unseen_context)}
         ),
@@ -128,7 +128,7 @@ def _activation(skill: str | None, treatment: Sequence[ScoredSample]) -> Fields:
     return {"activated": activated, "activation_total": total, "activation_rate": share}
 
 
-def _task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> Iterator[Fields]:
+def task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> Iterator[Fields]:
     groups = defaultdict(list)
     for entry in scored:
         groups[entry.sample.condition, entry.sample.task].append(entry)

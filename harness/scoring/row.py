@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from harness.hashing import ALGORITHM
+from harness.scoring.change import Change
 from harness.scoring.values import Count, Number, Tolerated, Value, Verbatim
 from harness.suite.model import roles
 
@@ -118,7 +119,8 @@ class _BareRow(Verbatim):
 class Row(_BareRow):
     """One definition's result under one adapter. A field that the row lacks is None, or empty."""
 
-    skipped_for: str | None = None  # "adapter", "access" or "shard"
+    skipped_for: str | None = None  # "adapter", "access", "shard" or "untouched"
+    change: Change | None = None  # of a run against an earlier commit
 
     # Of a row that was measured.
     skill: str | None = None
@@ -199,11 +201,24 @@ class Row(_BareRow):
 
     @property
     def is_new_failure(self) -> bool:
+        """Whether it makes a run exit 1. Against an earlier commit, only what the change did can."""
+        if self.change and self.change.verdict != "new":
+            return self.change.verdict == "worse"
         return self.status == "FAIL" and not self.known_gap
 
     @property
     def is_unmeasured(self) -> bool:
-        return self.status == "ERROR" or self.skipped_for == "access"
+        is_open = bool(self.change and self.change.unmeasured)
+        return self.status == "ERROR" or self.skipped_for == "access" or is_open
+
+    def without_change(self) -> Self:
+        """The row as a plain run has it."""
+        if not (self.change and self.change.is_compared):
+            return self.read({name: value for name, value in self.to_json().items() if name != "change"})
+        previous = list(self.cost)[-1] if self.kind == "eval" and self.task_scores else None
+        cells = [cell for cell in self.task_scores if cell.condition != previous]
+        cost = {name: value for name, value in self.cost.items() if name != previous}
+        return self.updated(change=None, task_scores=cells, cost=cost).without_change()
 
     @property
     def is_legacy(self) -> bool:
@@ -285,10 +300,10 @@ def first_few(names: Sequence[str]) -> str:
 
 
 def exit_code(rows: Sequence[Row]) -> int:
-    """The exit code of a run with these rows: 1 for a new failure, 2 if something went unmeasured."""
+    """The exit code of a run with these rows: 1 for a failure, 2 if something went unmeasured."""
     if any(row.is_new_failure for row in rows):
         return 1
-    all_skipped = all(row.status == "SKIP" and row.skipped_for != "shard" for row in rows)
+    all_skipped = all(row.status == "SKIP" and row.skipped_for != "shard" and not row.change for row in rows)
     return 2 if all_skipped or any(row.is_unmeasured for row in rows) else 0
 
 
@@ -300,7 +315,7 @@ def tally(rows: Sequence[Row]) -> dict[str, Any]:
         "total": len(rows) - statuses.count("SKIP"),
         "passed": statuses.count("PASS"),
         "failed": statuses.count("FAIL"),
-        "known_gaps": statuses.count("FAIL") - sum(row.is_new_failure for row in rows),
+        "known_gaps": sum(row.status == "FAIL" and bool(row.known_gap) for row in rows),
         "errors": statuses.count("ERROR"),
         "skipped": statuses.count("SKIP"),
         "avg_score": sum(scores) / len(scores) if scores else None,

@@ -44,6 +44,7 @@ class Contrast:
     doubts: Mapping[Place, Interval] = field(default_factory=dict)  # what these scores might have been
     signs: Sequence[int] = (1, -1)
     widening: float = 1.0  # of the interval
+    tail: float = intervals.TAIL  # that the interval leaves out on each side
 
     @cached_property
     def groups(self) -> Sequence[Sequence[int]]:
@@ -61,8 +62,8 @@ class Contrast:
 
     @cached_property
     def interval(self) -> Interval | None:
-        """The 95% interval on these tasks, from the scores as they were given."""
-        found = intervals.contrast(list(zip(self.signs, self.cells, strict=True)), self.weights)
+        """The interval on these tasks, from the scores as they were given."""
+        found = intervals.contrast(list(zip(self.signs, self.cells, strict=True)), self.weights, self.tail)
         if found is None:
             return None
         extra = (found[1] - found[0]) / 2 * (self.widening - 1)
@@ -137,7 +138,7 @@ class Contrast:
         cells = self._at_worst(way)
 
         def clearance() -> float:
-            found = intervals.contrast(list(zip(self.signs, cells, strict=True)), self.weights)
+            found = intervals.contrast(list(zip(self.signs, cells, strict=True)), self.weights, self.tail)
             if found is None:
                 return 0
             return way * sum(found) / 2 - self.widening * (found[1] - found[0]) / 2

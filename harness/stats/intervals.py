@@ -7,12 +7,14 @@ from math import exp, hypot, lgamma, log, log1p, pi, sqrt
 from typing import Literal
 
 Z_975 = 1.959963984540054
+TAIL = 0.025  # of a 95% interval, on each side
 
 
 @lru_cache(maxsize=4096)
-def t_975(df: float) -> float:
-    """How many standard errors a 95% interval reaches to each side. `df` is at least 1, whole or not."""
-    z, square = Z_975, Z_975**2
+def t_quantile(df: float, tail: float = TAIL) -> float:
+    """The value that Student's t exceeds with the chance `tail`, which is below a half. `df` need not be whole."""
+    z = Z_975 if tail == TAIL else _normal_quantile(tail)
+    square = z**2
     terms = (
         (square + 1) / 4,
         ((5 * square + 16) * square + 3) / 96,
@@ -20,17 +22,23 @@ def t_975(df: float) -> float:
         ((((79 * square + 776) * square + 1482) * square - 1920) * square - 945) / 92160,
     )
     t = z * (1 + sum(term / df**power for power, term in enumerate(terms, 1)))
-    if df > 200:  # The Cornish-Fisher series is already good to eleven digits.
+    if df > 200:  # The Cornish-Fisher series is already good to eight digits.
         return t
     scale = lgamma((df + 1) / 2) - lgamma(df / 2) - log(df * pi) / 2
-    for _ in range(20):  # Newton's method; it needs five steps at most.
+    for _ in range(50):  # Newton's method; a 95% interval needs five steps at most.
         density = exp(scale - (df + 1) / 2 * log1p(t * t / df))
-        tail = density * t / df * _beta_fraction(df / 2, 0.5, df / (df + t * t))
-        step = (tail - 0.025) / density
+        beyond = density * t / df * _beta_fraction(df / 2, 0.5, df / (df + t * t))
+        step = (beyond - tail) / density
         t += step
         if abs(step) < 1e-6:
             break
     return t
+
+
+def _normal_quantile(tail: float) -> float:
+    from statistics import NormalDist
+
+    return -NormalDist().inv_cdf(tail)
 
 
 def _beta_fraction(a: float, b: float, x: float) -> float:
@@ -60,7 +68,9 @@ TASK_VARIANCE_FLOOR = 1.0  # Real deltas are lumpy, so a few tasks that agree sa
 REASONABLE_TRIALS = 100
 
 
-def contrast(terms: Sequence[tuple[int, Cells]], weights: Sequence[int]) -> Interval | None:
+def contrast(
+    terms: Sequence[tuple[int, Cells]], weights: Sequence[int], tail: float = TAIL
+) -> Interval | None:
     """The interval for a signed sum of means on these tasks: Welch's t, stratified by task.
 
     A cell counts in its mean as often as its weight says, and its noise is that of one task.
@@ -75,7 +85,7 @@ def contrast(terms: Sequence[tuple[int, Cells]], weights: Sequence[int]) -> Inte
         by_task += sign * sum(w * mean(cell) for w, cell in scored) / tasks
         by_trial += sign * sum(w * sum(cell) for w, cell in scored) / trials
         spreads += [(w * w * _variance(cell), len(cell)) for w, cell in scored]
-    half_width = _half_width(spreads, tasks)
+    half_width = _half_width(spreads, tasks, tail)
     # Rows weigh each scored trial alike, which with gaps mixes the tasks differently in each condition.
     # Spanning both weightings keeps the row's figure inside, and keeps that mix from passing for an effect.
     return min(by_task, by_trial) - half_width, max(by_task, by_trial) + half_width
@@ -84,7 +94,7 @@ def contrast(terms: Sequence[tuple[int, Cells]], weights: Sequence[int]) -> Inte
 def across_tasks(deltas: Sequence[float]) -> Interval:
     """The interval for the delta on other tasks like these two or more: Student's t over their deltas."""
     count = len(deltas)
-    half_width = t_975(count - 1) * sqrt(max(squares(deltas) / (count - 1), TASK_VARIANCE_FLOOR) / count)
+    half_width = t_quantile(count - 1) * sqrt(max(squares(deltas) / (count - 1), TASK_VARIANCE_FLOOR) / count)
     return mean(deltas) - half_width, mean(deltas) + half_width
 
 
@@ -151,11 +161,11 @@ def no_interval_reason(*groups: Cells) -> str | None:
     return None
 
 
-def _half_width(spreads: Sequence[tuple[float, int]], tasks: int) -> float:
+def _half_width(spreads: Sequence[tuple[float, int]], tasks: int, tail: float = TAIL) -> float:
     """Half the interval's width, from each cell's variance and count."""
     total = sum(variance / n for variance, n in spreads)
     df = total**2 / sum((variance / n) ** 2 / (n - 1) for variance, n in spreads)
-    return t_975(df) * sqrt(total) / tasks
+    return t_quantile(df, tail) * sqrt(total) / tasks
 
 
 def mean(cell: Sequence[float]) -> float:

@@ -8,7 +8,7 @@ from math import ceil, log, sqrt
 from typing import NamedTuple
 
 from harness.stats.effects import ANY_SCORE, HIGHEST, LOWEST, Contrast, Table
-from harness.stats.intervals import VARIANCE_FLOOR, Interval, squares, t_975
+from harness.stats.intervals import VARIANCE_FLOOR, Interval, squares, t_quantile
 
 LONG_RULE, WIDENING = 10, 1.1
 _ROUNDING = 1e-9
@@ -72,7 +72,7 @@ def _settled(scores: Contrast, rounds: int, rule: Rule) -> bool:
         return False
 
     # The final interval's half-width, for each unit of standard deviation.
-    final = scores.widening * t_975(len(cells) * (last - 1)) * sqrt(2 / draws)
+    final = scores.widening * t_quantile(len(cells) * (last - 1)) * sqrt(2 / draws)
     claim = scores.effect
     # Stopping favours extreme deltas, so an effect is claimed early only if it too looks likely to last.
     if claim != "inconclusive" and max(low, -high) - margin <= final * sqrt(max(variance, VARIANCE_FLOOR)):

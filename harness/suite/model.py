@@ -70,6 +70,7 @@ class Condition(NamedTuple):
     agent: Agent = Agent("")  # none in a definition that is recalled from a run folder
     plugins: tuple["WholePlugin", ...] = ()
     incidental: tuple[Skill, ...] = ()  # the skills that it holds only because one of its plugins does
+    known_as: str | None = None  # the name of the definition's skill, in a condition of an earlier commit
 
     @property
     def skill_names(self) -> tuple[str, ...]:

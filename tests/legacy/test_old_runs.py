@@ -101,7 +101,7 @@ def test_both_folders_have_a_report(lab, old):
     for run in (OLD, OLD_ACTIVATION):
         free(lab, "report", run)
     judged, activation = ((lab.results / run / "report.html").read_text() for run in (OLD, OLD_ACTIVATION))
-    assert "<h1>2 new failures</h1>" in judged and "does not record known gaps" in judged
+    assert "<h1>2 failures</h1>" in judged and "does not record known gaps" in judged
     tone = data_of(judged, "tone")
     assert tone["conditions"] == ["with-rule", "baseline"]
     assert sum(bool(trial["answer"]) for trial in tone["trials"]) == 8

@@ -53,7 +53,7 @@ def test_one_command_gives_a_verdict_and_a_second_the_page(machine_with):
     assert "report.html" in harness("report")
     assert len(machine.model.turns) == asked
     page = (machine.project / "results/latest/report.html").read_text("utf-8")
-    assert "<h1>No new failures</h1>" in page
+    assert "<h1>No failures</h1>" in page
     assert "Should load 1 TP 0 FN Should not 0 FP 1 TN" in words_of(page, "activation")
     trials = {trial["condition"]: trial for trial in data_of(page, rows["eval"]["id"])["trials"]}
     assert (trials["with-skill"]["answer"], trials["baseline"]["answer"]) == (CARD, PROSE)

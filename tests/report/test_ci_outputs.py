@@ -41,7 +41,7 @@ def test_each_kind_of_verdict_reaches_ci_as_its_own(lab):
     assert "<b>" in suite.find("*/error").text
 
     printed = lab.run("report", "--markdown").out
-    assert printed.startswith("## eval-harness: 1 new failure, and 1 definition could not be measured\n")
+    assert printed.startswith("## eval-harness: 1 failure, and 1 definition could not be measured\n")
     names = [line.split()[1] for line in printed.splitlines() if line.startswith("| ")]
     assert [name for name in names if name != "definition"] == [
         "fails",
@@ -80,7 +80,9 @@ def test_the_summary_fits_a_job_summary():
 
 
 def test_no_all_clear_without_data():
-    assert conclusion([row("PASS"), row(known_gap="later"), row("SKIP")]) == "No new failures"
+    assert (
+        conclusion([row("PASS"), row(known_gap="later"), row("SKIP")]) == "No failures outside the known gaps"
+    )
     assert conclusion([row("SKIP")]) == conclusion([]) == "Nothing was measured"
     assert (
         conclusion([row("PASS"), row("SKIP", skipped_for="access")]) == "1 definition could not be measured"

@@ -42,7 +42,7 @@ def write_lines(path, lines):
 
 def test_the_page_answers_first_and_then_explains(played):
     page = (played.latest / "report.html").read_text("utf-8")
-    assert "<h1>1 new failure, and 1 definition could not be measured</h1>" in page
+    assert "<h1>1 failure, and 1 definition could not be measured</h1>" in page
     order = re.findall(r'class="definition" id="d-(.*?)"', page)
     assert order == ["hurts", "crashes", "hostile", "helps", "activation-jars", "elsewhere"]
 
@@ -83,7 +83,7 @@ def test_the_command_takes_any_run_and_pays_nothing(played, tmp_path):
     first = played.run_folders()[0]
     done = played.run("report", first.name, "--json", "--output", tmp_path / "site/index.html")
     assert (done.paid, done.probes, done.json["summary"]["passed"]) == ((0, 0), 0, 2)
-    assert "<h1>No new failures</h1>" in (tmp_path / "site/index.html").read_text("utf-8")
+    assert "<h1>No failures</h1>" in (tmp_path / "site/index.html").read_text("utf-8")
     assert "--output" in played.run("report", "--output", tmp_path, code=2).err
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness.stats import agreement, intervals
 from harness.stats.effects import Contrast
-from harness.stats.intervals import t_975
+from harness.stats.intervals import t_quantile
 
 
 def close(value):
@@ -27,7 +27,7 @@ def test_t_quantile():
     from scipy.stats import t
 
     for df in [1.07**power for power in range(200)]:
-        assert t_975(df) == close(t.ppf(0.975, df))
+        assert t_quantile(df) == close(t.ppf(0.975, df))
 
 
 def test_one_task_above_the_floor_is_welchs_interval():

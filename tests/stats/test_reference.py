@@ -4,7 +4,7 @@ import pytest
 
 from harness.stats import agreement
 from harness.stats.effects import Contrast
-from harness.stats.intervals import t_975, wilson
+from harness.stats.intervals import t_quantile, wilson
 
 
 def cohen(confusion):
@@ -50,5 +50,5 @@ def test_delta_intervals(reference):
 
 
 def test_t_quantiles(reference):
-    for df, value in reference["computed_not_published"]["t_975"].items():
-        assert t_975(float(df)) == pytest.approx(value, abs=1e-9)
+    for df, value in reference["computed_not_published"]["t_quantile"].items():
+        assert t_quantile(float(df)) == pytest.approx(value, abs=1e-9)

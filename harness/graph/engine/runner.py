@@ -16,7 +16,7 @@ from doit.runner import MThreadRunner, Runner
 
 from harness.graph.engine.tasks import WorkGraph
 from harness.graph.nodes.node import Node
-from harness.graph.plan import Plan
+from harness.graph.plan import Plan, with_awaited
 from harness.graph.session import Session
 
 REPORTERS = {
@@ -104,7 +104,8 @@ class Engine:
         next begins.
         """
         whole = self.whole or self.report is not None
-        for pending in [[plan] for plan in plans] if self.session.budget.limited else [list(plans)]:
+        batches = [[plan] for plan in plans] if self.session.budget.limited else [list(plans)]
+        for pending in map(with_awaited, batches):
             while pending:
                 graph = WorkGraph(self.session, self._settled).add_plans(pending, whole=whole)
                 # Each plan by name: under one group task, every verdict would wait for the last trial.

@@ -15,13 +15,11 @@ from doit.exceptions import TaskFailed
 
 from harness.graph.nodes import NODE_KINDS
 from harness.graph.nodes.node import Node
-from harness.graph.plan import Plan, has_run_checks, missing, nodes_of
-from harness.graph.planner import make_plans
+from harness.graph.plan import Plan, has_run_checks, missing, nodes_of, with_awaited
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.status import why_missing
 from harness.scoring.row import Row
-from harness.suite.model import Entry
 
 DoitTask = dict[str, Any]
 _QUIET = {"io": {"capture": False}, "verbosity": 0}  # capturing swaps sys.stdout, which threads share
@@ -95,12 +93,12 @@ class WorkGraph(Graph):
         A graph that is only to be looked at, and not `to_run`, works out no verdict.
         """
         for plan in plans:
-            slots = plan.upto(self._session.rounds(plan))
+            slots = [] if plan.is_frozen else plan.upto(self._session.rounds(plan))
             current = plan.runs and not missing(slots)
             needs = self.add_nodes(nodes_of(slots), plan) if whole or not current else []
             holds = partial(self._is_settled, plan) if current and to_run else partial(bool, current)
             fresh, action = UpToDate(holds, partial(why_missing, plan)), partial(self._conclude, plan)
-            task = self._task(plan.entry.id, needs, fresh, action)
+            task = self._task(plan.name.partition(":")[2], needs, fresh, action)
             self.tasks[plan.entry.kind].append(task | {"doc": plan.entry.file})
         return self
 
@@ -135,7 +133,7 @@ class WorkGraph(Graph):
 
     def _conclude(self, plan: Plan) -> TaskFailed | None:
         result = self._session.conclude(plan)
-        return _failure(result.row) if result else None
+        return _failure(result.row) if result and plan.is_reported else None
 
     def _guarded(self, work: Callable[[], object]) -> Callable[[], object]:
         """`work` as one of doit's threads may call it. A failed call is data, so an exception ends the run."""
@@ -153,9 +151,9 @@ class WorkGraph(Graph):
         return action
 
 
-def graph_to_show(project: Project, entries: Iterable[Entry]) -> Graph:
-    """All the tasks of these definitions, for doit's `list` and `info`."""
-    return WorkGraph(Session(project)).add_plans(make_plans(project, entries), whole=True, to_run=False)
+def graph_to_show(project: Project, plans: Iterable[Plan]) -> Graph:
+    """All the tasks of these plans, for doit's `list` and `info`."""
+    return WorkGraph(Session(project)).add_plans(with_awaited(plans), whole=True, to_run=False)
 
 
 def graph_of_rows(rows: Sequence[Row]) -> Graph:

@@ -41,9 +41,9 @@ def trial_family(
     return digest({name: part for name, part in parts.items() if part})
 
 
-def stop_on_of(definition: Definition) -> tuple[str, ...]:
+def stop_on_of(definition: Definition, condition: Condition) -> tuple[str, ...]:
     """The skills whose loading ends a trial of this definition, since that is all that activation asks."""
-    return (definition.skill or "",) if definition.kind == "activation" else ()
+    return (condition.known_as or definition.skill or "",) if definition.kind == "activation" else ()
 
 
 class Cell:
@@ -58,7 +58,7 @@ class Cell:
         condition: Condition,
     ) -> None:
         self.project, self.prompt, self.fixture, self.condition = project, prompt, fixture, condition
-        self.agent, self.stop_on = project.endpoint(*condition.agent), stop_on_of(definition)
+        self.agent, self.stop_on = project.endpoint(*condition.agent), stop_on_of(definition, condition)
         self.family = trial_family(project.settings, self.agent, prompt, fixture, condition, self.stop_on)
         self.versions = self.agent.tool.accepted(project.settings.tool_version)
         is_treatment = condition == definition.treatment

@@ -5,7 +5,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from harness.report import text
+from harness.report import changes, text
 from harness.report.notes import DOUBT, notes_on
 from harness.report.page.history import HistoryStep
 from harness.report.verdicts import group_of
@@ -52,7 +52,7 @@ class PageEntry:
         self.costs = {name: cost for name, cost in row.cost.items() if cost.trials}
         trials = [
             trial if trial.condition else trial.updated(condition=treatment or "with-skill")
-            for trial in run.trials(row)
+            for trial in (*run.trials(row), *(details.compared if details else ()))
         ]
         names = dict.fromkeys(trial.condition for trial in trials)
         self.conditions = sorted(names, key=lambda name: (name != treatment, name != baseline))
@@ -138,6 +138,9 @@ def _most_telling(row: Row, trials: list[RecordedTrial]) -> list[int]:
 
 def _facts(row: Row, definition: RecordedDefinition | None) -> Iterator[tuple[str, str]]:
     notes = [(note.title, note.words) for note in notes_on(row) if note.title and note.title != DOUBT]
+    if change := row.change:
+        words = [changes.size(change)] if change.is_compared else []
+        yield f"Against {change.ref}", ". ".join([change.verdict, *words, *changes.sentences(row, change)])
     yield "Verdict", f"{text.label(row)}: {row.reason}"
     if row.known_gap:
         yield "Known gap (now passes)" if row.status == "PASS" else "Known gap", row.known_gap

@@ -20,7 +20,7 @@ from harness.report.page import plots
 from harness.report.page.contents import contents, room_for_each
 from harness.report.page.entries import RESULTS, PageEntry, clipped
 from harness.report.page.history import History
-from harness.report.verdicts import GROUPS, conclusion, group_of, in_order
+from harness.report.verdicts import GROUPS, conclusion, group_by_status, group_of, in_order
 from harness.runs.folder import RunFolder
 from harness.runs.meta import Description, Meta
 from harness.scoring.row import Row
@@ -151,5 +151,5 @@ def _environment() -> jinja2.Environment:
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters["moment"] = _moment
     environment.globals |= {"text": text, "plots": plots, "group_of": group_of, "version": __version__}
-    environment.globals |= {"GROUPS": GROUPS, "RESULTS": RESULTS}
+    environment.globals |= {"GROUPS": GROUPS, "RESULTS": RESULTS, "group_by_status": group_by_status}
     return environment

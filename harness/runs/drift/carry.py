@@ -47,5 +47,5 @@ def carry(project: Project, run: RunFolder, entry: Entry, row: Row | None) -> Ca
         if reason := reason_to_check_again(plan, row.inputs):
             return reason
     run.details(row)  # a damaged line is refused before anything is paid for
-    marked = as_today(row, entry).updated(carried_from=row.carried_from or run.name)
+    marked = as_today(row, entry).without_change().updated(carried_from=row.carried_from or run.name)
     return Carried(entry, marked, run.activation(row), run, row)

@@ -63,7 +63,7 @@ class TreeNeeds:
     def _add(self, definition: Definition, agents: Sequence[Endpoint]) -> bool:
         """Note a definition's families and fixtures, and return whether all of them are known."""
         settings, whole = self._project.settings, True
-        stop_on = stop_on_of(definition)
+        stop_on = stop_on_of(definition, definition.treatment)
         for task in definition.tasks:
             fixture = task.fixture and self._project.pinned_offline(task.fixture)
             if task.error or (task.fixture and not fixture):

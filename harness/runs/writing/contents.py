@@ -44,13 +44,14 @@ class Carried(NamedTuple):
             today = {name: getattr(self.entry, name) for name in ("name", "file", "known_gap")}
             definition = details.definition.updated(**today, tags=list(self.entry.tags))
             details = details.model_copy(update={"definition": definition})
+            details = details.model_copy(update={"compared": []}) if details.compared else details
         read = {trial.place: run.output_or_none(trial.output) for trial in run.trials(self.recorded)}
         outputs = {place: data for place, data in read.items() if data is not None}
         return FolderItem(self.entry, self.row, details, outputs, self.activation)
 
 
 def item_of(result: Result) -> FolderItem:
-    samples = [outcome.sample for outcome in result.scored or result.decisions]
+    samples = [outcome.sample for outcome in (*result.scored, *result.decisions, *result.compared)]
     answers = {TrialPlace(*one[:3]): one.trial.load()[0].answer for one in samples if one.trial}
     outputs = {place: encode(answer + "\n") for place, answer in answers.items()}
     made = details.make_details(result) if samples else None
@@ -81,11 +82,14 @@ class Contents:
             self._add_source(item.entry)
         name = self._add_outputs(item) if item.outputs else item.entry.name
         if item.details:
-            trials = [
-                trial.model_copy(update={"output": output_name(name, trial.place)}) if trial.key else trial
-                for trial in item.details.trials
-            ]
-            _append(self._path / "details.jsonl", [item.details.model_copy(update={"trials": trials})])
+            trials = {
+                field: [
+                    t.model_copy(update={"output": output_name(name, t.place)}) if t.key else t for t in own
+                ]
+                for field in ("trials", "compared")
+                if (own := getattr(item.details, field))
+            }
+            _append(self._path / "details.jsonl", [item.details.model_copy(update=trials)])
         if item.entry.kind == "activation":
             new = [line for line in item.activation if to_line(line) not in self._earlier]
             for file, decided in ACTIVATION_FILES.items():
