@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -27,6 +27,7 @@ _ESCAPES = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\)|[()][0-9A-B]|[0-9=>@-Z\\^_])"
 )
 _PLACEHOLDER = re.compile(r"\{(root|model)\}")
+_LITTER = (".DS_Store", "Thumbs.db", "desktop.ini")
 QUESTION_TIMEOUT = 60
 
 
@@ -233,15 +234,21 @@ class ProgramAdapter(Adapter):
             "settings": digest(own) if (own := config.own_settings()) else None,
             "output": config.output,
             "skills_dir": self.skills_dir,
-            "files": {
-                Path(os.path.relpath(path, root)).as_posix(): _digest_of(path)
-                for path in self.project_files()
-            },
+            "files": self._digests(self.project_files()),
         }
         return {name: value for name, value in parts.items() if value}
 
     def project_files(self) -> list[Path]:
         """The project's files that are part of this agent: those named in its command, and `inputs`."""
+        return [path for path in self._matched_files() if path.name not in _LITTER]
+
+    def litter(self) -> dict[str, str]:
+        return self._digests(path for path in self._matched_files() if path.name in _LITTER)
+
+    def _digests(self, paths: Iterable[Path]) -> dict[str, str]:
+        return {Path(os.path.relpath(path, self.config.root)).as_posix(): _digest_of(path) for path in paths}
+
+    def _matched_files(self) -> list[Path]:
         root = self.config.root
         try:
             matched = [path for pattern in self.config.inputs for path in root.glob(pattern)]

@@ -125,6 +125,10 @@ class Adapter(ABC):
         """What `identity` returned in earlier releases, so that their records are still found."""
         return []
 
+    def litter(self) -> dict[str, str]:
+        """The digests of a file manager's leavings among its files, which an earlier release counted."""
+        return {}
+
     def fault_in_record(self, trial: Trial, model: str | None) -> str | None:
         """Why a stored trial is known to be wrong, if its record shows that. `model` is the one asked for."""
         return None

@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.analysis.replay import cases
 from harness.api import system_errors_as_ours
+from harness.api.matrix import run_matrix
 from harness.api.options import Options, PlanOptions, RunOptions
 from harness.api.planning import PlanResult, plan_request
 from harness.api.request import Request, T, open_run
@@ -44,10 +45,13 @@ def run(targets: Targets = (), *, project: Location = ".", **flags: Any) -> RunR
     """
     request = _request(RunOptions.checked(targets=targets, **flags), project)
     listener = _NoteTaker()
-    result = Run(request, [listener]).make()
+    if request.options.matrix:
+        result = run_matrix(request, lambda cell: Run(cell, [listener]).make())
+    else:
+        result = Run(request, [listener]).make()
     result.notes[:0] = listener.notes
     if request.options.junit and not request.options.dry_run:
-        write_junit(request.start / request.options.junit, result.rows)
+        write_junit(request.start / request.options.junit, result.test_cases)
     return result
 
 

@@ -1,7 +1,8 @@
 """`list`: where each selected definition stands, and what a run would cost. It pays nothing."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from harness.api import preflight
 from harness.api.options import PlanOptions
@@ -10,6 +11,7 @@ from harness.graph.estimate import Estimate, Estimator, total
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Rounds, missing
 from harness.graph.planner import Planner
+from harness.graph.sharing import fetch_ahead, shared
 from harness.graph.status import status_of
 from harness.store.locks import running
 
@@ -22,6 +24,8 @@ class Work:
     judge_calls: int
     expected_seconds: float | None
     expected_cost_usd: float | None
+    known_cost_usd: float  # of those that have a price
+    unpriced_calls: int
     expected: dict[str, Estimate]  # for the agent's calls and the judges' apart
 
 
@@ -49,11 +53,19 @@ class PlanResult(Work):
     second_look_calls: int  # the most that second looks could add
     warnings: list[str]
     notes: list[str]
+    model: str | None = None
+    cells: list["PlanResult"] = field(default_factory=list)  # under `matrix`, whose totals the rest are
 
 
 def plan_request(request: Request[PlanOptions]) -> PlanResult:
-    with request.project as project:
+    if request.options.matrix:
+        from harness.api.matrix import cell_requests
+
+        return _of_cells(list(map(plan_request, cell_requests(request))))
+    warnings: list[str] = []
+    with request.project as project, shared(project, warnings.append, sending=False):
         plans = request.plans(Planner(project), request.entries())
+        fetch_ahead(project, plans)
         rounds, estimator = Rounds(project.checker(execute=False)), Estimator(project.store)
         counted: set[Node] = set()
         later: set[Node] = set()
@@ -83,7 +95,7 @@ def plan_request(request: Request[PlanOptions]) -> PlanResult:
             definitions.append(PlannedDefinition(*about, **vars(_work(own, estimator))))
         plans = [plan for plan in plans if not plan.is_frozen]
         work = _work(list(counted), estimator)
-        warnings = [f"{message}. It counts as missing." for message in project.store.damaged.values()]
+        warnings += [f"{message}. It counts as missing." for message in project.store.damaged.values()]
         warnings += dict.fromkeys(warning for plan in plans for warning in preflight.notices(plan))
         if work.agent_calls and (advice := preflight.choose_an_agent(project)):
             warnings.append(advice)
@@ -91,6 +103,7 @@ def plan_request(request: Request[PlanOptions]) -> PlanResult:
         unread, untested = request.left_out()
         return PlanResult(
             adapter=project.settings.adapter,
+            model=project.agent.model,
             definitions=definitions,
             running=running(project.store),
             adaptive=any(plan.rule for plan in plans),
@@ -101,6 +114,22 @@ def plan_request(request: Request[PlanOptions]) -> PlanResult:
         )
 
 
+def _of_cells(cells: list[PlanResult]) -> PlanResult:
+    expected = {
+        role: Estimate(**_sums([cell.expected[role] for cell in cells], Estimate))
+        for role in cells[0].expected
+    }
+    warnings = list(dict.fromkeys(warning for cell in cells for warning in cell.warnings))
+    return replace(
+        cells[0], **_sums(cells, Work), expected=expected, definitions=[], warnings=warnings, cells=cells
+    )
+
+
+def _sums(parts: Sequence[object], kind: type) -> dict[str, Any]:
+    names = (name for name in kind.__annotations__ if name != "expected")
+    return {name: total(getattr(part, name) for part in parts) for name in names}
+
+
 def _work(nodes: Sequence[Node], estimator: Estimator) -> Work:
     expected = estimator.by_role(nodes)
     return Work(
@@ -108,5 +137,7 @@ def _work(nodes: Sequence[Node], estimator: Estimator) -> Work:
         judge_calls=sum(node.role == "judge" for node in nodes),
         expected_seconds=total(estimate.seconds for estimate in expected.values()),
         expected_cost_usd=total(estimate.cost_usd for estimate in expected.values()),
+        known_cost_usd=round(sum(estimate.known_cost_usd for estimate in expected.values()), 6),
+        unpriced_calls=sum(estimate.unpriced_calls for estimate in expected.values()),
         expected=expected,
     )

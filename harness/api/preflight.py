@@ -3,19 +3,61 @@
 from collections.abc import Callable, Collection, Sequence
 
 from harness.errors import HarnessError, UsageError
+from harness.graph.estimate import Estimate, Estimator
 from harness.graph.nodes.trial import TrialNode
-from harness.graph.plan import Plan
+from harness.graph.plan import Plan, nodes_of
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.tools import Endpoint
-from harness.report.text import fewer
+from harness.report.text import fewer, money
 from harness.suite.adapter_config import CLIS
+
+LARGE_RUN = 500  # calls
 
 
 def notices(plan: Plan) -> list[str]:
     """What a user should know before paying for this plan."""
     lacks = (f"{plan.entry.file}: the skill cannot be tested whole: {words}." for words in plan.obstacles)
     return [*fewer(plan.warnings, plan.entry.file), *lacks]
+
+
+def judge_follows_the_flag(project: Project) -> str | None:
+    """A warning that `--model` has changed the judge too, where it had no other model to keep."""
+    settings = project.settings
+    if (
+        settings.judges
+        or settings.model == settings.settings_model
+        or project.judges[0].endpoint != project.agent
+    ):
+        return None
+    if settings.model == settings.adapters[settings.adapter].model:
+        return None
+    cure = "To compare models under one judge, set judges, or use --matrix."
+    return f"the settings name no judges and no model, so {settings.model} is the judge too. {cure}"
+
+
+def confirm_size(session: Session, plans: Sequence[Plan], ask: Callable[[str], bool]) -> None:
+    """Ask before a very large run of which little is stored, unless it has a budget."""
+    owed = [] if session.budget.limited else session.owed(plans)
+    planned = {node for plan in plans for node in nodes_of(plan.upto(plan.trials))}
+    if len(owed) < LARGE_RUN or 2 * len(owed) < len(planned):
+        return
+    cost = price(Estimator(session.project.store).by_role(owed).values(), len(owed))
+    if not ask(f"This run makes {len(owed):,} calls; {cost}. Go on?"):
+        raise HarnessError("nothing was run. Select fewer definitions, or set a limit with --max-calls N.")
+
+
+def price(estimates: Collection[Estimate], calls: int) -> str:
+    """What some calls should cost, as far as stored ones tell."""
+    known, unpriced = (
+        sum(one.known_cost_usd for one in estimates),
+        sum(one.unpriced_calls for one in estimates),
+    )
+    if not unpriced:
+        return f"they should cost about {money(known)}"
+    if not known:
+        return "no stored call shows their cost"
+    return f"they should cost at least {money(known)}, which leaves out {unpriced} of the {calls} calls"
 
 
 def check_cost_limit(session: Session, endpoints: Collection[Endpoint]) -> None:

@@ -16,7 +16,7 @@ from harness.suite.definitions import Library
 from harness.suite.discovery import Skills, qualified
 from harness.suite.model import Entry
 from harness.suite.selection import KINDS, Selection, is_target, left_out, select
-from harness.suite.settings import Settings
+from harness.suite.settings import JudgeConfig, Settings
 from harness.suite.skills import SKILL_FILES, skill_file
 
 T = TypeVar("T", bound=Options)
@@ -25,14 +25,17 @@ T = TypeVar("T", bound=Options)
 class Request(Generic[T]):
     """Options, and the project that `start` lies in. Relative paths start there too.
 
-    With `pinning`, fixtures' branches may be pinned in the project's store.
+    With `pinning`, fixtures' branches may be pinned in the project's store. `judges` replace the panel.
     """
 
-    def __init__(self, options: T, start: Path, *, pinning: bool = False) -> None:
+    def __init__(
+        self, options: T, start: Path, *, pinning: bool = False, judges: tuple[JudgeConfig, ...] = ()
+    ) -> None:
         self.options, self.start = options, start
         self.paid_tasks: list[str] = []  # such as trial:ID/CONDITION/task0/trial1
         self.others: list[str] = []  # words that name nothing of ours; they may be the user's own tasks
         settings, targets, folders = options.settings(start), [], []
+        settings = settings._replace(judges=judges) if judges else settings
         for word in options.targets:
             path = start / word
             if is_target(word):

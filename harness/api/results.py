@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from harness.errors import InputError
 from harness.graph.planner import skip_reason, trials_for, warnings_of
 from harness.graph.session import Calls
-from harness.report.text import count
+from harness.report.text import agent, count
 from harness.scoring.row import Row, tally
 from harness.suite.model import Broken, Entry
 from harness.suite.settings import Settings
@@ -39,6 +39,16 @@ class PaidTask(NamedTuple):
     detail: str  # the record's path, or why there is none
 
 
+class MatrixCell(NamedTuple):
+    """One agent and model of a matrix, and its run."""
+
+    adapter: str
+    model: str | None
+    run: Path | None
+    rows: list[Row]
+    result: "RunResult"
+
+
 @dataclass(frozen=True)
 class RunResult:
     """A run's verdicts, and what it took to reach them. `exit_code` is the command's."""
@@ -54,11 +64,18 @@ class RunResult:
     scores: Path | None = None  # where `judge_only` wrote its rows
     definitions: list[Preview] = field(default_factory=list)  # of a dry run
     tasks: list[PaidTask] = field(default_factory=list)
+    cells: list[MatrixCell] = field(default_factory=list)  # of a matrix, whose `rows` are those of all
 
     @property
     def summary(self) -> dict[str, Any]:
         """The counts of verdicts."""
         return tally(self.rows)
+
+    @property
+    def test_cases(self) -> list[Row]:
+        """The rows for JUnit, where those of a matrix are told apart by their cells."""
+        named = [row.updated(adapter=agent(*cell[:2])) for cell in self.cells for row in cell.rows]
+        return named or self.rows
 
 
 def preview_definition(settings: Settings, entry: Entry) -> Preview:

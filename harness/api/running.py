@@ -18,6 +18,8 @@ from harness.graph.nodes.node import Node
 from harness.graph.plan import Plan, with_awaited
 from harness.graph.planner import Planner, is_adaptive
 from harness.graph.session import Listener, Session
+from harness.graph.shards import keep_shard
+from harness.graph.sharing import fetch_ahead, shared
 from harness.report.text import count, figure
 from harness.runs.details import activation_lines
 from harness.runs.writing.meta import activation_summary, describe_run
@@ -112,7 +114,7 @@ class Run:
         """Make the project ready to pay, here or on a cluster, and give the engine that does the work."""
         project, options, warn = self.project, self.options, self.session.warn
         workers = self.default_workers if options.workers is None else options.workers
-        with project.working(warn), contextlib.ExitStack() as stack:
+        with project.working(warn), shared(project, warn), contextlib.ExitStack() as stack:
             if options.cluster:
                 from harness.cluster import on_cluster
 
@@ -129,6 +131,7 @@ class Run:
         """Make the paid tasks that were named, then bring the pending definitions to their verdicts."""
         session, planner = self.session, Planner(self.project)
         plans = self.request.plans(planner, pending)
+        fetch_ahead(self.project, plans)
         named = planner.nodes_named(self.request.paid_tasks, session.rounds)
         self._prepare(with_awaited(plans), named)
         if named:
@@ -161,13 +164,17 @@ class Run:
     def _prepare(self, plans: Sequence[Plan], named: Mapping[Node, Plan]) -> None:
         session = self.session
         if self.options.shard:
-            session.keep_shard(plans, *self.options.shard)
+            keep_shard(plans, *self.options.shard)
         if self.options.max_cost is not None:
             slots = (slot for plan in (*plans, *named.values()) for slot in plan.slots)
             readers = {node.endpoint for slot in slots for node in slot.readers}
             preflight.check_cost_limit(session, {self.project.agent, *readers})
-        if self.ask:
+        if self.ask and not self.options.yes:
             preflight.confirm_upgrade(session, plans, self.ask)
+            preflight.confirm_size(session, plans, self.ask)
+        is_judged = any(slot.readers for plan in plans for slot in plan.slots)
+        if is_judged and (warning := preflight.judge_follows_the_flag(self.project)):
+            session.warn(warning)
         for plan in plans:  # while there is still time to press Ctrl-C
             if (notices := preflight.notices(plan)) and session.owed([plan]):
                 for notice in notices:
@@ -198,6 +205,7 @@ class Run:
             for source, number in subjects.sources_of(chosen).items():
                 some = count(number, "row")
                 session.note(f"Judging {some} of {run.name} again, with the criteria {source}.")
+            fetch_ahead(project, plans)
             engine.conclude(plans)
             session.warn_of_dead_judges()
             path = rejudge.write_rejudge(session, run, plans, self.flags)

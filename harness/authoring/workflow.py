@@ -17,6 +17,13 @@ from harness.suite.settings import Settings
 from harness.suite.skills import shown_path
 
 _INSTALL_STEP = "      - name: Install {}\n        run: {}\n\n"
+_USER_NAMESPACES = "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
+_REMOTE_SECRETS = (
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "GOOGLE_SERVICE_ACCOUNT_KEY",
+    "AZURE_STORAGE_ACCOUNT_KEY",
+)
 
 
 class Request(NamedTuple):
@@ -65,7 +72,7 @@ def workflow_edit(settings: Settings, request: Request) -> FileEdit:
     names = dict.fromkeys([agent, *(judge.tool for judge in settings.judges)])
     tools = [project.tool(name) for name in names]
     secrets = sorted({name for tool in tools for name in _secrets(tool.adapter)})
-    extras = sorted({tool.adapter.extra for tool in tools if tool.adapter.extra})
+    extras = sorted({"remote", *(tool.adapter.extra for tool in tools if tool.adapter.extra)})
     install, notes = _install_steps(tools)
     if not (asked or settings.adapter_chosen):
         another = "For another, delete it and run: eval-harness init --ci --adapter NAME"
@@ -73,21 +80,33 @@ def workflow_edit(settings: Settings, request: Request) -> FileEdit:
     if not source:
         url = "the git URL (git+https://...) of eval-harness"
         notes.append(f"Set the repository variable EVAL_HARNESS_SOURCE to {url}.")
+    elif re.match(r"([a-z]+\+)?file:|/", source):
+        cure = "Set the repository variable EVAL_HARNESS_SOURCE to a git+https URL, or to a path from ./."
+        notes.append(f"Warning: the workflow installs from {source}, which only this machine has. {cure}")
+    if settings.remote.startswith("file:"):
+        notes.append(
+            "Warning: the remote is a folder, which CI may lack. The variable EVAL_REMOTE replaces it."
+        )
+    if settings.sandbox != "none":
+        install += _INSTALL_STEP.format("bubblewrap", "sudo apt-get install -y bubblewrap")
+    if settings.sandbox != "none" or any(tool.adapter.config.type == "codex" for tool in tools):
+        install += f"      - name: Let sandboxes start\n        run: {_USER_NAMESPACES}\n\n"
     if secrets:
         notes.append(f"Add the repository secrets that you use: {', '.join(secrets)}.")
     results, from_top = settings.shown(settings.results), shown_path(settings.results, top)
     fallback = " || '{}'".format(source.replace("'", "''")) if source else ""
-    variables = "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in secrets)
+    passed = dict.fromkeys([*secrets, *_REMOTE_SECRETS])
     slots = {
         "SOURCE": json.dumps("${{ vars.EVAL_HARNESS_SOURCE" + fallback + " }}"),
-        "EXTRAS": f"[{','.join(extras)}]" if extras else "",
+        "EXTRAS": f"[{','.join(extras)}]",
         "FOLDER": json.dumps(shown_path(root, top)),
         "AGENTS": install,
-        "ADAPTER": f" --adapter {shlex.quote(agent)}" if agent != settings.adapter else "",
-        "SECRETS": f"        env:\n{variables}" if secrets else "",
+        "ADAPTER": f"--adapter {shlex.quote(agent)}" if agent != settings.adapter else "",
+        "SECRETS": "".join(f"          {name}: ${{{{ secrets.{name} }}}}\n" for name in passed),
         "STORE": json.dumps(posixpath.join(from_top, "store")),
         "RESULTS": from_top,
         "JUNIT": shlex.quote(f"{results}/junit.xml"),
+        "SUMMARY": shlex.quote(f"{results}/summary.md"),
         "LATEST": shlex.quote(f"{results}/latest"),
     }
     text = re.sub(r"%([A-Z]+)%", lambda slot: slots[slot[1]], template("evals.yml.txt"))

@@ -19,6 +19,8 @@ from harness.experiments.repeats import plan_repeats
 from harness.graph.engine.runner import Engine
 from harness.graph.project import Project
 from harness.graph.session import Session
+from harness.graph.sharing import shared
+from harness.report import text
 from harness.report.terminal import display
 from harness.report.text import columns, count, figure, interval
 from harness.runs.folder import RunFolder, find_run
@@ -112,7 +114,7 @@ def _judge_again(
     args: Namespace, project: Project, items: Mapping[str, RatedItem]
 ) -> tuple[Repeats, list[str]]:
     """Each judge's scores for the sample, and why any are missing."""
-    with working(project):
+    with working(project), shared(project, text.warn):
         if not (plans := plan_repeats(project, items, args.repeat, args.times)):
             raise HarnessError("the store holds none of this run's trials, so they cannot be judged again.")
         screen = display(sys.stderr if args.json else sys.stdout, verdicts_too=False)

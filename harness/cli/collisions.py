@@ -22,6 +22,7 @@ from harness.graph.nodes.node import Node
 from harness.graph.planner import make_plans
 from harness.graph.project import Project
 from harness.graph.session import Session
+from harness.graph.sharing import fetch_ahead, shared
 from harness.report import text
 from harness.report.terminal import display
 from harness.suite.loading import all_skills, crowded
@@ -43,9 +44,13 @@ def run(args: Namespace) -> int:
         raise UsageError("no selected activation definition has a prompt that should load its skill.")
     skills = sorted(skill.name for skill in all_skills(project.suite))
     screen = display(sys.stderr if args.json else sys.stdout, verdicts_too=False)
-    with project if args.dry_run else working(project):
+    with (
+        project if args.dry_run else working(project),
+        shared(project, screen.warn, sending=not args.dry_run),
+    ):
         session = Session(project, [screen], Budget(args.max_calls), retry_errors=args.retry_errors)
         plans = make_plans(project, entries)
+        fetch_ahead(project, plans)
         owed = session.owed(plans)
         screen.note(f"With {text.count(len(skills), 'skill')} installed together: {_cost(project, owed)}")
         if args.dry_run:

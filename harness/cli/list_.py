@@ -6,10 +6,13 @@ changed since the last verdict. Calls that definitions share are counted under t
 
 import sys
 from argparse import SUPPRESS, ArgumentParser, Namespace
+from collections.abc import Sequence
 from dataclasses import asdict
+from typing import Any
 
 from harness.api.options import PlanOptions
 from harness.api.planning import PlannedDefinition, PlanResult, plan_request
+from harness.api.preflight import price
 from harness.cli import options
 from harness.graph.engine.tasks import graph_to_show
 from harness.graph.engine.user_tasks import Dodo
@@ -19,7 +22,7 @@ from harness.report.text import say
 
 EXAMPLE = "list\nlist --trials 5 --adapter codex\nlist --against main\nlist --all --status"
 _MOST_REASONS = 3
-_ONLY_FOR_PEOPLE = ("adaptive", "warnings", "notes")
+_ONLY_FOR_PEOPLE = ("adaptive", "warnings", "notes", "cells")
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -47,7 +50,7 @@ def run(args: Namespace) -> int:
     if args.json:
         for note in plan.notes:
             say(note, sys.stderr)
-        text.say_json({name: value for name, value in asdict(plan).items() if name not in _ONLY_FOR_PEOPLE})
+        text.say_json(_as_json(plan))
         return 0
     _show(plan)
     if dodo.loaded and (own := [name for name in dodo.tasks if ":" not in name and name[0] != "_"]):
@@ -55,16 +58,30 @@ def run(args: Namespace) -> int:
     return 0
 
 
+def _as_json(plan: PlanResult) -> dict[str, Any]:
+    fields = {name: value for name, value in asdict(plan).items() if name not in _ONLY_FOR_PEOPLE}
+    return fields | ({"cells": list(map(_as_json, plan.cells))} if plan.cells else {})
+
+
 def _show(plan: PlanResult) -> None:
-    say("\n".join(text.columns([_cells(line, bool(plan.running)) for line in plan.definitions])))
+    lines: list[Sequence[str]] = [_cells(line, bool(plan.running)) for line in plan.definitions]
+    lines += [
+        (text.agent(one.adapter, one.model), f"{one.agent_calls} agent, {one.judge_calls} judge calls")
+        for one in plan.cells
+    ]
+    say("\n".join(text.columns(lines)))
     calls = f"{plan.agent_calls} agent and {plan.judge_calls} judge calls"
     most = "at most " if plan.adaptive and plan.agent_calls else ""
-    say(f"\nA run would make {most}{calls}. The agent is {plan.adapter}.")
+    say(f"\nA run would make {most}{calls}." + ("" if plan.cells else f" The agent is {plan.adapter}."))
+    if plan.known_cost_usd:
+        say(f"Going by stored calls, {price(plan.expected.values(), plan.agent_calls + plan.judge_calls)}.")
     if plan.second_look_calls:
         say(f"Where a drop is plausible, a second look adds at most {plan.second_look_calls} calls.")
     for role, expected in plan.expected.items():
         if expected.seconds:
             time, cost = text.duration(expected.seconds), text.money(expected.cost_usd)
+            if expected.cost_usd is None and expected.known_cost_usd:
+                cost = f"at least {text.money(expected.known_cost_usd)}"
             say(f"Going by stored calls, the {role} calls take {time} one at a time; cost: {cost}.")
     if plan.running:
         say(f"A run is in progress (process {', '.join(map(str, plan.running))}).")

@@ -3,7 +3,7 @@
 import math
 import re
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from argparse import Action, ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from harness import limits
 from harness.api.options import MOST_WORKERS, Flags, Options
 from harness.cli.main import COMMANDS
-from harness.report.text import say, say_json
+from harness.report.text import say, say_json, warn
 from harness.suite.settings import Settings
 
 if TYPE_CHECKING:
@@ -37,6 +37,15 @@ def _seconds(word: str) -> float:
     return float(word)
 
 
+class _LastOf(Action):
+    """Keeps a flag's last value, as is usual, and says so, since its user may have wanted a run for each."""
+
+    def __call__(self, _: ArgumentParser, args: Namespace, value: Any, flag: str | None = None) -> None:
+        if (earlier := getattr(args, self.dest, None)) not in (None, value):
+            warn(f"{flag} {value} replaces {flag} {earlier}. For a run under each, use run --matrix.")
+        setattr(args, self.dest, value)
+
+
 def _switch(purpose: str) -> dict[str, Any]:
     return {"action": "store_true", "help": purpose}
 
@@ -52,8 +61,8 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--all": _switch("every active definition (the default)"),
     "--definition": _REPEATABLE | {"metavar": "NAME", "help": "by name or id; repeatable"},
     "--tag": _REPEATABLE | {"help": "only those with this tag; repeatable"},
-    "--adapter": {"metavar": "NAME", "help": "the agent to run"},
-    "--model": {"help": "the agent's model"},
+    "--adapter": {"action": _LastOf, "metavar": "NAME", "help": "the agent to run"},
+    "--model": {"action": _LastOf, "help": "the agent's model"},
     "--trials": _number(1, limits.TRIALS, "trials of each task in each condition"),
     "--timeout": {"type": _seconds, "metavar": "SECONDS", "help": "how long one trial may take"},
     "--epoch": {"metavar": "TEXT", "help": "change it to draw fresh trials beside the old ones"},

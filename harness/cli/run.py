@@ -49,6 +49,7 @@ def configure(parser: ArgumentParser) -> None:
         earlier.add_argument(flag, metavar="RUN", help=purpose)
     options.add(parser, "--max-calls", "--retry-errors", "--refresh-judgments", "--against", "--matrix")
     add = parser.add_argument
+    add("-y", "--yes", action="store_true", help="ask nothing before paying")
     add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
     add("--max-cost", type=_dollars, metavar="USD", help="start no call once this is spent")
     add("--refresh-fixtures", action="store_true", help="resolve fixtures' branches again")
@@ -83,6 +84,8 @@ def run(args: Namespace) -> int:
     sys.dont_write_bytecode |= args.dry_run  # not even for dodo.py
     request = Request(options.typed(RunOptions, args), Path.cwd(), pinning=True)
     check_options(request)
+    if args.matrix:
+        return _run_matrix(args, request)
     own = OwnTasks(request, args)
     with contextlib.closing(own.report) if own.report else contextlib.nullcontext():
         # Up to three steps: the user's tasks that need no verdict, the definitions, and the user's other tasks.
@@ -111,13 +114,42 @@ def _run_definitions(args: Namespace, request: Request[RunOptions], own: OwnTask
             screen.warn(warning)
         return result
     _show(result, project.settings, screen)
+    _hand_over(args, result)
+    return result
+
+
+def _run_matrix(args: Namespace, request: Request[RunOptions]) -> int:
+    from harness.api.matrix import run_matrix
+    from harness.report import matrix
+
+    if stray := [*args.unknown, *(["-r"] if args.reporter is not None else [])]:
+        raise UsageError(f"--matrix is not allowed with {' '.join(stray)}.")
+    stream, ask = sys.stderr if args.json else sys.stdout, options.ask if options.at_terminal() else None
+
+    def run_cell(cell: Request[RunOptions]) -> RunResult:
+        screen, project = display(stream), cell.project
+        screen.note(f"== {text.agent(project.settings.adapter, project.agent.model)}")
+        with stoppable(project), contextlib.redirect_stdout(stream), contextlib.closing(screen):
+            result = Run(cell, [screen], ask, default_workers=options.workers_of(args)).make()
+        _show(result, project.settings, screen)
+        screen.note("")
+        return result
+
+    result, screen = run_matrix(request, run_cell), Plain(stream)
+    table = matrix.table({text.agent(cell.adapter, cell.model): cell.rows for cell in result.cells})
+    screen.note("\n".join([*text.aligned(table), "", matrix.LEGEND]))
+    screen.calls(result.calls)
+    _hand_over(args, result)
+    return result.exit_code
+
+
+def _hand_over(args: Namespace, result: RunResult) -> None:
     if args.junit:
         from harness.report.junit import write_junit
 
-        write_junit(Path(args.junit), result.rows)
+        write_junit(Path(args.junit), result.test_cases)
     if args.json:
         text.say_json(_as_json(result))
-    return result
 
 
 def _show(result: RunResult, settings: Settings, screen: Plain) -> None:
@@ -147,6 +179,7 @@ def _show(result: RunResult, settings: Settings, screen: Plain) -> None:
 
 
 def _as_json(result: RunResult) -> dict[str, Any]:
+    cells = [{"adapter": cell.adapter, "model": cell.model} | _as_json(cell.result) for cell in result.cells]
     return {
         "run": result.folder and str(result.folder),
         **({"scores": str(result.scores)} if result.scores else {}),
@@ -155,6 +188,7 @@ def _as_json(result: RunResult) -> dict[str, Any]:
         "calls": result.calls.to_json(),
         "exit_code": result.exit_code,
         "rows": [row.to_json() for row in result.rows],
+        **({"cells": cells} if cells else {}),
     }
 
 

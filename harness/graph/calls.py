@@ -78,8 +78,12 @@ class Caller:
         if node.role == "judge" and node.endpoint.tool.absent():
             return self._refusal(node)  # without a lock, so a read-only store will do
         with locked(self.project.store, node.key, self.project.cancellation):
+            if (remote := self.project.store.remote) and not node.is_stored():
+                remote.look_again(node.address())
             if node.is_stored():
                 return None
+            if remote and (barred := remote.bar(node.head.kind, node.possible_keys())):
+                return Cause("store", barred)
             outcome = self._call(node)
             if isinstance(outcome, Answer):
                 node.record, node.made = node.save(outcome), True

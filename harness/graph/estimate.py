@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.graph.nodes import NODE_KINDS
 from harness.graph.nodes.node import Node
@@ -14,12 +14,19 @@ _NEEDED = {"adapter", "model", "seconds", "usage"}  # the fields of a head that 
 Likeness = tuple[str, str, str | None, str | None]  # a kind, adapter, model, and prompt or None for any
 
 
-@dataclass(frozen=True)
-class Estimate:
-    """The time and cost of some calls. Either is None where the store holds nothing to go by."""
-
+class _Call(NamedTuple):
     seconds: float | None = None
     cost_usd: float | None = None
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """The time and cost of some calls. Either is None where the store holds nothing to go by for one of them."""
+
+    seconds: float | None
+    cost_usd: float | None
+    known_cost_usd: float  # of the calls that have a price
+    unpriced_calls: int
 
 
 class Estimator:
@@ -27,7 +34,7 @@ class Estimator:
         self._store = store
 
     @cached_property
-    def _means(self) -> dict[Likeness, Estimate]:
+    def _means(self) -> dict[Likeness, _Call]:
         groups: dict[Likeness, list[Any]] = defaultdict(list)
         for kind in (kind for kind in NODE_KINDS if kind.head.model_fields.keys() >= _NEEDED):
             heads: list[Any] = [record.head for record in self._store.scan(kind.head)]
@@ -35,24 +42,29 @@ class Estimator:
                 for prompt in {None, getattr(head, "prompt", None)}:
                     groups[kind.kind, head.adapter, head.model, prompt].append(head)
         return {
-            likeness: Estimate(_mean(h.seconds for h in heads), _mean(h.usage.cost_usd for h in heads))
+            likeness: _Call(_mean(h.seconds for h in heads), _mean(h.usage.cost_usd for h in heads))
             for likeness, heads in groups.items()
         }
 
-    def _of(self, node: Node) -> Estimate:
+    def _of(self, node: Node) -> _Call:
+        """A trial that was stopped at its load reports no cost, so its prompt may have a time and no price."""
         alike = node.kind, node.endpoint.tool.name, node.endpoint.model
-        return self._means.get((*alike, node.prompt)) or self._means.get((*alike, None), Estimate())
+        near, far = (self._means.get((*alike, prompt), _Call()) for prompt in (node.prompt, None))
+        return _Call(*(other if own is None else own for own, other in zip(near, far, strict=True)))
 
     def by_role(self, nodes: Iterable[Node]) -> dict[str, Estimate]:
         """The totals for the agent's calls and the judges' apart, since often only one has a known price."""
-        each: dict[str, list[Estimate]] = {"agent": [], "judge": []}
+        each: dict[str, list[_Call]] = {"agent": [], "judge": []}
         for node in nodes:
             if node.role == "agent" or not node.endpoint.tool.absent():
                 each[node.role].append(self._of(node))
-        return {
-            role: Estimate(total(one.seconds for one in found), total(one.cost_usd for one in found))
-            for role, found in each.items()
-        }
+        return {role: _estimate(calls) for role, calls in each.items()}
+
+
+def _estimate(calls: list[_Call]) -> Estimate:
+    costs = [call.cost_usd for call in calls]
+    known = round(sum(filter(None, costs)), 6)
+    return Estimate(total(call.seconds for call in calls), total(costs), known, costs.count(None))
 
 
 def total(values: Iterable[float | None]) -> float | None:

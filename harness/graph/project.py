@@ -26,9 +26,10 @@ from harness.store.locks import in_use, locked
 from harness.store.secrets import Redactor
 from harness.store.store import Store
 from harness.store.versions import find_pin, pin_key, save_pin
+from harness.suite.adapter_config import CLIS
 from harness.suite.loading import Suite, load_suite
 from harness.suite.model import Definition, Fixture
-from harness.suite.settings import CACHE, JudgeConfig, Settings
+from harness.suite.settings import CACHE, Settings
 from harness.workspace.fixtures import FixtureError, Fixtures, is_commit
 
 
@@ -147,15 +148,29 @@ class Project:
     @cached_property
     def judges(self) -> tuple[Judge, ...]:
         """The panel. With no judges set, the agent's own adapter judges alone."""
-        name = self.settings.adapter
+        if not self.settings.judges:
+            return (self._own_judge(),)
         taken: Counter[tuple[str, str | None]] = Counter()
         judges = []
-        for config in self.settings.judges or (JudgeConfig(name=name, tool=name, model=self.agent.model),):
+        for config in self.settings.judges:
             tool, model = endpoint = self.endpoint(config.tool, config.model)
             family = config.family or model_family(model, tool.adapter.family)
             judges.append(Judge.of(config.name, endpoint, family, taken[tool.digest, model]))
             taken[tool.digest, model] += 1
         return tuple(judges)
+
+    def _own_judge(self) -> Judge:
+        """The agent's adapter as a judge. It keeps its model under `--model`, if it has one without that flag."""
+        name, model = self.settings.adapter, self.settings.settings_model
+        config = self.settings.adapters[name]
+        own = self.endpoint(name, model) if model or config.model or config.type in CLIS else self.agent
+        judge, former = (
+            Judge.of(name, one, model_family(one.model, one.tool.adapter.family), 0)
+            for one in (own, self.agent)
+        )
+        if own == self.agent:
+            return judge
+        return judge._replace(former_digests=(*judge.former_digests, former.digest, *former.former_digests))
 
     def sight(self, judge: Judge) -> judging.Sight:
         adapter, budget = judge.endpoint.tool.adapter, self.settings.evidence_budget

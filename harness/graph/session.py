@@ -125,15 +125,6 @@ class Session:
         for probe in self._probes:
             probe.join()
 
-    def keep_shard(self, plans: Sequence[Plan], number: int, of: int) -> None:
-        """Deal the trials out in the order of their digests, which no store, tool version or machine changes."""
-        cause = Cause("shard", f"shard {number}/{of}: the rest of its trials belong to other shards")
-        slots = [slot for plan in plans for slot in plan.slots]
-        trials = sorted({slot.trial for slot in slots if slot.trial}, key=lambda t: (t.cell.family, t.number))
-        own = set(trials[number - 1 :: of])
-        for node in nodes_of(slot for slot in slots if slot.trial not in own):
-            node.cause = cause
-
     def _progress(self, plan: Plan) -> Progress:
         return self._rounds.progress(plan, lambda node: plan.is_frozen or node.cause is not None)
 

@@ -46,7 +46,13 @@ class Tool:
     @cached_property
     def former_identities(self) -> list[dict[str, Any]]:
         """Its identities in earlier releases, but for those whose records went to another model or provider."""
-        return [old for old in self._formers if self._may_inherit(digest(old))]
+        formers, litter = self._formers, self.adapter.litter()
+        if litter:
+            formers = [
+                *formers,
+                *(one | {"files": one.get("files", {}) | litter} for one in formers or [self.identity]),
+            ]
+        return [old for old in formers if self._may_inherit(digest(old))]
 
     @cached_property
     def former_digests(self) -> list[str]:

@@ -79,6 +79,10 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def agent(adapter: str, model: str | None) -> str:
+    return f"{adapter}:{model}" if model else adapter
+
+
 def cut(words: str, most: int, ellipsis: str = "...") -> str:
     return words[:most] + ellipsis if len(words) > most else words
 

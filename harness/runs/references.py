@@ -13,11 +13,10 @@ import harness.store.checks
 import harness.store.judgments  # noqa: F401
 from harness.runs.details import RecordedTrial
 from harness.runs.folder import RunFolder
-from harness.store.store import DIGEST, KINDS, Store, is_blob, key_of, kind_of
+from harness.store.store import DIGEST, KINDS, RECORD, Store, is_blob, key_of, kind_of
 from harness.store.trials import LiveTrial, OfTrial, TrialHead
 from harness.store.versions import PinHead
 
-RECORD = rf"[a-z]+/[0-9a-f]{{2}}/(?P<key>{DIGEST})(?:\.(?P<variant>[\w.+-]{{1,40}}))?\.json"
 _NAMED = re.compile(rf'"record": ?"({RECORD})"', re.ASCII)
 
 

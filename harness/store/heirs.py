@@ -40,7 +40,7 @@ def save_heir(store: Store, key: str, tool: str) -> None:
     """File an heir, unless it is there. A read-only store goes without, and still gives verdicts."""
     if not store.find(HeirHead, key, tool[:16]):
         with contextlib.suppress(StoreError), locked(store, key):
-            store.write(HeirHead(key=key, tool=tool), tool[:16])
+            store.write(HeirHead(key=key, tool=tool, date="any"), tool[:16])  # the same bytes in every store
 
 
 class RubricHeirs:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -18,10 +18,17 @@ from harness.hashing import digest_bytes
 from harness.store import records, rescue
 from harness.store.records import FORMAT, Damaged
 
+if TYPE_CHECKING:
+    from harness.store.remote import Remote
+
 _KEPT_IN_MEMORY = 32 * 1024
+FORMAT_MARK = b'{"format": %d}\n' % FORMAT
+# In a store that git keeps, no file's line ends may change, and the files of one machine stay out.
+_MARKS = {".gitattributes": b"* -text\n", ".gitignore": b"/locks/\n/notes/\n", "format.json": FORMAT_MARK}
 _READ = os.O_RDONLY | getattr(os, "O_BINARY", 0)
 
 DIGEST = "[0-9a-f]{40}"
+RECORD = rf"[a-z]+/[0-9a-f]{{2}}/(?P<key>{DIGEST})(?:\.(?P<variant>[\w.+-]{{1,40}}))?\.json"  # an address
 Digest = Annotated[str, Field(pattern=f"^{DIGEST}$")]
 Travel = Literal["never", "when referred to", "with its trial"]  # when a bundle carries a record
 
@@ -120,9 +127,10 @@ class Record(Generic[H_co]):
 
     __slots__ = ("_data", "address", "head", "store")
 
-    def __init__(self, store: "Store", address: str, head: H_co, data: bytes) -> None:
+    def __init__(self, store: "Store", address: str, head: H_co, data: bytes, *, whole: bool = False) -> None:
+        """`whole` keeps the data of any size in memory, for a record that is not filed yet."""
         self.store, self.address, self.head = store, address, head
-        self._data = data if len(data) <= _KEPT_IN_MEMORY else None
+        self._data = data if whole or len(data) <= _KEPT_IN_MEMORY else None
 
     def part(self, name: str) -> Any:
         return records.part(self.data(), name)
@@ -140,6 +148,7 @@ class Store:
         self.root = root
         self.damaged: dict[str, str] = {}  # address -> what is wrong, for each one met
         self.failure: str | None = None  # once set, no more calls may be paid for
+        self.remote: Remote | None = None  # which it follows, while a command is connected to one
         self.parsed_blobs: dict[str, Any] = {}  # by digest, for those that many records refer to
         self._prefix, self._shown = os.path.join(root, ""), shown or str(root)
         self._read: dict[str, Record[Any]] = {}
@@ -148,7 +157,6 @@ class Store:
         with contextlib.suppress(OSError, ValueError, AttributeError):
             marker = json.loads((root / "format.json").read_bytes())
             records.refuse_newer(marker.get("format"), FORMAT, f"the store {self._shown}")
-            self._marked = True
 
     def path(self, address: str) -> str:
         return self._prefix + address
@@ -170,13 +178,23 @@ class Store:
 
     def read(self, address: str) -> Record[Any] | None:
         """The record at an address, or None. A damaged one counts as missing and is noted in `damaged`."""
+        if self.remote:
+            self.remote.settle(kind_of(address), key_of(address))
+        return self._read.get(address) or self.read_here(address)
+
+    def parsed(self, address: str, data: bytes, *, whole: bool = False) -> Record[Any]:
+        """The record in verified data. Raises Damaged or ValidationError if it is not one for this address."""
+        head = KINDS.get(kind_of(address), Head).parse(records.part(data, "head"))
+        if key_of(address) != head.key:
+            raise Damaged(f"{self.shown(address)} is damaged: it holds another key's record")
+        return Record(self, address, head, data, whole=whole)
+
+    def read_here(self, address: str) -> Record[Any] | None:
+        """The same as `read`, without asking a remote."""
         if record := self._read.get(address):
             return record
         try:
-            data = self.verified(address)
-            head = KINDS.get(kind_of(address), Head).parse(records.part(data, "head"))
-            if key_of(address) != head.key:
-                raise Damaged(f"{self.shown(address)} is damaged: it holds another key's record")
+            record = self.parsed(address, self.verified(address))
         except (FileNotFoundError, NotADirectoryError):
             return None
         except OSError as error:  # it may be fine, so it must not be bought again
@@ -187,7 +205,6 @@ class Store:
         except ValidationError as error:
             self.damaged[address] = f"{self.shown(address)} is damaged: it has {fault_of(error)}"
             return None
-        record = Record(self, address, head, data)
         # A kind whose module is not imported yet has a bare head, which must not be served once it is.
         return self._read.setdefault(address, record) if kind_of(address) in KINDS else record
 
@@ -197,17 +214,25 @@ class Store:
     def write(
         self, head: H, variant: str = "", *, body: Any = None, raw: str | None = None, durable: bool = False
     ) -> Record[H]:
-        """File a record, and return the one at its address: a sound one that was there stays.
+        """File a record, and return the one at its address: a sound one that was there, or in the remote, stays.
 
         Hold the key's lock, unless the variant is a random one.
         """
         where = address(head.kind, head.key, variant)
         if first := self.read(where):
             return first
-        head = head.model_copy(update={"date": now()})
+        head = head.model_copy(update={"date": head.date or now()})
         data = records.seal(head.model_dump(exclude_unset=True), body, raw)
         self.put(where, data, durable=durable)
-        return self._read.setdefault(where, Record(self, where, head, data))
+        record = self._read.setdefault(where, Record(self, where, head, data))
+        return self.remote.share(record) if self.remote and not self.failure else record
+
+    def adopt(self, record: Record[Any]) -> Record[Any]:
+        """File a remote's record, in the place of any that is here."""
+        self.put(record.address, data := record.data())
+        self.damaged.pop(record.address, None)
+        self._read[record.address] = Record(self, record.address, record.head, data)
+        return self._read[record.address]
 
     def put(self, address: str, data: bytes, *, durable: bool = False) -> None:
         """Write a file where `read` or `blob` found none. A damaged record there is moved to `damaged/`.
@@ -220,7 +245,8 @@ class Store:
                 os.rename(self.path(address), kept / f"{os.urandom(4).hex()}-{Path(address).name}")
         try:
             if not self._marked:
-                write_atomic(self.path("format.json"), b'{"format": %d}\n' % FORMAT)
+                for name in (name for name in _MARKS if not os.path.exists(self.path(name))):
+                    write_atomic(self.path(name), _MARKS[name])
                 self._marked = True
             write_atomic(self.path(address), data, durable=durable)
         except OSError as error:
@@ -235,6 +261,8 @@ class Store:
     def variants(self, kind: type[H], key: str) -> list[Record[H]]:
         """The records beside the first under one key, oldest first."""
         folder = f"{kind.kind}/{key[:2]}"
+        if self.remote:
+            self.remote.settle(kind.kind, key)
         try:
             names = os.listdir(self.path(folder))
         except OSError:
@@ -244,21 +272,30 @@ class Store:
         return sorted(filter(None, found), key=lambda record: (record.head.date, record.address))
 
     def scan(self, kind: type[H]) -> Iterator[Record[H]]:
-        """Every sound record of a kind, by address."""
+        """Every sound record of a kind that is here, by address."""
         paths = sorted(self.root.glob(f"{kind.kind}/*/*.json"))
-        return filter(None, (self.read(f"{kind.kind}/{path.parent.name}/{path.name}") for path in paths))
+        return filter(None, (self.read_here(f"{kind.kind}/{path.parent.name}/{path.name}") for path in paths))
 
     def put_blob(self, data: bytes) -> str:
         digest = digest_bytes(data)
         if digest not in self._blobs:
-            try:
-                self.blob(digest)
-            except Damaged:
+            if not self.has_blob(digest):
                 self.put(blob_address(digest), data)
             self._blobs.add(digest)
         return digest
 
+    def has_blob(self, digest: str) -> bool:
+        """Whether the blob is here, and whole."""
+        with contextlib.suppress(Damaged):
+            return self._blob_here(digest) is not None
+        return False
+
     def blob(self, digest: str) -> bytes:
+        if self.remote:
+            self.remote.fetch_blob(digest)
+        return self._blob_here(digest)
+
+    def _blob_here(self, digest: str) -> bytes:
         where = blob_address(digest)
         try:
             with open(self.path(where), "rb") as file:
@@ -266,6 +303,10 @@ class Store:
                 data = file.read(min(os.fstat(file.fileno()).st_size, limits.RECORD_BYTES))
         except OSError as error:
             raise Damaged(f"{self.shown(where)} cannot be read: {error.strerror}") from None
-        if digest_bytes(data) != digest:
-            raise Damaged(f"{self.shown(where)} is damaged: it does not match its digest")
-        return data
+        if digest_bytes(data) == digest:
+            return data
+        if (
+            digest_bytes(data := data.replace(b"\r\n", b"\n")) == digest
+        ):  # git's doing, as in `records.verify`
+            return data
+        raise Damaged(f"{self.shown(where)} is damaged: it does not match its digest")

@@ -117,7 +117,7 @@ class TrialHead(TrialInputs, TraceHead):
 
     def references(self, store: Store) -> Iterator[str]:
         yield from super().references(store)
-        yield version_address(self.tool, self.tool_version or "")
+        yield from filter(None, [version_address(store, self.tool, self.tool_version or "")])
         if self.edition < EDITION:
             yield from (heir.address for heir in find_heirs(store, heir_key(self.tool, self.model)))
 

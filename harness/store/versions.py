@@ -4,7 +4,7 @@ import re
 
 from harness.hashing import digest
 from harness.store.locks import locked
-from harness.store.store import Head, Record, Store, address, is_random_variant, random_variant
+from harness.store.store import Head, Record, Store, is_random_variant, random_variant
 
 COMMIT = "[0-9a-f]{40}|[0-9a-f]{64}"
 
@@ -18,7 +18,10 @@ class ToolVersionHead(Head):
     version: str
 
     def fits(self, variant: str) -> bool:
-        return variant == _variant(self.version)
+        return bool(re.fullmatch(f"{_variant(self.version)}(-[0-9a-f]{{8}})?", variant))
+
+    def counterpart(self, store: Store, where: str) -> str:
+        return version_address(store, self.key, self.version) or where
 
 
 class PinHead(Head):
@@ -46,8 +49,8 @@ def _variant(version: str) -> str:
     return digest(version)[:16]
 
 
-def version_address(adapter: str, version: str) -> str:
-    return address(ToolVersionHead.kind, adapter, _variant(version))
+def version_address(store: Store, adapter: str, version: str) -> str | None:
+    return next((one.address for one in tool_versions(store, adapter) if one.head.version == version), None)
 
 
 def tool_versions(store: Store, adapter: str) -> list[Record[ToolVersionHead]]:
@@ -56,9 +59,12 @@ def tool_versions(store: Store, adapter: str) -> list[Record[ToolVersionHead]]:
 
 
 def save_tool_version(store: Store, adapter: str, version: str) -> None:
-    if not store.read(version_address(adapter, version)):
+    """File a version once. Its address is partly random, since two stores that git merges each have one."""
+    if not version_address(store, adapter, version):
         with locked(store, adapter):
-            store.write(ToolVersionHead(key=adapter, version=version), _variant(version))
+            if not version_address(store, adapter, version):
+                head = ToolVersionHead(key=adapter, version=version)
+                store.write(head, f"{_variant(version)}-{random_variant()}")
 
 
 def pin_key(repo: str, ref: str) -> str:

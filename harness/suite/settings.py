@@ -80,6 +80,8 @@ class Settings(Strict):
     steering: ProjectPath = Path("steering")  # by default, below the fixtures
     results: ProjectPath = Field("results", validate_default=True)
     ledger: ProjectPath = Field("docs/development/deferred-runs.md", validate_default=True)
+    remote: str = ""  # the URL of a shared store
+    remote_mode: Literal["write", "read"] = "write"
     judge_template: str = ""
     evidence_budget: Annotated[int, Field(ge=2_000, le=4_000_000)] = 300_000  # characters that a judge reads
     judges: tuple[JudgeConfig, ...] = ()  # the file may give the path of a judges file in their place
@@ -92,6 +94,7 @@ class Settings(Strict):
     judges_file: Derived[Path | None] = None  # the one that the settings name
     adapter_chosen: Derived[bool] = False  # by a flag or a setting, not by default
     skills_chosen: Derived[bool] = False
+    settings_model: Derived[str | None] = None  # `model` as it was before the flag
     forced_trials: Derived[int | None] = None  # the flag, which beats a definition
     forced_timeout: Derived[float | None] = None  # likewise
 
@@ -208,7 +211,10 @@ def _with_flags(settings: Settings, flags: Mapping[str, Any], start: Path) -> Se
     if "judge" in given:
         changes["judges"] = _judges_in(start / given["judge"], given["judge"], settings)
     return settings._replace(
-        **changes, forced_trials=given.get("trials"), forced_timeout=given.get("timeout")
+        **changes,
+        settings_model=settings.model,
+        forced_trials=given.get("trials"),
+        forced_timeout=given.get("timeout"),
     )
 
 

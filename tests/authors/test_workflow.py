@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -12,85 +11,93 @@ import yaml
 
 from harness.authoring.workflow import checked_source, source_from
 from harness.errors import UsageError
-from tests.authors.skills import CASE, add_skill
-from tests.support import SCRIPTS
+from tests.against.repositories import begin, commit, git, marks
+from tests.authors.github import WORKFLOW, GitHub
 
-WORKFLOW = ".github/workflows/evals.yml"
-BASH = shutil.which("bash", path=os.defpath)
+PASSED, FAILED = True, False
 
 
-class Runner:
-    """Each job gets a fresh clone. Only what the cache steps name passes from one to the next."""
+def project(lab, **variables):
+    """Two skills on main, of which one fails, under a workflow. The agent needs a secret."""
+    begin(lab, one=5, failing=1)
+    lab.configure(trials=2)
+    lab.adapter(api_key_env="AGENT_KEY")
+    lab.hook("probe", '[ "$AGENT_KEY" ] || { echo "401 no key" >&2; exit 1; }')
+    git(lab, "checkout", "-q", "main")
+    lab.run("init", "--ci", "--source", "./vendor")
+    commit(lab)
+    return GitHub(lab, {"AGENT_KEY": "k"}, variables)
 
-    def __init__(self, lab):
-        self.lab, self.jobs, self.cache = lab, 0, lab.folder / "cache"
-        (lab.folder / "bin/eval-harness").symlink_to(SCRIPTS / "eval-harness")
-        (lab.folder / "bin/python").write_text('#!/bin/sh\nprintf "%s\\n" "$@" > "$LAB/pip"\n')
-        (lab.folder / "bin/python").chmod(0o755)
-        self.git("init", "-q")
 
-    def git(self, *words):
-        author = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-        subprocess.run(["git", *author, *words], cwd=self.lab.root, env=self.lab.env, check=True)
+def branch(lab, name, scores=None, more=""):
+    git(lab, "checkout", "-qB", name, "main")
+    marks(lab, "one", scores, more) if scores else lab.write("README.md", "Words.\n")
+    commit(lab)
 
-    def push(self):
-        """The calls that the job paid for, what each step printed, and the steps that failed."""
-        self.git("add", "-A")
-        self.git("commit", "-qm", "Change")
-        self.jobs += 1
-        self.clone = clone = self.lab.folder / f"clone {self.jobs}"
-        self.git("clone", "-q", ".", str(clone))
-        job = yaml.safe_load((clone / WORKFLOW).read_bytes())["jobs"]["evals"]
-        before, printed, failed = self.lab.calls(), {}, []
-        for step in job["steps"]:
-            if failed and step.get("if") not in ("always()", "${{ !cancelled() }}"):
-                continue
-            if "run" in step:
-                env = self.lab.env | {"GITHUB_STEP_SUMMARY": str(clone / "summary.md"), "SOURCE": "./vendor"}
-                folder = clone / job["defaults"]["run"]["working-directory"]
-                command = [BASH, "-eo", "pipefail", "-c", step["run"]]
-                done = subprocess.run(command, cwd=folder, env=env, capture_output=True, encoding="utf-8")
-                printed[step["name"]] = done.stdout + done.stderr
-                failed += [step["name"]] * bool(done.returncode)
-            elif "cache/restore" in step["uses"] and self.cache.exists():
-                shutil.copytree(self.cache, clone / step["with"]["path"])
-            elif "cache/save" in step["uses"]:
-                shutil.rmtree(self.cache, ignore_errors=True)
-                shutil.copytree(clone / step["with"]["path"], self.cache)
-            elif "upload-artifact" in step["uses"]:
-                assert all((clone / path).is_file() for path in step["with"]["path"].splitlines()), printed
-        paid = self.lab.calls() - before
-        return (paid["agent"], paid["judge"]), printed, failed
+
+def merge(lab, github, name):
+    git(lab, "checkout", "-q", "main")
+    before = git(lab, "rev-parse", "HEAD")
+    git(lab, "merge", "-q", "--no-ff", "-m", "Merge", name)
+    return github.push(before)
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not BASH, reason="needs bash")
-def test_three_commits_pay_only_for_what_they_touch(lab):
-    lab.configure(trials=2)
-    lab.panel(a="claude-x")
-    lab.define("one")
-    add_skill(lab, "skills/knots", CASE | {"must_have": ["bowline"]})  # which the agent never says
-    lab.run("init", "--ci", "--source", "./vendor")
-    runner = Runner(lab)
+@pytest.mark.parametrize("has_remote", [False, True], ids=["cache", "remote"])
+def test_a_harmless_change_a_regression_a_merge_a_fork_and_a_lost_cache(lab, has_remote):
+    github = project(lab, **({"EVAL_REMOTE": (lab.folder / "remote").as_uri()} if has_remote else {}))
+    branch(lab, "words")
+    assert github.pull_request(1, "words") == (PASSED, 0)
+    assert (lab.folder / "pip").read_text().split() == ["-m", "pip", "install", "./vendor[remote]"]
+    assert github.dispatch() == (FAILED, 48)  # the whole suite, in which one skill fails
 
-    paid, printed, failed = runner.push()
-    assert (paid, failed) == ((8, 8), ["Run the evals"]), printed
-    assert (lab.folder / "pip").read_text().split() == ["-m", "pip", "install", "./vendor"]
-    cases = ElementTree.parse(runner.clone / "results/junit.xml").iter("testcase")
-    assert sorted(case.find("failure") is not None for case in cases) == [False, True]
-    assert "FAIL" in (runner.clone / "summary.md").read_text()
+    branch(lab, "edit", 3)
+    assert github.pull_request(2, "edit") == (FAILED, 12)
+    assert "1 worse, 1 untouched" in github.comments(2)[0]
+    cases = ElementTree.parse(github.clone / "results/junit.xml").iter("testcase")
+    assert [case.get("name") for case in cases if case.find("failure") is not None] == ["one"]
+    marks(lab, "one", 5, "Mended.")
+    commit(lab)
+    assert github.pull_request(2, "edit") == (PASSED, 12)
+    [comment] = github.comments(2)
+    assert "1 unclear" in comment and git(lab, "rev-parse", "HEAD") in comment
+    assert merge(lab, github, "edit") == (PASSED, 0 if has_remote else 12)
 
-    lab.write("README.md", "Unrelated.\n")
-    paid, printed, failed = runner.push()
-    assert (paid, failed) == ((0, 0), ["Run the evals"]), printed
-    assert printed["Print the plan"].count("CURRENT") == 2
+    # The first pull request saved a cache before main had one, and still gets main's.
+    branch(lab, "words", 5, "Mended, and polished.")
+    assert github.pull_request(1, "words") == (PASSED, 12)
 
-    lab.write("fixtures/skills/one/references/notes.md", "note B\n")
-    paid, printed, _ = runner.push()
-    assert paid == (2, 2), printed
-    [line] = [line for line in printed["Print the plan"].splitlines() if "SKILL-DRIFT" in line]
+    branch(lab, "fork", 5, "From a stranger.")
+    assert github.pull_request(3, "fork", fork=True) == (FAILED, 0) and github.comments(3) == []
+    reviewed = git(lab, "rev-parse", "HEAD")
+    assert f"-f pull_request=3 -f commit={reviewed}" in github.printed
+    marks(lab, "one", 1, "Pushed after the review.")
+    commit(lab)
+    assert github.dispatch(pull_request="3", commit="fork") == (FAILED, 0)
     assert (
-        line.startswith("eval:one") and "2 agent, 2 judge calls" in line and "one/references/notes.md" in line
+        github.dispatch(pull_request="3", commit=reviewed) == (PASSED, 12)
+        and reviewed in github.comments(3)[0]
+    )
+    assert github.pull_request(3, "fork", fork=True) == (FAILED, 0)
+    git(lab, "reset", "-q", "--hard", reviewed)
+    assert github.pull_request(3, "fork", fork=True) == (PASSED, 0)
+
+    github.caches.clear()
+    branch(lab, "words")
+    assert github.pull_request(4, "words") == (PASSED, 0)
+    branch(lab, "later", 5, "Later.")
+    github.context["vars"]["EVAL_MAX_CALLS"] = "20"
+    assert github.pull_request(5, "later") == ((PASSED, 12) if has_remote else (FAILED, 20))
+    assert github.pull_request(5, "later") == (PASSED, 0 if has_remote else 16)
+
+
+def test_the_workflow_has_each_agents_keys_and_warns_of_a_source_that_ci_lacks(lab):
+    lab.configure(adapter=None, adapters=None, judges=[{"tool": "claude-code"}, {"tool": "codex"}])
+    said = lab.run("init", "--ci", "--source", "git+file:///srv/eval-harness").out
+    assert "which only this machine has" in " ".join(said.split())
+    text = (lab.root / WORKFLOW).read_text()
+    assert all(
+        word in text for word in ("secrets.KIRO_API_KEY", "secrets.CLAUDE_CODE_OAUTH_TOKEN", "userns=0")
     )
 
 

@@ -55,7 +55,7 @@ class ClaudeCode(ClaudeComponents, AgentCli):
     program = "claude"
     family = "anthropic"
     npm_package = "@anthropic-ai/claude-code"
-    secret_variables = ("ANTHROPIC_API_KEY",)
+    secret_variables = ("ANTHROPIC_API_KEY", "CLAUDE_CODE_OAUTH_TOKEN")
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
     sees_images = True

@@ -28,6 +28,7 @@ class Kiro(AgentCli):
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
     keeps_login_in_library = True
+    secret_variables = ("KIRO_API_KEY",)
     shows_steering_names = True
     default_skills_dir = ".kiro/skills"
     own_variables = ("KIRO_*",)

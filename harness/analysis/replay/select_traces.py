@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from harness.analysis.replay.prompts import Prompts, plain
-from harness.graph.nodes.cell import trial_family
+from harness.graph.nodes.cell import trial_families
 from harness.graph.planner import skip_reason, trials_for
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint
@@ -97,9 +97,9 @@ class Archive:
             names = [name for name, config in settings.adapters.items() if wanted & {name, config.type}]
         agents = [project.endpoint(name, settings.model) for name in names]
         return {
-            trial_family(settings, agent, task.prompt, fixture, definition.treatment, (), tool): agent
+            family: agent
             for agent in agents
-            for tool in (None, *agent.tool.former_digests)
+            for family in trial_families(settings, agent, task.prompt, fixture, definition.treatment, ())
         }
 
     def _keys(self, families: Families, family: str, number: int) -> list[str]:

@@ -1,5 +1,6 @@
 """A cell: one task in one condition. Its family is the digest of all that the agent can see."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 from harness.adapters.executor import Job
@@ -14,31 +15,36 @@ from harness.workspace.fixtures import fixture_digest
 from harness.workspace.setup import Setup
 
 
-def trial_family(
+def trial_families(
     settings: Settings,
     agent: Endpoint,
     prompt: str,
     fixture: Fixture | None,
     condition: Condition,
     stop_on: tuple[str, ...],
-    tool: str | None = None,
-) -> str:
-    """The digest of all that the agent can see. With a trial's index and the tool's version, it gives the key.
+) -> Iterator[str]:
+    """The digest of all that the agent can see, and then any that an earlier release gave the same.
 
-    What is empty stays out, so a part that is added later changes no key that does not use it.
+    With a trial's index and the tool's version, it gives the key. What is empty stays out, so a part that is
+    added later changes no key that does not use it.
     """
     adapter = agent.tool.adapter
+    layout = adapter.layout(condition)
     parts = {
         "prompt": adapter.prompt_for(prompt, condition, unprompted=bool(stop_on)),
         "fixture": fixture and (fixture.repo or fixture.install or fixture.files) and fixture_digest(fixture),
-        **adapter.layout(condition).key,
-        "adapter": tool or agent.tool.digest,
+        **layout.key,
+        "adapter": agent.tool.digest,
         "model": agent.model,
         "epoch": settings.epoch,
         "sandbox": settings.sandbox != "none" and [settings.sandbox, settings.sandbox_network],
         "stop_on": sorted(stop_on),
     }
-    return digest({name: part for name, part in parts.items() if part})
+    parts = {name: part for name, part in parts.items() if part}
+    yield digest(parts)
+    if layout.former_key:
+        yield digest(parts := parts | layout.former_key)
+    yield from (digest(parts | {"adapter": former}) for former in agent.tool.former_digests)
 
 
 def stop_on_of(definition: Definition, condition: Condition) -> tuple[str, ...]:
@@ -59,16 +65,11 @@ class Cell:
     ) -> None:
         self.project, self.prompt, self.fixture, self.condition = project, prompt, fixture, condition
         self.agent, self.stop_on = project.endpoint(*condition.agent), stop_on_of(definition, condition)
-        self.family = trial_family(project.settings, self.agent, prompt, fixture, condition, self.stop_on)
+        given = project.settings, self.agent, prompt, fixture, condition, self.stop_on
+        self.family, *self.former_families = trial_families(*given)
         self.versions = self.agent.tool.accepted(project.settings.tool_version)
         is_treatment = condition == definition.treatment
         self.origin = Origin(definition=definition.id, condition=condition.name, treatment=is_treatment)
-
-    @cached_property
-    def former_families(self) -> list[str]:
-        """The families that earlier releases gave this cell, where they differ from today's."""
-        given = self.project.settings, self.agent, self.prompt, self.fixture, self.condition, self.stop_on
-        return [trial_family(*given, tool=former) for former in self.agent.tool.former_digests]
 
     def job(self, number: int, timeout: float) -> Job:
         """The call that makes the trial with this index."""

@@ -71,7 +71,8 @@ class JudgmentNode(TrialReader):
                 self.passed_over = counted
                 continue
             try:
-                if asked is self.rubric and standing.is_current(judgment):
+                is_own = asked is self.rubric and judgment.head.model == self.endpoint.model
+                if is_own and standing.is_current(judgment):
                     return self._relied_on(counted)
             except MachineFault:
                 self.outdated = True  # in doubt, which is no reason to buy it again
@@ -84,8 +85,27 @@ class JudgmentNode(TrialReader):
         return newest and self._relied_on(newest)
 
     def _candidates(self, stored: list[Judgment]) -> Iterator[tuple[Judgment, Rubric]]:
-        """These, newest first, then those under an earlier release's keys, each with the rubric that it read."""
+        """These, newest first, then those under other keys that may serve, each with the rubric that it read."""
         yield from ((judgment, self.rubric) for judgment in reversed(stored))
+        store, read = self.project.store, self.trial.digest
+        if key := self._key_of_the_same_evidence():
+            yield from ((judgment, self.rubric) for judgment in judgments_of(store, key, read))
+        for key, digest, rubric in self._former_keys():
+            first = next(judgments_of(store, key, read), None)
+            if first and not first.head.shown and self._inherits(digest):
+                yield first, rubric
+
+    def _key_of_the_same_evidence(self) -> str | None:
+        """Its key with `show_calls` the other way, if the trial has no call to show."""
+        if self.trial.head.calls:
+            return None
+        other = rubric_digest(
+            self.rubric._replace(show_calls=not self.rubric.show_calls), self.project.template
+        )
+        return self.key_with(f"{other}:{self._judge.digest}")
+
+    def _former_keys(self) -> Iterator[tuple[str, str, Rubric]]:
+        """The keys that an earlier release gave it, each with the digest of its rubric and that rubric."""
         rubrics = {self._digest: self.rubric}
         if self.rubric.former:
             former = former_rubric(self.rubric)
@@ -93,11 +113,11 @@ class JudgmentNode(TrialReader):
         for digest, rubric in rubrics.items():
             for judge in (self._judge.digest, *self._judge.former_digests):
                 if (inputs := f"{digest}:{judge}") != self.inputs:
-                    first = next(
-                        judgments_of(self.project.store, self.key_with(inputs), self.trial.digest), None
-                    )
-                    if first and not first.head.shown and self._inherits(digest):
-                        yield first, rubric
+                    yield self.key_with(inputs), digest, rubric
+
+    def possible_keys(self) -> list[str]:
+        same = self.source.record and self._key_of_the_same_evidence()
+        return [self.key, *(key for key, _, _ in self._former_keys()), *([same] if same else ())]
 
     def _inherits(self, digest: str) -> bool:
         return digest == self._digest or self.project.rubric_heirs.allow(digest, self._digest)

@@ -89,6 +89,10 @@ class Node(ABC):
     def failure_head(self, failure: Failure) -> FailureHead:
         """What the store keeps of an attempt that gave no data."""
 
+    def possible_keys(self) -> list[str]:
+        """Every key under which `find` may look."""
+        return [self.key]
+
     def fault_in(self, answer: Answer) -> str | None:
         """Why this answer is of no use and must be asked for again, if it is."""
         return None

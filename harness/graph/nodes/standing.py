@@ -54,7 +54,7 @@ class Standing:
     def reread(self, judgment: Judgment, asked: Rubric) -> Judgment | str:
         """An earlier release's judgment under the rubric `asked` as it reads today, or why it does not count."""
         head, (tool, model) = judgment.head, self._endpoint
-        if other := tool.adapter.other_model(head.reported_model, model):
+        if other := tool.adapter.other_model(head.reported_model, head.model or model):
             return other
         most = getattr(tool.adapter.config, "max_tokens", None)
         if most and (head.usage.output_tokens or 0) >= most:

@@ -60,9 +60,11 @@ class TrialNode(Node):
         store, self.passed_over = self.project.store, None
         if record := store.find(TrialHead, self._keys[0]):
             return record
-        keys = [*self._keys, *self._keys_of(self.cell.former_families, self.cell.versions)]
-        trial = find_trial(store, keys, self.timeout, self.least_timeout, self._counts)
+        trial = find_trial(store, self.possible_keys(), self.timeout, self.least_timeout, self._counts)
         return trial.record if trial else None
+
+    def possible_keys(self) -> list[str]:
+        return [*self._keys, *self._keys_of(self.cell.former_families, self.cell.versions)]
 
     def _counts(self, trial: LiveTrial) -> bool:
         """Whether a trial is today's, or free of an earlier release's faults. A fault goes to `passed_over`."""

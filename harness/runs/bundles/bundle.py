@@ -19,9 +19,19 @@ from harness import limits
 from harness.errors import UsageError
 from harness.files import relative_path
 from harness.runs.folder import RunFolder
-from harness.runs.references import RECORD
 from harness.store.records import Damaged, part, refuse_newer
-from harness.store.store import DIGEST, KINDS, Record, Store, Stored, address, blob_address, fault_of, kind_of
+from harness.store.store import (
+    DIGEST,
+    KINDS,
+    RECORD,
+    Record,
+    Store,
+    Stored,
+    address,
+    blob_address,
+    fault_of,
+    kind_of,
+)
 
 FORMAT = 1
 MANIFEST, STORE = "bundle.json", "store"

@@ -55,7 +55,7 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
         },
         "blobs": [path for path in blobs if blob_address(path.name) not in needed],
         "fixtures": [p for p in prepared.glob("*") if re.fullmatch(DIGEST, p.name) and p.name not in in_use],
-        "damaged": list(store.root.glob("damaged/*")),
+        "damaged": [*store.root.glob("damaged/*"), *store.root.glob("superseded/*")],
         "temporary": [
             *(path for depth in ("", "*/", "*/*/") for path in store.root.glob(f"{depth}*.tmp")),
             *prepared.glob("*.tmp"),

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from harness.adapters.registry import AdapterError
 from harness.errors import InputError
 from harness.files import read_text
-from harness.graph.nodes.cell import stop_on_of, trial_family
+from harness.graph.nodes.cell import stop_on_of, trial_families
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint, Tool
 from harness.store.failures import FailureHead
@@ -72,10 +72,10 @@ class TreeNeeds:
             try:
                 self.fixtures.update([fixture_digest(fixture)] if fixture else [])
                 self._families |= {
-                    trial_family(settings, agent, task.prompt, fixture, condition, stop_on, tool): agent.tool
+                    family: agent.tool
                     for condition in definition.conditions
                     for agent in agents
-                    for tool in (None, *agent.tool.former_digests)
+                    for family in trial_families(settings, agent, task.prompt, fixture, condition, stop_on)
                 }
             except InputError:
                 return False

@@ -43,6 +43,9 @@ class Installation:
     # For a folder, a digest of each file that it gives beyond a skill's own, by its path from that folder.
     extras: dict[Skill, dict[str, str]] = field(default_factory=dict)
     obstacles: list[str] = field(default_factory=list)
+    former_key: dict[str, Any] = field(
+        default_factory=dict
+    )  # the sections that an earlier release wrote otherwise
 
 
 class Component(Protocol):
@@ -60,7 +63,13 @@ class AllSteering(NamedTuple):
         # Files that share a name are keyed with their paths, since an earlier release gave only the last.
         shown = {name: name if host.shows_steering_names or name not in names else "" for name in texts}
         appended = {path: File(encode(text)) for path, text in host.steering_files(texts).items()}
-        return Installation({"steering": [[shown[name], texts[name]] for name in texts]}, appended=appended)
+        written = [[shown[name], texts[name]] for name in texts]
+        # An agent that reads them as one file gets each with one final newline, however it was saved.
+        given = (
+            written if host.shows_steering_names else [[name, t.rstrip("\n") + "\n"] for name, t in written]
+        )
+        former = {} if given == written else {"steering": written}
+        return Installation({"steering": given}, appended=appended, former_key=former)
 
 
 class WholeSkill(NamedTuple):
@@ -175,6 +184,7 @@ def merged(installations: Iterable[Installation]) -> Installation:
             if clashes := [path for path, file in its.items() if ours.setdefault(path, file) != file]:
                 whole.obstacles.append(f"two components each have their own {some(clashes)}")
         whole.appended |= one.appended
+        whole.former_key |= one.former_key
         whole.extras |= one.extras
         whole.hosted += one.hosted
         whole.obstacles += one.obstacles
