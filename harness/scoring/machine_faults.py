@@ -24,6 +24,10 @@ _NOT_STARTED = re.compile(
 )
 _LAUNCHERS = ("env", "make", "xargs", "timeout")
 _NOT_RECOGNISED = re.compile(r"(?m)^'([\w-]+)' is not recognized as an internal")  # by cmd.exe
+_NOT_SPAWNED = re.compile(
+    r"(?:FileNotFoundError: .*directory: '|spawn(?:Sync)? )([\w+-]+)(?:'| ENOENT)"
+)  # Python, Node
+_MAY_PASS_UNRUN = re.compile(r"! |\$\(|`|(?<!\|)\|(?!\|)")  # a negation, a substitution or a pipe
 _NO_MAIN = re.compile(r"(?m)^\S*(?:python|pypy)[\w.]*: .*No module named '?(\w+)")  # of `python -m`
 _NO_IMPORT = re.compile(r"(?:ModuleNotFoundError: No module named|Cannot find (?:module|package)) '([^'.]*)")
 _NO_FILE = re.compile(r"No such file|cannot open|[Cc]an't open|not found")
@@ -60,12 +64,18 @@ class CheckRun:
         """Whether it looked for a program or module in vain, so that installing one could change its result."""
         unstarted = (found for found in _NOT_STARTED.finditer(self._output) if "not found" in found["why"])
         lacks_module = _NO_MAIN.search(self._output) or _NO_IMPORT.search(self._output)
-        return bool(lacks_module) or any("/" not in found["name"] for found in unstarted)
+        return bool(lacks_module or _NOT_SPAWNED.search(self._output)) or any(
+            "/" not in found["name"] for found in unstarted
+        )
 
     def machine_fault(self) -> str | None:
         """What this machine did to the check, if its ending says nothing of the agent's work."""
         if self.passed:  # `! grep …` passes where grep or its patterns are missing
-            return (self._program_fault() or self._unread_file()) if "! " in self.command else None
+            return (
+                (self._program_fault() or self._unread_file())
+                if _MAY_PASS_UNRUN.search(self.command)
+                else None
+            )
         if _NO_SPACE.search(self._output) or is_full(self.folder):
             return lack_of_room(self.folder)
         if self.finished.ending != "finished":
@@ -84,10 +94,9 @@ class CheckRun:
 
     def _program_fault(self) -> str | None:
         faults = [self._start_fault(found) for found in _NOT_STARTED.finditer(self._output)]
-        unknown = (name for name in _NOT_RECOGNISED.findall(self._output) if not self._is_agents_module(name))
-        return next(filter(None, faults), None) or next(
-            (f"{name} is not installed here" for name in unknown), None
-        )
+        unknown = [name for name in _NOT_RECOGNISED.findall(self._output) if not self._is_agents_module(name)]
+        unknown += (name for name in _NOT_SPAWNED.findall(self._output) if name in _INSTALLED)
+        return next(filter(None, (*faults, *(f"{name} is not installed here" for name in unknown))), None)
 
     def _start_fault(self, found: re.Match[str]) -> str | None:
         name, why, by = found["name"], found["why"], os.path.basename(found["by"])

@@ -36,10 +36,15 @@ _EXPECTATION = (
     rf"{_WORD_START}expectation[ #]{{0,3}}(\d{{1,4}}){_COLON}"
     r"[*_` \t]*(unmet|not[ ]met|met)(?![^\W_])[-–—:.,*_` \t]*(.*)"
 )
-# These three describe what stands before a marker on its line.
+# These four describe what stands before a marker on its line.
 _LINE_START = r"[-*_`#|\d.) \t]*"
 _SENTENCE_START = r"(?:.*[-–—.!?|;,)])?[*_` \t]*"
 _JUDGES_OWN = r"(?i)(?:.*\W)?(?:my|final|overall|revised|corrected|updated)[*_` \t]+"
+_REVISION = (
+    r"(?i)(?:.*[-–—.!?|;,)])?[*_` \t]*(?:(?:so|my|final|overall|revised|corrected|updated)[*_`, \t]+)*"
+)
+_OTHER_SCORE = r"(?i)\b(top|full|perfect|max\w*|min\w*|(high|low)(er|est)|best)[*_` \t]+$"
+_UNREAD_SCORE = r"(?im)^[-*_`# \t]*score[*_` \t]*(=|$)"  # the judge's own, in a form that is not read
 _THINKING = r"(?is)\A\s*<(think|thinking|reasoning)>(?:.*?(</\1>)|.*)|\A.*?^(</think>)"
 _JSON_SCORE = r'(?i)"(score)"(?=\s*:)'
 
@@ -109,6 +114,7 @@ def _score_marker(text: str) -> tuple[re.Match[str] | None, bool]:
     markers = list(re.finditer(_MARKERS, text))
     plain: re.Match[str] | None = None
     in_prose = after_reason = None
+    has_led = False
     reason_end = 0  # of the last reason or expectation, which may quote anything
     for marker, following in zip(markers, [*markers[1:], None], strict=False):
         at, word = marker.start(), marker[1]
@@ -120,9 +126,11 @@ def _score_marker(text: str) -> tuple[re.Match[str] | None, bool]:
                 reason_end = _end_of_reason(text, at, closing=bool(plain) and word.lower() == "reason")
         elif at < reason_end and not (leads and following and following[1].lower() == "reason"):
             after_reason = marker if re.fullmatch(_SENTENCE_START, before) else after_reason
-        elif leads or word.isupper() or re.fullmatch(_JUDGES_OWN, before):
-            plain = marker
-        else:
+        elif leads or re.fullmatch(_REVISION, before):
+            plain, has_led = marker, has_led or leads
+        elif word.isupper() or re.fullmatch(_JUDGES_OWN, before):
+            plain = plain if has_led else marker  # in mid-sentence, it does not undo a line of its own
+        elif not re.search(_OTHER_SCORE, before) and not re.search(_UNREAD_SCORE, text):
             in_prose = marker
     return plain or after_reason or in_prose, bool(plain)
 

@@ -70,7 +70,8 @@ class RunChecks:
             if run.missed_something:
                 head = head.model_copy(update={"provisional": True})
         is_news = not (head.provisional and self.stored(check, trial, timeout))
-        if is_news and (reach is None or reach.is_as_hashed()):
+        is_unsure = run.passed and run.missed_something  # with that installed, it may not
+        if is_news and not is_unsure and (reach is None or reach.is_as_hashed()):
             save_check(self.store, head)
         return CheckResult(check, head.outcome, head.detail)
 

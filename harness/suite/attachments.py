@@ -23,6 +23,7 @@ from harness.suite.model import Task
 from harness.suite.search import EVAL_FOLDERS
 from harness.suite.settings import Settings
 from harness.suite.skills import SKILL_FILES, Parts, Skill, read_folder, skill_file
+from harness.suite.withheld import is_grading
 
 _AMONG_INPUTS = r"(^|/)evals/(files|fixtures|inputs|cases)/.*\.\w+$"
 UNAPPLIED = 'which is not applied. Put it in "files" or the prompt.'
@@ -35,6 +36,7 @@ class Unrunnable(Exception):
 class Attachment(NamedTuple):
     path: str  # as written
     content: str | None  # if it is given in the evals file itself
+    place: str = ""  # in the workspace, if the case says
 
 
 class Attached(NamedTuple):
@@ -57,17 +59,19 @@ class Attacher:
         files: Files = {}
         found: dict[Parts, Files] = {}
         withheld, warnings = [], []
-        for written, content in attachments:
+        for written, content, chosen in attachments:
             if content is not None:
-                if (path := relative_path(written)) is None:
-                    rule = "must be a relative path inside the workspace"
-                    raise Unrunnable(f'writes "{written}", which {rule}.')
-                files[path] = File(encode(content))
+                files[_in_workspace(chosen or written)] = File(encode(content))
                 continue
             source, parts = self._locate(written)
             contents, held_back = self._input_in(source, written, task.prompt)
             withheld += [written] if held_back else []
-            found |= {parts: contents} if contents else {}
+            if chosen:
+                is_into = "" in contents and (chosen.endswith("/") or chosen == ".")
+                target = f"{chosen.rstrip('/')}/{source.name}" if is_into else chosen
+                _put(files, () if target in (".", "./") else _parts(_in_workspace(target)), contents)
+            elif contents:
+                found[parts] = contents
         for parts, place in places(list(found), task.prompt).items():
             _put(files, place, found[parts])
         warnings += [self._add_fixture(files, key, value, task.prompt) for key, value in fixtures.items()]
@@ -75,6 +79,8 @@ class Attacher:
             warnings += [self._add_named(files, mention, task.prompt) for mention in mentions(task.prompt)]
         if withheld:
             warnings.append(_withholding(withheld, bool(files), task.prompt))
+        if gradings := [path for path, file in files.items() if is_grading(path, file.data)]:
+            warnings.append(f'gives every condition "{gradings[0]}", which looks like an earlier grading.')
         if clash := file_and_folder(files):
             raise Unrunnable(f'attaches "{clash}" as both a file and a folder.')
         if sum(len(file.data) for file in files.values()) > limits.FOLDER_BYTES:
@@ -204,6 +210,12 @@ class Attacher:
         if is_eval_file(source.name, data):
             return None
         return {"": File(data, os.name != "nt" and bool(source.stat().st_mode & 0o100))}
+
+
+def _in_workspace(written: str) -> str:
+    if (path := relative_path(written)) is None:
+        raise Unrunnable(f'writes "{written}", which must be a relative path inside the workspace.')
+    return path
 
 
 def _parts(written: str) -> Parts:

@@ -37,6 +37,8 @@ _SIDES = {
 _ANY_LIST = (*_LISTS, *_TRIGGER_LISTS, *_SIDES)
 _PROMPTS = ("prompt", "query", "input", "user_prompt", "user_input", "question", "task")
 _FILES = ("files", "input_files", "input_file", "attachments", "context_files", "fixture_files")
+_SOURCES = ("path", "source", "src", "name", "filename")
+_PLACES = ("dest", "destination", "target", "to", "as")
 _FIXTURES = ("fixture", "fixtures", "fixture_dir", "fixture_path")
 _NOT_APPLIED = ("setup", "context", "turns", "messages", *_PROMPTS)  # they may hold a task's input
 _LABELS = (
@@ -194,11 +196,13 @@ def _is_section(key: str, value: Any) -> bool:
 
 
 def _attachments(written: Any) -> Iterator[Attachment]:
-    if isinstance(written, dict) and "path" not in written:
+    if isinstance(written, dict) and written.keys().isdisjoint(("path", "source")):
         written = [{"path": path, "content": content} for path, content in written.items()]
     for entry in listed(written):
         keys = entry if isinstance(entry, dict) else {"path": entry}
-        yield Attachment(first_text(keys, ("path", "name", "filename")).strip(), keys.get("content"))
+        yield Attachment(
+            first_text(keys, _SOURCES).strip(), keys.get("content"), first_text(keys, _PLACES).strip()
+        )
 
 
 def _as_trigger(case: Case, keys: dict[str, Any], key: str) -> Case:

@@ -4,7 +4,7 @@ import posixpath
 import re
 from collections.abc import Collection
 
-from harness.files import Files, prefixes
+from harness.files import Files, encode, prefixes
 
 # Patterns are left to `re` to compile at first use.
 _SECRET = (
@@ -17,7 +17,13 @@ _EVAL_FOLDERS = ("evals", "evaluations")
 _ARM = r"(with|without|old|new)[-_]skill|skill-snapshot"
 _ITERATION = r"iteration[-_]\d"
 _OWN_FOLDERS = ("", "references", "assets", "scripts", "templates", "examples", "docs", "agents")
-_GRADING = (rb'"(expectations|assertions|assertion_results)"\s*:\s*\[', rb'"pass(ed)?"\s*:\s*(true|false)')
+_MARKED = rb'"pass(ed)?"\s*:\s*(true|false)'
+_GRADING = (rb'"(expectations|assertions|assertion_results)"\s*:\s*\[', rb'"evidence"\s*:', _MARKED)
+# Other tools' cases, and copies of ours, where a skill keeps its own. Elsewhere they may be its templates.
+_OTHER_CASES = (
+    r"((eval|evaluations|tests?)/)?((.+\.)?evals?\.(ya?ml|jsonl|json[.~].*|json~)|.+\.eval\.md|promptfooconfig[^/]*)"
+    r"|(eval|evaluations)/(.+/)?(cases?|tasks?|scenarios?|rubric|criteria)\b.*"
+)
 _REPORTS = {  # by a file's name, what shows that it is about earlier runs
     r"eval_metadata\.json": rb"",
     r".*benchmark.*\.(json|md)": rb'"run_summary"|with(out)?_skill|^# Skill Benchmark',
@@ -49,7 +55,12 @@ def holds_earlier_run(folder: str, names: Collection[str]) -> bool:
 
 
 def is_grading(name: str, data: bytes) -> bool:
-    return name.endswith(".json") and all(re.search(sign, data) for sign in _GRADING)
+    signs = (_MARKED,) if _is_named_grading(name) else _GRADING
+    return name.endswith(".json") and all(re.search(sign, data) for sign in signs)
+
+
+def _is_named_grading(path: str) -> bool:
+    return posixpath.basename(path).startswith("grading")
 
 
 def is_report(name: str, data: bytes) -> bool:
@@ -61,12 +72,20 @@ def is_report(name: str, data: bytes) -> bool:
 
 
 def without_reports(files: Files) -> Files:
-    """The files without those that tell of earlier runs, and without the outputs that lie beside a grading."""
+    """A skill's files without other tools' cases, earlier runs' reports and the outputs beside a grading.
+
+    A file that its SKILL.md names by its path is part of the skill, whatever it looks like.
+    """
     reports = {path for path, file in files.items() if is_report(posixpath.basename(path), file.data)}
-    if not reports:
+    reports |= {
+        path for path in files if "eval" in path or "promptfoo" in path if re.fullmatch(_OTHER_CASES, path)
+    }
+    text = files["SKILL.md"].data if "SKILL.md" in files else b""
+    if not (reports := {path for path in reports if "/" not in path or encode(path) not in text}):
         return files
-    graded = {posixpath.dirname(path) for path in reports if is_grading(path, files[path].data)}
-    outputs = {posixpath.join(folder, "outputs") for folder in graded}
-    gone = reports | outputs | graded.difference(_OWN_FOLDERS)
+    gradings = {path for path in reports if is_grading(path, files[path].data)}
+    outputs = {posixpath.join(posixpath.dirname(path), "outputs") for path in gradings}
+    runs = {posixpath.dirname(path) for path in gradings if _is_named_grading(path)}.difference(_OWN_FOLDERS)
+    gone = reports | outputs | {folder for folder in runs if encode(f"{folder}/") not in text}
     gone -= {posixpath.dirname(path) for path in files if path.endswith("/SKILL.md")}
     return {path: file for path, file in files.items() if gone.isdisjoint(prefixes(path))}

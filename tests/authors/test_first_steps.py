@@ -33,7 +33,7 @@ def test_the_workflow_is_for_the_agent_that_was_asked_for(lab):
     workflow.unlink()
     assert "kiro-cli" not in lab.run("init", "--ci", "--adapter", "codex").out
     text = workflow.read_text("utf-8")
-    for words in ("@openai/codex@", "CODEX_API_KEY", "list --adapter codex\n", "run --adapter codex -n 4"):
+    for words in ("@openai/codex@", "CODEX_API_KEY", "flags=(--adapter codex)"):
         assert words in text
 
 

@@ -78,3 +78,17 @@ def test_the_baseline_gets_the_input_and_a_refused_task_costs_nothing(lab):
     assert lab.run("--trials", 1, code=2).paid == (2, 2)
     assert seen(lab, skilled=False) == ["samples/minutes.txt"]
     assert "samples/minutes.txt" in seen(lab, skilled=True)
+
+
+def test_an_attachment_goes_where_its_case_says(lab):
+    lab.write("skills/knots/evals/files/q.csv", "1")
+    files = [
+        {"path": "evals/files/q.csv", "dest": "data/sales.csv"},
+        {"source": "files/q.csv", "to": "copies/"},
+    ]
+    add_skill(lab, "skills/knots", CASE | {"files": files}, CASE | {"files": [files[0] | {"dest": "../x"}]})
+    placed, outside = entries(lab)["knots.evals"].tasks
+    assert (
+        list(placed.fixture.files) == ["copies/q.csv", "data/sales.csv"]
+        and "inside the workspace" in outside.error
+    )

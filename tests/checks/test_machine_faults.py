@@ -124,3 +124,17 @@ def test_a_check_that_fills_the_temporary_folder_has_no_score(lab):
     lab.run(code=2, before=small)
     assert "is full" in lab.row()["reason"] and not lab.records("checks")
     assert lab.run().paid == (0, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"""{sys.executable} -c 'import subprocess; subprocess.run(["pandoc"])'""",
+        'test -z "$(pandoc out.md)"',
+    ],
+    ids=["from Python", "substituted"],
+)
+def test_a_well_known_program_that_is_missing_is_no_score_however_it_is_called(lab, command):
+    lab.define(trials=1, checks=[{"run": command}])
+    assert "pandoc is not installed here" in lab.run(code=2).out

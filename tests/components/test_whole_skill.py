@@ -150,3 +150,26 @@ def test_a_limit_on_calls_is_warned_of_under_a_text_adapter(lab):
     assert "max_tool_calls cannot apply" in " ".join(lab.run("list").text.split())
     lab.events()
     assert "max_tool_calls" not in lab.run("list").text
+
+
+def test_what_the_skill_names_stays_and_other_tools_cases_go(lab):
+    report = {"assertions": [{"name": "adds", "passed": True}]}
+    kept = {
+        "data/example.json": report,
+        "data/rates.csv": "1",
+        "samples/grading.json": GRADING,
+        "assets/eval.yaml": "x",
+    }
+    secret = dict.fromkeys(
+        ("evals.yaml", "tests/eval.yaml", "evaluations/cases.md", "evals.json.bak"), "KUMQUAT"
+    )
+    secret |= {"last/grading.json": GRADING["expectations"], "last/outputs/memo.md": "KUMQUAT"}
+    write(lab, {f"skills/memo/{path}": text for path, text in (kept | secret).items()})
+    body = "Mark as in samples/grading.json. Edit docs/a.md.\n"
+    body += "Use [the tone](/shared/tone.md), and read `shared/layout.md`."
+    write(lab, dict.fromkeys(("shared/tone.md", "shared/layout.md", "docs/a.md"), "Words."))
+    write(lab, {"skills/memo/SKILL.md": skill_text("memo", body)})
+    define(lab)
+    lab.run("run")
+    own = {f"{SKILLS}/memo/{path}" for path in (*kept, "SKILL.md")}
+    assert set(workspaces(lab)[0]) == own | {"shared/tone.md", "shared/layout.md"}

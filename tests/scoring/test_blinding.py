@@ -8,10 +8,11 @@ from harness.store.file_changes import FileChange
 from harness.store.setups import SetupManifest, StoredFixture
 from harness.store.store import Store
 from harness.trace.observation import Call
-from tests.scoring.judged import called, printing, prompts, said, watch_the_judge
+from tests.scoring.judged import alone, called, printing, prompts, said, watch_the_judge
 
 HERE = "/var/folders/zz/T/eval-harness-0123456789ab/ba9876543210"
 SKILL, PLUGIN = ".claude/skills/memo", ".claude/installed-plugins/office"
+LONG = "-rw-r--r-- 1 me 3 Jan 1 data.csv\n"
 BODY = "---\nname: memo\n---\n\nWrite in short lines.\n"
 
 
@@ -93,6 +94,9 @@ def test_a_look_at_a_component_is_left_out(installed, name, args):
         ),
         ("ls", "data.csv\nguides", None, "data.csv"),
         ("ls -la", "total 8\ndrwxr-xr-x 3 me 60 Jan 1 .\ndrwxr-xr-x 2 me 60 Jan 1 guides\n", None, ""),
+        ("ls -la", f"drwxr-xr-x 2 me 60 Jan 1 guides\n{LONG}", None, LONG),
+        ("grep -rh short .", "Write in short lines.\na short row\n", None, "a short row\n"),
+        ("find . -name '*.md' -exec cat {} +", f"{BODY}Use tabs.\n", None, "Use tabs.\n"),
         ("ls; ./sum", "total 42\nIt follows the guides\n", None, "total 42\nIt follows the guides\n"),
         ("ls .agents; make", "ls: cannot access '.agents': No such file or directory\nok", "make", "ok"),
         ("cat AGENTS.md", "Use tabs.\n\nCount twice.\nSign off.\n", None, "Use tabs.\n"),
@@ -105,6 +109,45 @@ def test_a_look_at_a_component_is_left_out(installed, name, args):
 def test_the_work_stays_in(installed, command, output, shown_command, shown_output):
     call = seen(installed, "Bash", {"command": command}, output)
     assert (call.args, call.output) == ({"command": shown_command or command}, shown_output)
+
+
+@pytest.mark.parametrize(
+    "command", [f"(cd {SKILL} && cat SKILL.md)", f"S={SKILL}; timeout 5 cat $S/SKILL.md"]
+)
+def test_a_command_that_printed_only_the_skill_is_left_out(installed, command):
+    assert seen(installed, "Bash", {"command": command}, BODY) is None
+
+
+def test_work_about_peoples_skills_stays_in(lab):
+    watch_the_judge(lab)
+    lab.events()
+    alone(lab)
+    finding = "She lacks the required skill in SQL."
+    steps = (
+        said(f"{finding} Let me check the skill's format."),
+        called("Read", {"path": ".agents/skills/one/SKILL.md"}),
+    )
+    lab.hook(
+        "agent",
+        printing(lab, "events", *steps, called("list_skills", {"employee": "Ann"}, "Excel"), said("No.")),
+    )
+    lab.run("run", code=1)
+    [prompt] = prompts(lab)
+    assert f"It said: {finding}\n" in prompt and "Excel" in prompt
+
+
+def test_a_git_hook_a_mode_and_line_ends_are_shown(lab):
+    watch_the_judge(lab)
+    lab.write("fixtures/start.yaml", 'files: {run.sh: "true\\n", dos.txt: "a\\r\\n"}')
+    alone(lab, fixture="start")
+    lab.hook(
+        "agent", "chmod +x run.sh; echo a > dos.txt; mkdir -p .git/hooks; echo LINT > .git/hooks/pre-commit"
+    )
+    lab.run("run")
+    [prompt] = prompts(lab)
+    assert all(
+        words in prompt for words in ("it is executable", "from CRLF to LF", "pre-commit: added\nLINT")
+    )
 
 
 def test_a_plugins_tools_and_agents_lose_its_name(installed):

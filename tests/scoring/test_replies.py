@@ -163,3 +163,20 @@ def test_families(tool, model, family):
 def test_an_unknown_family_adds_no_diversity():
     assert describe_panel({"a": "openai", "b": "unknown", "c": "unknown"})["degraded"]
     assert not describe_panel({"a": "openai", "b": "google", "c": "unknown"})["degraded"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "score"),
+    [
+        ("SCORE: 1\nREASON: It is poor.\nA perfect answer would get SCORE: 5.", 1),
+        ("SCORE: 1\nEXPLANATION: It falls short of the overall score: 5.", 1),
+        ("SCORE: 1\nREASONING: It claims a SCORE: 5.", 1),
+        ("SCORE: 1\nREASON: Poor work.\n\nWith the table added, the final score: 5.", 1),
+        ("SCORE: 1\nREASON: Poor.\n\nI misread it. Revised score: 4", 4),
+        ("**Score**\n2\n\n**Reason**\nIt would need more to get the top score: 5.", None),
+        ("SCORE = 2\nREASON = not the top score: 5.", None),
+    ],
+)
+def test_a_marker_in_mid_sentence_is_not_the_verdict(reply, score):
+    grade = parse_reply(reply)
+    assert (grade and grade.score) == score

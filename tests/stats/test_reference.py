@@ -50,5 +50,5 @@ def test_delta_intervals(reference):
 
 
 def test_t_quantiles(reference):
-    for df, value in reference["computed_not_published"]["t_quantile"].items():
+    for df, value in reference["computed_not_published"]["t_975"].items():
         assert t_quantile(float(df)) == pytest.approx(value, abs=1e-9)

@@ -7,32 +7,34 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from harness.scoring.evidence.commands import without_looks
-from harness.scoring.evidence.installed import Installed, paths_in, resolved
+from harness.scoring.evidence.installed import Installed, paths_in, resolved, unnumbered
 from harness.trace.observation import Call
 
 # Of tools' names, in lower case and without punctuation.
 _LOADING = re.compile(r"(?:activate|load|invoke|use|read|list)?skills?|disclosecontext|slashcommand")
+_LOADING_KEY = re.compile(r"(?i)skill|name|command|^arg|path")  # with others, it is about people's skills
 _LISTING = re.compile(r"^ls$|list|glob|grep|search|find|tree")
 _READING = re.compile(r"read|view|open|^cat$")
 _COMMAND_KEYS = ("command", "cmd", "CommandLine", "keystrokes")
 _FOLDER_KEYS = ("cwd", "Cwd", "workdir", "working_dir", "dir_path", "directory")
+_WRITING = re.compile(r"(?<![12&-])>|\b(cp|mv|rm|tee|write)\b")
 _PATH_KEY = re.compile(r"(?i)path|file|dir|^include$|^glob$")
 _PROCESS_LINE = re.compile(r"\nProcess Group PGID: \d+")  # Gemini CLI's, which differs from trial to trial
 _LISTING_NOISE = re.compile(r"total \d+\w?|d[rwxst-]{9}.* \.\.?")  # `ls -l` counts hidden folders in these
 _LONG_LISTING = re.compile(r"(?m)^[-dl][rwxst-]{9}")
 _MATCH = re.compile(r"[^\s:]+:\S|[^\s:]*[./][^\s:]*:")  # a line of a search, after its file
 _COMPLAINT = re.compile(r"(?i)no such file|cannot (?:access|open|find)|can't read|not found")
-_LINE_NUMBER = re.compile(r"^\s*\d+[\t→:|]")
 _INDENT = re.compile(r"[\s│├└─|`-]*")
 
 
 def blinded(call: Call, installed: Installed) -> Call | None:
     """The call with its output as text, or None if all that it did was to load or look at a component."""
     tool = re.sub(r"[^a-z]", "", call.name.lower())
-    if _LOADING.fullmatch(tool):
-        return None
     args = call.args
     fields = args if isinstance(args, dict) else {}
+    if _LOADING.fullmatch(tool) and (tool == "skill" or all(map(_LOADING_KEY.search, fields))):
+        return None
+    names_ours = False
     looked_at: list[str] = []
     lists = bool(_LISTING.search(tool)) or "operations" in fields
     key = next((key for key in _COMMAND_KEYS if fields.get(key)), None)
@@ -52,12 +54,15 @@ def blinded(call: Call, installed: Installed) -> Call | None:
         if looked_at:
             left_as_written = shlex.split(left) if isinstance(written, list) else left
             args = fields | {key: left_as_written} if key else left
+        names_ours = not _WRITING.search(left) and any(installed.holds(resolved(p)) for p in paths_in(left))
         # A script of the agent's own may print the instructions too.
         looked_at += (resolved(path) for path in paths_in(left) if path.endswith("/SKILL.md"))
     shown = _each_text(args, lambda text: installed.without_plugins(installed.anonymous(text)))
     if shown != call.args and isinstance(shown, dict) and "skill" in str(shown.get("description")).lower():
         del shown["description"]
     output = _output(call.output, installed, looked_at, lists)
+    if names_ours and not output.strip() and installed.lines_quoted(str(call.output)):
+        return None  # however it was spelled, all that it printed was the skill's text
     name, by = installed.without_plugins(call.name), installed.without_plugins(call.by)
     return call._replace(name=name, args=shown, by=by, output=output)
 
@@ -99,8 +104,8 @@ def _output(output: Any, installed: Installed, looked_at: list[str], lists: bool
 
     def clean(text: str) -> str:
         text = installed.without_steering(_PROCESS_LINE.sub("", text))
-        if looked_at or lists:
-            kept = "".join(_other_lines(text, installed, known))
+        if (quoted := installed.lines_quoted(text)) or looked_at or lists:
+            kept = "".join(_other_lines(text, installed, known | quoted))
             text = kept if text.endswith("\n") else kept.removesuffix("\n")
         return installed.anonymous(text)
 
@@ -115,6 +120,7 @@ def _other_lines(text: str, installed: Installed, known: set[str]) -> Iterator[s
     is_long = bool(_LONG_LISTING.search(text))
     for line in text.splitlines(keepends=True):
         bare, indent = line.strip(), len(line) - len(_INDENT.sub("", line, count=1))
+        indent = 0 if _LONG_LISTING.match(line) else indent  # its dash is a file's type
         if in_block:
             in_block = bare not in ("", "---")
         elif hidden_indent is not None and bare and indent > hidden_indent:
@@ -122,7 +128,7 @@ def _other_lines(text: str, installed: Installed, known: set[str]) -> Iterator[s
         elif _names_one(bare, installed):
             hidden_indent, in_block = indent, bare.startswith("File: ") or bare.endswith(":")
         else:
-            hidden_indent, words = None, _LINE_NUMBER.sub("", line).strip()
+            hidden_indent, words = None, unnumbered(line)
             listed = words.rpartition(" ")[2] if _LONG_LISTING.match(words) else words
             after_known = listed in known or (after_known and not words)
             if not after_known and not (is_long and _LISTING_NOISE.fullmatch(bare)):

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import posixpath
+import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from harness.store.store import Store
 from harness.workspace.changes import is_byproduct
 
 _DELETIONS_SHOWN = 20  # where more files are deleted, their names say enough
+_LINE_ENDS = {"\n": "LF", "\r\n": "CRLF", "\r": "CR"}
 _CUT_PREVIEW = " characters cut from the middle ...]"
 
 
@@ -60,7 +62,7 @@ class FileReader:
             yield Piece("input", name, f"[... {name} not shown ...]", lacks="too many")
 
     def changes(self, changes: Sequence[FileChange]) -> Iterator[Piece]:
-        own = [one for one in changes if not is_byproduct(one.path) and not self._deletes_component(one)]
+        own = [one for one in changes if _is_work(one.path) and not self._deletes_component(one)]
         if sum(change.kind == "deleted" for change in own) > _DELETIONS_SHOWN:
             own = [change._replace(before=None) if change.kind == "deleted" else change for change in own]
         for change in own:
@@ -100,8 +102,14 @@ class FileReader:
             return _Content(preview)  # the original may be in a repository, or changed by its `install`
         if (before := self._before(change).text) is None:
             return after._replace(remark="shown whole, as its earlier content is unknown")
-        hunks = diff(self._mask(before), after.text)
-        return after._replace(text=hunks, remark=after.remark if hunks else "its lines are the same")
+        remarks = [
+            after.remark if (hunks := diff(self._mask(before), after.text)) else "its lines are the same"
+        ]
+        if (old := _line_ends(before)) and (new := _line_ends(after.text)) and old != new:
+            remarks.append(f"its line ends went from {old} to {new}")
+        elif not hunks:
+            remarks.append(f"it is {'' if change.executable else 'not '}executable")
+        return after._replace(text=hunks, remark="; ".join(filter(None, remarks)))
 
     def _before(self, change: FileChange) -> _Content:
         blob = change.before or self._installed.files.get(change.path) or self._inputs.get(change.path)
@@ -142,6 +150,14 @@ class FileReader:
         self.images[blob] = Image(picture.media_type, picture.data)
         remark = f"attached as picture {list(self.images).index(blob) + 1}, {picture.width}x{picture.height}"
         return _Content(None, ", ".join(picture.left_out), remark, attached=True)
+
+
+def _is_work(path: str) -> bool:
+    return not is_byproduct(path) or bool(re.fullmatch(r"(.*/)?\.git/hooks/[\w-]+", path))
+
+
+def _line_ends(text: str) -> str:
+    return " and ".join(sorted({_LINE_ENDS[end] for end in set(re.findall(r"\r\n?|\n", text))}))
 
 
 def _text_of(data: bytes) -> str | None:

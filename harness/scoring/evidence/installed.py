@@ -4,12 +4,15 @@ import contextlib
 import posixpath
 import re
 from collections.abc import Iterable, Sequence
+from functools import cached_property, lru_cache
 
 from harness.files import prefixes
 from harness.store.file_changes import FileChange
 from harness.store.records import Damaged
 from harness.store.setups import SetupManifest
 from harness.store.store import Store
+from harness.suite.components.links import DOCUMENTS
+from harness.workspace.changes import is_byproduct
 
 WORKSPACE = "/workspace"  # stands for the temporary folder, which differs from trial to trial
 
@@ -24,6 +27,12 @@ _TEMPORARY = re.compile(
     rf"""(?:\b[A-Z]:)?(?:[\\/]{{1,2}}[^\s\\/"'`:=()<>]{{1,80}}){{0,16}}[\\/]{{1,2}}{_CALL_FOLDER}"""
 )
 _PATH = re.compile(r"[\w.@+*~/\\-]+")
+_LINE_NUMBER = re.compile(r"^\s*\d+[\t→:|]")
+_TELLING_CHARS = 12  # a shorter line could be anyone's
+
+
+def unnumbered(line: str) -> str:
+    return _LINE_NUMBER.sub("", line).strip()
 
 
 def without_temporary_paths(text: str) -> str:
@@ -54,6 +63,8 @@ class Installed:
         changed = (change.path for change in changes if change.path not in self.files)
         self._given = _with_folders(fixture.files if fixture else ())
         self._theirs = self._given | _with_folders(changed)
+        self._their_blobs = [entry[0] for entry in fixture.files.values()] if fixture else []
+        self._their_blobs += (one.blob for one in changes if one.blob and not is_byproduct(one.path))
         self._unlisted_fixture = bool(fixture and (fixture.repo or fixture.install))
         self._ours = _with_folders([*self.files, *self.steering])
         self._roots = sorted({found[0] for path in self.files if (found := _COMPONENT.match(path))}, key=len)
@@ -110,6 +121,27 @@ class Installed:
                     lines.update(name.split("/"), map(str.strip, self._text(blob).splitlines()))
         return lines - {""}
 
+    def lines_quoted(self, text: str) -> set[str]:
+        """The lines of each of the condition's pages that `text` quotes, by whatever command it was read.
+
+        A line that the task's files or the agent's work hold too is theirs.
+        """
+        pages = _pages(
+            self._store, tuple(blob for path, blob in self.files.items() if path.endswith(DOCUMENTS))
+        )
+        if not (quoted := pages.keys() & map(unnumbered, text.splitlines() if pages else ())):
+            return set()
+        blobs = {pages[line] for line in quoted - self._their_lines}
+        return (
+            {line.strip() for blob in blobs for line in self._text(blob).splitlines()}
+            - self._their_lines
+            - {""}
+        )
+
+    @cached_property
+    def _their_lines(self) -> set[str]:
+        return {line.strip() for blob in self._their_blobs for line in self._text(blob).splitlines()}
+
     def _text(self, blob: str) -> str:
         with contextlib.suppress(Damaged):
             return self._store.blob(blob).decode("utf-8", "replace")
@@ -127,6 +159,17 @@ class Installed:
             return (path[len(root) + 1 :] or ".") + full_stop
         above = _ABOVE_COMPONENTS.match(path) if path in self.files else None
         return path[above.end() :] + full_stop if above else word
+
+
+@lru_cache(maxsize=8)  # each trial of a condition asks
+def _pages(store: Store, blobs: tuple[str, ...]) -> dict[str, str]:
+    """The blob that holds each telling line of these pages."""
+    found: dict[str, str] = {}
+    for blob in blobs:
+        with contextlib.suppress(Damaged):
+            lines = map(str.strip, store.blob(blob).decode("utf-8", "replace").splitlines())
+            found |= dict.fromkeys((line for line in lines if len(line) >= _TELLING_CHARS), blob)
+    return found
 
 
 def _is_apart(path: str) -> bool:

@@ -11,8 +11,17 @@ from harness.trace.observation import ROOT, Call, Observation
 from harness.trace.tree import Event
 
 TOOL_OUTPUT = "tool output"
+_WORDS = r"(?:[^.!?\n]|\.(?=\w)){0,200}?"  # within one sentence
+_INTENT = r"I['’]ll|I will|I['’]m|I am|I need to|I should|let me|let['’]s"
+_TURNING_TO = (
+    r"(?:us|invok|activat)(?:e|ing)|(?:load|follow|read|consult|check|look|apply|open|review)(?:ing)?"
+)
+_IS_APT = "applies|fits|covers|matches|is available|for this"
+# The agent's own plan to turn to a skill. A finding about someone's skills is work.
 _SENTENCE_ON_SKILL = re.compile(
-    r"(?i)(?:\A|(?<=[.!?\n]))(?:[^.!?\n]|\.(?=\w)){0,200}?\bskills?\b.*?(?:[.!?](?!\w)|$)", re.M
+    rf"(?im)(?:\A|(?<=[.!?\n]))(?:{_WORDS}\b(?:{_INTENT})\b{_WORDS}|[ \t]*(?:now |first,? )?(?=\w+ing\b))"
+    rf"\b(?:{_TURNING_TO})\b{_WORDS}\bskills?\b.*?(?:[.!?](?!\w)|$)"
+    rf"|(?:\A|(?<=[.!?\n])){_WORDS}\bskills? (?:{_IS_APT})\b.*?(?:[.!?](?!\w)|$)"
 )
 
 

@@ -17,6 +17,7 @@ _ROOTED = rf'{PLUGIN_ROOT}"?(?:/({_PATH}))?'
 _UPWARD = rf"""(?:(?<![\w./-])(?:\./)?|(?<=[}}>)"']/)|\$\w{{1,40}}/)(\.\./{_PATH})"""
 _SPACED = r"`(\.\./[^`\n]{1,300}\.\w+)`"
 _PLAIN = r"(?<![\w./$}~@-])(?:\./)?([\w.][\w./-]{0,300}(?:\.\w+|/))(?![\w/])"
+_TO_READ = r"(?:\]\(|(?i:\b(?:see|read|load|consult|follow))[:* ]+`?)/?(\w[\w.-]*/[\w./-]{1,300}\.md)\b"
 _NOT_A_FILE = r"^(\w[\w+.-]*:|[/~#])|[{}<>*$\[]"
 _PLACEHOLDERS = ("<", "{", "$", "*", "[")
 
@@ -43,6 +44,12 @@ def links_in(text: str, *, plain: bool) -> Iterator[Link]:
             yield Link(unquote(re.split("[#?]", written)[0]), "file", match.start(), True)
     for pattern in (_UPWARD, _SPACED, *([_PLAIN] if plain else [])):
         yield from (Link(_cut(match), "file", match.start()) for match in re.finditer(pattern, text))
+
+
+def pages_to_read(text: str) -> Iterator[Link]:
+    """The pages in folders that a text links to or says to read, as paths from the top of the project."""
+    for match in re.finditer(_TO_READ, text) if ".md" in text else ():
+        yield Link(match[1], "project", match.start())
 
 
 def paths_through(folder: str, text: str) -> Iterator[Link]:

@@ -13,7 +13,7 @@ from weakref import WeakKeyDictionary
 from harness import limits
 from harness.errors import InputError
 from harness.files import File, is_inside, prefixes
-from harness.suite.components.links import DOCUMENTS, SCRIPTS, Link, links_in, paths_through
+from harness.suite.components.links import DOCUMENTS, SCRIPTS, Link, links_in, pages_to_read, paths_through
 from harness.suite.components.named_parts import Parts, parts_named
 from harness.suite.components.surroundings import surroundings_of
 from harness.suite.plugins import Plugin
@@ -118,6 +118,8 @@ class _Search:
         if is_own and "/" in shown and not shown.startswith(".."):
             through = paths_through(posixpath.dirname(shown), text)
             links += (link for link in through if not f"{link.path}/".startswith(f"{shown}/"))
+        if is_own and not is_script:
+            links += (link for link in pages_to_read(text) if not self._exists(place.join(f"../{link.path}")))
         for link in links:
             if not (is_script and link.start == "project"):
                 self._follow(place, link, text)

@@ -55,7 +55,7 @@ def lint_skill(skill: Skill) -> Iterator[Finding]:
             match = re.search(rf"(?m)^{re.escape(key)}:", text)
             line = text.count("\n", 0, match.start()) + 1 if match else 1
             yield Finding(file, line, rule, message)
-    yield from _links(skill, file, text, [place.path for place in linked if place.start == "skill"])
+    yield from _links(skill, file, text, [place.path for place in linked if place.start != "plugin"])
 
 
 def _links(skill: Skill, file: str, text: str, linked: list[str]) -> Iterator[Finding]:
