@@ -42,7 +42,7 @@ def project(tmp_path):
     return folder
 
 
-def doit(project, *args):
+def doit(project, *args, code=0):
     """No agent CLI can be found, but the model's cache and what a download needs stay as they are."""
     from harness.adapters.agents.local_weights import cache_folder
 
@@ -55,7 +55,7 @@ def doit(project, *args):
     env |= {"EVAL_HARNESS_MODELS": str(cache_folder()), "PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-m", "doit", *args]
     done = subprocess.run(command, cwd=project, env=env, capture_output=True, encoding="utf-8")
-    assert done.returncode == 0, done.stdout + done.stderr
+    assert done.returncode == code, done.stdout + done.stderr
     return done.stdout
 
 
@@ -63,6 +63,17 @@ def test_every_active_example_loads(project):
     listed = doit(project, "run", "--dry-run")
     assert [path.stem for path in (ROOT / "definitions").glob("*.yaml") if path.stem not in listed] == []
     assert "commit-length" not in listed
+
+
+def assert_the_readmes_edit_is_caught(project):
+    (project.parent / "git").symlink_to(shutil.which("git"))
+    [edit] = [
+        line for line in (ROOT / "README.md").read_text("utf-8").splitlines() if line.startswith("sed -i")
+    ]
+    commit = "git init -q && git add fixtures definitions *.* && git -c user.name=A -c user.email=a@b commit -qm Begin"
+    subprocess.run(f"{commit} && {edit}", shell=True, cwd=project, check=True)
+    said = doit(project, "run", "--against", "HEAD", code=1)
+    assert "WORSE commit-format" in said and "1 worse, 6 untouched" in said
 
 
 @pytest.mark.slow
@@ -79,6 +90,8 @@ def test_the_examples_run_once_on_the_real_model(project):
     assert min(rows[name]["delta"] for name in ("commit-format", "changelog-entry")) >= 2
     assert rows["careful-arithmetic"]["delta"] < 1.5
     assert rows["careful-arithmetic"]["known_gap"]
+
+    assert_the_readmes_edit_is_caught(shutil.copytree(project, project.with_name("edited"), symlinks=True))
 
     # Neither a trial nor a probe can succeed now, so the same verdicts show that none was tried.
     (project / "ctranslate2.py").write_text("raise SystemExit('the model was loaded')")

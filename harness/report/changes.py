@@ -33,7 +33,11 @@ def size(change: Change) -> str:
         return ", ".join(
             f"{_RATES.get(n, n)} {figure(r.previous)} -> {figure(r.now)}" for n, r in known.items()
         )
-    sure = f", {change.confidence:.1%} interval {text.interval(change.interval)}" if change.interval else ""
+    sure = (
+        f", {100 * (change.confidence or 0):.4g}% interval {text.interval(change.interval)}"
+        if change.interval
+        else ""
+    )
     return f"{change.score:.2f} -> {change.score + change.delta:.2f} ({change.delta:+.2f}{sure})"
 
 

@@ -1,13 +1,13 @@
 """What the harness costs beside the calls that it makes. Linux only.
 
-    python -m tests.benchmarks.speed [--only first,large,no-op,wall,replay,peers]
+    python -m tests.benchmarks.speed [--only first,large,no-op,wall,replay,remote,peers]
 
 The workload is ten definitions, 180 trials and 540 judgments, with instant scripted programs at `-n 4`.
 CPU includes the programs. Each side is run in turn several times, and its median counts.
 
 Peers are measured where PROMPTFOO names that program (NODE may name its node) and INSPECT_PYTHON
 names a Python that has inspect-ai. They get an empty environment and no network. The no-op over the bash
-harness's suite needs EVAL_HARNESS_SHARED.
+harness's suite needs EVAL_HARNESS_SHARED, and `list` over it from a remote also EVAL_HARNESS_TOOLS.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from tests.benchmarks import replay_speed
+from tests.remote.servers import S3, Relay, login
 from tests.support import SCRIPTS, Lab
 
 PEERS = Path(__file__).with_name("peers")
@@ -138,6 +139,31 @@ def no_op(folder):
         yield f"no-op {name}: {cost.cpu / floor.cpu:.2f} x that import (target 6)"
 
 
+def remote(folder):
+    if not (os.environ.get("EVAL_HARNESS_SHARED") and os.environ.get("EVAL_HARNESS_TOOLS")):
+        yield "remote: skipped, as EVAL_HARNESS_SHARED or EVAL_HARNESS_TOOLS is not set"
+        return
+    lab, server = workload(folder, 0), S3(Path(tempfile.mkdtemp(dir=folder)))
+    lab.use_shared_suite()
+    lab.write("agent.sh", EVENTS_AGENT)
+    lab.events()
+    server.start()
+    try:
+        lab.env |= login(server.port) | {"EVAL_REMOTE": "s3://evals/suite"}
+        measure(lab, SCRIPTS / "eval-harness", "-n", 4, calls=556 + 241 + 1668, codes=(1,))
+        lab.env |= login((relay := Relay(server.port, 0.05)).port)
+        shutil.rmtree(lab.results / "store")
+        for state in ("an empty", "a full"):
+            relay.requests.clear()
+            cost = measure(lab, SCRIPTS / "eval-harness", "list", calls=0)
+            requests = len(relay.requests)
+            share = f"{cost.wall / (requests * 0.05):.2f} x their time one after another"
+            yield f"list from {state} store, 50 ms away: {cost.wall:.1f} s (target 10), {requests} requests, {share}"
+        measure(lab, SCRIPTS / "eval-harness", calls=0, codes=(1,), env={"EVAL_REMOTE": "none"})
+    finally:
+        server.stop()
+
+
 def wall(folder):
     cost = measure(workload(folder), SCRIPTS / "doit", "-n", 32, calls=720, env={"PAUSE": "1"})
     yield f"one-second calls at -n 32: {cost.wall:.1f} s, {cost.wall / (720 / 32):.2f} x the ideal (target 1.15)"
@@ -198,7 +224,15 @@ def peers(folder):
         yield both("inspect-ai", workload(folder, 0), python, PEERS / "inspect_suite.py")
 
 
-PARTS = {"first": first, "peers": peers, "large": large, "no-op": no_op, "wall": wall, "replay": replay}
+PARTS = {
+    "first": first,
+    "peers": peers,
+    "large": large,
+    "no-op": no_op,
+    "wall": wall,
+    "replay": replay,
+    "remote": remote,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
