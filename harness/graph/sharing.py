@@ -41,7 +41,7 @@ def fetch_ahead(project: Project, plans: Iterable[Plan]) -> None:
     """Fetch these plans' trials together, and then what reads them, so that no look-up waits for the remote."""
     if remote := project.store.remote:
         nodes = nodes_of(slot for plan in with_awaited(plans) for slot in plan.slots)
-        first = [node for node in nodes if not node.needs]
+        first = [node for node in nodes if not (node.needs or node.record)]
         remote.settle_all((node.head.kind, key) for node in first for key in node.possible_keys())
         readers = [node for node in nodes if node.needs and all(need.is_stored() for need in node.needs)]
         remote.settle_all((node.head.kind, key) for node in readers for key in node.possible_keys())

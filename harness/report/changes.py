@@ -64,7 +64,7 @@ def _flip(row: Row, change: Change) -> str | None:
     if row.status != "FAIL" or row.is_new_failure or change.previous_status not in ("PASS", "FAIL"):
         return None
     if change.previous_status == "FAIL":
-        return "the previous version fails too, so this is not the change's failure"
+        return "the previous version fails today's definition too, so the gate lets it through"
     return "it went from PASS to FAIL, but by no more than the noise, so the gate lets it through"
 
 

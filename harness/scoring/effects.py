@@ -87,6 +87,13 @@ class Finding:
             reason, contrast = doubt.reason, contrast.doubting(doubt.ranges)
         return reason
 
+    @property
+    def doubt(self) -> str:
+        """The first reason that some scores are in doubt."""
+        return next(
+            (one.reason for one in self._doubts), f"{self._unscored} unscored trial(s) could decide it"
+        )
+
     def _bar(self, interval: Interval | None) -> str | None:
         """Why this interval shows nothing, whatever its scores. What a condition lacks can explain its loss."""
         flags, shown = self._flags, intervals.effect(interval)

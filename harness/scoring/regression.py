@@ -35,6 +35,8 @@ def look_at_scores(finding: Finding) -> Look:
     has_fallen = (delta or 0) < 0
     is_open = has_fallen and verdict == "unclear"
     unmeasured = finding.withheld if is_open else None
+    if verdict == "unclear" and not unmeasured and contrast.may_hide_harm:
+        unmeasured = finding.doubt
     if delta is None or (is_open and not contrast.interval):
         unmeasured = intervals.no_interval_reason(*contrast.cells)
     fields = {

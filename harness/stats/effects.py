@@ -82,6 +82,15 @@ class Contrast:
             return "inconclusive"
         return apparent
 
+    @property
+    def may_hide_harm(self) -> bool:
+        """Whether the first table has more scores in doubt than the second, and their worst would show harm."""
+        first, second = (sum(low != high for cell in table for low, high in cell) for table in self._ranges)
+        worst = intervals.contrast(
+            list(zip(self.signs, self._at_worst(1), strict=True)), self.weights, self.tail
+        )
+        return first > second and intervals.effect(worst) == "hurts"
+
     def doubting(self, more: Mapping[Place, Interval]) -> "Contrast":
         return replace(self, doubts={**more, **self.doubts})
 

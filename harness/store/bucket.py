@@ -1,6 +1,7 @@
 """A bucket or folder that holds a shared store, through obstore. Its faults come with their cures."""
 
 import contextlib
+import os
 import re
 from collections.abc import Iterator
 from datetime import timedelta
@@ -40,6 +41,7 @@ class Bucket:
             raise UsageError(f"{setting} needs obstore. {advice}")
         self._setting = setting
         self._objects: Any = None
+        self.tags: dict[str, str] = {}  # of each object that was seen; it changes with the object
 
     def open(self, *, create: bool) -> None:
         """Get ready for requests. A folder is made only where its parent is there, as a share may be unmounted."""
@@ -84,14 +86,18 @@ class Bucket:
     def paths(self, folder: str) -> list[str]:
         """The paths of all objects below a folder."""
         with self._asking():
-            return [one["path"] for one in self._objects.list(folder).collect()]
+            return [self._seen(one["path"], one) for one in self._objects.list(folder).collect()]
 
     def get(self, path: str, most: int) -> bytes | None:
         """An object's bytes, or None if there is none. One of over `most` bytes reads as empty."""
         with self._asking(), contextlib.suppress(FileNotFoundError):
-            found = self._objects.get(path)
+            self._seen(path, (found := self._objects.get(path)).meta)
             return bytes(found.bytes()) if found.meta["size"] <= most else b""
         return None
+
+    def _seen(self, path: str, meta: Any) -> str:
+        self.tags[path] = re.sub(r"[^\w-]", "", meta["e_tag"] or os.urandom(8).hex())
+        return path
 
     def has(self, path: str) -> bool:
         with self._asking(), contextlib.suppress(FileNotFoundError):
@@ -103,12 +109,12 @@ class Bucket:
         from obstore.exceptions import AlreadyExistsError
 
         with self._asking(), contextlib.suppress(AlreadyExistsError):
-            return self._objects.put(path, data, mode="create", use_multipart=False) is not None
+            return bool(self._seen(path, self._objects.put(path, data, mode="create", use_multipart=False)))
         return False
 
     def replace(self, path: str, data: bytes) -> None:
         with self._asking():
-            self._objects.put(path, data, use_multipart=False)
+            self._seen(path, self._objects.put(path, data, use_multipart=False))
 
 
 def _checked(url: str, setting: str) -> tuple[str, Path | None]:

@@ -128,7 +128,7 @@ class Remote:
             with self._asking():
                 for where in sorted(theirs, key=len):
                     record = self._store.read_here(where)
-                    if not (record and _mark(record) in self._agreed) and not self._take(where):
+                    if not (record and self._mark(record) in self._agreed) and not self._take(where):
                         own = own | {where}  # what is there is damaged, so ours replaces it
                         theirs = theirs - {where}
                 self._unasked.discard((kind, key))
@@ -171,8 +171,8 @@ class Remote:
         if self._is_down:  # so a blob may be lacking
             raise BucketFault("it is down")
         own = self._store.read_here(where)
-        self._agreed.add(_mark(record))
-        if own and _mark(own) == _mark(record):
+        self._agreed.add(self._mark(record))
+        if own and self._mark(own) == self._mark(record):
             return own
         return self._supersede(own, record) if own else self._store.adopt(record)
 
@@ -204,7 +204,7 @@ class Remote:
                 if winner := self._take(where):
                     return winner
                 self._bucket.replace(where, data)
-            self._agreed.add(_mark(record))
+            self._agreed.add(self._mark(record))
         return record
 
     def _may_write(self) -> bool:
@@ -247,7 +247,6 @@ class Remote:
                 self._bucket.create(blob_address(blob), self._store.blob(blob))
             self._sent.add(blob)
 
-
-def _mark(record: Record[Any]) -> str:
-    """A record's address with its digest, which tells one attempt from another."""
-    return f"{record.address}:{record.data()[_SEAL].decode()}"
+    def _mark(self, record: Record[Any]) -> str:
+        """A record's address and digest, with the tag of the remote's object there. Either may change."""
+        return f"{record.address}:{record.data()[_SEAL].decode()}:{self._bucket.tags.get(record.address)}"

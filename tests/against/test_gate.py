@@ -255,3 +255,41 @@ def test_compare_takes_the_last_two_runs_and_can_fail_on_a_drop(lab):
     assert "1 drop beyond the noise" in lab.run("compare").out
     assert lab.run("compare", "previous", "--fail-on-drop", "--json", code=1).json["drops"][0]["id"] == "one"
     lab.run("compare", "latest", "previous", "--fail-on-drop")
+
+
+@slow
+@pytest.mark.parametrize("way", ["link", "setting", "ignored steering", "submodule"])
+def test_the_old_version_is_never_todays(lab, way):
+    begin(lab, one=5)
+    folder = lab.root / "fixtures/skills/one"
+    if way == "link":
+        folder.symlink_to(folder.rename(lab.root / "real"))
+    elif way == "setting":
+        lab.configure(skills=str(folder.parent))
+    elif way == "ignored steering":
+        lab.write("fixtures/steering/rule.log", "Be brief.\n")
+        lab.define("one", tasks=3, conditions={"with-skill": {"skills": ["one"], "steering": ["rule.log"]}})
+    else:
+        git(lab, "rm", "-rq", "--cached", folder)
+        for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Begin"]):
+            git(lab, *words, cwd=folder)
+    commit(lab)
+    lab.write("README.md", "Words.\n")
+    assert lab.run("run", "--against", "HEAD").paid == (0, 0)
+    lab.write("fixtures/skills/one/more.md", "marks 4\n")
+    lab.run("run", "--against", "HEAD", "-n", 2, code=1)
+    assert changes(lab) == {"one": "worse"}
+    if way == "submodule":
+        shutil.rmtree(folder / ".git")
+        for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "Anew"]):
+            git(lab, *words, cwd=folder)
+        assert "fetch origin" in lab.run("run", "--against", "HEAD", code=3).err
+
+
+@slow
+def test_an_edit_that_makes_trials_time_out_is_not_passed(lab):
+    begin(lab, one=5)
+    marks(lab, "one", 5, "Wait.")
+    lab.use_clock()
+    lab.hook("agent", f'grep -qs Wait .agents/skills/one/SKILL.md && {{ say "MARK 5"; hang; }}\n{AGENT}')
+    assert "not ruled out: 9 trial(s) that timed out" in lab.run("run", "--against", "main", code=2).out

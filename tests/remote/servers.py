@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import random
 import socket
 import subprocess
 import threading
@@ -18,9 +19,12 @@ _PORTS = ("master.port", "volume.port", "filer.port", "s3.port")
 
 
 def free_ports(count):
-    with contextlib.ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [one.getsockname()[1] for one in sockets]
+    """Ports below those that the system gives to connections, one of which could take a port first."""
+    free = []
+    for port in random.SystemRandom().sample(range(20_000, 32_000), 10 * count):
+        with contextlib.suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            free.append(port)
+    return free[:count]
 
 
 def login(port, key=WRITER):

@@ -92,3 +92,21 @@ def test_a_bad_url_is_refused_with_the_cure(lab, url, cure):
     lab.define()
     said = lab.run(env={"EVAL_REMOTE": url}, code=3).err
     assert cure in said and "hush" not in said and lab.calls() == {}
+
+
+@slow
+@pytest.mark.parametrize("cause", ["emptied", "another version"])
+def test_two_clones_come_together_again(pair, cause):
+    first, second = pair
+    for version, lab in enumerate(pair) if cause == "another version" else ():
+        lab.configure(tool_version="any")
+        lab.versioned(f"1.0.{version}")
+    first.run()
+    if cause == "emptied":
+        shutil.rmtree(first.remote)
+    else:
+        second.run(env={"EVAL_REMOTE": "none"}, code=1)
+    second.run(code=None)
+    assert first.run(code=None).paid == second.run(code=None).paid == (0, 0)
+    assert first.row()["task_scores"] == second.row()["task_scores"]
+    assert first.run("--judge-only", "latest", code=None).paid == (0, 0)

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from harness.errors import UsageError, suggest
 from harness.execution import process
+from harness.files import prefixes
 
 _GIT_TIMEOUT = 300
-_SUBMODULE = "160000"
+_SUBMODULE, _LINK = "160000", "120000"
 _DEEPEN = "Fetch the history with `git fetch --unshallow` (in actions/checkout, fetch-depth: 0)."
 
 
@@ -108,13 +109,27 @@ class History:
             self.commit,
             "--",
         )
-        return {
-            *edited,
-            *(
-                name.rstrip("/")
-                for name in _git(self.top, "ls-files", "-z", "--others", "--exclude-standard")
-            ),
-        }
+        added = (
+            name.rstrip("/") for name in _git(self.top, "ls-files", "-z", "--others", "--exclude-standard")
+        )
+        inner = (f"{path}/{name}" for path, own in self._submodules.items() if own for name in own.changed)
+        return {*edited, *added, *inner}
+
+    @cached_property
+    def _submodules(self) -> dict[str, "History | None"]:
+        """Each submodule that is checked out, or None for one that lacks its old commit."""
+        found = {}
+        for path, (mode, _, commit) in self._old.items():
+            if mode == _SUBMODULE and (self.top / path / ".git").exists():
+                found[path] = History(self.top / path, commit) if _commit(self.top / path, commit) else None
+        return found
+
+    def require_old(self, name: str) -> None:
+        """Raise UsageError if this path lies in a submodule whose old commit is not here."""
+        for path, own in self._submodules.items():
+            if not own and name.startswith(f"{path}/"):
+                cure = f"Fetch it with: git -C {path} fetch origin {self._old[path][2]}"
+                raise UsageError(f"--against: the submodule {path} lacks the commit that it was at. {cure}")
 
     @cached_property
     def renamed(self) -> dict[str, str]:
@@ -131,6 +146,10 @@ class History:
             one in self._old or one in self.changed for one in (name, *map(Path.as_posix, Path(name).parents))
         )
 
+    def was_unknown(self, name: str) -> bool:
+        """Whether git says nothing of a path. One in a repository that has been added since is new, not unknown."""
+        return not any(one in self.changed and one not in self._submodules for one in prefixes(name))
+
     def restore(self, target: Path) -> None:
         """Write the commit's files below `target`.
 
@@ -143,11 +162,14 @@ class History:
             index, paths = target / ".git/index", b"\0".join(map(os.fsencode, sorted(wanted)))
             _git(self.top, "read-tree", self.commit, index=index)
             _git(self.top, "checkout-index", "-z", "--stdin", f"--prefix={target}/", stdin=paths, index=index)
-        for path in self._old.keys() - files:
-            if (self.top / path / ".git").exists() and (
-                commit := _commit(self.top / path, self._old[path][2])
-            ):
-                History(self.top / path, commit).restore(target / path)
+        for path, own in self._submodules.items():
+            if own:
+                own.restore(target / path)
+        for link in (target / path for path in files if self._old[path][0] == _LINK):
+            # One with an absolute target would lead back to today's files.
+            if link.is_symlink() and os.path.isabs(aim := os.readlink(link)) and (name := self.name_of(aim)):
+                link.unlink()
+                link.symlink_to(target / name)
 
     def copy(self, paths: Iterable[str], target: Path) -> None:
         """Copy these files of the working tree to where `target` has none."""

@@ -53,26 +53,37 @@ class Sorter:
         history = self._history
         if history.changed:
             history.restore(self._top)
-            ignored = (history.name_of(path) for entry in entries for path in self._files_of(entry))
-            history.copy({name for name in ignored if name and name not in history.changed}, self._top)
+            paths = {path for entry in entries for path in self._files_of(entry)}
+            names = set(filter(None, map(history.name_of, paths)))
+            for name in names:
+                history.require_old(name)
+            history.copy(filter(history.was_unknown, names), self._top)
         return [self._standing(entry) for entry in entries]
 
     def _files_of(self, entry: Entry) -> Iterator[Path]:
         """The files that it reads. Those that git ignores are taken to have been as they are."""
         if entry.owner and entry.path.parent.name in filter(None, FOLDERS):
             yield from filter(Path.is_file, entry.path.parent.rglob("*"))
+        if isinstance(entry, Broken):
+            return
+        library = self._project.suite.library
+        yield from (
+            library.settings.steering / one.path for each in entry.conditions for one in each.steering
+        )
+        yield from (Path(check.source[0]) for task in entry.tasks for check in task.checks if check.source)
+        fixtures = {task.fixture.name for task in entry.tasks if task.fixture and not entry.owner}
+        yield from filter(None, map(library.fixture_file, fixtures))
         try:
             for skill in skills_of(entry):
                 linked = (one.source for one in needs_of(skill).files.values())
                 yield from (skill.real_path / name for name in (*skill.files, *linked))
-            conditions = entry.conditions if isinstance(entry, Definition) else ()
-            for plugin in (one for condition in conditions for one in condition.plugins):
+            for plugin in (one for condition in entry.conditions for one in condition.plugins):
                 yield from (plugin.folder.real_path / name for name in plugin.folder.files)
         except InputError:
             return  # its plan says so
 
     def _then(self, path: Path) -> Path:
-        name = self._history.name_of(path)
+        name = None if path.is_relative_to(self._top) else self._history.name_of(path)
         return path if name is None else self._top / name
 
     @cached_property
@@ -80,9 +91,12 @@ class Sorter:
         """The settings as they were, or why they cannot be read."""
         (root := self._then(self._project.settings.root)).mkdir(parents=True, exist_ok=True)
         try:
-            return self._settings_in(root, self._then)
+            old = self._settings_in(root, self._then)
         except UsageError as error:
             return f"the settings as they were do not serve today: {str(error).rstrip('.')}"
+        # A folder that is given by its absolute path would be today's.
+        folders = {name: self._then(getattr(old, name)) for name in ("definitions", "fixtures", "steering")}
+        return old._replace(**folders, skills=tuple(map(self._then, old.skills)))
 
     @cached_property
     def _entries(self) -> Sequence[Entry]:
@@ -125,9 +139,11 @@ class Sorter:
             return Standing("new", "it is new" + (f". {_IF_RENAMED}" if is_gone else ""))
         if isinstance(entry, Broken) or isinstance(old, Broken):
             is_same = type(entry) is type(old) and text_of(entry) == text_of(old)
-            return (
-                Standing("untouched", "") if is_same else Standing("new", "it could not be read then or now")
-            )
+            then = f"as it was, it cannot be read: {old.error.rstrip('.')}" if isinstance(old, Broken) else ""
+            return Standing("untouched", "") if is_same else Standing("new", then)
+        is_apart = not self._top.is_relative_to(history.top)
+        if stray := [one for one in skills_of(old) if is_apart and one.real_path.is_relative_to(history.top)]:
+            return Standing("new", f"a link leads {stray[0].name} to today's files, so it has no old version")
         return self._against(entry, old)
 
     def _former(self, entry: Entry) -> Entry | None:
@@ -146,10 +162,11 @@ class Sorter:
             return Standing("new" if self._is_readable(old) else "untouched", "a skill cannot be read")
         if not self._is_readable(old):
             return Standing("new", "its skills as they were cannot be read")
-        if self._given(new.treatment) != self._given(old.treatment):
-            return Standing("changed", self._difference(new.treatment, old.treatment), old)
         assert isinstance(self._settings, Settings)
         before, after = _outline(old, self._settings), _outline(new, self._project.settings)
+        if self._given(new.treatment) != self._given(old.treatment):
+            also = "" if before | {"skill": new.skill} == after else "; the definition changed too"
+            return Standing("changed", self._difference(new.treatment, old.treatment) + also, old)
         before["conditions"] = [(one.name, self._given(one)) for one in old.conditions]
         after["conditions"] = [(one.name, held) for one, held in zip(new.conditions, given, strict=True)]
         if differing := [name for name in after if before[name] != after[name]]:

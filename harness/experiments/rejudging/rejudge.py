@@ -54,7 +54,7 @@ class RejudgePlan(Plan):
             samples = [_as_recorded(sample, subject.trials[TrialPlace(*sample[:3])]) for sample in samples]
             scored = score_samples(self.definition, samples)
             row = row.updated(**self._figures(scored), warnings=list(self._warnings(samples)))
-        recorded = was.to_json()
+        recorded = was.without_change().to_json()
         row = row.updated(
             **{name: recorded[name] for name in _OF_THE_TRIALS if name in recorded},
             **(self._identity() if self.runs else {}),

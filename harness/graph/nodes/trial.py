@@ -58,8 +58,10 @@ class TrialNode(Node):
 
     def find(self) -> Record[Any] | None:
         store, self.passed_over = self.project.store, None
-        if record := store.find(TrialHead, self._keys[0]):
-            return record
+        # Where several versions of the tool count, those who share a store must all choose the same trial.
+        finished = (store.find(TrialHead, key) for key in self._keys[: None if store.remote else 1])
+        if records := [record for record in finished if record]:
+            return min(records, key=lambda record: (record.head.date, record.address))
         trial = find_trial(store, self.possible_keys(), self.timeout, self.least_timeout, self._counts)
         return trial.record if trial else None
 
