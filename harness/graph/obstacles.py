@@ -3,6 +3,7 @@
 import re
 
 from harness.adapters import Adapter
+from harness.errors import InputError
 from harness.graph.plan import Plan
 from harness.suite.components.layout import around
 from harness.suite.components.needs import needs_of
@@ -44,6 +45,15 @@ def unmet_links(skill: Skill) -> str | None:
         return None
     first, others = links[0], ", ".join(link.target for link in links[1:])
     return f"{first.file}:{first.line}: {first.message}." + (f" Nor is it given {others}." if others else "")
+
+
+def unread_plugin(skill: Skill) -> str | None:
+    """A warning if the manifest of the skill's plugin cannot be read."""
+    try:
+        _ = skill.plugin
+    except InputError as error:
+        return f"{error} So {skill.name} is tested without any part of that plugin."
+    return None
 
 
 def never_loads(plan: Plan) -> str | None:

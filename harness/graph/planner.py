@@ -10,7 +10,7 @@ from harness.graph.nodes.cell import Cell
 from harness.graph.nodes.node import Node
 from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
-from harness.graph.obstacles import never_called, never_loads, obstacles_of, unmet_links
+from harness.graph.obstacles import never_called, never_loads, obstacles_of, unmet_links, unread_plugin
 from harness.graph.plan import Plan, Slot
 from harness.graph.project import Project
 from harness.scoring.checker import sight_for
@@ -40,7 +40,7 @@ def skip_reason(definition: Definition, settings: Settings) -> str | None:
 def warnings_of(definition: Definition) -> list[str]:
     """The warnings about a definition and its skills. Raises InputError if a skill cannot be read."""
     skills = dict.fromkeys(skill for condition in definition.conditions for skill in condition.skills)
-    found = (warning(skill) for skill in skills for warning in (warning_for, unmet_links))
+    found = (warning(skill) for skill in skills for warning in (warning_for, unmet_links, unread_plugin))
     return [*definition.warnings, *filter(None, found)]
 
 

@@ -77,3 +77,13 @@ def test_a_load_under_the_plugins_name_is_that_skills(lab):
     assert (row["with_score"], row["activation_rate"], row["contaminated"], loads["tp"]) == (5, 1, True, 1)
     prompts = set((lab.folder / "prompts").read_text().splitlines())
     assert prompts == {"yes /memo about cars", " /office:memo about cars", "yes Go."}
+
+
+@pytest.mark.slow
+def test_a_skill_whose_plugin_cannot_be_read_says_so(lab):
+    write(
+        lab,
+        {".claude-plugin/plugin.json": "{", "skills/memo/SKILL.md": skill_text("memo", "Ask the checker.")},
+    )
+    define(lab)
+    assert "memo is tested without any part of that plugin" in lab.run("list").err
