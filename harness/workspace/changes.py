@@ -179,8 +179,11 @@ def _is_executable(status: os.stat_result) -> bool:
 
 
 def _signature(status: os.stat_result) -> tuple[int, ...]:
-    """A value that any write changes: one that puts the mtime back still moves the ctime."""
-    return status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    """A value that any write changes: one that puts the mtime back still moves the ctime.
+
+    Moving a folder changes no time of the files in it, so the inode tells those from their namesakes.
+    """
+    return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _preview(old: bytes | None, new: bytes) -> str | None:

@@ -47,6 +47,8 @@ def differences(old, new, *, varying=(), at=""):
     `new` may have more fields. Those named in `varying` are held to their type alone.
     """
     field = at.rpartition("/")[2]
+    if old is None and "/expected" in at:  # an estimate now has a price where like calls do
+        return []
     if type(old) is not type(new) and {type(old), type(new)} != {int, float}:  # JSON has one kind of number
         return [f"{at}: {old!r:.200} is now {new!r:.200}"]
     if field == "warnings" and isinstance(new, list):
@@ -92,7 +94,7 @@ def store_records(lab):
         records = [(json.loads(path.read_bytes()), path) for path in lab.records(kind)]
         for record, path in sorted(records, key=lambda pair: pair[0]["head"]["date"]):
             # Where a key has several records, a suffix that differs from run to run tells them apart.
-            key = path.name.partition(".")[0] if kind in ("failures", "pins") else path.stem
+            key = path.name.partition(".")[0] if kind in ("failures", "pins", "tools") else path.stem
             content = json.loads(timeless(lab, json.dumps(record | {"digest": None})))
             found.setdefault(f"{kind}/{key}", []).append(content)
     return found

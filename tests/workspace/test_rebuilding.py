@@ -126,6 +126,19 @@ def test_random_changes_are_rebuilt(place, install, seeds):
                     assert final.read(name) == expected, (seed, name)
 
 
+def test_a_folder_in_the_place_of_its_twin_is_noticed(place):
+    files = {f"{number}/{side}/file": File(side.encode()) for number in range(30) for side in "ab"}
+
+    def act():
+        for number in range(30):
+            shutil.rmtree(live / f"{number}/a")
+            (live / f"{number}/b").rename(live / f"{number}/a")
+
+    with place[2].folder() as live:
+        final = lived_in(place, Setup(Fixture("f", files=files), {}, {}), live, act)
+    assert {final.read(f"{number}/a/file") for number in range(30)} == {b"b"}
+
+
 def test_the_agents_commits_are_rebuilt_on_ours(place):
     work = "git mv a lib; git commit -qm moved; git checkout -qb topic; git gc -q --prune=now; echo y > x"
     look = "git fsck; git log --format='%H %s'; git branch; git status --porcelain"
