@@ -159,6 +159,12 @@ class Project:
             taken[tool.digest, model] += 1
         return tuple(judges)
 
+    @cached_property
+    def writer(self) -> Endpoint:
+        """The model that drafts cases and descriptions, and plays a simulated user."""
+        chosen = self.settings.writer
+        return self.endpoint(chosen.tool, chosen.model) if chosen else self.judges[0].endpoint
+
     def _own_judge(self) -> Judge:
         """The agent's adapter as a judge. It keeps its model under `--model`, if it has one without that flag."""
         name, model = self.settings.adapter, self.settings.settings_model

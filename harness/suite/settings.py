@@ -49,6 +49,11 @@ class JudgeConfig(Strict):
     family: Text | None = None
 
 
+class WriterConfig(Strict):
+    tool: Text
+    model: str | None = None
+
+
 class JudgesFile(Strict):
     judges: list[JudgeConfig] = Field(min_length=1)
     # The bash harness allowed these keys, and nothing reads them.
@@ -85,6 +90,7 @@ class Settings(Strict):
     judge_template: str = ""
     evidence_budget: Annotated[int, Field(ge=2_000, le=4_000_000)] = 300_000  # characters that a judge reads
     judges: tuple[JudgeConfig, ...] = ()  # the file may give the path of a judges file in their place
+    writer: WriterConfig | None = None  # by default, the first judge
     adapters: AdapterTables = Field(default_factory=dict)  # the built-in ones too
 
     root: Derived[Path] = Path()
@@ -197,6 +203,9 @@ def _read(start: Path) -> Settings:
         found |= {"template": read_text(path, shown), "template_file": path}
         if "{{OUTPUT}}" not in found["template"]:
             raise InputError(shown, None, "a judge template needs {{OUTPUT}} where the answer goes.")
+    if writer := settings.writer:
+        tool = _known(writer.tool, settings, document, "writer", "tool")
+        found["writer"] = WriterConfig(tool=tool, model=writer.model or None)
     if "adapter" in table:
         found |= {"adapter": _known(settings.adapter, settings, document, "adapter"), "adapter_chosen": True}
     return settings._replace(**found)
