@@ -211,7 +211,7 @@ class FrontMatter(NamedTuple):
 
 
 def front_matter(skill: Skill) -> FrontMatter:
-    return _parse(skill.files.get("SKILL.md", File(b"")).data)
+    return parse_front_matter(skill.files.get("SKILL.md", File(b"")).data)
 
 
 def warning_for(skill: Skill) -> str | None:
@@ -223,7 +223,7 @@ def warning_for(skill: Skill) -> str | None:
 
 
 @lru_cache(maxsize=256)  # many definitions name one skill
-def _parse(content: bytes) -> FrontMatter:
+def parse_front_matter(content: bytes) -> FrontMatter:
     try:
         text = decode(content, "")
     except InputError as error:
