@@ -42,7 +42,7 @@ def _place_of_value(text: str) -> tuple[int, int] | None:
         return None
     body, offset = block[1], block.start(1)
     try:
-        pairs = yaml.compose(body, yaml.SafeLoader).value
+        pairs = getattr(yaml.compose(body, yaml.SafeLoader), "value", ())
         node = next(value for key, value in pairs if key.value == "description")
     except (yaml.YAMLError, StopIteration):  # many agents read `description: Use when: x`, which is not YAML
         loose = re.search(_LOOSE_VALUE, body)
