@@ -37,6 +37,12 @@ def _seconds(word: str) -> float:
     return float(word)
 
 
+def _dollars(word: str) -> float:
+    if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", word) or math.isinf(amount := float(word.lstrip("$"))):
+        raise ArgumentTypeError(f'must be an amount in dollars, such as 2.50, not "{word}"')
+    return amount
+
+
 class _LastOf(Action):
     """Keeps a flag's last value, as is usual, and says so, since its user may have wanted a run for each."""
 
@@ -71,6 +77,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--max-trials": _number(1, limits.TRIALS, "let an unsettled verdict go this far"),
     "-n --process": _number(0, MOST_WORKERS, "make N calls at once") | {"dest": "workers"},
     "--max-calls": _number(0, math.inf, "make no more calls than this, agent and judge calls together"),
+    "--max-cost": {"type": _dollars, "metavar": "USD", "help": "start no call once this is spent"},
     "--retry-errors": _switch("also try trials that hung silently twice, and failed run checks"),
     "--refresh-judgments": _switch("judge again where today's evidence differs from what a judge read"),
     "--against": {"metavar": "REF", "help": "compare each skill with its version where this branch left REF"},

@@ -5,8 +5,6 @@ of what is new. 2: something could not be measured. 3: bad usage.
 """
 
 import contextlib
-import math
-import re
 import sys
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
@@ -51,7 +49,7 @@ def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("-y", "--yes", action="store_true", help="ask nothing before paying")
     add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
-    add("--max-cost", type=_dollars, metavar="USD", help="start no call once this is spent")
+    options.add(parser, "--max-cost")
     add("--refresh-fixtures", action="store_true", help="resolve fixtures' branches again")
     add("--shard", type=_shard, metavar="I/N", help="do the Ith of N equal parts of the work")
     add("--cluster", metavar="ADDRESS", help='make calls on a Dask scheduler\'s workers, or "local"')
@@ -63,12 +61,6 @@ def configure(parser: ArgumentParser) -> None:
     add("-c", "--continue", action="store_true", help=SUPPRESS)  # doit's own, and always so here
     add("-v", "--verbosity", help=SUPPRESS)
     add("-P", "--parallel-type", help=SUPPRESS)
-
-
-def _dollars(word: str) -> float:
-    if not re.fullmatch(r"\$?(\d+\.?\d*|\.\d+)", word) or math.isinf(amount := float(word.lstrip("$"))):
-        raise ArgumentTypeError(f'must be an amount in dollars, such as 2.50, not "{word}"')
-    return amount
 
 
 def _shard(word: str) -> tuple[int, int]:

@@ -71,6 +71,12 @@ class Planner:
         self._readers: dict[tuple[TrialNode, str, str], TrialReader] = {}
 
     def plan(self, entry: Entry) -> Plan:
+        if (plan := self.prepared(entry)).runs:
+            self.add_slots(plan, plan.rule.max_trials if plan.rule else plan.trials)
+        return plan
+
+    def prepared(self, entry: Entry) -> Plan:
+        """The entry's plan before it has any slots."""
         project = self.project
         if isinstance(entry, Broken):
             return DefinitionPlan(project, entry, error=entry.error)
@@ -103,14 +109,13 @@ class Planner:
         if entry.kind == "eval" and is_adaptive(settings := self._settings):
             most, gates = max(plan.trials, settings.max_trials or 0), (entry.threshold, entry.delta_threshold)
             plan.rule = stopping.Rule(plan.trials, most, *gates, settings.require_effect)
-        self.add_slots(plan, plan.rule.max_trials if plan.rule else plan.trials)
         return plan
 
-    def add_slots(self, plan: Plan, rounds: int) -> None:
+    def add_slots(self, plan: Plan, rounds: int, first: int = 1) -> None:
         definition = plan.definition
         for task in range(len(definition.tasks)):
             for condition in definition.conditions:
-                plan.slots += self._slots(plan, task, condition, range(1, rounds + 1))
+                plan.slots += self._slots(plan, task, condition, range(first, rounds + 1))
         plan.slots.sort(key=lambda slot: slot.number)
 
     def _slots(self, plan: Plan, index: int, condition: Condition, numbers: range) -> Iterator[Slot]:

@@ -13,7 +13,8 @@ from harness.graph.tools import Endpoint, Tool
 from harness.store.failures import FailureHead
 from harness.store.trials import TrialHead, TrialInputs
 from harness.suite.adapter_config import use_adapter
-from harness.suite.loading import crowded
+from harness.suite.edited import source_of
+from harness.suite.loading import crowded, skills_of
 from harness.suite.model import Definition, Entry
 from harness.workspace.fixtures import fixture_digest
 
@@ -28,7 +29,7 @@ class TreeNeeds:
         self.unknown: list[Entry] = []  # definitions whose keys cannot be worked out
         agents = list(self._agents())
         entries = list(project.suite.entries)
-        self._known = {entry.id for entry in entries}
+        self._known = {entry.id: entry for entry in entries}
         entries += crowded(project.suite, [entry for entry in entries if isinstance(entry, Definition)])
         for entry in entries:
             if not (isinstance(entry, Definition) and self._add(entry, agents)):
@@ -87,7 +88,16 @@ class TreeNeeds:
             versions = (*tool.accepted(self._project.settings.tool_version), *tool.recorded[:1])
             if head.tool_version in versions:
                 return True
-        return self._may_be_unknown(head)
+        return self._is_of_an_edit(head) or self._may_be_unknown(head)
+
+    def _is_of_an_edit(self, head: TrialInputs) -> bool:
+        """Whether an experiment made this trial with an edit of a skill that has not changed since."""
+        if not (source := source_of(head.origin.definition)):
+            return False
+        digest, entry = source[0], self._known.get(source[1].removeprefix("collisions."))
+        if entry is None or entry in self.unknown:
+            return entry is not None
+        return any(skill.digest.startswith(digest) for skill in skills_of(entry))
 
     def _may_be_unknown(self, head: TrialInputs) -> bool:
         """Whether this trial may belong to a definition whose keys cannot be worked out.

@@ -1,0 +1,135 @@
+"""What the commands that improve a skill share: finding the skill, showing the cost first, and paying."""
+
+import contextlib
+import sys
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.api import preflight
+from harness.cli import options
+from harness.cli.signals import working
+from harness.errors import HarnessError
+from harness.graph.engine.runner import Engine
+from harness.graph.estimate import Estimator
+from harness.graph.guards import Budget
+from harness.graph.nodes.node import Node
+from harness.graph.plan import Plan, nodes_of
+from harness.graph.planner import skip_reason
+from harness.graph.project import Project
+from harness.graph.session import Session
+from harness.graph.sharing import fetch_ahead, shared
+from harness.report import text
+from harness.report.terminal import display
+from harness.suite.definitions import Library
+from harness.suite.edited import holds
+from harness.suite.model import Definition, Kind
+from harness.suite.selection import Selection, select
+from harness.suite.skills import Skill
+
+
+def add_flags(parser: ArgumentParser) -> None:
+    """Give a command the flags that `paying` reads."""
+    options.add(parser, options.WORKERS, "--json", "--max-calls", "--max-cost", "--retry-errors")
+    parser.add_argument("--dry-run", action="store_true", help="show the cost and stop")
+    parser.add_argument("-y", "--yes", action="store_true", help="do not ask before paying")
+
+
+class Subject(NamedTuple):
+    """The skill that a command is about."""
+
+    project: Project
+    skill: Skill
+    definitions: list[Definition]  # the active ones that test it under this agent; there may be none
+
+
+def open_skill(args: Namespace, kind: Kind) -> Subject:
+    """The skill that `args.skill` names by its name, folder or SKILL.md. `--definition` and `--tag` narrow."""
+    settings = options.settings_of(args)
+    folder: Path = Library(settings).skills.named(args.skill).path
+    project = Project(settings, [folder], pinning=not args.dry_run)
+    skill = project.suite.library.skills.at(folder)
+    selection = Selection(names=getattr(args, "definition", ()), tags=getattr(args, "tag", ()))
+    definitions = []
+    for entry in select(project.suite, selection) if any(selection) else project.suite.entries:
+        if entry.kind != kind or (entry.retired and not any(selection)):
+            continue
+        if not isinstance(entry, Definition):
+            if selection.names or entry.owner == folder or skill.name in entry.id:
+                text.warn(f"{entry.error} It is left out.")
+        elif _tests(entry, skill) and (reason := skip_reason(entry, settings)):
+            text.warn(f"{entry.id} is left out: it {reason}.")
+        elif _tests(entry, skill):
+            definitions.append(entry)
+    return Subject(project, skill, definitions)
+
+
+def _tests(definition: Definition, skill: Skill) -> bool:
+    """Whether the definition is about this skill, and does not merely have it installed beside another."""
+    if not holds(definition.treatment, skill):
+        return False
+    if definition.kind == "activation":
+        return definition.skill == skill.name
+    return not (definition.baseline and holds(definition.baseline, skill))
+
+
+class Payer:
+    """Makes one command's calls, within its budget."""
+
+    def __init__(self, args: Namespace, project: Project) -> None:
+        self.screen = display(sys.stderr if args.json else sys.stdout, verdicts_too=False)
+        budget = Budget(args.max_calls, args.max_cost)
+        self.session = Session(project, [self.screen], budget, retry_errors=args.retry_errors)
+        self.engine = Engine(self.session, options.workers_of(args))
+        self._args, self._project = args, project
+
+    def owed(self, plans: Sequence[Plan]) -> list[Node]:
+        """The calls of these plans that neither the store nor its remote holds."""
+        fetch_ahead(self._project, plans)
+        return self.session.owed(plans)
+
+    def cost(self, nodes: Sequence[Node], times: float = 1) -> str:
+        """In words, `times` as many calls as these, with the time and money that stored calls suggest."""
+        expected = Estimator(self._project.store).by_role(nodes)
+        made: Mapping[str, int] = {role: sum(node.role == role for node in nodes) for role in expected}
+        words = " and ".join(
+            text.count(round(number * times), f"{role} call") for role, number in made.items() if number
+        )
+        seconds = [estimate.seconds for estimate in expected.values()]
+        if nodes and None not in seconds:
+            words += f", about {text.duration(sum(filter(None, seconds)) * times)} one at a time"
+        if known := sum(estimate.known_cost_usd for estimate in expected.values()):
+            is_whole = not any(estimate.unpriced_calls for estimate in expected.values())
+            words += f", {'about' if is_whole else 'at least'} {text.money(known * times)}"
+        return words or "no call"
+
+    def confirm(self, plans: Sequence[Plan]) -> None:
+        """Give these plans' warnings, and ask at a terminal. Call it once, when the cost has been shown."""
+        for notice in (notice for plan in plans for notice in preflight.notices(plan)):
+            self.session.warn(notice)
+        if self._args.max_cost is not None:
+            endpoints = {node.endpoint for plan in plans for node in nodes_of(plan.slots)}
+            preflight.check_cost_limit(self.session, endpoints or {self._project.writer})
+        if not self._args.yes and options.at_terminal() and not options.ask("Go on?"):
+            raise HarnessError("nothing was run.")
+
+    def conclude(self, plans: Sequence[Plan]) -> None:
+        """Make what these plans lack. Their results are then in `session.results`."""
+        fetch_ahead(self._project, plans)
+        with contextlib.redirect_stdout(self.screen.stream):  # a user's check may print
+            self.engine.conclude(plans)
+
+
+@contextlib.contextmanager
+def paying(args: Namespace, project: Project) -> Iterator[Payer]:
+    """Hold the project for paid work that a signal can stop. Under `--dry-run` it is only read."""
+    payer = Payer(args, project)
+    with (
+        project if args.dry_run else working(project),
+        shared(project, payer.session.warn, sending=not args.dry_run),
+        contextlib.closing(payer.screen),
+    ):
+        if project.sandbox and not args.dry_run:
+            project.sandbox.require()
+        yield payer
