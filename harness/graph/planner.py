@@ -127,7 +127,7 @@ class Planner:
         if blocked:
             yield from (Slot(index, condition.name, number, blocked=blocked) for number in numbers)
             return
-        cell = Cell(self.project, definition, task.prompt, plan.fixtures.get(index), condition)
+        cell = Cell(self.project, definition, task, plan.fixtures.get(index), condition)
         for number in numbers:
             name = slot_name(definition.id, condition.name, index, number)
             trial = self._trials.setdefault((cell.family, number), TrialNode.of_cell(cell, number, name))

@@ -37,6 +37,6 @@ def _cards(plan: Plan) -> Iterator[tuple[Card, TrialNode | None]]:
         for condition in definition.conditions:
             agent, stop_on = plan.project.endpoint(*condition.agent), stop_on_of(definition, condition)
             for index, task in enumerate(definition.tasks):
-                family = next(trial_families(settings, agent, task.prompt, task.fixture, condition, stop_on))
+                family = next(trial_families(plan.project, agent, task, task.fixture, condition, stop_on))
                 for number in range(1, trials_for(definition, settings) + 1) if not task.error else ():
                     yield (family, number), trials.get((index, condition.name, number))

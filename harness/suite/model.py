@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Self
 from harness.errors import InputError
 from harness.files import Files
 from harness.hashing import digest, digest_bytes
+from harness.suite.conversation import Conversation
 from harness.suite.schema import LogAnalysis, Options
 from harness.suite.skills import Skill
 
@@ -100,6 +101,7 @@ class Task(NamedTuple):
     error: str | None = None  # why this task cannot run; the others still do
     line: int | None = None  # in an evals or trigger file
     former: Former | None = None  # as earlier releases read them, where those differ
+    conversation: Conversation | None = None  # None for a task of one turn
 
     @property
     def judged(self) -> bool:

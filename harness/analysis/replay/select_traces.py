@@ -99,7 +99,7 @@ class Archive:
         return {
             family: agent
             for agent in agents
-            for family in trial_families(settings, agent, task.prompt, fixture, definition.treatment, ())
+            for family in trial_families(project, agent, task, fixture, definition.treatment, ())
         }
 
     def _keys(self, families: Families, family: str, number: int) -> list[str]:

@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from functools import cached_property
 
 from harness.adapters.executor import Job
+from harness.graph.conversations import conversation_key
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint
 from harness.hashing import digest
 from harness.store.trials import Origin
 from harness.store.versions import save_tool_version
-from harness.suite.model import Condition, Definition, Fixture
-from harness.suite.settings import Settings
+from harness.suite.model import Condition, Definition, Fixture, Task
 from harness.workspace.fixtures import fixture_digest
 from harness.workspace.setup import Setup
 
 
 def trial_families(
-    settings: Settings,
+    project: Project,
     agent: Endpoint,
-    prompt: str,
+    task: Task,
     fixture: Fixture | None,
     condition: Condition,
     stop_on: tuple[str, ...],
@@ -28,10 +28,11 @@ def trial_families(
     With a trial's index and the tool's version, it gives the key. What is empty stays out, so a part that is
     added later changes no key that does not use it.
     """
-    adapter = agent.tool.adapter
+    settings, adapter = project.settings, agent.tool.adapter
     layout = adapter.layout(condition)
     parts = {
-        "prompt": adapter.prompt_for(prompt, condition, unprompted=bool(stop_on)),
+        "prompt": adapter.prompt_for(task.prompt, condition, unprompted=bool(stop_on)),
+        "conversation": conversation_key(project, task),
         "fixture": fixture and (fixture.repo or fixture.install or fixture.files) and fixture_digest(fixture),
         **layout.key,
         "adapter": agent.tool.digest,
@@ -59,13 +60,14 @@ class Cell:
         self,
         project: Project,
         definition: Definition,
-        prompt: str,
+        task: Task,
         fixture: Fixture | None,
         condition: Condition,
     ) -> None:
-        self.project, self.prompt, self.fixture, self.condition = project, prompt, fixture, condition
+        self.project, self.task, self.fixture, self.condition = project, task, fixture, condition
+        self.prompt = task.prompt
         self.agent, self.stop_on = project.endpoint(*condition.agent), stop_on_of(definition, condition)
-        given = project.settings, self.agent, prompt, fixture, condition, self.stop_on
+        given = project, self.agent, task, fixture, condition, self.stop_on
         self.family, *self.former_families = trial_families(*given)
         self.versions = self.agent.tool.accepted(project.settings.tool_version)
         is_treatment = condition == definition.treatment

@@ -63,7 +63,7 @@ class TreeNeeds:
 
     def _add(self, definition: Definition, agents: Sequence[Endpoint]) -> bool:
         """Note a definition's families and fixtures, and return whether all of them are known."""
-        settings, whole = self._project.settings, True
+        whole = True
         stop_on = stop_on_of(definition, definition.treatment)
         for task in definition.tasks:
             fixture = task.fixture and self._project.pinned_offline(task.fixture)
@@ -76,7 +76,7 @@ class TreeNeeds:
                     family: agent.tool
                     for condition in definition.conditions
                     for agent in agents
-                    for family in trial_families(settings, agent, task.prompt, fixture, condition, stop_on)
+                    for family in trial_families(self._project, agent, task, fixture, condition, stop_on)
                 }
             except InputError:
                 return False
