@@ -134,7 +134,7 @@ def compare(base: RunFolder, run: RunFolder) -> Comparison:
     measured = [(old, new) for old, new in pairs if old and new and old.row.is_scored and new.row.is_scored]
     warnings: dict[str, list[str]] = {}
     for before, after in measured:
-        for warning in _differences(before, after):
+        for warning in differences(before, after):
             warnings.setdefault(warning, []).append(after.row.id)
     for one in (base, run):
         if not one.rows:
@@ -233,7 +233,8 @@ def _baseline_trials(side: Side) -> list[tuple[str, str | None]]:
     return [(one.key, one.digest) for one in trials if one.key and one.condition == side.row.baseline]
 
 
-def _differences(before: Side, after: Side) -> Iterator[str]:
+def differences(before: Side, after: Side) -> Iterator[str]:
+    """What makes two rows with verdicts hard to compare."""
     old, new = before.row, after.row
     agents = ([*side.run.agent(side.row), ", ".join(side.row.reported_models)] for side in (before, after))
     for what, was, now in zip(("tool versions", "models", "reported models"), *agents, strict=True):

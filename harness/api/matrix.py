@@ -87,4 +87,5 @@ def _together(first: Calls, second: Calls) -> Calls:
         made={role: number + second.made[role] for role, number in first.made.items()},
         reused={role: number + second.reused[role] for role, number in first.reused.items()},
         cost_usd=sum(costs) if costs else None,
+        unpriced=first.unpriced + second.unpriced,
     )

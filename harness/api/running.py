@@ -20,7 +20,7 @@ from harness.graph.planner import Planner, is_adaptive
 from harness.graph.session import Listener, Session
 from harness.graph.shards import keep_shard
 from harness.graph.sharing import fetch_ahead, shared
-from harness.report.text import count, figure
+from harness.report.text import count, figure, unpriced
 from harness.runs.details import activation_lines
 from harness.runs.writing.meta import activation_summary, describe_run
 from harness.scoring.activation import gates_from_environment
@@ -231,7 +231,7 @@ class Run:
         session, budget, notes = self.session, self.session.budget, []
         errors = list(filter(None, (self.project.store.failure, *result.errors)))
         if budget.priced and budget.unpriced:
-            notes.append(f"That leaves out {count(budget.unpriced, 'call')} whose cost was not reported.")
+            notes.append(unpriced(budget.unpriced))
         if budget.reached:
             notes.append(f"Stopped early: {budget.reached}. Run again to continue.")
         unfinished = budget.reached or errors or any(task.state == "no data" for task in result.tasks)

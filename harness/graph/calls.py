@@ -1,5 +1,6 @@
 """Paid calls: access is probed first, failures are retried a little, and the guards are obeyed."""
 
+import contextlib
 import itertools
 import re
 import threading
@@ -159,7 +160,12 @@ class Caller:
     def _keep(self, node: Node, failure: Failure, result: JobResult, *, retried: bool) -> None:
         head = node.failure_head(failure)
         raw = result.reply.raw[-RAW_EXCERPT:].decode("utf-8", "surrogateescape")
-        save_failure(self.project.store, head.model_copy(update={"retried": True}) if retried else head, raw)
+        head = head.model_copy(update={"retried": True}) if retried else head
+        events = result.reply.events if node.role == "agent" else ()
+        with contextlib.suppress(TypeError, ValueError):  # another package's events may not be JSON
+            save_failure(self.project.store, head, raw, events)
+            return
+        save_failure(self.project.store, head, raw)
 
     def _meets_usage_limit(self, endpoint: Endpoint, result: JobResult) -> bool:
         """Whether this failure is a limit that outlasts the run. The endpoint is then not called again."""

@@ -51,9 +51,11 @@ class Calls:
     reused: dict[str, int] = field(default_factory=_no_calls)
     cost_usd: float | None = None  # None if no call reported one
     on_cluster: dict[str, int] = field(default_factory=dict)  # how many were "lost", and "repeated"
+    unpriced: int = 0  # the calls that `cost_usd` leaves out, as they reported no cost
 
     def to_json(self) -> dict[str, Any]:
-        return {"made": self.made, "reused": self.reused, "cost_usd": self.cost_usd, **self.on_cluster}
+        further = self.on_cluster | ({"unpriced": self.unpriced} if self.unpriced else {})
+        return {"made": self.made, "reused": self.reused, "cost_usd": self.cost_usd, **further}
 
 
 class Session:
@@ -189,4 +191,6 @@ class Session:
             # A stand-in for a lost trial lies in a scratch store, and is no call that was saved.
             if node.record and node.record.store is self.project.store and not node.made:
                 reused[node.role] += 1
-        return Calls(dict(self.budget.calls), reused, self.budget.cost, dict(self.project.lost_calls))
+        budget = self.budget
+        unpriced = budget.unpriced if budget.priced else 0
+        return Calls(dict(budget.calls), reused, budget.cost, dict(self.project.lost_calls), unpriced)

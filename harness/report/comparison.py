@@ -62,7 +62,9 @@ def _sections(comparison: Comparison) -> Iterator[tuple[str, Sequence[tuple[str,
     for group, title in GROUPS.items():
         if group != "still_passing" and (pairs := comparison.group(group)):
             yield title, [(name(pair), " -> ".join(map(_status, pair)), _detail(pair)) for pair in pairs]
-    if rows := [(name(pair), *_change(change)) for pair in comparison.pairs for change in pair.changes()]:
+    if rows := [
+        (name(pair), *change_words(change)) for pair in comparison.pairs for change in pair.changes()
+    ]:
         yield "Score changes", rows
 
 
@@ -89,7 +91,8 @@ def _detail(pair: Pair) -> str:
     return text.one_line("; ".join(filter(None, parts)))
 
 
-def _change(change: FigureChange) -> tuple[str, str]:
+def change_words(change: FigureChange) -> tuple[str, str]:
+    """A figure before and after, and the size of that change."""
     measure = _MEASURES.get(change.measure, change.measure)
     size = f"{change.after - change.before:+.2f} {text.interval(change.interval)}".rstrip()
     noise = _NOISE[change.within_noise] + (f": {change.withheld}" if change.withheld else "")

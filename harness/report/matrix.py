@@ -28,7 +28,10 @@ def _cell(row: Row) -> str:
         return f"{row.status} TPR {figure(row.true_positive_rate)} FPR {figure(row.false_positive_rate)}"
     if row.without_score is None:
         return f"{row.status} {figure(row.score)}"
-    finding = text.effect(row)
-    if finding == "inconclusive" and row.threshold is not None and row.without_score >= row.threshold:
-        finding = NOT_NEEDED
-    return f"{row.status} {figure(row.without_score)} -> {figure(row.score)} {finding}"
+    return f"{row.status} {figure(row.without_score)} -> {figure(row.score)} {finding(row)}"
+
+
+def finding(row: Row) -> str:
+    """The row's effect, or that the model does well enough without the skill."""
+    is_enough = row.threshold is not None and (row.without_score or 0) >= row.threshold
+    return NOT_NEEDED if text.effect(row) == "inconclusive" and is_enough else text.effect(row)

@@ -79,9 +79,7 @@ class Plain(Listener):
             self.note(answered)
 
     def calls(self, calls: Calls) -> None:
-        made, reused = (f"{n['agent']} agent, {n['judge']} judge" for n in (calls.made, calls.reused))
-        spent = "" if calls.cost_usd is None else f" Reported cost: {text.money(calls.cost_usd)}."
-        self.note(f"Calls made: {made}. Calls reused: {reused}.{spent}")
+        self.note(text.calls(calls.made, calls.reused, calls.cost_usd))
 
     def close(self) -> None:
         """End the display of progress."""

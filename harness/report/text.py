@@ -113,6 +113,18 @@ def money(dollars: float | None) -> str:
     return f"${dollars:.2f}" if round(dollars, 4) >= 0.1 else f"${dollars:.4f}"
 
 
+def calls(made: Mapping[str, Any], reused: Mapping[str, Any], dollars: float | None) -> str:
+    """What a run paid for and what it reused, each given by role."""
+    new, old = (f"{number['agent']} agent, {number['judge']} judge" for number in (made, reused))
+    spent = "" if dollars is None else f" Reported cost: {money(dollars)}."
+    return f"Calls made: {new}. Calls reused: {old}.{spent}"
+
+
+def unpriced(number: int) -> str:
+    """What follows a total of costs that some calls are missing from."""
+    return f"That leaves out {count(number, 'call')} whose cost was not reported."
+
+
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     """A table for standard output, with an entry for each row."""
     return aligned(rows, width_of(sys.stdout))

@@ -9,7 +9,6 @@ from harness.report import changes, text
 from harness.report.notes import notes_on
 from harness.report.text import count, figure
 from harness.scoring.row import Row, tally
-from harness.scoring.samples import ScoredSample
 
 _MOST_CAUSES = 3
 TABLE_HEAD = ("definition", "verdict", "with", "without", "delta", "95% interval", "effect")
@@ -19,10 +18,10 @@ def headline(row: Row) -> str:
     """A row's first line. Where two versions were compared, it tells of the change."""
     if row.change and row.change.is_compared and row.status != "SKIP":
         return f"{row.change.verdict.upper()} {row.name}: {changes.size(row.change)}"
-    return _verdict(row)
+    return verdict(row)
 
 
-def _verdict(row: Row) -> str:
+def verdict(row: Row) -> str:
     aside = ", but no effect is shown" if text.shows_no_effect(row) else ""
     return f"{row.status:5} {row.name}: {row.reason}{aside}"
 
@@ -34,27 +33,34 @@ def notes(result: Result) -> Iterator[str]:
         return
     yield from changes.sentences(row, row.change) if row.change else ()
     if row.change and row.change.is_compared:
-        yield _verdict(row)
+        yield verdict(row)
     for decision in result.decisions:
         prompt = text.one_line(result.plan.definition.tasks[decision.sample.task].prompt)
         undecided = f"  (undecided: {decision.cause})" if decision.cause else ""
         yield f"{decision.result or '??'}  {text.cut(prompt, 80)}{undecided}"
     yield from (note.line for note in notes_on(row, adaptive=bool(result.plan.rule)) if note.line)
-    yield from _causes(row, result.scored)
-    if row.known_gap and row.is_scored:
-        yield f"known gap{'' if row.status == 'FAIL' else ', which now passes'}: {row.known_gap}"
+    yield from causes(row, [(*one.sample[:2], one.score, one.cause) for one in result.scored])
+    yield from known_gap(row)
     yield from (f"warning: {warning}" for warning in text.fewer(row.warnings, result.plan.entry.file))
 
 
-def _causes(row: Row, scored: Sequence[ScoredSample]) -> Iterator[str]:
-    """The first few causes of trials that are unscored, or that brought a failing treatment down."""
-    causes = {
-        entry.cause: f"task {entry.sample.task}, {entry.sample.condition}: {'' if entry.score else 'unscored, '}"
-        for entry in reversed(scored)
-        if entry.cause and entry.cause not in row.reason
-        if entry.score is None or (row.status == "FAIL" and entry.sample.condition == row.treatment)
+def known_gap(row: Row) -> Iterator[str]:
+    if row.known_gap and row.is_scored:
+        yield f"known gap{'' if row.status == 'FAIL' else ', which now passes'}: {row.known_gap}"
+
+
+def causes(row: Row, trials: Sequence[tuple[int, str, float | None, str | None]]) -> Iterator[str]:
+    """The first few causes of trials that are unscored, or that brought a failing treatment down.
+
+    Each trial is given as its task, condition, score and cause.
+    """
+    places = {
+        cause: f"task {task}, {condition}: {'' if score else 'unscored, '}"
+        for task, condition, score, cause in reversed(trials)
+        if cause and cause not in row.reason
+        if score is None or (row.status == "FAIL" and condition == row.treatment)
     }
-    yield from (place + cause for cause, place in list(causes.items())[::-1][:_MOST_CAUSES])
+    yield from (place + cause for cause, place in list(places.items())[::-1][:_MOST_CAUSES])
 
 
 def table_row(row: Row) -> tuple[str, ...]:

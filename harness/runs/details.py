@@ -1,12 +1,12 @@
 """What a run folder keeps of one result beside its row: the definition as it was, and each trial."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, cast
 
 from pydantic import ValidationInfo, field_validator
 
-from harness.graph.plan import Result
+from harness.graph.plan import Result, with_awaited
 from harness.hashing import short
 from harness.scoring.activation import Decision
 from harness.scoring.checks import CheckOutcome, CheckResult, describe
@@ -14,6 +14,7 @@ from harness.scoring.replies import reasoning_in
 from harness.scoring.row import Fields
 from harness.scoring.samples import ScoredSample
 from harness.scoring.values import Count, Number, Value, or_default
+from harness.store.failures import find_failures
 from harness.store.judgments import JudgmentHead, Mark
 from harness.store.store import Store
 from harness.suite.model import Check, Definition, Task
@@ -135,6 +136,7 @@ class RecordedTrial(_Detail):
     result: str | None = None  # of an activation definition
     cause: str | None = None
     judges: list[str] = []  # those that count
+    failure: str | None = None  # where the store keeps its last attempt, if none gave data
     # The rest is there only if the trial was made.
     record: str | None = None  # its address in the store
     output: str | None = None  # its path in the run folder
@@ -209,13 +211,25 @@ def output_name(name: str, place: TrialPlace) -> str:
 def make_details(result: Result) -> Details:
     """The details of a result that has trials. Whoever writes them says where the outputs are."""
     row, definition = result.row, _definition(result.plan.definition)
-    trials = [_trial(outcome) for outcome in result.scored or result.decisions]
+    failures = _last_failures(result)
+    trials = [_trial(outcome, failures) for outcome in result.scored or result.decisions]
     details = Details(id=row.id, adapter=row.adapter, definition=definition, trials=trials)
     if result.compared:
-        details = details.model_copy(update={"compared": list(map(_trial, result.compared))})
+        details = details.model_copy(update={"compared": [_trial(one, failures) for one in result.compared]})
     if rule := result.plan.rule:
         return details.updated(adaptive=Adaptive(trials=rule.trials, max_trials=rule.max_trials))
     return details
+
+
+def _last_failures(result: Result) -> dict[TrialPlace, str]:
+    """The address of the last failed attempt at each trial that failed."""
+    found = {}
+    for slot in (slot for plan in with_awaited([result.plan]) for slot in plan.slots):
+        node = slot.trial
+        has_failed = node and node.cause and node.cause.kind == "failed"
+        if node and has_failed and (attempts := find_failures(node.project.store, node.key)):
+            found[TrialPlace(slot.task, slot.condition, slot.number)] = attempts[-1].address
+    return found
 
 
 def _definition(definition: Definition) -> RecordedDefinition:
@@ -236,7 +250,7 @@ def _task(task: Task) -> Fields:
     return fields
 
 
-def _trial(outcome: ScoredSample | Decision) -> RecordedTrial:
+def _trial(outcome: ScoredSample | Decision, failures: Mapping[TrialPlace, str]) -> RecordedTrial:
     sample = outcome.sample
     fields: Fields = {"task": sample.task, "condition": sample.condition, "trial": sample.number}
     if isinstance(outcome, ScoredSample):
@@ -255,6 +269,8 @@ def _trial(outcome: ScoredSample | Decision) -> RecordedTrial:
         lacking = {"unseen": sample.unseen, "unseen_context": sample.unseen_context}
         fields |= {name: list(entries) for name, entries in lacking.items() if entries}
         fields["checks"] = [RecordedCheck.of(result) for result in sample.checks]
+    elif failure := failures.get(TrialPlace(*sample[:3])):
+        fields["failure"] = failure
     return RecordedTrial.model_validate(fields)
 
 

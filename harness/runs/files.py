@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import time
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,11 @@ class RunFiles:
 
     def lines(self, name: str) -> list[dict[str, Any]]:
         """The objects in a file of JSON lines. Half a line, as a killed run leaves, is passed over."""
-        return [found for line in self.text(name).split("\n") if (found := _object(line)) is not None]
+        return [found for _, found in self.each_line(name)]
+
+    def each_line(self, name: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        """The same objects one at a time, each behind its text."""
+        return ((line, found) for line in self.text(name).split("\n") if (found := _object(line)) is not None)
 
     def document(self, name: str) -> dict[str, Any]:
         """A JSON object that the folder can do without: empty if it is missing or malformed."""

@@ -144,8 +144,9 @@ class RunFolder(RunFiles):
         return (details and details.adaptive) or legacy_rows.adaptive(row)
 
     @cached_property
-    def _lines_of_details(self) -> dict[tuple[str, str], Fields]:
-        return {join_key(line): line for line in self.lines("details.jsonl")}
+    def _lines_of_details(self) -> dict[tuple[str, str], str]:
+        """Each line as text, which takes a fraction of the memory of its values."""
+        return {join_key(fields): line for line, fields in self.each_line("details.jsonl")}
 
     def details(self, row: Row) -> Details | None:
         """The row's line of details.jsonl. A row of the bash harness, or one without trials, has none."""
@@ -154,12 +155,16 @@ class RunFolder(RunFiles):
             return None
         if row.key not in self._details:
             with contextlib.suppress(ValidationError):
-                details = Details.read(line, lenient=self._lenient)
+                details = Details.read(legacy_lines.loads(line), lenient=self._lenient)
                 if all(0 <= trial.task < len(details.definition.tasks) for trial in details.trials):
                     self._details[row.key] = details
         if row.key in self._details or self._lenient:
             return self._details.get(row.key)
         raise UsageError(f'{self.path / "details.jsonl"} is damaged in the line of "{row.id}".')
+
+    def forget(self, row: Row) -> None:
+        """Let go of a row's details, which are read again if they are asked for."""
+        self._details.pop(row.key, None)
 
     def tasks(self, row: Row) -> dict[int, RecordedTask]:
         """The tasks by number, as far as the folder keeps them."""

@@ -40,6 +40,7 @@ class Calls(Description):
     made: CallCounts = Field(default_factory=CallCounts)
     reused: CallCounts = Field(default_factory=CallCounts)
     cost_usd: Number | None = None
+    unpriced: Count = 0  # the calls that reported no cost
 
 
 class Meta(Verbatim, Description):

@@ -70,9 +70,9 @@ def check_text(spec: Mapping[str, Any], text: str, what: str, masks: Masks) -> s
                 doubt = error
                 continue
             if at is None and not key.startswith("not_"):
-                return f"expected {what} {verb} {part!r}; it was {_excerpt(text)}"
+                return f"expected {what} {verb} {_quoted(part)}; it was {_excerpt(text)}"
             if at is not None and key.startswith("not_"):
-                return f"expected {what} {verb} {part!r}; it held {_excerpt(text, at)}"
+                return f"expected {what} {verb} {_quoted(part)}; it held {_excerpt(text, at)}"
     if doubt:
         raise doubt
     return None
@@ -225,9 +225,14 @@ def _calls(calls: Sequence[Call]) -> str:
     return "; ".join(shown) + (f" and {len(calls) - 6} more" if len(calls) > 6 else "") or "no tool call"
 
 
+def _quoted(text: str) -> str:
+    """The text on one line and in quotes, with its backslashes as they were written."""
+    return repr(text).replace("\\\\", "\\")
+
+
 def _excerpt(text: str, around: int = 0) -> str:
     start = max(0, around - 40)
-    return f"{'...' if start else ''}{text[start : start + 160]!r}{'...' if len(text) > start + 160 else ''}"
+    return f"{'...' if start else ''}{_quoted(text[start : start + 160])}{'...' if len(text) > start + 160 else ''}"
 
 
 def _json(value: Any) -> str:

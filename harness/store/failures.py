@@ -1,5 +1,6 @@
 """Failed attempts at paid work, in failures/KEY.ID.json. A failure explains, and is never a result."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from harness.store.store import Head, Record, Store, random_variant
@@ -36,8 +37,11 @@ class FailureOnTrial(FailureHead):
     model: str | None
 
 
-def save_failure(store: Store, head: FailureHead, raw: str | None) -> Record[FailureHead]:
-    return store.write(head, random_variant(), raw=raw)
+def save_failure(
+    store: Store, head: FailureHead, raw: str | None, events: Sequence[Any] = ()
+) -> Record[FailureHead]:
+    """File a failure. `events` are what the agent did before it, which are kept only to be shown."""
+    return store.write(head, random_variant(), body={"events": list(events)} if events else None, raw=raw)
 
 
 def find_failures(store: Store, key: str) -> list[Record[FailureHead]]:
