@@ -15,7 +15,7 @@ from harness import limits
 from harness.errors import UsageError
 from harness.execution import cancellation, descendants
 
-Ending = Literal["finished", "timeout", "stopped", "flooded"]
+Ending = Literal["finished", "timeout", "stopped", "flooded", "max_turns"]  # only a conversation has the last
 _TICK = 0.05
 _CAN_POLL = hasattr(select, "poll")  # Windows cannot
 # What `git rev-parse --local-env-vars` lists. Git sets these for a hook, and they lead to the user's repository.
@@ -40,6 +40,17 @@ class Finished(NamedTuple):
         """The end of what it printed, on one line, for an error message."""
         text = (self.stderr.strip() or self.stdout.strip())[-2000:].decode("utf-8", "replace")
         return " ".join(" ".join(text.splitlines()[-4:]).split())
+
+
+class Response(NamedTuple):
+    """What is said to a running program after one line of its output."""
+
+    data: bytes = b""
+    last: bool = False  # its stdin is then closed
+    restarts_clock: bool = False
+
+
+Talk = Callable[[bytes], Response]
 
 
 def inherited_environment(keep: Sequence[str] = ()) -> dict[str, str]:
@@ -74,10 +85,12 @@ def run(
     env: Mapping[str, str] | None = None,
     stdin: bytes = b"",
     until: Callable[[bytes], bool] | None = None,
+    talk: Talk | None = None,
 ) -> Finished:
     """Run `argv`, closing its stdin once written. Raises OSError if it cannot start.
 
     `until` is shown the output so far from time to time, and stops the program by returning true.
+    `talk` is shown each line, and stdin stays open until its last response.
     """
     run = cancellation.current()
     run.check()
@@ -88,8 +101,8 @@ def run(
         descendants.started(list(argv), cwd, environment) as process,
         run.on_cancel(lambda: descendants.kill(process)),
     ):
-        pipes = _Pipes(process, stdin)
-        ending = _wait(process, pipes, time.monotonic() + timeout, until)
+        pipes = _Pipes(process, stdin, talk)
+        ending = _wait(process, pipes, timeout, until)
     pipes.drain()
     if ending != "finished" or process.returncode != 0:  # a whole answer is kept even then
         run.check()
@@ -103,9 +116,9 @@ class _Pipes:
     The caller's thread does so in `pump`. Where pipes cannot be polled each gets a thread, which costs more.
     """
 
-    def __init__(self, process: descendants.Process, stdin: bytes) -> None:
-        self.stdout, self.stderr, self._unsent = bytearray(), bytearray(), memoryview(stdin)
-        self._process = process
+    def __init__(self, process: descendants.Process, stdin: bytes, talk: Talk | None) -> None:
+        self.stdout, self.stderr, self._unsent = bytearray(), bytearray(), bytearray(stdin)
+        self._process, self._talk, self._heard = process, talk, 0
         pipes = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
         self.open = {pipe.fileno(): pipe for pipe in pipes}
         if _CAN_POLL:
@@ -126,13 +139,31 @@ class _Pipes:
             return True
         poll = select.poll()
         for descriptor, pipe in self.open.items():
-            poll.register(descriptor, select.POLLOUT if pipe is self._process.stdin else select.POLLIN)
+            if pipe is not self._process.stdin:
+                poll.register(descriptor, select.POLLIN)
+            elif not self._is_listening:
+                poll.register(descriptor, select.POLLOUT)
         for descriptor, _ in (ready := poll.poll(_TICK * 1000)):
             self._move(descriptor)
         return bool(ready)
 
+    def respond(self) -> bool:
+        """Show `talk` each new line, and queue its responses. Returns whether one restarts the clock."""
+        restarted = False
+        while self._talk and (end := self.stdout.find(b"\n", self._heard) + 1):
+            response, self._heard = self._talk(bytes(self.stdout[self._heard : end])), end
+            self._unsent += response.data
+            self._talk, restarted = None if response.last else self._talk, restarted or response.restarts_clock
+        return restarted
+
+    @property
+    def _is_listening(self) -> bool:
+        """Whether there is nothing to write now, though there may be later."""
+        return bool(self._talk and not self._unsent)
+
     def drain(self) -> None:
         """Collect what is left, but not for long: something that we could not end may hold a pipe open."""
+        self._talk = None
         deadline = time.monotonic() + 1
         while self.open and time.monotonic() <= deadline:
             if not self.pump():
@@ -143,15 +174,18 @@ class _Pipes:
 
     def _move_all(self, descriptor: int) -> None:
         while descriptor in self.open:
-            self._move(descriptor)
+            if self.open[descriptor] is self._process.stdin and self._is_listening:
+                time.sleep(_TICK / 10)
+            else:
+                self._move(descriptor)
 
     def _move(self, descriptor: int) -> None:
         """Write or read one chunk, and close the pipe if that was the last."""
         pipe, more = self.open[descriptor], False
         with contextlib.suppress(OSError):
             if pipe is self._process.stdin:
-                self._unsent = self._unsent[pipe.write(self._unsent) or 0 :]
-                more = bool(self._unsent)
+                del self._unsent[: pipe.write(self._unsent[:65536]) or 0]
+                more = bool(self._talk or self._unsent)
             else:
                 chunk = pipe.read(65536)
                 (self.stdout if pipe is self._process.stdout else self.stderr).extend(chunk)
@@ -162,9 +196,9 @@ class _Pipes:
 
 
 def _wait(
-    process: descendants.Process, pipes: _Pipes, deadline: float, until: Callable[[bytes], bool] | None
+    process: descendants.Process, pipes: _Pipes, timeout: float, until: Callable[[bytes], bool] | None
 ) -> Ending:
-    next_look = 0.0
+    next_look, deadline = 0.0, time.monotonic() + timeout
     while True:
         if pipes.open:
             pipes.pump()
@@ -175,6 +209,8 @@ def _wait(
             return "finished"
         if pipes.flooded:
             return "flooded"
+        if pipes.respond():
+            deadline = time.monotonic() + timeout
         now = time.monotonic()
         if now > deadline or cancellation.current().cancelled:
             return "timeout"
