@@ -5,23 +5,27 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from harness import limits
+from harness.adapters.conversation.dialogue import Dialogue
+from harness.adapters.conversation.holding import Exchange, converse
+from harness.adapters.conversation.simulated_user import Player, SimulatedUser, UserCall
 from harness.adapters.helpers.user_state import redactor_for
 from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Image, Reply, Request, Role
 from harness.errors import HarnessError, Interrupted
-from harness.execution import machine
+from harness.execution import cancellation, machine
 from harness.execution.sandbox import Confine, Sandbox
 from harness.execution.temp_dirs import TempDirs, scratch_of
 from harness.store.file_changes import FileChange
 from harness.store.secrets import CallRedactor, Redactor
 from harness.suite.adapter_config import OWN_TYPES
+from harness.suite.conversation import Conversation
 from harness.trace.events import validate
-from harness.trace.observation import Observation, observe
+from harness.trace.observation import Observation, Usage, observe
 from harness.trace.skill_loads import names_skill
-from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, find_roots, group_runs
+from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, with_delegations
 from harness.workspace.changes import Left, Watch, cut_middle, is_byproduct
 from harness.workspace.fixtures import Fixtures
 from harness.workspace.setup import Blobs, Setup
@@ -40,6 +44,8 @@ class Job(NamedTuple):
     setup: Setup | None = None  # without one the call runs in an empty folder
     probe: bool = False
     images: tuple[Image, ...] = ()
+    conversation: Conversation | None = None
+    player: Player | None = None  # of the conversation's simulated user
 
 
 class JobResult(NamedTuple):
@@ -51,6 +57,7 @@ class JobResult(NamedTuple):
     installed: str | None = None  # the digest of what the fixture's `install` produced
     layout: str | None = None  # the blob with the modes and the order of times that the agent left
     masks: Mapping[str, str] = {}  # each mask that was put in, with its secret's fingerprint
+    exchange: Exchange = Exchange()
 
 
 class Executor(Protocol):
@@ -112,14 +119,23 @@ class LocalExecutor:
             confine=self._confinement(adapter, folder),
             images=job.images,
         )
-        credentials = adapter.credentials()
+        credentials, earlier_changes = adapter.credentials(), []
+
+        def between_turns() -> None:
+            if watch:
+                redact = self._redactor(adapter, credentials)
+                earlier_changes.append(watch.left(self.store.put_blob, redact.data).changes)
+
+        user = self._simulated_user(job)
         started = time.monotonic()
-        reply = _ask(adapter, job, request)
-        seconds = round(time.monotonic() - started, 3)
-        credentials = credentials + adapter.credentials()  # a call may refresh one
-        names, environments = adapter.secret_variables, (os.environ, adapter.config.env)
-        secrets = [(name, env[name]) for env in environments for name in names if name in env]
-        redact = CallRedactor(self.redactor, redactor_for(credentials, secrets))
+        reply = _ask(
+            adapter,
+            job,
+            request,
+            Dialogue(job.conversation, user, between_turns) if job.conversation else None,
+        )
+        seconds = round(time.monotonic() - started - (user.seconds if user else 0), 3)
+        redact = self._redactor(adapter, credentials)
         if watch and not reply.error and machine.is_full(folder):  # whatever it then did, it did without room
             reply = replace(reply, error=machine.lack_of_room(folder), permanent=True)
         left = Left([], None)
@@ -127,7 +143,28 @@ class LocalExecutor:
             left = watch.left(self.store.put_blob, redact.data)
         installed = self.fixtures.installed(job.setup.fixture) if job.setup else None
         reply = redacted(reply, redact)
-        return JobResult(reply, left.changes, seconds, installed, left.layout, redact.masks(job.prompt))
+        exchange = Exchange(earlier_changes, *((user.calls, user.failure) if user else ())).redacted(redact)
+        masks = redact.masks(job.prompt)
+        return JobResult(reply, left.changes, seconds, installed, left.layout, masks, exchange)
+
+    def _redactor(self, adapter: Adapter, credentials: list[dict[str, Any]]) -> CallRedactor:
+        """What masks one call's secrets. `credentials` are those before it, since a call may refresh one."""
+        names, environments = adapter.secret_variables, (os.environ, adapter.config.env)
+        secrets = [(name, env[name]) for env in environments for name in names if name in env]
+        return CallRedactor(self.redactor, redactor_for(credentials + adapter.credentials(), secrets))
+
+    def _simulated_user(self, job: Job) -> SimulatedUser | None:
+        if not (job.conversation and (player := job.player)):
+            return None
+
+        def ask(prompt: str) -> UserCall:
+            asked = Job("judge", prompt, player.model, player.timeout, job.number)
+            try:
+                return _user_call(asked, self.run(player.adapter, asked), player.backoff)
+            except WorkspaceError as error:
+                return UserCall(prompt, "", Usage(), str(error))
+
+        return SimulatedUser(job.conversation.user, player, ask, cancellation.current().wait)
 
     def _confinement(self, adapter: Adapter, folder: Path) -> Confine | None:
         if not self.sandbox:
@@ -140,9 +177,11 @@ class LocalExecutor:
         return None  # without tools there is nothing to confine
 
 
-def _ask(adapter: Adapter, job: Job, request: Request) -> Reply:
+def _ask(adapter: Adapter, job: Job, request: Request, dialogue: Dialogue | None) -> Reply:
     """The adapter's reply. A crash in another package's code is a failed call, and the run goes on."""
     try:
+        if dialogue:
+            return converse(adapter, request, dialogue)
         return adapter.probe(request) if job.probe else adapter.call(request)
     except Exception as error:
         if isinstance(error, Interrupted) or adapter.config.type in OWN_TYPES:
@@ -169,6 +208,8 @@ def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
     cut = reply.ending != "finished"
     loads = (str(event.get("skill")) for event in reply.events if event.get("type") == "skill_load")
     loaded = any(names_skill(job.stop_on, skill) for skill in loads)
+    if done.exchange.user_failure and not loaded:
+        return Unusable(done.exchange.user_failure)
     if reply.error and not loaded:  # a load is all that an activation trial is for, whatever follows it
         return Unusable(reply.error, retry=not reply.permanent and not cut)
     if not any(map(_is_work, done.changes)) and not any(map(_is_activity, reply.events)):
@@ -180,10 +221,23 @@ def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
         if reply.ending == "flooded":
             for message in (event for event in events if event["type"] == "message"):
                 message["text"] = cut_middle(message["text"], limits.MB)
-        observation = observe(_with_prompt(_with_delegations(events) if cut else events, prompt))
+        observation = observe(_with_prompt(with_delegations(events) if cut else events, prompt))
     except TraceError as error:
         return Unusable(f"its events do not form a trace: {error}")
     return Unusable(observation.error, retry=not cut) if observation.error and not loaded else observation
+
+
+def _user_call(job: Job, done: JobResult, backoff: float) -> UserCall:
+    """What a simulated user's call gave. Half a message is no message."""
+    reply, outcome = done.reply, interpret(job, done, job.prompt)
+    if isinstance(outcome, Unusable):
+        wait = backoff if reply.retry_after is None else reply.retry_after
+        return UserCall(job.prompt, "", Usage(), outcome.cause, wait if outcome.retry else None)
+    if reply.ending != "finished" or any(event.get("truncated") for event in reply.events):
+        return UserCall(job.prompt, outcome.answer, outcome.usage, "its reply was cut short")
+    return UserCall(
+        job.prompt, outcome.answer, outcome.usage, None if outcome.answer.strip() else "it said nothing"
+    )
 
 
 def _is_activity(event: Event) -> bool:
@@ -195,12 +249,6 @@ def _is_activity(event: Event) -> bool:
 def _is_work(change: FileChange) -> bool:
     """Whether a change shows activity. A commit does; an index or a cache that start-up touches does not."""
     return not is_byproduct(change.path) or ".git/refs/" in change.path
-
-
-def _with_delegations(events: list[Event]) -> list[Event]:
-    """The events of a stream that was cut, with the delegations that were still to come."""
-    roots = sorted(find_roots(group_runs(events)), key=lambda run: run != UNNAMED)
-    return [*events, *({"type": "delegate", "run": roots[0], "child": run} for run in roots[1:])]
 
 
 def _with_prompt(events: list[Event], prompt: str) -> Tree:

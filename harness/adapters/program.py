@@ -16,7 +16,7 @@ from harness.adapters.helpers.user_state import hand_back, private_home
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import UsageError
 from harness.execution import machine, process
-from harness.execution.process import Finished
+from harness.execution.process import Finished, Talk
 from harness.files import encode
 from harness.hashing import digest, digest_bytes
 from harness.suite.named_files import named_files, portable
@@ -45,6 +45,7 @@ class Launch:
     stdin: bytes | None = None  # None sends the prompt
     state: Sequence[Path] = ()  # what else it must write outside the workspace and scratch, where that exists
     lent: Mapping[Path, Path] = field(default_factory=dict)  # links in scratch to the user's login files
+    talk: Talk | None = None  # answers it while it runs
 
 
 class ProgramAdapter(Adapter):
@@ -84,12 +85,13 @@ class ProgramAdapter(Adapter):
                 stdin=encode(request.prompt) if launch.stdin is None else launch.stdin,
                 timeout=request.timeout,
                 until=(lambda output: self._has_loaded(request, launch, output)) if request.stop_on else None,
+                talk=launch.talk,
             )
         except OSError as error:
             return Reply(error=f"{self.name} could not start: {error}", permanent=True)
         finally:
             hand_back(launch.lent)
-        crashed = finished.ending == "finished" and finished.code != 0
+        crashed = self.has_crashed(finished)
         try:
             reply = self.read(request, launch, finished)
         except TraceError as error:
@@ -102,6 +104,9 @@ class ProgramAdapter(Adapter):
         if fault := machine.fault(request.workspace, finished):
             reply = replace(reply, error=f"{self.name} {fault}", permanent=finished.code == 0)
         return replace(reply, raw=reply.raw or finished.stdout, ending=finished.ending)
+
+    def has_crashed(self, finished: Finished) -> bool:
+        return finished.ending == "finished" and finished.code != 0
 
     def _has_loaded(self, request: Request, launch: Launch, output: bytes) -> bool:
         try:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from harness.execution.process import Ending
 from harness.execution.sandbox import Confine
@@ -21,6 +21,9 @@ from harness.suite.components.layout import around, lay_out
 from harness.suite.model import Condition, Fixture
 from harness.trace.tree import Event
 from harness.workspace.setup import Setup
+
+if TYPE_CHECKING:
+    from harness.adapters.conversation.dialogue import Dialogue
 
 Role = Literal["agent", "judge"]
 Capability = Literal["calls", "skills", "cost"]
@@ -59,6 +62,16 @@ class Request:
     stop_on: tuple[str, ...] = ()  # end the call as soon as one of these skills has loaded
     confine: Confine | None = None
     images: tuple[Image, ...] = ()  # only for a judge whose adapter `sees_images`
+    turn: int = 1  # a later one has the same workspace and scratch, and its message as the prompt
+    history: tuple[Event, ...] = ()  # the events of the earlier turns, with the user's messages
+    dialogue: "Dialogue | None" = None  # only for an adapter that holds `conversations` by itself
+
+    @property
+    def exchanges(self) -> list[tuple[str, str]]:
+        """Each message so far and the prompt, after "user" or "assistant", for an agent without tools."""
+        roles = {"prompt": "user", "message": "assistant"}
+        earlier = [(roles[event["type"]], event["text"]) for event in self.history if event["type"] in roles]
+        return [*earlier, ("user", self.prompt)]
 
 
 @dataclass(frozen=True)
@@ -75,6 +88,7 @@ class Reply:
     blind: tuple[Capability, ...] = ()  # those of the adapter's capabilities that this one trace lacks
     denied: bool = False  # the error is that our own permissions refused a call; it waits for --retry-errors
     dropped_images: bool = False  # the model refused the request's pictures, and answered without them
+    cumulative: bool = False  # its events and usage are those of all turns so far, not of this one alone
 
     @property
     def rate_limited(self) -> bool:
@@ -94,6 +108,7 @@ class Adapter(ABC):
     program = ""  # the name on PATH of the CLI that it runs, if it runs one
     probe_on_request = False  # `doctor --probe` passes over it unless the project uses it
     can_judge = True
+    conversations: Literal["no", "turn by turn", "by itself"] = "no"  # how it goes on after a first turn
     sees_images = False  # as a judge
     most_prompt_chars: int | None = None  # what a judge can read, where that is less than the setting allows
     concurrency: int | None = None  # the most calls at once, unless the settings say otherwise

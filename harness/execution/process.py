@@ -153,7 +153,10 @@ class _Pipes:
         while self._talk and (end := self.stdout.find(b"\n", self._heard) + 1):
             response, self._heard = self._talk(bytes(self.stdout[self._heard : end])), end
             self._unsent += response.data
-            self._talk, restarted = None if response.last else self._talk, restarted or response.restarts_clock
+            self._talk, restarted = (
+                None if response.last else self._talk,
+                restarted or response.restarts_clock,
+            )
         return restarted
 
     @property

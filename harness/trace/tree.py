@@ -68,6 +68,12 @@ def find_roots(runs: dict[str, list[Event]]) -> list[str]:
     return [run for run in runs if run not in children]
 
 
+def with_delegations(events: list[Event]) -> list[Event]:
+    """The events of a stream that was cut, with the delegations that were still to come."""
+    roots = sorted(find_roots(group_runs(events)), key=lambda run: run != UNNAMED)
+    return [*events, *({"type": "delegate", "run": roots[0], "child": run} for run in roots[1:])]
+
+
 def _subtree(runs: dict[str, list[Event]], root: str) -> Tree:
     """The trace below `root`, out of grouped events that may hold others too."""
     found: dict[str, list[Event]] = {}

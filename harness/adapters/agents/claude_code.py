@@ -2,7 +2,6 @@
 
 import base64
 import glob
-import json
 import tempfile
 from collections.abc import Iterable
 from functools import cached_property
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from harness.adapters import Finished, Launch, Reply, Request
 from harness.adapters.agent_cli import AgentCli, matches
-from harness.adapters.agents import claude_permissions
+from harness.adapters.agents import claude_permissions, claude_talk
 from harness.adapters.agents.claude_components import ClaudeComponents
 from harness.adapters.helpers.obstacles import Obstacle
 from harness.adapters.helpers.transcripts import printed, reply_from, unseen_mention
@@ -59,6 +58,7 @@ class ClaudeCode(ClaudeComponents, AgentCli):
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
     sees_images = True
+    conversations = "by itself"
     model_variables = (
         "ANTHROPIC_MODEL",
         "ANTHROPIC_DEFAULT_OPUS_MODEL",
@@ -110,12 +110,18 @@ class ClaudeCode(ClaudeComponents, AgentCli):
         ]
         if request.images:
             args += ["--input-format", "stream-json"]
+        if (dialogue := request.dialogue) and not self.passes(*claude_permissions.OWN_MODE_FLAGS):
+            args += claude_talk.ARGS
         return Launch(
             [*args, *extra],
             {**self.unless_set(_ENV), "CLAUDE_CODE_TMPDIR": str(request.scratch)},
             stdin=None if judge and not request.images else _message(request),
             state=[self._config_dir(), self.home() / ".claude.json"],
+            talk=claude_talk.ClaudeTalk(dialogue, self._writable(request.workspace)) if dialogue else None,
         )
+
+    def has_crashed(self, finished: Finished) -> bool:
+        return super().has_crashed(finished) and not claude_talk.was_hung_up_on(finished.stdout)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         transcript = claude_stream.read(printed(finished))
@@ -224,7 +230,7 @@ def _message(request: Request) -> bytes:
     )
     pictures = [{"type": "image", "source": source} for source in sources]
     content = [*pictures, {"type": "text", "text": request.prompt}] if pictures else request.prompt
-    return json.dumps({"type": "user", "message": {"role": "user", "content": content}}).encode() + b"\n"
+    return claude_talk.message(content)
 
 
 def _take_settings(args: list[str], workspace: Path) -> tuple[list[str], Record]:

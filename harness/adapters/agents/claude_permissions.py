@@ -11,7 +11,8 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness.adapters.helpers.obstacles import Obstacle, failed_calls
-from harness.trace.fields import Record, decoded, text
+from harness.files import is_inside
+from harness.trace.fields import Record, decoded, table, text
 from harness.trace.tree import Event
 
 ARGS = (
@@ -26,10 +27,14 @@ _ALLOW = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision
 # A question that the user's own `ask` rule or a skill's hook raised comes without suggestions.
 _OUR_QUESTION = """grep '"permission_suggestions":'"""
 # Claude Code guards against a removal that might reach far. That guard stays: only plain relative paths pass.
-_REMOVAL = r"(^|[^[:alnum:]_-]|\\[nt])(rm|rmdir|Remove-Item)\b"
+_REMOVAL = r"(^|[^A-Za-z0-9_-]|\\[nt])(rm|rmdir|Remove-Item)\b"
 _FAR = r"""[$~*`:]|\.\.|[ ']/|\\"/| \./?[ "]"""
-_PLAIN_REMOVAL = "grep -Ev " + shlex.quote(rf'{_REMOVAL}([^;&|"\\]|\\.)*({_FAR})')
+_FAR_REMOVAL = rf'{_REMOVAL}([^;&|"\\]|\\.)*({_FAR})'  # in a call as JSON
+_PLAIN_REMOVAL = "grep -Ev " + shlex.quote(_FAR_REMOVAL)
+_SHELLS = ("Bash", "PowerShell", "Monitor")
 _ASKED = re.compile(r"requested permissions|requires? approval")
+_GUARD = "Dangerous rm"
+_PLANNING = ("EnterPlanMode", "ExitPlanMode")
 _THEIRS = ("rule", "hook")
 _CURE = 'Allow it with "--allowedTools" or "--add-dir" in the adapter\'s args, or run --retry-errors'
 
@@ -39,10 +44,29 @@ def hooks(writable: Iterable[Path]) -> Record:
     edits = [_approval() | {"if": f"{tool}({_rule_path(path)}/**)"} for path in writable for tool in _EDITS]
     groups = [
         {"matcher": "|".join(_EDITS), "hooks": edits},
-        {"matcher": "Bash|PowerShell|Monitor", "hooks": [_approval(_PLAIN_REMOVAL)]},
+        {"matcher": "|".join(_SHELLS), "hooks": [_approval(_PLAIN_REMOVAL)]},
         {"matcher": "mcp__.*", "hooks": [_approval()]},
     ]
     return {"hooks": {"PermissionRequest": groups}}
+
+
+def decision(request: Record, writable: Iterable[Path]) -> Record:
+    """The answer to a request for permission in a conversation: what the hooks say, and yes to a plan."""
+    tool, given = text(request, "tool_name"), table(request, "input")
+    if tool in _EDITS:
+        path = Path(text(given, "file_path") or text(given, "notebook_path"))
+        allowed = any(is_inside(path, folder) for folder in writable)
+    elif tool in _SHELLS:
+        allowed = not re.search(_FAR_REMOVAL, json.dumps(given, ensure_ascii=False))
+    else:
+        allowed = tool.startswith("mcp__")
+    is_ours = "permission_suggestions" in request
+    if (allowed and is_ours) or tool in _PLANNING:
+        return {"behavior": "allow", "updatedInput": given}
+    if (reason := text(request, "decision_reason")).startswith(_GUARD):
+        return {"behavior": "deny", "message": reason}
+    ours = f"Claude requested permissions to use {tool}, but you haven't granted it yet."
+    return {"behavior": "deny", "message": ours if is_ours else "The user did not allow this."}
 
 
 def _approval(*filters: str) -> Record:
@@ -61,7 +85,7 @@ def our_denial(events: Iterable[Event], raw: str) -> Obstacle | None:
     records = (decoded(line) for line in raw.split("\n") if '"permission_denied"' in line)
     reasons = {text(one, "tool_use_id"): text(one, "decision_reason_type") for one in records}
     for failed in failed_calls(events):
-        if failed.status != "denied" or failed.output.startswith("Dangerous rm"):
+        if failed.status != "denied" or failed.output.startswith(_GUARD):
             continue
         if reasons[failed.call] not in _THEIRS if failed.call in reasons else _ASKED.search(failed.output):
             return failed.denial(_CURE)

@@ -3,6 +3,7 @@
 import threading
 import tomllib
 from collections.abc import Iterable
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from harness.adapters.agent_cli import AgentCli
 from harness.adapters.agents import codex_sandbox
 from harness.adapters.helpers.images import write_images
 from harness.adapters.helpers.obstacles import Obstacle
+from harness.adapters.helpers.sessions import recalled_session, remember_session
 from harness.adapters.helpers.transcripts import printed, reply_from, saved, unseen_mention
 from harness.adapters.helpers.user_state import lend, merged, pick, public_part, read_logins, write_settings
 from harness.adapters.program import QUESTION_TIMEOUT, plain_text
@@ -18,7 +20,7 @@ from harness.execution import process
 from harness.suite.components.invocation import CODEX_POLICY, Invocation, forbids_implicit_use
 from harness.trace.fields import Record, table, text
 from harness.trace.formats import codex_session, codex_stream
-from harness.trace.tree import Event
+from harness.trace.tree import Event, TraceError
 
 _LOGIN = (
     *("model_provider", "model_providers", "oss_provider", "openai_base_url", "chatgpt_base_url"),
@@ -57,6 +59,7 @@ class Codex(AgentCli):
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
     sees_images = True
+    conversations = "turn by turn"
     home_variable = "CODEX_HOME"
     own_variables = ("CODEX_*",)
     login_variables = ("CODEX_*KEY", "CODEX_*TOKEN", "CODEX_*TOKEN_URL_OVERRIDE", "CODEX_CA_CERTIFICATE")
@@ -118,8 +121,9 @@ class Codex(AgentCli):
         if profile := self._profile_file():  # what is taken from it is in the settings already
             write_settings(home / ".codex" / profile, "")
         images = [f"--image={path}" for path in write_images(request.scratch, request.images)]
+        resumed = ["resume", recalled_session(request)] if request.turn > 1 else []
         return Launch(
-            ["exec", *images, "--json", "--skip-git-repo-check", *self.options(request), "-"],
+            ["exec", *images, "--json", "--skip-git-repo-check", *self.options(request), *resumed, "-"],
             {**env, "CODEX_HOME": str(home / ".codex")},
             state=list(lent.values()),
             # It writes through a link, and its own sandbox lets the agent put a file in a link's place.
@@ -130,9 +134,12 @@ class Codex(AgentCli):
         records = printed(finished)
         stream = codex_stream.read(records)
         thread = next((text(record["thread_id"]) for record in records if "thread_id" in record), None)
+        remember_session(request, thread)
         files = sorted((request.scratch / "home" / ".codex" / "sessions").rglob("rollout-*.jsonl"))
         session = codex_session.read(saved(files), thread) if thread else None
         if not session or not session.events or (stream.complete and not session.complete):
+            if request.turn > 1 and stream.complete:  # its stream counts earlier turns' tokens again
+                raise TraceError("it saved no session")
             blind = unseen_mention(request, stream, r"\$([\w-]+)")  # as with `--ephemeral`
             return reply_from(self.name, stream, finished, blind)
         session.retrying = stream.retrying
@@ -142,7 +149,7 @@ class Codex(AgentCli):
             session.offered += self._manual_only(request)  # which it leaves out too
         if not any(event["type"] == "error" and "run" not in event for event in session.events):
             session.events += [event for event in stream.events if event["type"] == "error"]
-        return reply_from(self.name, session, finished)
+        return replace(reply_from(self.name, session, finished), cumulative=True)
 
     def _manual_only(self, request: Request) -> tuple[str, ...]:
         policies = {

@@ -1,13 +1,18 @@
 """Any program as agent or judge: the prompt on stdin, and text or events on stdout."""
 
+import json
+import os
 from typing import Any
 
 from harness.adapters import AdapterConfig, Finished, Launch, ProgramAdapter, Reply, Request
+from harness.adapters.helpers.user_state import write_settings
 from harness.adapters.program import plain_text
 from harness.trace.events import parse_events
 
 
 class CommandAdapter(ProgramAdapter):
+    conversations = "turn by turn"
+
     def __init__(self, config: AdapterConfig) -> None:
         super().__init__(config)
         if config.output == "events":
@@ -18,6 +23,10 @@ class CommandAdapter(ProgramAdapter):
 
     def launch(self, request: Request) -> Launch:
         env = {"EVAL_TRIAL": str(request.index), "EVAL_MODEL": request.model}
+        env |= {"EVAL_TURN": str(request.turn), "EVAL_HISTORY": os.devnull}
+        if request.history:
+            lines = "".join(json.dumps(event) + "\n" for event in request.history)
+            env["EVAL_HISTORY"] = str(write_settings(request.scratch / "history.jsonl", lines))
         return Launch(self.extra_args(request), env)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from harness.adapters import Finished, Launch, Reply, Request
 from harness.adapters.agent_cli import AgentCli
+from harness.adapters.helpers.sessions import recalled_session, remember_session
 from harness.adapters.helpers.transcripts import printed, reply_from, saved
 from harness.adapters.helpers.user_state import lend, pick, read_logins, read_settings, write_settings
 from harness.adapters.program import plain_text
@@ -47,6 +48,7 @@ class Gemini(AgentCli):
     secret_variables = ("GEMINI_API_KEY",)
     capabilities = frozenset({"calls", "skills"})
     needs_git = True
+    conversations = "turn by turn"
     home_variable = "GEMINI_CLI_HOME"
     instructions_file = "GEMINI.md"
     model_variables = ("GEMINI_MODEL",)
@@ -68,6 +70,7 @@ class Gemini(AgentCli):
         lent = lend(home / ".gemini", own / ".gemini", *_LOGIN_FILES) | lend(home, own, ".env")
         write_settings(home / ".gemini" / "settings.json", self._settings(request))
         args = ["--output-format", "stream-json"]
+        args += ["--resume", recalled_session(request)] if request.turn > 1 else []
         if request.role == "judge":
             args += ["--policy", str(write_settings(request.scratch / "policy.toml", _DENY_ALL))]
         elif not any(arg.startswith("--approval-mode") for arg in self.config.args):
@@ -82,7 +85,15 @@ class Gemini(AgentCli):
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         files = sorted(request.scratch.glob("home/.gemini/tmp/*/chats/**/*.jsonl"))
-        transcript = gemini_stream.read(printed(finished), [saved([file]) for file in files])
+        records, chats = printed(finished), [saved([file]) for file in files]
+        start = next((record for record in records if record.get("type") == "init"), {})
+        remember_session(request, text(start, "session_id"))
+        if request.turn > 1:  # the chats hold the earlier turns too
+            since = text(start, "timestamp")
+            chats = [
+                [one for one in chat if "id" not in one or text(one, "timestamp") >= since] for chat in chats
+            ]
+        transcript = gemini_stream.read(records, chats)
         if (telemetry := request.scratch / _TELEMETRY_FILE).exists() and _CUT.search(telemetry.read_bytes()):
             transcript.truncate(UNNAMED)
         log = plain_text(finished.stderr)

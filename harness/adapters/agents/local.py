@@ -31,6 +31,7 @@ class Local(Adapter):
     extra = "local"
     probe_on_request = True  # a probe would download a model
     can_judge = False  # its replies rank answers no better than chance
+    conversations = "turn by turn"
     concurrency = 1  # it answers one prompt at a time, and waiting must not count as a trial's seconds
 
     def identity(self) -> dict[str, Any]:
@@ -73,7 +74,7 @@ class Local(Adapter):
             if reason := self.absent():
                 raise ModelError(reason)
             name, system = repository(request.model or self.config.model), self.system_prompt(request)
-            completion = local_model.load(name).complete(system, request.prompt, sampling, request.timeout)
+            completion = local_model.load(name).complete(system, request.exchanges, sampling, request.timeout)
         except ModelError as error:
             return Reply(error=f"{self.name}: {error}", permanent=True)
         except ImportError as error:

@@ -4,6 +4,7 @@ import atexit
 import os
 import threading
 import time
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -68,10 +69,13 @@ class Model:
     def _tokens(self, text: str) -> list[str]:
         return list(self._tokenizer.encode(encode(text).decode(), add_special_tokens=False).tokens)
 
-    def complete(self, system: str, prompt: str, sampling: Sampling, timeout: float) -> Completion:
+    def complete(
+        self, system: str, messages: Sequence[tuple[str, str]], sampling: Sampling, timeout: float
+    ) -> Completion:
         """Answer in the model's chat format. Waiting for other prompts is not timed. Raises RuntimeError."""
         head = self._turn("system", system or _DEFAULT_SYSTEM)
-        tail = [*self._turn("user", prompt), "<|im_start|>", *self._tokens("assistant\n")]
+        said = [token for role, words in messages for token in self._turn(role, words)]
+        tail = [*said, "<|im_start|>", *self._tokens("assistant\n")]
         size = len(head) + len(tail)
         if size >= CONTEXT_TOKENS:
             raise RuntimeError(

@@ -30,6 +30,7 @@ class OpenAI(Adapter):
     secret_variables = ("OPENAI_API_KEY",)
     probe_on_request = True  # a probe would use whatever key is set
     sees_images = True
+    conversations = "turn by turn"
     _needs_newer_limit = False  # a server refused `max_tokens`, and asked for `max_completion_tokens`
 
     @property
@@ -124,7 +125,9 @@ class OpenAI(Adapter):
         if request.images and response.may_refuse_images:
             blind = replace(request, prompt=request.prompt + _WITHOUT_IMAGES, images=())
             return replace(self._ask(blind), dropped_images=True)
-        return read_response(response, time.time(), f"{system}\n{request.prompt}")
+        return read_response(
+            response, time.time(), "\n".join([system, *(words for _, words in request.exchanges)])
+        )
 
     @property
     def _limit_name(self) -> str:
@@ -136,10 +139,10 @@ class OpenAI(Adapter):
         urls = (f"data:{kind};base64,{b64encode(data).decode()}" for kind, data in request.images)
         pictures = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
         user = [{"type": "text", "text": request.prompt}, *pictures] if pictures else request.prompt
-        turns = {"system": system, "user": user}
+        turns = [("system", system), *request.exchanges[:-1], ("user", user)]
         body = {
             "model": request.model or self.config.model,
-            "messages": [{"role": role, "content": words} for role, words in turns.items() if words],
+            "messages": [{"role": role, "content": words} for role, words in turns if words],
             "temperature": self.config.temperature,
             limit: self.config.max_tokens,
         }

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from harness.adapters.agent_cli import AgentCli
 from harness.adapters.helpers.databases import read_tables
 from harness.adapters.helpers.images import write_images
 from harness.adapters.helpers.obstacles import Obstacle, failed_calls
+from harness.adapters.helpers.sessions import recalled_session, remember_session
 from harness.adapters.helpers.transcripts import printed, reply_from
 from harness.adapters.helpers.user_state import (
     expanded,
@@ -42,6 +44,7 @@ class OpenCode(AgentCli):
     secret_variables = ("ANTHROPIC_API_KEY", "OPENAI_API_KEY")
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
+    conversations = "turn by turn"
     own_variables = ("OPENCODE", "OPENCODE_*")
     login_variables = (
         *(
@@ -86,11 +89,15 @@ class OpenCode(AgentCli):
         # Without a title, it pays a model to think of one.
         args = [*_ARGS, "--title", "eval", "--dir", str(request.workspace), *self.options(request)]
         args += [f"--file={path}" for path in write_images(request.scratch, request.images)]
+        args += ["--session", recalled_session(request)] if request.turn > 1 else []
         return Launch(args, env, state=[data / "opencode", cache / "opencode"])
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
         stream, ended = printed(finished), finished.ending == "finished"
         messages, parts = read_tables(request.scratch / "opencode.db", "message", "part", finished=ended)
+        remember_session(
+            request, next((text(one, "sessionID") for one in stream if "sessionID" in one), None)
+        )
         errors = [record for record in stream if record.get("type") == "error"]
         records = [*_records(messages, parts), *errors] if parts else stream
         transcript = opencode_stream.read(records, ended=ended and finished.code == 0)
@@ -99,7 +106,7 @@ class OpenCode(AgentCli):
             progress = max((total(part.get("time_created")) or 0 for part in parts), default=0)
             if datetime.fromisoformat(when).timestamp() * 1000 >= progress:
                 transcript.retrying = failure(cause)
-        return reply_from(self.name, transcript, finished)
+        return replace(reply_from(self.name, transcript, finished), cumulative=bool(parts))
 
     def user_choices(self) -> Record:
         return {} if self.config.model else pick(self._login(), "model")

@@ -5,6 +5,7 @@ from harness.trace.formats.claude_messages import Conversation
 from harness.trace.transcript import Transcript, failure
 from harness.trace.tree import UNNAMED, Event, TraceError
 
+QUESTION_TOOL = "AskUserQuestion"
 _KINDS = ("system", "assistant", "user", "result")
 
 
@@ -26,7 +27,9 @@ def read(records: list[Record]) -> Transcript:
     results = [record for record in records if record.get("type") == "result"]
     denials = [denial for result in results for denial in tables(result, "permission_denials")]
     conversation.denied |= {text(denial, "tool_use_id") for denial in denials}
-    for record in records:
+    is_unanswered = ends_on_question(records)
+    asked = [at for at, record in enumerate(records) if record.get("type") == "control_request"]
+    for record in records[: asked[-1]] if is_unanswered and asked else records:
         kind = record.get("type")
         if kind == "system":
             _system(conversation, record)
@@ -38,13 +41,30 @@ def read(records: list[Record]) -> Transcript:
             else:
                 conversation.assistant(run, record)
                 conversation.retrying = None
-    if results:
+    if is_unanswered:
+        conversation.complete, conversation.retrying = True, None
+    elif results and not _ends_within_a_turn(records):
         _close(conversation, results[-1])
     if results and "modelUsage" in results[-1]:
         conversation.add_usage(table(results[-1], "modelUsage"), results[-1].get("total_cost_usd"))
     else:
         conversation.add_message_usage(output=False)
     return conversation
+
+
+def ends_on_question(records: list[Record]) -> bool:
+    """Whether it was stopped at a question that nobody answered, which it reports as an error."""
+    result = next((record for record in reversed(records) if record.get("type") == "result"), {})
+    last = [text(denial, "tool_name") for denial in tables(result, "permission_denials")]
+    return result.get("subtype") == "error_during_execution" and QUESTION_TOOL in last
+
+
+def _ends_within_a_turn(records: list[Record]) -> bool:
+    """Whether the user said something more after the last result."""
+    marks = (
+        record for record in reversed(records) if record.get("type") == "result" or record.get("isReplay")
+    )
+    return next(marks).get("type") == "user"
 
 
 def _system(conversation: Conversation, record: Record) -> None:
