@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
-from harness.store.secrets import MASK, Redactor, fingerprint, has_secret_name
+from harness.secret_names import has_secret_name
+from harness.store.secrets import MASK, Redactor, fingerprint
 from harness.workspace.final_workspace import NotKept
 
 _ANY_MASK = re.compile(re.escape(MASK) + r" ([\w.-]+)\]")

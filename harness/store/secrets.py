@@ -2,29 +2,12 @@
 
 import hashlib
 import os
-import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-_SECRET_NAME = re.compile(
-    r"(?i)((^|_|API|ACCESS|PRIVATE)KEY|TOKEN)S?(_|\d|$)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|COOKIE"
-    r"|(^|_)(AUTH|PASS|PAT|DSN)(_|$)"
-)
-# These say something about a secret, as COOKIE_DOMAIN and AUTH_PROVIDER do, and are not it.
-_ABOUT_A_SECRET = re.compile(
-    r"(?i)_(DOMAIN|HOST|HOSTNAME|NAME|USER|USERNAME|EMAIL|PROVIDER|TYPE|METHOD|MODE|SCHEME|ALGORITHM|BACKEND"
-    r"|STORE|HELPER|REGION|ISSUER|AUDIENCE|SCOPES?|SAME_?SITE|TTL|TIMEOUT|EXPIRY|LIFETIME|LENGTH|LIMIT"
-    r"|FILE|PATH|DIR|SOCK)$"
-)
-_ADDRESS_NAME = re.compile(r"(?i)_(URL|URI|ENDPOINT)$")
-# A host and plain words: no user, no query, and no part that could be a token.
-_PLAIN_ADDRESS = re.compile(r"https?://[\w.-]+(:\d+)?(/[a-z._-]{0,15}\d?)*")
-_RANDOM = re.compile(r"(?=[A-Za-z]*\d)[A-Za-z\d]{16}|[A-Za-z]{24}")
-_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
-_SHORTEST = 8  # shorter values would match ordinary text
-# So would these stock values of test services and switches, outside a URL.
-_STOCK = ("password", "postgres", "changeme", "rabbitmq", "minioadmin", "localhost", "disabled", "required")
+from harness.secret_names import RANDOM, SHORTEST, STOCK, URL_PASSWORD, has_secret_name, is_setting
+
 _FRAGMENT = 10
 MASK = "[redacted"
 
@@ -37,15 +20,15 @@ class Redactor:
         found: dict[str, str] = {}
         self.spared: dict[str, str] = {}  # the variables whose names look secret and whose values are not
         for name, value in environment:
-            values = _URL_PASSWORD.findall(value)
-            if name in named or (_SECRET_NAME.search(name) and not _is_setting(name, value)):
+            values = URL_PASSWORD.findall(value)
+            if name in named or (has_secret_name(name) and not is_setting(name, value)):
                 values.append(value.strip())
-            elif _SECRET_NAME.search(name) and not values:
+            elif has_secret_name(name) and not values:
                 self.spared[name] = value.strip()
             for secret in values:
-                if secret in _STOCK:
+                if secret in STOCK:
                     found[f":{secret}@"] = f":{MASK} {name}]@"
-                elif len(secret) >= _SHORTEST:
+                elif len(secret) >= SHORTEST:
                     escaped = secret.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n")
                     found |= dict.fromkeys((secret, escaped), f"{MASK} {name}]")
         self._secrets = sorted(found.items(), key=lambda pair: -len(pair[0]))
@@ -67,7 +50,7 @@ class Redactor:
             if secret[:_FRAGMENT] in text or secret[-_FRAGMENT:] in text:
                 for length in range(len(secret) - 1, _FRAGMENT - 1, -1):
                     text = text.replace(secret[:length], mask).replace(secret[-length:], mask)
-            for line in (line for line in secret.splitlines() if _RANDOM.search(line)):  # of a private key
+            for line in (line for line in secret.splitlines() if RANDOM.search(line)):  # of a private key
                 text = text.replace(line.strip(), mask)
         return text
 
@@ -122,18 +105,3 @@ class CallRedactor(Redactor):
 def fingerprint(secret: str) -> str:
     """Enough to tell a secret from its successor, and too little to tell it from other guesses: 16 bits."""
     return hashlib.pbkdf2_hmac("sha256", os.fsencode(secret), b"eval-harness", 50_000, 2).hex()
-
-
-def has_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
-
-
-def _is_setting(name: str, value: str) -> bool:
-    """Whether it is like MAX_TOKENS=1000000 or COOKIE_DOMAIN=example.com, whose masking would damage answers."""
-    describes = _ABOUT_A_SECRET.search(name) or (
-        _ADDRESS_NAME.search(name) and _PLAIN_ADDRESS.fullmatch(value)
-    )
-    if describes and not _RANDOM.search(value):
-        return True
-    counts = value.isdigit() and "TOKENS" in name.upper()
-    return counts or name.startswith("GIT_CONFIG_KEY") or (os.path.isabs(value) and os.path.exists(value))
