@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, PrivateAttr, TypeAdapte
 
 from harness.errors import InputError, suggest
 from harness.suite.parsing import Document
-from harness.suite.schema import InsidePath, Names, Strict
+from harness.suite.schema import InsidePath, Names, Strict, Words
 from harness.suite.source import validate
 
 ENTRY_POINTS = "eval_harness.adapters"
@@ -29,15 +29,6 @@ BUILT_IN = {  # each can be used without a table
 OWN_TYPES = {**BUILT_IN, "command": "harness.adapters.agents.command:CommandAdapter"}
 
 
-def _words(value: Any) -> Any:
-    if isinstance(value, str):
-        raise ValueError('must be a list of words, such as ["sh", "{root}/agent.sh"]; no shell splits it')
-    return value
-
-
-Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
-
-
 class AdapterConfig(Strict):
     """One adapter's settings. An adapter from another package may extend this with keys of its own."""
 
@@ -57,6 +48,7 @@ class AdapterConfig(Strict):
     temperature: Annotated[float, Field(ge=0)] | None = None
     max_tokens: Annotated[int, Field(ge=1)] | None = None
     images: bool = True  # false for a judge whose model reads only text
+    mcp: bool = False  # true for a `command` that connects to the servers in EVAL_MCP_CONFIG
     max_prompt_chars: Annotated[int, Field(ge=4000)] | None = None  # the most that it can read as a judge
     _name: str = PrivateAttr()
     _root: Path = PrivateAttr()

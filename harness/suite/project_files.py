@@ -43,6 +43,9 @@ class ProjectFiles:
         """The digest of each file at or below a place, by its path."""
         return {path: self._digest(path, signature) for path, signature in self._listing(place).items()}
 
+    def names_under(self, place: str) -> list[str]:
+        return list(self._listing(place))
+
     def is_as_listed(self, place: str) -> bool:
         return dict(self._walk(place, set())) == self._listing(place)
 

@@ -40,6 +40,18 @@ def _inside(value: str) -> str:
     return path
 
 
+def _server_name(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", value):
+        raise ValueError("must be a name of up to 64 letters, digits, dots, dashes and underscores")
+    return value
+
+
+def _words(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError('must be a list of words, such as ["sh", "{root}/agent.sh"]; no shell splits it')
+    return value
+
+
 def _not_blank(value: str) -> str:
     if not value.strip():
         raise ValueError("is empty")
@@ -69,6 +81,8 @@ Names = Annotated[tuple[str, ...], ONE_OR_MANY]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Criteria = Annotated[str, BeforeValidator(_bullets, json_schema_input_type=str | list[str])]
 Identifier = Annotated[str, AfterValidator(_identifier)]
+ServerName = Annotated[str, AfterValidator(_server_name)]  # of an MCP server, or of its tool
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Pattern = Annotated[str, AfterValidator(checked_pattern)]
 Patterns = Annotated[tuple[Pattern, ...], ONE_OR_MANY]
 InsidePath = Annotated[str, AfterValidator(_inside)]
@@ -208,6 +222,44 @@ class CheckFile(Strict):
         return self
 
 
+class MockToolFile(Strict):
+    result: Any = Field(
+        "", description="Text, or data sent as JSON. It takes {{input.FIELD}} and {{file:PATH}}."
+    )
+    error: bool = Field(False, description="Send the result as the tool's error.")
+    expect: dict[str, Any] = Field({}, description="For each dotted path: a type, /pattern/, value or list.")
+    description: str = ""
+    input_schema: dict[str, Any] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _result_alone(cls, value: Any) -> Any:
+        return {"result": value} if isinstance(value, str | list) else value
+
+
+class ServerFile(Strict):
+    mock: dict[ServerName, MockToolFile] = Field({}, description="Its tools, each with a fixed result.")
+    tools: str | None = Field(None, description="For a mock: a JSON file with the real server's tools/list.")
+    command: Words = Field((), description="A real server, which speaks on stdin and stdout.")
+    env: dict[str, str] = Field({}, description="For a command. A value may take in ${VARIABLE}.")
+    files: Names = Field((), description="For a command: further files, folders or globs that it reads.")
+    plugin: str | None = Field(None, description="The plugin whose server of this name it stands in for.")
+
+    @model_validator(mode="after")
+    def _real_or_mock(self) -> Self:
+        if bool(self.mock) == bool(self.command):
+            raise ValueError('a server needs either a "command", or "mock" with at least one tool')
+        for key in ("env", "files") if self.mock else ("tools",):
+            if getattr(self, key):
+                raise ValueError(
+                    f'"{key}" is only for a server with {"a command" if self.mock else "a mock"}'
+                )
+        return self
+
+
+Servers = Annotated[dict[ServerName, ServerFile], Field(description="MCP servers, by name.")]
+
+
 class TaskFile(Strict):
     input: Text = Field(description="The prompt.")
     name: str | None = None
@@ -215,6 +267,7 @@ class TaskFile(Strict):
     expectations: Names = Field((), description="Statements that judges mark as met or unmet.")
     ideal: str = Field("", description="A reference answer, shown to judges.")
     fixture: str | None = None
+    mcp: Servers = {}
     checks: list[CheckFile] = []
     expect_activation: bool | None = Field(None, description="Makes this an activation definition.")
 
@@ -223,6 +276,7 @@ class ConditionFile(Strict):
     skills: Names = ()
     steering: Names = ()
     plugins: Names = Field((), description="Folders, each installed whole.")
+    mcp: Servers = {}
     description: str = ""
 
 
@@ -269,6 +323,7 @@ class DefinitionFile(Strict, Options):  # type: ignore[misc]  # mypy does not se
     skill: str | None = None
     runs: Runs = Runs.model_construct()
     fixture: str | None = None
+    mcp: Servers = {}
     tasks: list[TaskFile] = []
     input: Text | None = None
     criteria: Criteria = ""

@@ -36,10 +36,13 @@ _REPORTS = {  # by a file's name, what shows that it is about earlier runs
 
 def kept_back(path: str) -> str | None:
     """Why a path outside a skill's own folder is never installed, if its name shows that."""
-    parts = path.lower().split("/")
-    if any(re.fullmatch(_SECRET, part) for part in parts):
+    if may_hold_secrets(path):
         return "may hold secrets"
-    return "is among the evals" if any(part in _EVAL_FOLDERS for part in parts) else None
+    return "is among the evals" if any(part in _EVAL_FOLDERS for part in path.lower().split("/")) else None
+
+
+def may_hold_secrets(path: str) -> bool:
+    return any(re.fullmatch(_SECRET, part) for part in path.lower().split("/"))
 
 
 def holds_earlier_run(folder: str, names: Collection[str]) -> bool:

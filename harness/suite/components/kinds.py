@@ -76,19 +76,20 @@ class WholeSkill(NamedTuple):
     """A skill with the files that it links to, and the parts of its plugin that it needs."""
 
     skill: Skill
+    with_servers: bool = True  # of its plugin
 
     def install(self, host: Host) -> Installation:
         skill, needs = self.skill, needs_of(self.skill)
-        plugin = needs.plugin
+        plugin, parts = needs.plugin, _started(needs.parts, self.with_servers)
         if plugin and host.hosts_plugins and skill.real_path.is_relative_to(plugin.path):
             done = self.inside(plugin, host)
-            done.hosted.append(Hosted(plugin, (skill,), needs.parts))
+            done.hosted.append(Hosted(plugin, (skill,), parts))
             settings = plugin_settings(done.hosted[0])
             done.extras[skill][f"(as part of the plugin {plugin.name})"] = _digest_of(settings)
         else:
             done = self.alone(host)
-            if plugin and needs.parts:
-                done.obstacles.append(cannot_host(host, plugin, needs.parts) + f", which {skill.name} needs")
+            if plugin and parts:
+                done.obstacles.append(cannot_host(host, plugin, parts) + f", which {skill.name} needs")
         if extras := done.extras[skill]:
             done.key["linked"] = {skill.name: digest([extras, sorted(done.linked)])}
         return done
@@ -139,8 +140,8 @@ class WholePlugin:
     def __init__(self, plugin: Plugin, folder: Skill, skills: Iterable[Skill]) -> None:
         self.plugin, self.folder, self.skills, self.name = plugin, folder, tuple(skills), plugin.name
 
-    def install(self, host: Host) -> Installation:
-        plugin, parts = self.plugin, Parts.of(self.plugin)
+    def install(self, host: Host, *, with_servers: bool = True) -> Installation:
+        plugin, parts = self.plugin, _started(Parts.of(self.plugin), with_servers)
         members = [WholeSkill(skill) for skill in self.skills]
         if not host.hosts_plugins:
             done = merged([member.install(host) for member in members])
@@ -172,6 +173,17 @@ class WholePlugin:
             for path, file in self.folder.files.items()
             if apart.isdisjoint([".", *prefixes(path)]) and not kept_back(path) and not _is_setting(path)
         }
+
+
+class PluginWithoutServers(NamedTuple):
+    plugin: WholePlugin
+
+    def install(self, host: Host) -> Installation:
+        return self.plugin.install(host, with_servers=False)
+
+
+def _started(parts: Parts, with_servers: bool) -> Parts:
+    return parts if with_servers else parts - Parts(servers=parts.servers)
 
 
 def merged(installations: Iterable[Installation]) -> Installation:

@@ -47,8 +47,11 @@ def answer(tool: MockTool, arguments: Mapping[str, Any], files: Files) -> Answer
             raise InputError(path, None, "is no file of this mock.")
         return decode(files[path].data, path, "replace")
 
+    def escaped(match: re.Match[str]) -> str:
+        return _json(inserted(match))[1:-1]
+
     try:
-        return Answer(_INSERT.sub(inserted, tool.result), tool.error)
+        return Answer(_INSERT.sub(escaped if tool.is_json else inserted, tool.result), tool.error)
     except InputError:
         return Answer("Not found.", True)
 

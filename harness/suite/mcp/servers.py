@@ -1,5 +1,6 @@
 """MCP servers as values. Each holds the bytes of its files, so what is hashed is what is served."""
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 
 from harness.files import Files
 from harness.hashing import digest, digest_bytes
+
+VARIABLE = re.compile(r"\$\{(\w+)(:-[^}]*)?\}")  # in `env`: ${NAME}, or ${NAME:-default}
 
 
 class MockTool(NamedTuple):
@@ -19,6 +22,7 @@ class MockTool(NamedTuple):
     expect: Mapping[str, Any] = {}  # by dotted path: a type's name, "/pattern/", a value, or a list of values
     description: str = ""
     schema: Mapping[str, Any] | None = None  # of its input, as the agent is shown it; None allows anything
+    is_json: bool = False  # so what is put into the result is escaped, as the inside of a string
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +37,7 @@ class Server:
     plugin: str | None = None  # it stands in for this plugin's own server of the same name
     # Installed packages of this machine, by their path from {root}. They are linked there, and are in no key.
     packages: Mapping[str, str] = field(default_factory=dict)
+    sources: tuple[str, ...] = ()  # the paths here of the files that it was read from
 
     @property
     def offered_as(self) -> str:
@@ -46,9 +51,19 @@ class Server:
         return {"": digest([self.tools, self.command, self.env]), **files}
 
 
+def expanded(value: str) -> str:
+    """A value of `env` with this machine's variables in it."""
+    return VARIABLE.sub(lambda found: os.environ.get(found[1]) or (found[2] or "")[2:], value)
+
+
 def plain_name(name: str) -> str:
     """A server's or tool's name as it stands in `mcp__S__T`."""
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)
+
+
+def tool_name(server: str, tool: str) -> str:
+    """A tool's name in traces and checks, under every agent."""
+    return f"mcp__{plain_name(server)}__{plain_name(tool)}"
 
 
 def servers_key(servers: Iterable[Server]) -> dict[str, str]:
