@@ -1,7 +1,7 @@
 """Install all the suite's skills together, run each one's positive prompts, and see which skill takes them.
 
 It shows its cost first, and asks at a terminal. Its trials are stored like any other.
-Exit 0, or 2 if a prompt stayed undecided.
+Exit 0, or 2 if a prompt stayed undecided. With --gate, exit 1 if a prompt was taken.
 """
 
 import contextlib
@@ -27,13 +27,14 @@ from harness.report import text
 from harness.report.terminal import display
 from harness.suite.loading import all_skills, crowded
 
-EXAMPLE = "collisions --dry-run\ncollisions -n 4"
+EXAMPLE = "collisions --dry-run\ncollisions -n 4 --gate"
 
 
 def configure(parser: ArgumentParser) -> None:
     options.add(parser, *options.SELECTION, *options.AGENT_FLAGS, options.WORKERS, "--json")
     parser.add_argument("--dry-run", action="store_true", help="show the cost and stop")
     parser.add_argument("--yes", action="store_true", help="do not ask before paying")
+    parser.add_argument("--gate", action="store_true", help="exit 1 if a skill takes another's prompt")
     options.add(parser, "--max-calls", "--retry-errors")
 
 
@@ -64,6 +65,8 @@ def run(args: Namespace) -> int:
     found = record_collisions(project, [session.results[plan] for plan in plans])
     options.show(args, found, _lines(found))
     screen.calls(session.calls())
+    if args.gate and found["collisions"]:
+        return 1
     return 2 if found["causes"] else 0
 
 

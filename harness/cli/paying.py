@@ -79,6 +79,7 @@ class Payer:
 
     def __init__(self, args: Namespace, project: Project) -> None:
         self.screen = display(sys.stderr if args.json else sys.stdout, verdicts_too=False)
+        self.screen.counts_first = False
         budget = Budget(args.max_calls, args.max_cost)
         self.session = Session(project, [self.screen], budget, retry_errors=args.retry_errors)
         self.engine = Engine(self.session, options.workers_of(args))
@@ -119,6 +120,17 @@ class Payer:
         fetch_ahead(self._project, plans)
         with contextlib.redirect_stdout(self.screen.stream):  # a user's check may print
             self.engine.conclude(plans)
+
+    def require_writer(self) -> None:
+        """Raise HarnessError if the writer does not answer, before anything is bought for it to read."""
+        writer = self._project.writer
+        if not self.session.budget.refusal() and (why := self.session.caller.denied(writer, "judge")):
+            cure = 'Name another in the settings, such as writer = { tool = "claude-code" }.'
+            raise HarnessError(f"the writer {writer.tool.name} cannot be used: {why}. {cure}")
+
+    def write(self, node: Node) -> None:
+        """Make one call of the writer. The node then has a record or a cause."""
+        self.engine.make({node: None})
 
 
 @contextlib.contextmanager

@@ -18,7 +18,7 @@ def record_collisions(project: Project, results: Sequence[Result]) -> dict[str, 
     collisions = []
     causes: list[str | None] = []
     for result in results:
-        if not result.decisions and result.row.skipped_for != "adapter":
+        if not result.decisions and result.row.skipped_for not in ("adapter", "draft"):
             causes.append(result.row.reason)
         for decision in result.decisions:
             definition, sample = result.plan.definition, decision.sample

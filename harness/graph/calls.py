@@ -141,7 +141,7 @@ class Caller:
                 failure = Failure(Cause("failed", outcome.cause), result, outcome.hung)
             elif fault := node.fault_in(Answer(outcome, result)):
                 failure = Failure(Cause("failed", fault), result)
-                wait = 0 if attempts <= _RETRIES else None
+                job, wait = node.job_after(job, fault), 0 if attempts <= _RETRIES else None
             else:
                 breaker.succeeded(node.definition)
                 throttle.succeeded()

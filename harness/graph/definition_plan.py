@@ -12,6 +12,7 @@ from harness.scoring.row import Fields, Row
 from harness.scoring.samples import Sample, ScoredSample, score_samples
 from harness.scoring.verdict import Verdict, decide
 from harness.store.last_verdict import LastVerdict, save_last_verdict
+from harness.suite.drafts import draft_reason
 from harness.suite.model import Definition, Entry
 from harness.suite.skills import front_matter
 
@@ -21,7 +22,9 @@ class DefinitionPlan(Plan):
 
     def result(self, samples: Sequence[Sample], progress: Progress) -> Result:
         if self.skip:
-            return Result(self, self.skipped("adapter", self.skip))
+            return Result(
+                self, self.skipped("draft" if self.skip == draft_reason(self.entry) else "adapter", self.skip)
+            )
         if self.error:
             return Result(self, bare_row(self.entry, self.project.settings.adapter, "ERROR", self.error))
         result = self._measured(samples, progress)

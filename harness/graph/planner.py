@@ -17,6 +17,7 @@ from harness.scoring.checker import sight_for
 from harness.scoring.python_checks import unseen
 from harness.stats import stopping
 from harness.store.trials import Trial
+from harness.suite.drafts import draft_reason
 from harness.suite.model import Broken, Condition, Definition, Entry
 from harness.suite.settings import Settings
 from harness.suite.skills import warning_for
@@ -30,11 +31,11 @@ def trials_for(definition: Definition, settings: Settings) -> int:
 
 
 def skip_reason(definition: Definition, settings: Settings) -> str | None:
-    """Why the definition is not for the project's agent, if it is not."""
+    """Why the definition is not for the project's agent, or not yet for any, if that is so."""
     agent = {settings.adapter, settings.adapters[settings.adapter].type}
     if definition.adapters and agent.isdisjoint(definition.adapters):
         return "needs adapter: " + ", ".join(definition.adapters)
-    return None
+    return draft_reason(definition)
 
 
 def warnings_of(definition: Definition) -> list[str]:

@@ -27,6 +27,7 @@ class Plain(Listener):
     """The display for a pipe or a log."""
 
     verdicts_too = True
+    counts_first = True  # off where the first batch of calls says little of the whole
 
     def __init__(self, stream: TextIO) -> None:
         self.stream = stream
@@ -35,7 +36,7 @@ class Plain(Listener):
         self._last_word = self._began = time.monotonic()
 
     def planned(self, nodes: Sequence[Node]) -> None:
-        if nodes and not self.total:
+        if nodes and not self.total and self.counts_first:
             trials = sum(node.role == "agent" for node in nodes)
             self.note(f"To do: {count(trials, 'trial')} and {count(len(nodes) - trials, 'judgment')}.")
         self.total += len(nodes)

@@ -12,6 +12,7 @@ from harness.suite.check_reach import reach_of_code, reach_of_command
 from harness.suite.components.finding import Plugins
 from harness.suite.components.kinds import WholePlugin
 from harness.suite.discovery import Skills
+from harness.suite.drafts import says_todo
 from harness.suite.model import (
     Check,
     Condition,
@@ -165,7 +166,7 @@ class _Resolver:
             notes=tuple(
                 self.error(("tasks", number), f"task {number} is still a draft. Replace each TODO in it.")
                 for number, task in enumerate(written)
-                if task.input.startswith("TODO: a ") or ": TODO: what " in task.criteria
+                if says_todo(task.input, task.criteria)
             ),
         )
 

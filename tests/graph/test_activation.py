@@ -163,6 +163,7 @@ def test_collisions(lab):
     assert again.json["rows"] == [
         {"skill": "cards", "prompts": 4, "taken_by": {"cards": 2, "greedy": 1}, "none": 1, "undecided": 0}
     ]
+    assert lab.run("collisions", "--gate", code=1).paid == (0, 0)
     lab.run(code=2)  # alone, this agent crashes
     lab.run("report")
     assert "Taken by greedy" in re.sub(r"<[^>]*>", "", (lab.latest / "report.html").read_text())

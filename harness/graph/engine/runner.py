@@ -112,8 +112,8 @@ class Engine:
                 self._run(graph, [plan.name for plan in pending])
                 pending = [plan for plan in pending if plan not in self.session.results]
 
-    def make(self, nodes: Mapping[Node, Plan]) -> None:
-        """Make these nodes of these plans, and what they need, with no verdict."""
+    def make(self, nodes: Mapping[Node, Plan] | Mapping[Node, None]) -> None:
+        """Make these nodes of these plans or of none, and what they need, with no verdict."""
         graph = WorkGraph(self.session, self._settled)
         self._run(graph, [name for node, plan in nodes.items() for name in graph.add_nodes([node], plan)])
 

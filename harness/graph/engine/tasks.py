@@ -36,7 +36,7 @@ class Graph:
         yield from map(dict, self.tasks["trial"])  # copies, since doit changes what it is given
 
     def judgments(self) -> Iterator[DoitTask]:
-        """The tasks of every kind of paid work that reads a trial."""
+        """The tasks of every kind of paid work but trials."""
         kinds = (kind.kind for kind in NODE_KINDS if kind.kind != "trial")
         return (task | {"basename": kind} for kind in kinds for task in self.tasks[kind])
 
@@ -102,7 +102,7 @@ class WorkGraph(Graph):
             self.tasks[plan.entry.kind].append(task | {"doc": plan.entry.file})
         return self
 
-    def add_nodes(self, nodes: Iterable[Node], plan: Plan) -> list[str]:
+    def add_nodes(self, nodes: Iterable[Node], plan: Plan | None) -> list[str]:
         """Add a task for each node and for all that it needs, and return the names of the nodes' tasks."""
         pending = [node for node in nodes if node not in self._settled]
         for node in pending:
@@ -110,10 +110,10 @@ class WorkGraph(Graph):
                 self._add_node(node, plan)
         return [node.task_name for node in pending]
 
-    def _add_node(self, node: Node, plan: Plan) -> None:
+    def _add_node(self, node: Node, plan: Plan | None) -> None:
         needs = self.add_nodes(node.needs, plan)
         self.nodes[node.task_name] = node
-        fresh = UpToDate(node.is_stored, partial(why_missing, plan, node))
+        fresh = UpToDate(node.is_stored, partial(why_missing, plan, node) if plan else str)
         task = self._task(node.name, needs, fresh, partial(self._session.attempt, node))
         self.tasks[node.kind].append(task | {"targets": [node.target]})
 

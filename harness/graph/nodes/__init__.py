@@ -5,8 +5,9 @@ from pkgutil import resolve_name
 from harness.graph.nodes.node import Node
 from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
+from harness.graph.nodes.writing import WritingNode
 
 _READERS = ("judgment:JudgmentNode",)
 
 READERS: list[type[TrialReader]] = [resolve_name(f"{__name__}.{name}") for name in _READERS]
-NODE_KINDS: list[type[Node]] = [TrialNode, *READERS]
+NODE_KINDS: list[type[Node]] = [TrialNode, *READERS, WritingNode]

@@ -15,7 +15,7 @@ from harness.graph.nodes.standing import Judgment, Standing
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.tools import Judge
 from harness.scoring.judging import former_rubric, is_surely_current, rubric_digest
-from harness.scoring.replies import ends_in_thought, parse_reply, reasoning_in
+from harness.scoring.replies import parse_reply, reasoning_in
 from harness.scoring.samples import Sample
 from harness.store.judgments import (
     JudgmentHead,
@@ -145,13 +145,9 @@ class JudgmentNode(TrialReader):
         return Job(self.role, evidence.prompt, self.endpoint.model, timeout, images=evidence.images)
 
     def fault_in(self, answer: Answer) -> str | None:
-        reply, observation = answer.result.reply, answer.observation
-        if reply.ending != "finished":
-            return f"its reply was cut short ({reply.ending})"
-        said = [event for event in observation.tree.runs[observation.tree.root] if event["type"] == "message"]
-        if (said and said[-1].get("truncated")) or ends_in_thought(observation.answer):
-            return "its reply was cut short (token limit)"
-        return None if parse_reply(observation.answer) else "its reply ends in no valid SCORE"
+        if cut := answer.cut_short:
+            return cut
+        return None if parse_reply(answer.observation.answer) else "its reply ends in no valid SCORE"
 
     def fields(self, answer: Answer) -> dict[str, Any]:
         reply = answer.observation.answer

@@ -8,6 +8,7 @@ from harness.adapters.executor import Job, JobResult
 from harness.adapters.protocol import Role
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint
+from harness.scoring.replies import ends_in_thought
 from harness.store.failures import FailureHead
 from harness.store.store import Head, Record
 from harness.trace.observation import Observation
@@ -35,6 +36,17 @@ class Answer(NamedTuple):
 
     observation: Observation
     result: JobResult
+
+    @property
+    def cut_short(self) -> str | None:
+        """Why a judge's or a writer's reply is not whole, if it is not."""
+        reply, observation = self.result.reply, self.observation
+        if reply.ending != "finished":
+            return f"its reply was cut short ({reply.ending})"
+        said = [event for event in observation.tree.runs[observation.tree.root] if event["type"] == "message"]
+        if (said and said[-1].get("truncated")) or ends_in_thought(observation.answer):
+            return "its reply was cut short (token limit)"
+        return None
 
 
 class Failure(NamedTuple):
@@ -96,6 +108,10 @@ class Node(ABC):
     def fault_in(self, answer: Answer) -> str | None:
         """Why this answer is of no use and must be asked for again, if it is."""
         return None
+
+    def job_after(self, job: Job, fault: str) -> Job:
+        """The call with which to ask again, after an answer with this fault."""
+        return job
 
     def held_back(self) -> Cause | None:
         """Why only `--retry-errors` may try this node, if earlier attempts have shown that it is hopeless."""

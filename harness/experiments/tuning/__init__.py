@@ -1,0 +1,1 @@
+"""`tune`: searching for a better description on some prompts, and confirming it on the others."""
