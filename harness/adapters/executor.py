@@ -22,6 +22,7 @@ from harness.store.file_changes import FileChange
 from harness.store.secrets import CallRedactor, Redactor
 from harness.suite.adapter_config import OWN_TYPES
 from harness.suite.conversation import Conversation
+from harness.suite.session_options import SessionOptions
 from harness.trace.events import validate
 from harness.trace.observation import Observation, Usage, observe
 from harness.trace.skill_loads import names_skill
@@ -46,6 +47,7 @@ class Job(NamedTuple):
     images: tuple[Image, ...] = ()
     conversation: Conversation | None = None
     player: Player | None = None  # of the conversation's simulated user
+    session: SessionOptions | None = None
 
 
 class JobResult(NamedTuple):
@@ -118,6 +120,7 @@ class LocalExecutor:
             stop_on=job.stop_on,
             confine=self._confinement(adapter, folder),
             images=job.images,
+            session=job.session,
         )
         credentials, earlier_changes = adapter.credentials(), []
 

@@ -81,7 +81,7 @@ class ProgramAdapter(Adapter):
             finished = process.run(
                 argv,
                 cwd=request.workspace,
-                env=self.environment(launch),
+                env={**self.environment(launch), **(request.session.env if request.session else {})},
                 stdin=encode(request.prompt) if launch.stdin is None else launch.stdin,
                 timeout=request.timeout,
                 until=(lambda output: self._has_loaded(request, launch, output)) if request.stop_on else None,

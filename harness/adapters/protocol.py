@@ -19,6 +19,7 @@ from harness.suite.components.invocation import Invocation
 from harness.suite.components.kinds import Installation
 from harness.suite.components.layout import around, lay_out
 from harness.suite.model import Condition, Fixture
+from harness.suite.session_options import SessionOptions
 from harness.trace.tree import Event
 from harness.workspace.setup import Setup
 
@@ -62,6 +63,7 @@ class Request:
     stop_on: tuple[str, ...] = ()  # end the call as soon as one of these skills has loaded
     confine: Confine | None = None
     images: tuple[Image, ...] = ()  # only for a judge whose adapter `sees_images`
+    session: SessionOptions | None = None  # only its `env`, unless the adapter `takes_session_options`
     turn: int = 1  # a later one has the same workspace and scratch, and its message as the prompt
     history: tuple[Event, ...] = ()  # the events of the earlier turns, with the user's messages
     dialogue: "Dialogue | None" = None  # only for an adapter that holds `conversations` by itself
@@ -115,6 +117,7 @@ class Adapter(ABC):
     needs_git = False  # a repository at the top of the workspace stops a CLI from searching its parents
     shows_steering_names = False  # whether the agent can see what a steering file is called
     hosts_plugins = False  # whether it loads each plugin that lies in `plugins_folder`
+    takes_session_options = False  # all of them; any other adapter is given only their variables
     invocation = Invocation()
     default_skills_dir = ".agents/skills"
     instructions_file = "AGENTS.md"

@@ -43,6 +43,7 @@ class Flags(BaseModel):
     judge: Word | None = None
     adaptive: bool | None = None
     max_trials: Trials | None = None
+    scaffold: bool | None = None
 
     @classmethod
     def checked(cls, **given: Any) -> Self:

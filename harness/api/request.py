@@ -15,6 +15,7 @@ from harness.runs.folder import RunFolder, find_run
 from harness.suite.definitions import Library
 from harness.suite.discovery import Skills, qualified
 from harness.suite.model import Entry
+from harness.suite.plugin_evals.finding import cases_named
 from harness.suite.selection import KINDS, Selection, is_target, left_out, select
 from harness.suite.settings import JudgeConfig, Settings
 from harness.suite.skills import SKILL_FILES, skill_file
@@ -40,6 +41,11 @@ class Request(Generic[T]):
             path = start / word
             if is_target(word):
                 targets.append(word)
+                continue
+            cases = self._cases_in(word, settings)
+            folders += cases
+            if cases and not skill_file(path):
+                folders += Library(settings).skills.below(Path(os.path.abspath(path)))
             elif word and (skill_file(path) or (path.name in SKILL_FILES and path.is_file())):
                 folder = path.parent if path.is_file() else path
                 folders.append(folder.resolve() if ".." in folder.parts else folder)
@@ -55,6 +61,12 @@ class Request(Generic[T]):
         refresh = isinstance(options, PlanOptions) and options.refresh_fixtures
         self.project = Project(settings, folders, pinning=pinning, refresh=refresh)
         self.project.refresh_judgments = isinstance(options, PlanOptions) and options.refresh_judgments
+
+    def _cases_in(self, word: str, settings: Settings) -> list[Path]:
+        """The `claude plugin eval` cases that a word names. A plugin's or a skill's folder needs no slash."""
+        path = Path(os.path.abspath(self.start / word))
+        is_meant = self._is_path(word) or (word and (skill_file(path) or (path / ".claude-plugin").is_dir()))
+        return cases_named(path, settings.root) if is_meant else []
 
     def _skills_among_others(self, skills: Skills, any_named: bool) -> list[Path]:
         """Take `plugin:skill`, and folders with skills in them, out of `others`, and return their skills."""

@@ -10,6 +10,7 @@ from harness.errors import InputError
 from harness.graph.planner import skip_reason, trials_for, warnings_of
 from harness.graph.session import Calls
 from harness.report.text import agent, count
+from harness.scoring.graders.shares import LEAST_VOTES
 from harness.scoring.row import Row, tally
 from harness.suite.model import Broken, Entry
 from harness.suite.settings import Settings
@@ -94,6 +95,10 @@ def preview_definition(settings: Settings, entry: Entry) -> Preview:
     sound = [task for task in entry.tasks if not task.error]
     agent_calls = trials * conditions * len(sound)
     judge_calls = trials * conditions * sum(task.judged for task in sound) * _panel_size(settings)
+    for check in (check for task in sound for check in task.voted):
+        judge_calls += (
+            trials * (1 if check.is_indicator else conditions) * max(LEAST_VOTES, _panel_size(settings))
+        )
     status, reason = ("ERROR", " ".join(errors)) if errors else ("READY", shape)
     return preview(status, reason, agent_calls, judge_calls, warnings)
 

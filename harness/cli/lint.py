@@ -3,7 +3,9 @@
 Exit 1 if there is an error. Warnings alone exit 0, unless --strict is given. Notes never count.
 """
 
+import os
 from argparse import ArgumentParser, Namespace
+from pathlib import Path
 
 from harness.cli import options
 from harness.errors import UsageError
@@ -12,13 +14,14 @@ from harness.suite.definitions import Library
 from harness.suite.lint.findings import RULES
 from harness.suite.lint.suite_rules import lint
 from harness.suite.loading import load_suite
+from harness.suite.plugin_evals.finding import cases_named
 
 EXAMPLE = "lint\nlint path/to/skill --strict\nlint --ignore no-eval\nlint --schema"
 
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("skills", nargs="*", metavar="SKILL", help="only this skill, by folder or name, and its definitions")
+    add("skills", nargs="*", metavar="SKILL", help="only this skill or plugin, and its definitions")
     add("--strict", action="store_true", help="exit 1 on warnings too")
     purpose = "skip a rule; repeatable"
     add("--ignore", action="append", default=[], choices=RULES, metavar="RULE", help=purpose)
@@ -34,7 +37,11 @@ def run(args: Namespace) -> int:
         return 0
     settings = options.settings_of(args)
     skills = Library(settings).skills
-    folders = [skills.named(word).path for word in args.skills]
+    folders = []
+    for word in args.skills:
+        path = Path(os.path.abspath(word))
+        cases = cases_named(path, settings.root)
+        folders += [*skills.below(path), *cases] if cases else [skills.named(word).path]
     result = lint(load_suite(settings, folders), folders)
     if not (result.skills or result.definitions):
         raise UsageError(f"there is no skill and no definition in {settings.root}. Name a skill's folder.")

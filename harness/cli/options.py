@@ -60,7 +60,7 @@ def _number(least: int, most: float, purpose: str) -> dict[str, Any]:
     return {"type": whole_number(least, most), "metavar": "N", "help": purpose}
 
 
-_TARGETS = "eval, activation, eval:ID or activation:ID (wildcards work), a folder of skills, or plugin:skill"
+_TARGETS = "eval, activation, eval:ID or activation:ID (wildcards work), a folder of skills or cases, or plugin:skill"
 _REPEATABLE: dict[str, Any] = {"action": "append", "default": []}
 _SHARED: dict[str, dict[str, Any]] = {
     "targets": {"nargs": "*", "metavar": "TARGET", "help": _TARGETS},
@@ -75,6 +75,8 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--judge": {"metavar": "FILE", "help": "a judges file to use as the panel"},
     "--adaptive": {"action": BooleanOptionalAction, "help": "stop once a verdict is settled"},
     "--max-trials": _number(1, limits.TRIALS, "let an unsettled verdict go this far"),
+    "--scaffold": _switch("run the scaffold scripts of `claude plugin eval` cases, as you")
+    | {"default": None},
     "-n --process": _number(0, MOST_WORKERS, "make N calls at once") | {"dest": "workers"},
     "--max-calls": _number(0, math.inf, "make no more calls than this, agent and judge calls together"),
     "--max-cost": {"type": _dollars, "metavar": "USD", "help": "start no call once this is spent"},
@@ -85,7 +87,7 @@ _SHARED: dict[str, dict[str, Any]] = {
     "--json": _switch("print the result as JSON"),
 }
 SELECTION = "targets", "--all", "--definition", "--tag"
-AGENT_FLAGS = "--adapter", "--model", "--trials", "--timeout", "--epoch"
+AGENT_FLAGS = "--adapter", "--model", "--trials", "--timeout", "--epoch", "--scaffold"
 FLAGS = *AGENT_FLAGS, "--judge", "--adaptive", "--max-trials"  # those that change what is measured
 WORKERS = "-n --process"
 

@@ -94,6 +94,8 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
         parts[f"task {number} criteria"] = short(criteria)
         if task.checks:
             parts[f"task {number} checks"] = short([_check(check) for check in task.checks])
+        if task.session:
+            parts[f"task {number} session"] = short(task.session.key)
         if fixture := plan.fixtures.get(number):
             parts[f"task {number} fixture"] = fixture_digest(fixture)[:12]
     return parts

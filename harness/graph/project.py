@@ -126,7 +126,10 @@ class Project:
 
     def checker(self, *, execute: bool = True, retry_failed: bool = False) -> Checker:
         parts = self.store, self.temp_dirs, self.fixtures, self.redactor
-        return Checker(*parts, execute=execute, retry_failed=retry_failed, sandbox=self.sandbox)
+        types = {name: config.type for name, config in self.settings.adapters.items()}
+        return Checker(
+            *parts, execute=execute, retry_failed=retry_failed, sandbox=self.sandbox, adapter_types=types
+        )
 
     def tool(self, name: str, model: str | None = None) -> Tool:
         """The adapter of this name. Once any `model` is named, the user's default model is no part of it."""
@@ -184,7 +187,7 @@ class Project:
 
     def judges_for(self, definition: Definition) -> tuple[Judge, ...]:
         """The panel, or nobody for a definition that has only checks."""
-        return self.judges if any(task.judged for task in definition.tasks) else ()
+        return self.judges if any(task.judged or task.voted for task in definition.tasks) else ()
 
     def families_for(self, definition: Definition) -> dict[str, str]:
         """The model family of each of the definition's judges."""

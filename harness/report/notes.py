@@ -36,6 +36,7 @@ def notes_on(row: Row, *, adaptive: bool = False) -> Iterator[Note]:
 
 
 def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
+    yield from _of_case(row)
     if words := effect(row):
         partial = "on partial data, " if row.status == "ERROR" else ""
         yield Note("Effect", words, f"{partial}effect {words}")
@@ -45,7 +46,9 @@ def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
         yield Note("On other tasks", words, f"on other tasks like these: {words}")
     elif row.independent_tasks == 1 and row.delta is not None:
         yield Note("On other tasks", "unknown: that takes at least 2 tasks with trials of their own", None)
-    if row.threshold is not None:
+    if row.plugin_eval:
+        yield Note("To pass", f"case score ≥ {row.plugin_eval.threshold:g}", None)
+    elif row.threshold is not None:
         is_gated = row.baseline and row.delta_threshold is not None
         gate = f" and delta ≥ {row.delta_threshold:g}" if is_gated else ""
         yield Note("To pass", f"score ≥ {row.threshold:g}{gate}", None)
@@ -70,6 +73,22 @@ def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
     if any(cost.trials for cost in row.cost.values()):
         each = "; ".join(f"{name} {_cost_per_trial(cost)}" for name, cost in row.cost.items())
         yield Note(None, "", f"a trial takes: {each}")
+
+
+def _of_case(row: Row) -> Iterator[Note]:
+    """The figures of `claude plugin eval`, and each grader that the plugin's trials did not all pass."""
+    if not (case := row.plugin_eval) or not any(cost.trials for cost in row.cost.values()):
+        return
+    words = f"{figure(case.score)} with the plugin"
+    if row.baseline:
+        words += f", {figure(case.without_score)} without, delta {figure(case.delta, '+.2f')}"
+    yield Note("Case score, 0 to 1", words, f"case score, from 0 to 1: {words}")
+    for grader in case.graders:
+        if (own := grader.trials.get(row.treatment or "")) and (own.failed or own.no_data):
+            words = f"{grader.name} passed in {own.passed} of {count(own.passed + own.failed + own.no_data, 'trial')}"
+            words += f", and has no data in {own.no_data}" if own.no_data else ""
+            words += "" if grader.scored else "; it is not scored"
+            yield Note("Grader", words, f"grader {words}")
 
 
 def effect(row: Row) -> str:

@@ -1,6 +1,6 @@
 """Running a task's checks on a stored trial. Live runs and replays both come through here."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,8 @@ from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
 from harness.scoring import python_checks
 from harness.scoring.checks import TRACE_KINDS, CheckResult, check_text, check_trace
+from harness.scoring.graders.rules import grade
+from harness.scoring.graders.views import Views
 from harness.scoring.masks import Masks
 from harness.scoring.run_checks import RunChecks
 from harness.store.checks import CheckHead
@@ -17,7 +19,7 @@ from harness.store.records import Damaged
 from harness.store.secrets import Redactor
 from harness.store.store import Store
 from harness.store.trials import Trial
-from harness.suite.model import Check
+from harness.suite.model import GRADER, Check
 from harness.trace.observation import Observation
 from harness.workspace.final_workspace import FinalWorkspace, NotKept
 from harness.workspace.fixtures import FixtureError, Fixtures
@@ -39,6 +41,7 @@ class Checker:
     execute: bool = True
     retry_failed: bool = False
     sandbox: Sandbox | None = None
+    adapter_types: Mapping[str, str] = field(default_factory=dict)  # by name
     _python: python_checks.PythonChecks = field(default_factory=python_checks.PythonChecks)
 
     @cached_property
@@ -52,10 +55,13 @@ class Checker:
         observation, changes = trial.load()
         masks = Masks(trial.head.masks, self.redactor)
         changes = [_with_its_names(change, masks) for change in changes]
-        results = []
+        views, results = self._views(trial, observation, changes), []
         for check in checks:
             try:
-                result = self._one(check, trial, observation, changes, masks, check.timeout or timeout)
+                if check.kind == GRADER:
+                    result = grade(check, views, masks)
+                else:
+                    result = self._one(check, trial, observation, changes, masks, check.timeout or timeout)
             except NotKept as error:
                 result = CheckResult(check, "no_data", str(error))
             except Damaged as error:
@@ -66,6 +72,16 @@ class Checker:
                 result = CheckResult(check, "error", str(error))
             results.append(self._redacted(result))
         return observation, results
+
+    def views(self, trial: Trial) -> Views:
+        """A trial as graders look at it. Raises Damaged if the trace cannot be read."""
+        return self._views(trial, *trial.load())
+
+    def _views(self, trial: Trial, observation: Observation, changes: Sequence[FileChange]) -> Views:
+        workspace = FinalWorkspace(self.store, self.fixtures, trial.head.setup, changes)
+        return Views(
+            trial, observation, workspace, self.adapter_types.get(getattr(trial.head, "adapter", ""))
+        )
 
     def _redacted(self, result: CheckResult) -> CheckResult:
         """A result that is fit to be stored. The check itself may name the secret that it looks for."""

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from harness.scoring.masks import Masked, Masks
-from harness.suite.model import Check, Condition
+from harness.suite.model import GRADER, Check, Condition
 from harness.trace.observation import Call, Observation, lacking
 from harness.trace.skill_loads import names_skill
 
@@ -41,12 +41,14 @@ class _Finding(NamedTuple):
 
 
 def describe(check: Check) -> str:
+    if check.kind == GRADER and isinstance(check.spec, dict):
+        return f"{GRADER} {check.spec['name']}"
     return f"{check.kind} {check.spec if isinstance(check.spec, str) else _json(check.spec)}"
 
 
 def applies(check: Check, condition: Condition) -> bool:
     """Whether a check holds in a condition. Failing a baseline for a skill that it lacks would invent a delta."""
-    if check.kind == "skill_loaded" and check.spec not in condition.skill_names:
+    if check.is_voted or (check.kind == "skill_loaded" and check.spec not in condition.skill_names):
         return False
     return not check.conditions or condition.name in check.conditions
 

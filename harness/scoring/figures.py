@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 
+from harness.scoring.case_verdict import case_figures
 from harness.scoring.effects import finding_of
 from harness.scoring.panel import describe_panel
 from harness.scoring.row import Fields
@@ -61,6 +62,7 @@ def judged_figures(
             {work for entry in scored for work in (*entry.sample.unseen, *entry.sample.unseen_context)}
         ),
         "outdated_judgments": _outdated([entry.sample for entry in scored]),
+        **({} if definition.case_threshold is None else {"plugin_eval": case_figures(definition, scored)}),
     }
 
 

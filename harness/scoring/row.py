@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from harness.hashing import ALGORITHM
+from harness.scoring.case_figures import CaseFigures
 from harness.scoring.change import Change
 from harness.scoring.values import Count, Number, Tolerated, Value, Verbatim
 from harness.suite.model import roles
@@ -155,6 +156,7 @@ class Row(_BareRow):
     pass_rate_of: str | None = None
     threshold: Count | float | None = None
     delta_threshold: Aside = None
+    plugin_eval: CaseFigures | None = None  # of a `claude plugin eval` case
 
     # Of an activation definition.
     total: Count | None = None
@@ -272,6 +274,8 @@ class Row(_BareRow):
         if self.obstacles:
             lacks = "; ".join(obstacle.rstrip(".") for obstacle in self.obstacles)
             found["obstacles"] = f"the skill was not tested whole: {lacks}"
+        if self.plugin_eval and (stopped := self.plugin_eval.at_max_turns):
+            found["plugin_eval"] = f"{stopped} trial(s) were graded as they stood at the case's max_turns"
         if self.unseen:
             found["unseen"] = f"no judge could see {first_few(self.unseen)}"
         if lopsided := self._lopsided_retries():

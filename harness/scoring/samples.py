@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from harness.scoring.checks import CheckResult
+from harness.scoring.graders.shares import Vote, score_of, voted_results
 from harness.store.judgments import JudgmentHead
 from harness.store.store import Record
 from harness.store.trials import TraceHead, Trial
@@ -25,6 +26,7 @@ class Sample(NamedTuple):
     unseen: tuple[str, ...] = ()  # the work that none of its judges could see, each as "PATH (why)"
     unseen_context: tuple[str, ...] = ()  # likewise inputs and tool output, on which no effect rests
     outdated: int = 0  # its judgments that were made on other evidence than today's
+    votes: Mapping[str, Vote] = {}  # on a case's model graders, each under a name of its own
 
 
 class ScoredSample(NamedTuple):
@@ -53,6 +55,11 @@ def score_samples(definition: Definition, samples: Sequence[Sample]) -> list[Sco
 def _score(definition: Definition, sample: Sample, judges: tuple[str, ...]) -> ScoredSample:
     if sample.trial is None:
         return ScoredSample(sample, None, cause=sample.cause)
+    if definition.case_threshold is not None:
+        graders = definition.tasks[sample.task].checks
+        results = [*sample.checks, *voted_results(graders, list(sample.votes.values()))]
+        graded, cause = score_of(graders, results)
+        return ScoredSample(sample._replace(checks=results, votes={}), graded, cause=cause)
     for result in sample.checks:
         if result.outcome == "failed":
             return ScoredSample(sample, 1, judges, f"failed check {result}")

@@ -7,6 +7,7 @@ from fractions import Fraction
 from itertools import combinations_with_replacement, product
 from typing import NamedTuple
 
+from harness.scoring import case_verdict
 from harness.scoring.effects import finding_of
 from harness.scoring.row import Fields
 from harness.scoring.samples import ScoredSample, cells
@@ -40,6 +41,27 @@ def decide(
     flags: Fields,
 ) -> Verdict:
     """The verdict. `flags` are the row's fields on its trials, which may bar the effect that it requires."""
+    if definition.case_threshold is None:
+        return _by_gates(definition, scored, require_effect, rule, flags)
+    if error := definition.tasks[0].error:
+        return Verdict("ERROR", error)
+    if (passed := case_verdict.passes(definition, scored)) is None:
+        unscored = [entry for entry in scored if entry.score is None]
+        return Verdict("ERROR", f"{len(unscored)} of {len(scored)} trials unscored: {_main_cause(unscored)}")
+    if passed and require_effect and definition.baseline:
+        verdict = _by_gates(definition._replace(threshold=1), scored, require_effect, rule, flags)
+        if verdict.status != "PASS":
+            return verdict
+    return Verdict("PASS" if passed else "FAIL", case_verdict.in_words(definition, scored, passed))
+
+
+def _by_gates(
+    definition: Definition,
+    scored: Sequence[ScoredSample],
+    require_effect: bool,
+    rule: stopping.Rule | None,
+    flags: Fields,
+) -> Verdict:
     treatment, baseline = definition.treatment.name, definition.baseline and definition.baseline.name
 
     def shortfall(own: int | None, other: int | None) -> str | None:

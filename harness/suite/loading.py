@@ -12,8 +12,9 @@ from harness.files import content_or_nothing, decode
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
 from harness.suite.eval_files import eval_files_in, own_eval_files
 from harness.suite.model import Broken, DuplicateId, Entry
+from harness.suite.plugin_evals.finding import cases_seen, has_case_file, is_case
 from harness.suite.settings import Settings
-from harness.suite.skills import Skill
+from harness.suite.skills import Skill, skill_file
 from harness.suite.source import YamlSource
 
 
@@ -23,10 +24,11 @@ class Suite(NamedTuple):
 
 
 def load_suite(settings: Settings, skill_folders: Sequence[Path] = ()) -> Suite:
-    """Every definition of a project. `skill_folders` are skills named by the user, wherever they lie."""
+    """Every definition of a project. `skill_folders` are the skills and cases that the user named."""
     library = Library(settings)
     entries = [_read(path, library) for path in _definition_files(settings)]
-    entries += _of_skills(library, skill_folders)
+    entries += _of_skills(library, list(filter(skill_file, skill_folders)))
+    entries += _of_cases(library, list(filter(has_case_file, skill_folders)))
     return Suite(_unique(entries), library)
 
 
@@ -51,6 +53,18 @@ def _of_skills(library: Library, named: Sequence[Path]) -> list[Entry]:
 
     ordered = sorted(every.items(), key=lambda item: item[1])
     return [e for skill, label in ordered for e in entries_of(skill, label, files[skill], library.settings)]
+
+
+def _of_cases(library: Library, named: Sequence[Path]) -> list[Entry]:
+    """The definitions of the `claude plugin eval` cases. One that is `named` takes the place of its namesakes."""
+    named = list(filter(is_case, named))
+    if not (folders := [*named, *cases_seen(library.skills.seen, library.settings.root)]):
+        return []
+    from harness.suite.plugin_evals.definitions import entries_of
+
+    entries = list(entries_of(sorted({one.resolve(): one for one in reversed(folders)}.values()), library))
+    taken = {entry.id for entry in entries if entry.owner in named}
+    return [entry for entry in entries if entry.owner in named or entry.id not in taken]
 
 
 def _add_outside_files(files: dict[Skill, list[Path]], library: Library) -> None:

@@ -16,9 +16,12 @@ from harness.suite.skills import Skill
 if TYPE_CHECKING:
     from harness.suite.check_reach import Reach
     from harness.suite.components.kinds import WholePlugin
+    from harness.suite.mcp.servers import Server
+    from harness.suite.session_options import SessionOptions
 
 Kind = Literal["eval", "activation"]
 Former = tuple[str, tuple[str, ...]]  # criteria and expectations
+GRADER = "grader"  # the kind of check that a `claude plugin eval` case has
 _ANALYSIS = LogAnalysis.model_construct()  # its defaults
 
 
@@ -44,6 +47,16 @@ class Check(NamedTuple):
     command: str = ""  # of a `run` check, with `{root}` filled in
     reads: tuple[bytes, ...] = ()  # the project's files that its command names, or that its code imports
     reach: "Reach | None" = None  # what it could read in the project
+
+    @property
+    def is_voted(self) -> bool:
+        """Whether this is a grader that judges decide."""
+        return self.kind == GRADER and self.spec["type"] in ("llm", "baseline")
+
+    @property
+    def is_indicator(self) -> bool:
+        """Whether this is a grader that is reported for the plugin's trials, and counts in no score."""
+        return self.kind == GRADER and not self.spec["scored"]
 
 
 class Steering(NamedTuple):
@@ -72,6 +85,7 @@ class Condition(NamedTuple):
     plugins: tuple["WholePlugin", ...] = ()
     incidental: tuple[Skill, ...] = ()  # the skills that it holds only because one of its plugins does
     known_as: str | None = None  # the name of the definition's skill, in a condition of an earlier commit
+    plugin_servers: bool = True  # whether its plugins' own servers are started
 
     @property
     def skill_names(self) -> tuple[str, ...]:
@@ -102,10 +116,17 @@ class Task(NamedTuple):
     line: int | None = None  # in an evals or trigger file
     former: Former | None = None  # as earlier releases read them, where those differ
     conversation: Conversation | None = None  # None for a task of one turn
+    servers: tuple["Server", ...] = ()
+    session: "SessionOptions | None" = None
 
     @property
     def judged(self) -> bool:
         return bool(self.criteria or self.expectations)
+
+    @property
+    def voted(self) -> tuple[Check, ...]:
+        """Its graders that judges decide."""
+        return tuple(check for check in self.checks if check.is_voted)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +147,9 @@ class Definition(Options):
     retired: bool = False
     notes: tuple[InputError, ...] = ()  # doubts about tasks that still run
     faults: tuple[InputError, ...] = ()  # the `error` of each task that has one, with its place
-    owner: Path | None = None  # the skill whose evals or trigger file it was read from
+    owner: Path | None = None  # the skill whose evals or trigger file it was read from, or the case's folder
+    # Of a `claude plugin eval` case, whose one task has only graders: the share of them that must pass.
+    case_threshold: float | None = None
     # An earlier release's default, where nobody chose a timeout. A trial that it cut short still counts.
     former_timeout: float | None = None
 

@@ -8,18 +8,23 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import limits
-from harness.files import content_or_nothing
+from harness.files import content_or_nothing, decode
 from harness.suite.eval_files import has_evals_name, is_byproduct, is_eval_file
 from harness.suite.loading import Suite, skills_of, text_of
 from harness.suite.model import Broken, Definition
 from harness.suite.search import EvalLike, search
-from harness.suite.skills import Skill
+from harness.suite.skills import Skill, skill_file
 
 _MOST_NAMED = 5
 _SIGNS_OF_CASES = (
     rb"(?i)prompt|query|question|expect|assert|criteri|rubric|grader|stimuli|scenario|should|tasks?\b"
 )
 _OTHER_FORMAT = "in a format that is not read; write the cases in evals/evals.json"
+_TOOLS = {  # what shows each in a file's name and text
+    "promptfoo": r"\Apromptfoo|promptfoo\.dev/config-schema|(?ms:^providers:.*^tests:)",
+    "Vally": r"(?m)^stimuli:",
+    "waza": r"microsoft/waza|(?m:^ +trials_per_task:)|(?m:^tasks:\s+- +\S*\*)",
+}
 _NO_OWNER = 'in no skill\'s evals folder; move it there, or give it a "skill_name" and put it in evals/'
 
 
@@ -28,20 +33,21 @@ class Unread(NamedTuple):
 
     shown: str
     why: str  # completes "it is ..."
+    tool: str | None = None  # whose format it is in
 
 
 def unread_files(suite: Suite, folders: Sequence[Path] = ()) -> list[Unread]:
     """The evals that are not run. With `folders`, only those that may be about these skills."""
     settings, skills = suite.library.settings, suite.library.skills
     searched = {skill.path for skill in skills.every()}
-    seen = [*skills.seen.evals, *search(set(folders) - searched, settings.root).evals]
-    read = {entry.path for entry in suite.entries}
+    seen = [*skills.seen.evals, *search(set(filter(skill_file, folders)) - searched, settings.root).evals]
+    read = {path for entry in suite.entries for path in (entry.path, entry.owner) if path}
     if not (seen := [one for one in dict.fromkeys(seen) if one.path not in read and _holds_cases(one.path)]):
         return []
     from harness.suite.eval_owners import neighbours
 
     def concerns(one: EvalLike) -> bool:
-        near = neighbours(one.path, [*skills.every(), *map(skills.at, folders)])
+        near = neighbours(one.path, [*skills.every(), *map(skills.at, filter(skill_file, folders))])
         return any(skill.path.resolve() == folder.resolve() for skill in near for folder in folders)
 
     real = set(map(os.path.realpath, read))
@@ -49,7 +55,7 @@ def unread_files(suite: Suite, folders: Sequence[Path] = ()) -> list[Unread]:
     inputs = {file.data for task in tasks if task.fixture for file in task.fixture.files.values()}
     namesakes = {str(skill.path): group[0] for group in skills.by_label.values() for skill in group}
     return [
-        Unread(settings.shown(one.path), _why(one, namesakes.get(one.inside or "")))
+        Unread(settings.shown(one.path), _why(one, namesakes.get(one.inside or "")), _tool_of(one.path))
         for one in seen
         if os.path.realpath(one.path) not in real and (not folders or concerns(one))
         if one.path.is_dir() or content_or_nothing(one.path) not in inputs
@@ -85,12 +91,30 @@ def _why(one: EvalLike, namesake: Skill | None) -> str:
     return _NO_OWNER
 
 
+def _tool_of(path: Path) -> str | None:
+    """The tool whose format a file is in, where that shows. Waza's tasks lie below its eval.yaml."""
+    for one in (path, *(folder / "eval.yaml" for folder in path.parents[:2])):
+        text = f"{one.name}\n{decode(content_or_nothing(one), '', 'replace')}"
+        if tool := next((tool for tool, sign in _TOOLS.items() if re.search(sign, text)), None):
+            return tool
+    return None
+
+
+def with_tools(unread: Sequence[Unread]) -> str:
+    """Why these files, which share that reason, are not run, with the tools whose formats they are in."""
+    tools = sorted({one.tool for one in unread if one.tool}) if unread[0].why == _OTHER_FORMAT else []
+    return unread[0].why.replace(";", f" ({', '.join(tools)});") if tools else unread[0].why
+
+
 def untested_skills(suite: Suite, folders: Sequence[Path] = ()) -> list[Skill]:
     """The skills that no active definition uses. With `folders`, those of them that have no evals of their own."""
     skills, active = suite.library.skills, [entry for entry in suite.entries if not entry.retired]
     owners = {entry.owner for entry in active if entry.owner}
     if folders:
         real = {owner.resolve() for owner in owners}
+        named = {folder for folder in folders if not skill_file(folder)}
+        cases = (entry for entry in active if entry.owner in named)
+        real |= {skill.real_path for entry in cases for skill in skills_of(entry)}
         return [skills.at(folder) for folder in folders if folder.resolve() not in real]
     used = owners | {skill.path for entry in active for skill in skills_of(entry)}
     unused = [group[0] for group in skills.by_label.values() if not any(one.path in used for one in group)]
@@ -102,8 +126,11 @@ def warnings_for(suite: Suite, folders: Sequence[Path] = ()) -> list[str]:
     """A line for each reason that evals are not run, however many they are."""
     by_reason = defaultdict(list)
     for unread in unread_files(suite, folders):
-        by_reason[unread.why].append(unread.shown)
-    found = [f"not run: {some_of(paths)}: {why}." for why, paths in by_reason.items()]
+        by_reason[unread.why].append(unread)
+    found = [
+        f"not run: {some_of(one.shown for one in alike)}: {with_tools(alike)}."
+        for alike in by_reason.values()
+    ]
     return found if folders else [*search_warnings(suite), *found]
 
 

@@ -27,13 +27,13 @@ class Plugin:
 
     def __init__(self, path: Path, manifest: Table, *, listed_only: bool = False) -> None:
         """With `listed_only` its skills are those of the manifest, since other plugins share its folder."""
-        self.path, self.manifest, self._listed_only = path, manifest, listed_only
+        self.path, self.manifest, self.listed_only = path, manifest, listed_only
         self.name = re.sub(r"[^\w.-]|^\.", "-", str(manifest.get("name") or path.name))
 
     @cached_property
     def skill_roots(self) -> list[str]:
         """The folders that are its skills, or that hold them."""
-        return [*(() if self._listed_only else ("skills",)), *self._paths("skills")]
+        return [*(() if self.listed_only else ("skills",)), *self._paths("skills")]
 
     @cached_property
     def agents(self) -> dict[str, str]:

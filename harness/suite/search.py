@@ -54,6 +54,7 @@ class Found:
 
     skills: list[Path] = field(default_factory=list)
     nested: list[Path] = field(default_factory=list)  # folders with a SKILL.md inside a skill's own
+    plugins: list[Path] = field(default_factory=list)
     evals: list[EvalLike] = field(default_factory=list)
     elsewhere: list[Path] = field(default_factory=list)  # submodules and links with skills, not entered
     unfinished: bool = False  # there were too many folders
@@ -124,6 +125,7 @@ def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()
                 zone = "open"
             elif not is_plugin:
                 zone = _zone_of(name, zone, is_top)
+        found.plugins += [Path(folder)] if is_plugin and zone in ("open", "skills") else []
         inside = folder if is_skill else inside
         if zone == "evals" and name not in EVAL_FOLDERS and not _CASE_FILES.isdisjoint(entries):
             found.evals.append(EvalLike(Path(folder), inside))

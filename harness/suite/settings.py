@@ -17,7 +17,16 @@ from harness.files import read_text
 from harness.suite.adapter_config import AdapterTables, adapter_configs, use_adapter
 from harness.suite.model import Agent
 from harness.suite.parsing import Document, KeyPath, syntax_error, unfenced
-from harness.suite.schema import ONE_OR_MANY, DefinitionFile, EvalsOptions, Seconds, Strict, Text, Trials
+from harness.suite.schema import (
+    ONE_OR_MANY,
+    DefinitionFile,
+    EvalsOptions,
+    Names,
+    Seconds,
+    Strict,
+    Text,
+    Trials,
+)
 from harness.suite.search import expand
 from harness.suite.skills import shown_path
 from harness.suite.source import YamlSource, validate
@@ -72,6 +81,8 @@ class Settings(Strict):
     timeout: Seconds | None = None  # these three hold for each definition that gives none
     threshold: float | None = None
     delta_threshold: float | None = None
+    case_threshold: Annotated[float, Field(ge=0, le=1)] = 1.0  # these two are for `claude plugin eval` cases
+    allow_tools: Names = ()
     epoch: str = ""
     tool_version: Literal["exact", "minor", "any"] = "exact"
     adaptive: bool | None = None  # None: only if max_trials is set
@@ -103,6 +114,8 @@ class Settings(Strict):
     settings_model: Derived[str | None] = None  # `model` as it was before the flag
     forced_trials: Derived[int | None] = None  # the flag, which beats a definition
     forced_timeout: Derived[float | None] = None  # likewise
+    forced_model: Derived[str | None] = None  # the flag, which beats a case's model
+    scaffold: Derived[bool] = False  # the flag, without which no case's script is run
 
     @property
     def agent(self) -> Agent:
@@ -224,6 +237,8 @@ def _with_flags(settings: Settings, flags: Mapping[str, Any], start: Path) -> Se
         settings_model=settings.model,
         forced_trials=given.get("trials"),
         forced_timeout=given.get("timeout"),
+        forced_model=given.get("model"),
+        scaffold=bool(given.get("scaffold")),
     )
 
 

@@ -106,7 +106,7 @@ def test_evals_outside_a_skill_find_their_owner(lab):
 def test_other_tools_evals_are_named_in_one_line(lab):
     add_skill(lab, "skills/memo")
     lab.write("skills/memo/evals/eval.yaml", "stimuli: []")
-    lab.write("evals/short/prompt.md", "Write a memo.")
+    lab.write("evals/short/task.md", "Write a memo.")
     lab.write("evals/short/graders/brief.md", "It is brief.")
     error = lab.run("skills/memo", code=3).err
     assert "skills/memo/evals/eval.yaml" in error and "evals/short" in error
@@ -117,7 +117,10 @@ def test_other_tools_evals_are_named_in_one_line(lab):
     for number in range(30):
         lab.write(f"evals/memo/tasks/{number}.yaml", "prompt: Write a memo.")
     [line] = warnings(lab)
-    assert "promptfooconfig.yaml" in line and "and 28 more" in line
+    assert "promptfooconfig.yaml" in line and "and 28 more" in line and "(Vally, promptfoo)" in line
+    lab.write("evals/memo/eval.yaml", 'skill: memo\ntasks:\n  - "tasks/*.yaml"\n')
+    [line] = warnings(lab)
+    assert "not read (Vally, promptfoo, waza)" in line
     done = lab.run("--dry-run")
     assert line in done.err and "No evals, so not run: skills/memo." in done.text
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness.adapters import Finished, Launch, Reply, Request
 from harness.adapters.agent_cli import AgentCli, matches
-from harness.adapters.agents import claude_permissions, claude_talk
+from harness.adapters.agents import claude_permissions, claude_sessions, claude_talk
 from harness.adapters.agents.claude_components import ClaudeComponents
 from harness.adapters.helpers.obstacles import Obstacle
 from harness.adapters.helpers.transcripts import printed, reply_from, unseen_mention
@@ -18,7 +18,7 @@ from harness.files import is_inside
 from harness.store.trials import Trial
 from harness.trace.fields import Record, decoded, table, text, texts
 from harness.trace.formats import claude_stream
-from harness.trace.tree import Event
+from harness.trace.tree import UNNAMED, Event
 
 _COMMON = (
     *("-p", "--output-format", "stream-json", "--verbose", "--no-session-persistence"),
@@ -58,6 +58,7 @@ class ClaudeCode(ClaudeComponents, AgentCli):
     capabilities = frozenset({"calls", "skills", "cost"})
     needs_git = True
     sees_images = True
+    takes_session_options = True
     conversations = "by itself"
     model_variables = (
         "ANTHROPIC_MODEL",
@@ -105,6 +106,7 @@ class ClaudeCode(ClaudeComponents, AgentCli):
             *_COMMON,
             *self.component_args(request),
             *(_JUDGE if judge else _AGENT),
+            *claude_sessions.session_args(request),
             "--settings",
             str(settings),
         ]
@@ -121,10 +123,17 @@ class ClaudeCode(ClaudeComponents, AgentCli):
         )
 
     def has_crashed(self, finished: Finished) -> bool:
-        return super().has_crashed(finished) and not claude_talk.was_hung_up_on(finished.stdout)
+        meant = (
+            claude_talk.was_hung_up_on,
+            claude_sessions.stopped_at_limit,
+        )  # `read` tells whose limit it was
+        return super().has_crashed(finished) and not any(ended(finished.stdout) for ended in meant)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:
-        transcript = claude_stream.read(printed(finished))
+        records, is_at_limit = claude_sessions.with_limit_as_ending(request, printed(finished))
+        transcript = claude_stream.read(records)
+        if is_at_limit:
+            transcript.add(UNNAMED, "step_limit")
         if transcript.offered is not None:
             transcript.offered = self.offered(request, transcript.offered)
         return reply_from(self.name, transcript, finished, unseen_mention(request, transcript))

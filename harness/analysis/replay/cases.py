@@ -108,7 +108,9 @@ def replay(project: Project, entries: Sequence[Entry]) -> Replay:
             continue
         treatment = entry.treatment
         for number, task in enumerate(entry.tasks):
-            if checks := [check for check in task.checks if applies(check, treatment)]:
+            if checks := [
+                check for check in task.checks if applies(check, treatment) and not check.is_indicator
+            ]:
                 choice = Choice(broken=task.error) if task.error else archive.choose(entry, task)
                 cases.append(_case(checker, entry, number, checks, choice))
             else:

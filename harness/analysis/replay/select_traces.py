@@ -95,7 +95,7 @@ class Archive:
         if skip_reason(definition, settings):
             wanted = set(definition.adapters)
             names = [name for name, config in settings.adapters.items() if wanted & {name, config.type}]
-        agents = [project.endpoint(name, settings.model) for name in names]
+        agents = [project.endpoint(name, definition.treatment.agent.model) for name in names]
         return {
             family: agent
             for agent in agents

@@ -101,7 +101,7 @@ class Sorter:
     @cached_property
     def _entries(self) -> Sequence[Entry]:
         assert isinstance(self._settings, Settings)
-        return load_suite(self._settings, list(filter(skill_file, map(self._then, self._named)))).entries
+        return load_suite(self._settings, list(map(self._then, self._named))).entries
 
     @cached_property
     def _change_of_settings(self) -> str | None:
@@ -249,6 +249,7 @@ def _outline(definition: Definition, settings: Settings) -> dict[str, object]:
     """All of a definition that its verdict and its exit code rest on, but for its conditions."""
     names = "skill", "threshold", "delta_threshold", "timeout", "adapters"
     return {name: getattr(definition, name) for name in names} | {
+        "model": definition.treatment.agent.model,
         "known_gap": bool(definition.known_gap),
         "log_analysis": (definition.show_calls, definition.max_tool_calls, definition.max_retries),
         "trials": trials_for(definition, settings),
@@ -262,4 +263,4 @@ def _task(task: Task) -> tuple[object, ...]:
     start = fixture and (fixture.repo, fixture.commit, fixture.install, fixture.files_digest)
     checks = [(c.kind, c.spec, c.conditions, c.timeout, c.source and c.source[1]) for c in task.checks]
     rubric = task.criteria, task.ideal, task.expectations, task.expect_activation
-    return task.prompt, rubric, checks, start, bool(task.error)
+    return task.prompt, rubric, checks, start, bool(task.error), task.session

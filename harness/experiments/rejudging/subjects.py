@@ -75,6 +75,8 @@ def _subject(run: RunFolder, row: Row, recalled: Recalled | None, known_as: str)
     tasks = 1 + max((place.task for place in trials), default=-1)
     if not row.is_legacy and not run.details(row):
         fault = "details.jsonl has no line for it, so its criteria and the results of its checks are unknown"
+    elif row.plugin_eval:
+        fault = "a case is not judged again this way: a plain run asks today's judges, and buys no trial"
     elif recalled is None:
         fault = "its criteria cannot be had: not from the run folder, its commit or today's definitions"
     elif not trials:

@@ -6,6 +6,7 @@ from functools import cached_property
 from harness.adapters.executor import Job
 from harness.graph.conversations import conversation_key
 from harness.graph.project import Project
+from harness.graph.sessions import as_given
 from harness.graph.tools import Endpoint
 from harness.hashing import digest
 from harness.store.trials import Origin
@@ -29,10 +30,12 @@ def trial_families(
     added later changes no key that does not use it.
     """
     settings, adapter = project.settings, agent.tool.adapter
+    task, condition = as_given(adapter, task, condition)
     layout = adapter.layout(condition)
     parts = {
         "prompt": adapter.prompt_for(task.prompt, condition, unprompted=bool(stop_on)),
         "conversation": conversation_key(project, task),
+        "session": task.session and task.session.key,
         "fixture": fixture and (fixture.repo or fixture.install or fixture.files) and fixture_digest(fixture),
         **layout.key,
         "adapter": agent.tool.digest,
@@ -75,20 +78,23 @@ class Cell:
 
     def job(self, number: int, timeout: float) -> Job:
         """The call that makes the trial with this index."""
+        task, condition = as_given(self.agent.tool.adapter, self.task, self.condition)
         return Job(
             "agent",
-            self.agent.tool.adapter.prompt_for(self.prompt, self.condition, unprompted=bool(self.stop_on)),
+            self.agent.tool.adapter.prompt_for(task.prompt, condition, unprompted=bool(self.stop_on)),
             self.agent.model,
             timeout,
             number=number,
             skills=self.condition.skill_names,
             stop_on=self.stop_on,
             setup=self.setup,
+            session=task.session,
         )
 
     @cached_property
     def setup(self) -> Setup:
-        return self.agent.tool.adapter.setup(self.condition, self.fixture)
+        adapter = self.agent.tool.adapter
+        return adapter.setup(as_given(adapter, self.task, self.condition)[1], self.fixture)
 
     @cached_property
     def saved_setup(self) -> str:

@@ -120,6 +120,7 @@ _FLAG_TYPES = {
     "trials": int,
     "max_trials": int,
     "adaptive": bool,
+    "scaffold": bool,  # a survey runs no script
     "timeout": float,
 }
 

@@ -32,7 +32,7 @@ class Plugins:
             root, real_root = self._settings.root, self._settings.root.resolve()
             # The project's other skills go by the path through which the project was opened.
             top = root / plugin.path.relative_to(real_root) if is_inside(plugin.path, root) else plugin.path
-            held = [skills.at(folder) for folder in _skill_folders(plugin, top)]
+            held = [skills.at(folder) for folder in skills_in(plugin, top)]
             self._opened[key] = WholePlugin(plugin, skills.at(top), held)
         return self._opened[key]
 
@@ -52,7 +52,8 @@ class Plugins:
         return None
 
 
-def _skill_folders(plugin: Plugin, top: Path) -> list[Path]:
+def skills_in(plugin: Plugin, top: Path) -> list[Path]:
+    """The folders of a plugin's skills, by their path through `top`, which is the plugin's."""
     found = []
     for root in (top / name for name in plugin.skill_roots):
         found += [root] if skill_file(root) else sorted(filter(skill_file, root.glob("*")))

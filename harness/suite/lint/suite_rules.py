@@ -12,8 +12,8 @@ from harness.suite.lint.findings import Finding, finding_for
 from harness.suite.lint.skill_rules import file_of, lint_skill
 from harness.suite.loading import Suite, skills_of, text_of
 from harness.suite.model import Broken, Definition, Entry
-from harness.suite.passed_over import search_warnings, unread_files
-from harness.suite.skills import Skill
+from harness.suite.passed_over import search_warnings, unread_files, with_tools
+from harness.suite.skills import Skill, skill_file
 
 
 class LintResult(NamedTuple):
@@ -28,16 +28,16 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> LintResult:
     entries = [entry for entry in suite.entries if not entry.retired]
     used = [skill for entry in entries for skill in skills_of(entry)]
     known = {skill.real_path: skill for skill in (*used, *library.skills.all())}
-    skills = [known.get(folder.resolve()) or library.skills.at(folder) for folder in folders]
+    skills = [known.get(one.resolve()) or library.skills.at(one) for one in filter(skill_file, folders)]
     if folders:
-        entries = [entry for entry in entries if any(_uses(entry, skill) for skill in skills)]
+        entries = [e for e in entries if e.owner in folders or any(_uses(e, skill) for skill in skills)]
     findings = [] if folders else list(_unused_fixtures(suite))
     findings += _not_run(suite, folders)
     tested = {skill.real_path for skill in used}
     for group in library.skills.by_label.values():  # a copy of a tested skill needs no tests of its own
         tested |= {group[0].real_path} if not folders and any(s.real_path in tested for s in group) else set()
     broken = [entry for entry in entries if isinstance(entry, Broken)]
-    for skill in (skills := list(dict.fromkeys(skills or known.values()))):
+    for skill in (skills := list(dict.fromkeys(skills if folders else known.values()))):
         findings += lint_skill(skill)
         if skill.real_path not in tested and not any(_uses(entry, skill) for entry in broken):
             message = f"no definition tests this skill. Draft one with: eval-harness init {skill.shown}"
@@ -54,7 +54,7 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> LintResult:
 def _not_run(suite: Suite, folders: Sequence[Path]) -> Iterator[Finding]:
     settings = suite.library.settings
     for unread in unread_files(suite, folders):
-        yield Finding(unread.shown, None, "not-run", f"it is not run, as it is {unread.why}.")
+        yield Finding(unread.shown, None, "not-run", f"it is not run, as it is {with_tools([unread])}.")
     for message in () if folders else search_warnings(suite):
         yield Finding(settings.shown(settings.file or settings.root), None, "not-run", message)
 
@@ -66,6 +66,10 @@ def _mentions(entry: Broken, name: str) -> bool:
 
 def _uses(entry: Entry, skill: Skill) -> bool:
     if isinstance(entry, Broken):
+        if entry.owner and not skill_file(entry.owner):  # a case, of its plugin's skills or of its own
+            return entry.owner.is_relative_to(
+                skill.plugin.path if skill.plugin_name and skill.plugin else skill.path
+            )
         return entry.owner == skill.path if entry.owner else _mentions(entry, skill.name)
     return any(held.real_path == skill.real_path for held in skills_of(entry))
 

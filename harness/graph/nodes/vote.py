@@ -1,0 +1,98 @@
+"""A vote on a model grader of a `claude plugin eval` case. Its key holds the trial, the question and the judge."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from harness.adapters.executor import Job
+from harness.documents import MachineFault
+from harness.graph.nodes.node import Answer
+from harness.graph.nodes.reader import TrialReader
+from harness.graph.nodes.trial import TrialNode
+from harness.graph.tools import Judge
+from harness.scoring.graders.ballots import Ballot, ballot_digest, ballot_for, read_vote
+from harness.scoring.graders.shares import LEAST_VOTES, Vote, question_of
+from harness.scoring.graders.views import Failed
+from harness.scoring.replies import ends_in_thought
+from harness.scoring.samples import Sample
+from harness.store.records import Damaged
+from harness.store.store import Record
+from harness.store.votes import VoteHead
+from harness.suite.model import Check, Definition, Task
+from harness.workspace.final_workspace import NotKept
+from harness.workspace.fixtures import FixtureError
+
+
+class VoteNode(TrialReader):
+    """Graders that ask the same share their votes, so a vote is added to a sample under its question."""
+
+    kind = "vote"
+    head = VoteHead
+    _foregone: Vote | None = None  # the vote, where the trial leaves nothing to ask
+
+    def __init__(self, source: TrialNode, check: Check, judge: Judge, turn: int) -> None:
+        """`turn` counts this judge's votes on the grader, from 1."""
+        self._check, self._judge, self._turn, self._question = check, judge, turn, question_of(check)
+        label = f"{check.spec['name']}/{judge.name}/{turn}"
+        super().__init__(source, label, judge.endpoint, f"{ballot_digest(check)}:{judge.digest}:{turn}")
+
+    @classmethod
+    def for_trial(cls, source: TrialNode, definition: Definition, task: Task) -> Iterator[Self]:
+        for check in task.voted:
+            judges, held = source.project.judges, source.cell.condition
+            is_asked = not check.is_indicator or held.plugins or held.skills
+            for number in range(max(LEAST_VOTES, len(judges))) if is_asked else ():
+                yield cls(source, check, judges[number % len(judges)], 1 + number // len(judges))
+
+    def _ballot(self) -> Ballot:
+        views = self.project.checker().views(self.trial)
+        return ballot_for(self._check, views, self.project.sight(self._judge))
+
+    def find(self) -> Record[Any] | None:
+        """Its record. Where no judge is needed, the trial's record settles it and stands in."""
+        if (record := super().find()) or not self.source.record:
+            return record
+        try:
+            self._ballot()
+        except (Failed, NotKept, Damaged, FixtureError) as why:
+            self._foregone = Vote(self._question, False if isinstance(why, Failed) else None, str(why))
+            return self.source.record
+        except MachineFault:
+            pass  # making the call reports it
+        return None
+
+    def job(self) -> Job:
+        self._asked = ballot = self._ballot()
+        timeout = self.project.waits.judge_timeout
+        return Job(self.role, ballot.prompt, self.endpoint.model, timeout, self._turn, images=ballot.images)
+
+    def fault_in(self, answer: Answer) -> str | None:
+        reply = answer.result.reply
+        if reply.ending != "finished" or ends_in_thought(answer.observation.answer):
+            return "its reply was cut short"
+        if reply.dropped_images:
+            return "its model refused the picture"
+        return None if read_vote(answer.observation.answer) else "its reply ends in no valid SCORE"
+
+    def fields(self, answer: Answer) -> dict[str, Any]:
+        passed, reason = read_vote(answer.observation.answer) or (None, None)
+        return {
+            "judge": self._judge.name,
+            "adapter": self.endpoint.tool.name,
+            "model": self.endpoint.model,
+            "passed": passed,
+            "reason": reason,
+            "is_cut": self._asked.is_cut,
+            "usage": answer.observation.usage,
+            "seconds": answer.result.seconds,
+        }
+
+    def add_to(self, sample: Sample) -> Sample:
+        head = self.record.head if self.is_stored() and self.record else None
+        vote = self._foregone or Vote(
+            self._question, None, f"{self._judge.name}: {self.cause or 'not asked'}"
+        )
+        if isinstance(head, VoteHead):
+            vote = Vote(self._question, head.passed, head.reason or ("cannot tell" * (head.passed is None)))
+            if head.is_cut and (work := f"{self._check.spec['name']} (cut)") not in sample.unseen:
+                sample = sample._replace(unseen=(*sample.unseen, work))
+        return sample._replace(votes={**sample.votes, self.inputs: vote})

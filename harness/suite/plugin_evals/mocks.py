@@ -1,0 +1,90 @@
+"""A case's mocks, as servers."""
+
+import json
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError, suggest
+from harness.files import File, Files, encode
+from harness.suite.mcp.mocks import files_named, pattern_in
+from harness.suite.mcp.servers import MockTool, Server
+from harness.suite.parsing import Document, parse_json, typed, without_comments
+from harness.suite.plugin_evals.finding import MOCKS, folders_between
+from harness.suite.plugin_evals.reading import Reader
+from harness.suite.plugin_evals.schema import MockFile
+from harness.suite.plugins import Plugin
+from harness.suite.source import validate
+
+_LISTING, _WHOLE_SERVER = "_tools.json", "_server.md"
+_PLAYED = "a mock that a model plays cannot be run here. Give the tool a fixed result."
+
+
+def servers_of(suite: Path, case: Path, plugins: list[Plugin], reader: Reader) -> tuple[Server, ...]:
+    """The suite's mocks with the case's own laid over them, file by file."""
+    found: dict[str, dict[str, Path]] = {}
+    for folder in folders_between(suite, case):
+        for server in sorted((folder / MOCKS).glob("[!.]*")):
+            if server.is_dir():
+                files = (path for path in sorted(server.rglob("[!.]*")) if path.is_file())
+                found.setdefault(server.name, {}).update({p.relative_to(server).as_posix(): p for p in files})
+    servers = (_server(name, files, plugins, reader) for name, files in sorted(found.items()))
+    return tuple(server for server in servers if server.tools)
+
+
+def _server(name: str, files: dict[str, Path], plugins: list[Plugin], reader: Reader) -> Server:
+    if _WHOLE_SERVER in files:
+        raise InputError(reader.settings.shown(files[_WHOLE_SERVER]), 1, _PLAYED)
+    listed = _listed_tools(files[_LISTING], reader) if _LISTING in files else None
+    tools: list[MockTool] = []
+    inserted: Files = {}
+    for relative, path in sorted(files.items()):
+        if "/" in relative or path.suffix != ".md" or path.stem == "README":
+            continue
+        tools.append(tool := _tool(path, listed, reader))
+        for pattern in files_named(tool.result):
+            named = [one for one in files if fnmatchcase(one, pattern)]
+            if not named and "*" not in pattern:
+                line = reader.text(path).partition("{{file:")[0].count("\n") + 1
+                raise InputError(reader.settings.shown(path), line, f'there is no "{pattern}" beside it.')
+            inserted |= {one: File(encode(reader.text(files[one]))) for one in named}
+    for plugin in plugins:
+        for own in plugin.servers:
+            if name in (own, f"plugin_{plugin.name}_{own}"):
+                return Server(own, tuple(tools), files=inserted, plugin=plugin.name)
+    return Server(name, tuple(tools), files=inserted)
+
+
+def _listed_tools(path: Path, reader: Reader) -> dict[str, dict[str, Any]]:
+    """The tools of a saved `tools/list` response, by name."""
+    text, shown = reader.text(path), reader.settings.shown(path)
+    try:
+        listing = json.loads(without_comments(text))
+    except (ValueError, RecursionError):
+        listing = parse_json(text, shown).data  # it knows the line of a fault
+    for key in ("result", "tools"):
+        listing = listing.get(key, listing) if isinstance(listing, dict) else listing
+    if not isinstance(listing, list) or not all(isinstance(one, dict) and "name" in one for one in listing):
+        raise InputError(shown, 1, 'must be a tools/list response: {"tools": [{"name": ...}]}.')
+    return {str(tool["name"]): tool for tool in listing}
+
+
+def _tool(path: Path, listed: dict[str, dict[str, Any]] | None, reader: Reader) -> MockTool:
+    document, body = reader.markdown(path)
+    document = document or Document({}, reader.settings.shown(path), lambda _: 1)
+    if listed is not None and path.stem not in listed:
+        cause = f'it mocks "{path.stem}", and {_LISTING} has no such tool.{suggest(path.stem, listed)}'
+        raise InputError(document.shown, 1, cause)
+    mock = validate(MockFile, document)
+    if mock.type == "agent" or mock.abort_when:
+        key = "type" if mock.type == "agent" else "abort_when"
+        raise document.error((key,), f"{key}: {'agent: ' if key == 'type' else ''}{_PLAYED}")
+    expect = typed(document.data.get("expect") or {})
+    for field, expected in expect.items():
+        try:
+            pattern_in(expected)
+        except ValueError as error:
+            raise document.error(("expect", field), f"expect.{field}: {error}.") from None
+    real = (listed or {}).get(path.stem, {})
+    schema = real.get("inputSchema") if isinstance(real.get("inputSchema"), dict) else None
+    return MockTool(path.stem, body, mock.error, expect, str(real.get("description") or ""), schema)
