@@ -31,26 +31,44 @@ class Debt(NamedTuple):
 
 
 class Seen(NamedTuple):
-    """A row, and the run that holds it."""
+    """As much of a row and its run as debts rest on. A year's whole rows would fill the memory."""
 
-    run: RunFolder
-    row: Row
+    id: str
+    adapter: str
+    verdict: str | None  # PASS or FAIL
+    debt: Debt | None  # of a SKIP row
+    run: str
+    moment: str
 
 
 def history(runs: Iterable[RunFolder], entries: Sequence[Entry]) -> list[Seen]:
     """Every row, oldest first."""
     read = (run.with_definitions(entries) for run in by_age(runs))
-    return [Seen(run, row) for run in read for row in run.rows]
+    return [
+        Seen(
+            row.id, row.adapter, row.status if row.is_scored else None, _debt(run, row), run.name, run.moment
+        )
+        for run in read
+        for row in run.rows
+    ]
+
+
+def _debt(run: RunFolder, row: Row) -> Debt | None:
+    if row.status != "SKIP" or row.skipped_for == "shard":
+        return None
+    needed = run.needed_adapters(row)
+    adapters = tuple(needed or [ALIASES.get(row.adapter, row.adapter)])
+    return Debt(row.id, adapters, row.reason, since=run.moment[:10], scoped=bool(needed))
 
 
 def payment(debt: Debt, seen: Iterable[Seen], types: Mapping[str, str]) -> str | None:
     """The first verdict that settles a debt, as the ledger words it. `types` has each adapter's type."""
-    for run, row in seen:
-        if row.id != debt.id or not row.is_scored:
+    for row in seen:
+        if row.id != debt.id or not row.verdict:
             continue
         able = {row.adapter, ALIASES.get(row.adapter), types.get(row.adapter)}.intersection(debt.adapters)
-        if able and (debt.scoped or run.moment >= debt.since):
-            return f"{run.moment[:10]}: {row.status} in {run.name}"
+        if able and (debt.scoped or row.moment >= debt.since):
+            return f"{row.moment[:10]}: {row.verdict} in {row.run}"
     return None
 
 
@@ -58,18 +76,15 @@ def unpaid(seen: Sequence[Seen], types: Mapping[str, str], wanted: Callable[[Deb
     """What SKIP rows still owe: each debt once, with the date that it arose. `wanted` is given its run too."""
     by_id: dict[str, list[Seen]] = {}
     for entry in seen:
-        by_id.setdefault(entry.row.id, []).append(entry)
+        by_id.setdefault(entry.id, []).append(entry)
     debts: list[Debt] = []
     for entries in by_id.values():
-        for position, (run, row) in enumerate(entries):
-            if row.status != "SKIP" or row.skipped_for == "shard":
-                continue
-            needed = run.needed_adapters(row)
-            adapters = tuple(needed or [ALIASES.get(row.adapter, row.adapter)])
-            debt = Debt(row.id, adapters, row.reason, since=run.moment[:10], scoped=bool(needed))
-            new = wanted(debt, run.name) and not any(map(debt.same_run, debts))
-            if new and not payment(debt, entries if debt.scoped else entries[position:], types):
-                debts.append(debt)
+        own: list[Debt] = []
+        for position, row in enumerate(entries):
+            if (debt := row.debt) and wanted(debt, row.run) and not any(map(debt.same_run, own)):
+                paid = payment(debt, entries if debt.scoped else entries[position:], types)
+                own += [] if paid else [debt]
+        debts += own
     return debts
 
 

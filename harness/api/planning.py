@@ -70,8 +70,9 @@ def plan_request(request: Request[PlanOptions]) -> PlanResult:
         counted: set[Node] = set()
         later: set[Node] = set()
         definitions = []
-        for plan in plans:
-            status = status_of(rounds, plan, retry_errors=request.options.retry_errors)
+        # All before the first estimate, which goes by the records that they find.
+        statuses = [status_of(rounds, plan, retry_errors=request.options.retry_errors) for plan in plans]
+        for plan, status in zip(plans, statuses, strict=True):
             calls, reasons = [*status.calls], [*status.reasons]
             if comparison := plan.waits_for:
                 now = comparison.upto(rounds.progress(comparison, lambda _: False).rounds)

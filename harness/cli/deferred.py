@@ -37,7 +37,7 @@ def run(args: Namespace) -> int:
     path = (args.ledger or settings.ledger).absolute()
     shown = settings.shown(path)
     text = Lines.of(read_bytes(path, shown) if path.exists() else b"", shown)
-    ledger = Ledger(text, {*(entry.id for entry in entries), *(entry.row.id for entry in seen)})
+    ledger = Ledger(text, {*(entry.id for entry in entries), *(entry.id for entry in seen)})
     names = {found.name for found in chosen}
     debts = unpaid(seen, types, lambda debt, name: (not names or name in names) and not ledger.settles(debt))
     waiting = {line: debt for line, debt in ledger.rows.items() if debt.filled is None}

@@ -6,6 +6,7 @@ Every run folder is kept unless --keep says otherwise. Nothing is deleted while 
 import contextlib
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from harness.cli import options
@@ -60,7 +61,7 @@ def run(args: Namespace) -> int:
         "deleted": args.yes,
         "bytes": sum(kind["bytes"] for kind in kinds.values()),
         "kinds": kinds,
-        "runs": [path.name for path in garbage.paths["runs"]],
+        "runs": [Path(path).name for path in garbage.paths["runs"]],
         "unknown": garbage.unknown,
         "running": busy,
     }

@@ -11,6 +11,7 @@ from harness.graph.nodes.node import Node
 from harness.store.store import Store
 
 _NEEDED = {"adapter", "model", "seconds", "usage"}  # the fields of a head that an estimate can go by
+_SAMPLE = 1_000  # records of each kind, beside those that the plans have found
 Likeness = tuple[str, str, str | None, str | None]  # a kind, adapter, model, and prompt or None for any
 
 
@@ -37,7 +38,7 @@ class Estimator:
     def _means(self) -> dict[Likeness, _Call]:
         groups: dict[Likeness, list[Any]] = defaultdict(list)
         for kind in (kind for kind in NODE_KINDS if kind.head.model_fields.keys() >= _NEEDED):
-            heads: list[Any] = [record.head for record in self._store.scan(kind.head)]
+            heads: list[Any] = [record.head for record in self._store.sample(kind.head, _SAMPLE)]
             for head in heads:
                 for prompt in {None, getattr(head, "prompt", None)}:
                     groups[kind.kind, head.adapter, head.model, prompt].append(head)

@@ -120,12 +120,21 @@ def missing(slots: Iterable[Slot]) -> list[Node]:
     return [node for node in nodes_of(slots) if not node.is_stored()]
 
 
+class _Passed(NamedTuple):
+    """The first rounds of an adaptive plan, after none of which it stopped."""
+
+    rounds: int = 0
+    scored: tuple[ScoredSample, ...] = ()
+    lacking: tuple[Node, ...] = ()  # what they were scored without
+
+
 class Rounds:
     """Reads plans' samples from the store. Each trial's checks run once, however many rounds ask."""
 
     def __init__(self, checker: Checker) -> None:
         self._checker = checker
         self._checked: dict[tuple[Plan, int, str, int], Sample] = {}
+        self._passed: dict[Plan, _Passed] = {}
 
     def samples(self, plan: Plan, rounds: int) -> list[Sample]:
         return [self._sample(plan, slot) for slot in plan.upto(rounds)]
@@ -161,14 +170,21 @@ class Rounds:
             return self._by_looks(plan, given_up)
         if plan.rule is None:
             return Progress(plan.trials, "trials")
-        definition, rounds = plan.definition, min(2, plan.trials)
-        while all(map(given_up, lacking := missing(plan.upto(rounds)))):
+        passed = self._passed.get(plan, _Passed())
+        if _was_halted(passed.lacking) or any(n.is_stored() or not given_up(n) for n in passed.lacking):
+            passed = _Passed()
+        while True:
+            rounds = max(passed.rounds + 1, min(2, plan.trials))
+            slots = [slot for slot in plan.slots if passed.rounds < slot.number <= rounds]
+            if not all(map(given_up, lacking := missing(slots))):
+                return Progress(rounds, None)
             if _was_halted(lacking):
                 return Progress(rounds, HALTED)
-            if reason := _reason_to_stop(definition, self.samples(plan, rounds), rounds, plan.rule):
+            new = score_samples(plan.definition, [self._sample(plan, slot) for slot in slots])
+            passed = _Passed(rounds, (*passed.scored, *new), (*passed.lacking, *lacking))
+            if reason := _reason_to_stop(plan.definition, passed.scored, rounds, plan.rule):
                 return Progress(rounds, reason)
-            rounds += 1
-        return Progress(rounds, None)
+            self._passed[plan] = passed
 
     def _by_looks(self, plan: Plan, given_up: Callable[[Node], bool]) -> Progress:
         for rounds in plan.looks:
@@ -186,15 +202,16 @@ def _was_halted(lacking: Iterable[Node]) -> bool:
 
 
 def _reason_to_stop(
-    definition: Definition, samples: Sequence[Sample], rounds: int, rule: stopping.Rule
+    definition: Definition, scored: Sequence[ScoredSample], rounds: int, rule: stopping.Rule
 ) -> str | None:
+    samples = [entry.sample for entry in scored]
     flags = trial_figures(definition, samples) if rule.require_effect else {}
-    finding = finding_of(definition, score_samples(definition, samples), rule, flags)
+    finding = finding_of(definition, scored, rule, flags)
     # More trials could not show an effect that is confounded, so none is bought for it.
     aim = rule._replace(require_effect=False) if finding.confound else rule
     if reason := stop_reason(finding.contrast, rounds, aim):
         return reason
-    heads = [sample.trial.head for sample in samples if sample.trial]
+    heads = (sample.trial.head for sample in samples if sample.trial)
     if all(isinstance(head, TrialHead) and head.edition < EDITION for head in heads):
         # An upgrade buys nothing, so they stop where their release did, which took each score at its word.
         tables = [[[score for score in cell if score] for cell in table] for table in finding.contrast.tables]

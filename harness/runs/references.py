@@ -41,7 +41,7 @@ def walk(store: Store, roots: Iterable[str], following: Iterable[type[OfTrial]])
             if where in seen:
                 continue
             seen.add(where)
-            if record := None if is_blob(where) else store.read(where):
+            if record := None if is_blob(where) else store.read(where, keep=False):
                 yield from visit(record.head.references(store))
             yield where
             # A damaged trial may yet be restored from a copy, so what was paid for on top of it counts.

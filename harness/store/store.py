@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
@@ -71,6 +72,13 @@ def fault_of(error: ValidationError) -> str:
     """The first thing that is wrong with some stored data, in a few words."""
     first = error.errors()[0]
     return f'no usable "{first["loc"][0]}"' if first["loc"] else first["msg"]
+
+
+def _names(folder: str) -> list[str]:
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
 
 
 class Stored(BaseModel):
@@ -176,11 +184,14 @@ class Store:
             os.close(descriptor)
         return records.verify(data, self.shown(address))
 
-    def read(self, address: str) -> Record[Any] | None:
-        """The record at an address, or None. A damaged one counts as missing and is noted in `damaged`."""
+    def read(self, address: str, *, keep: bool = True) -> Record[Any] | None:
+        """The record at an address, or None. A damaged one counts as missing and is noted in `damaged`.
+
+        It stays in memory for the next to ask, unless `keep` is off.
+        """
         if self.remote:
             self.remote.settle(kind_of(address), key_of(address))
-        return self._read.get(address) or self.read_here(address)
+        return self._read.get(address) or self.read_here(address, keep=keep)
 
     def parsed(self, address: str, data: bytes, *, whole: bool = False) -> Record[Any]:
         """The record in verified data. Raises Damaged or ValidationError if it is not one for this address."""
@@ -189,7 +200,7 @@ class Store:
             raise Damaged(f"{self.shown(address)} is damaged: it holds another key's record")
         return Record(self, address, head, data, whole=whole)
 
-    def read_here(self, address: str) -> Record[Any] | None:
+    def read_here(self, address: str, *, keep: bool = True) -> Record[Any] | None:
         """The same as `read`, without asking a remote."""
         if record := self._read.get(address):
             return record
@@ -206,7 +217,7 @@ class Store:
             self.damaged[address] = f"{self.shown(address)} is damaged: it has {fault_of(error)}"
             return None
         # A kind whose module is not imported yet has a bare head, which must not be served once it is.
-        return self._read.setdefault(address, record) if kind_of(address) in KINDS else record
+        return self._read.setdefault(address, record) if keep and kind_of(address) in KINDS else record
 
     def find(self, kind: type[H], key: str, variant: str = "") -> Record[H] | None:
         return self.read(address(kind.kind, key, variant))
@@ -272,9 +283,19 @@ class Store:
         return sorted(filter(None, found), key=lambda record: (record.head.date, record.address))
 
     def scan(self, kind: type[H]) -> Iterator[Record[H]]:
-        """Every sound record of a kind that is here, by address."""
-        paths = sorted(self.root.glob(f"{kind.kind}/*/*.json"))
-        return filter(None, (self.read_here(f"{kind.kind}/{path.parent.name}/{path.name}") for path in paths))
+        """Every sound record of a kind that is here, by address. The store keeps none of them in memory."""
+        addresses = (where for where in self.addresses(kind.kind) if where.endswith(".json"))
+        return filter(None, (self.read_here(where, keep=False) for where in addresses))
+
+    def sample(self, kind: type[H], size: int) -> list[Record[H]]:
+        """The records of a kind that have been read, and the first `size`, which their keys make a random draw."""
+        read = [record for record in list(self._read.values()) if kind_of(record.address) == kind.kind]
+        return list({one.address: one for one in (*read, *islice(self.scan(kind), size))}.values())
+
+    def addresses(self, kind: str) -> Iterator[str]:
+        """The address of every file of a kind, in order."""
+        for folder in _names(self.path(kind)):
+            yield from (f"{kind}/{folder}/{name}" for name in _names(self.path(f"{kind}/{folder}")))
 
     def put_blob(self, data: bytes) -> str:
         digest = digest_bytes(data)

@@ -3,7 +3,8 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from harness.runs.gc.tree_needs import TreeNeeds
 from harness.runs.references import kinds_of_trials, named_records, walk
 from harness.store.failures import FailureHead, FailureOnTrial, TrialFailure
 from harness.store.records import Damaged
-from harness.store.store import DIGEST, KINDS, Head, Record, Store, blob_address, key_of, kind_of
+from harness.store.store import DIGEST, KINDS, Head, Store, address, blob_address, key_of, kind_of
 from harness.store.trials import TrialHead
 from harness.suite.settings import CACHE
 from harness.workspace.fixtures import fixture_digest
@@ -26,7 +27,7 @@ _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\dZ(-\d+)?")
 
 
 class Garbage(NamedTuple):
-    paths: dict[str, list[Path]]  # by kind; what refers to something comes before it
+    paths: dict[str, list[str]]  # by kind; what refers to something comes before it
     unknown: list[str]  # definitions whose needs could only be guessed
 
 
@@ -41,19 +42,20 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
         _ = run.meta  # this refuses a run of a newer format, whose needs are not known
     named = {key_of(where) for run in kept_runs for where in named_records(run)}
 
-    trials, tree = list(store.scan(TrialHead)), TreeNeeds(project)
-    needed = _needed(store, named | {trial.head.key for trial in trials if tree.wants(trial.head)})
-    in_use = tree.fixtures | set(_fixtures_of(store, [one.head for one in trials if one.address in needed]))
-    blobs = (path for path in store.root.glob("blobs/*/*") if re.fullmatch(DIGEST, path.name))
+    tree, setups = TreeNeeds(project), {}
+    for trial in store.scan(TrialHead):
+        setups[trial.address] = trial.head.setup
+        if tree.wants(trial.head):
+            named.add(trial.head.key)
+    needed = _needed(store, named)
+    in_use = tree.fixtures | set(_fixtures_of(store, {setups.get(where) for where in needed}))
+    blobs = (where for where in store.addresses("blobs") if re.fullmatch(DIGEST, where.rpartition("/")[2]))
     prepared = results / CACHE / "fixtures"
-    paths = {
+    paths: dict[str, Iterable[str | Path]] = {
         "runs": [run.path for run in dropped],
-        "failures": [store.root / record.address for record in _spent(store, tree, needed)],
-        **{
-            kind.kind: [store.root / one.address for one in store.scan(kind) if one.address not in needed]
-            for kind in _freed_kinds()
-        },
-        "blobs": [path for path in blobs if blob_address(path.name) not in needed],
+        "failures": map(store.path, _spent(store, tree, needed)),
+        **{kind.kind: map(store.path, _unneeded(store, kind, needed)) for kind in _freed_kinds()},
+        "blobs": (store.path(where) for where in blobs if blob_address(key_of(where)) not in needed),
         "fixtures": [p for p in prepared.glob("*") if re.fullmatch(DIGEST, p.name) and p.name not in in_use],
         "damaged": [*store.root.glob("damaged/*"), *store.root.glob("superseded/*")],
         "temporary": [
@@ -63,7 +65,7 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
         ],
     }
     unknown = [one.id for one in tree.unknown if not one.retired and not one.id.startswith("collisions.")]
-    return Garbage({kind: sorted(found) for kind, found in paths.items()}, unknown)
+    return Garbage({kind: sorted(map(str, found)) for kind, found in paths.items()}, unknown)
 
 
 def _freed_kinds() -> list[type[Head]]:
@@ -77,6 +79,15 @@ def _needed(store: Store, keys: set[str]) -> set[str]:
     records = ((kind, record) for kind in KINDS.values() for record in store.scan(kind))
     roots = [record.address for kind, record in records if kind not in freed or record.head.key in keys]
     return set(walk(store, [*roots, *store.damaged], kinds_of_trials()))
+
+
+def _unneeded(store: Store, kind: type[Head], needed: set[str]) -> Iterator[str]:
+    """The addresses of a kind's sound records that go."""
+    return (
+        where
+        for where in store.addresses(kind.kind)
+        if where.endswith(".json") and where not in needed and store.read_here(where, keep=False)
+    )
 
 
 def _old_runs(results: Path, runs: Sequence[RunFolder], keep: int | None) -> list[RunFolder]:
@@ -96,31 +107,29 @@ def _old_runs(results: Path, runs: Sequence[RunFolder], keep: int | None) -> lis
     return [run for run in ours[:-keep] if run.path.resolve() not in held]
 
 
-def _spent(store: Store, tree: TreeNeeds, needed: set[str]) -> Iterator[Record[FailureHead]]:
+def _spent(store: Store, tree: TreeNeeds, needed: set[str]) -> Iterator[str]:
     """The failures that go. Work that is still owed keeps its last two, which show whether it hung twice."""
     trial_keys = {key_of(where) for where in needed if kind_of(where) == TrialHead.kind}
-    by_key: dict[str, list[Record[FailureHead]]] = {}
-    for record in sorted(store.scan(FailureHead), key=lambda record: record.head.date):
-        by_key.setdefault(record.head.key, []).append(record)
-    for key, records in by_key.items():
+    for key, attempts in groupby(store.scan(FailureHead), key=lambda record: record.head.key):
+        records = sorted(attempts, key=lambda record: record.head.date)
         head = records[-1].head
         of_needed_trial = isinstance(head, FailureOnTrial) and head.trial in trial_keys
         wanted = of_needed_trial or (isinstance(head, TrialFailure) and tree.wants(head))
-        done = any(store.find(kind, key) for kind in _freed_kinds())
-        yield from records[:-2] if wanted and not done else records
+        done = any(store.read(address(kind.kind, key), keep=False) for kind in _freed_kinds())
+        yield from (record.address for record in (records[:-2] if wanted and not done else records))
 
 
-def _fixtures_of(store: Store, trials: Sequence[TrialHead]) -> Iterator[str]:
-    """The digests of these trials' fixtures. A check starts from one, and its repository may be gone."""
-    for setup in {trial.setup for trial in trials if trial.setup}:
+def _fixtures_of(store: Store, setups: set[str | None]) -> Iterator[str]:
+    """The digests of these setups' fixtures. A check starts from one, and its repository may be gone."""
+    for setup in filter(None, setups):
         with contextlib.suppress(Damaged):
             if fixture := Setup.load(store, setup).fixture:
                 yield fixture_digest(fixture)
 
 
-def size_of(path: Path) -> int:
-    entries = [str(path)]
-    if path.is_dir() and not path.is_symlink():
+def size_of(path: str) -> int:
+    entries = [path]
+    if os.path.isdir(path) and not os.path.islink(path):
         entries = [os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names]
     total = 0
     for entry in entries:
@@ -134,8 +143,9 @@ def delete(garbage: Garbage) -> None:
     for kind, paths in garbage.paths.items():
         for path in paths:
             if kind == "fixtures":  # half of one would pass for a prepared fixture
-                remove(aside := path.with_suffix(".tmp"))
-                path = path.rename(aside)
+                remove(aside := f"{path}.tmp")
+                os.rename(path, aside)
+                path = aside
             remove(path)
             if os.path.lexists(path):
                 raise HarnessError(f"{path} could not be deleted. Check its permissions, and run gc again.")

@@ -94,6 +94,8 @@ def _task_faults(task: Task, definition: Definition) -> Iterator[tuple[str, str]
 
 def names_skill(prompt: str, name: str) -> bool:
     """Whether a prompt names a skill. One word, such as handoff, counts only where it is used as a name."""
+    if name.casefold() not in prompt.casefold():  # compiling patterns for each skill is most of lint's time
+        return False
     word = re.escape(name)
     forms = [rf"(?<![\w./-])[/$@]{word}", rf"`{word}(?=`)"]
     forms += [rf"\b{word}[`'\"]? skill", rf"\bskill:? [`'\"]?{word}"]
@@ -103,7 +105,7 @@ def names_skill(prompt: str, name: str) -> bool:
 
 def asks_for_load(statement: str, names: Iterable[str]) -> bool:
     """Whether a criterion is about a skill's loading, and not about the work."""
-    named = "|".join(map(re.escape, names)) or "skill"
+    named = "|".join(re.escape(name) for name in names if name.casefold() in statement.casefold()) or "skill"
     skill = rf"(?:(?:the|this|a) )?(?:[`'\"/]*(?:{named})[`'\"]* )?skill\b(?!['’]s|[-/(])"
     loads = r"(?:load|invok|activat|trigger)(?:e|es|s|ed|ing)?"
     forms = [
