@@ -158,6 +158,16 @@ def is_folder(status: os.stat_result) -> bool:
     return stat.S_ISDIR(status.st_mode) and getattr(status, "st_reparse_tag", 0) != _JUNCTION
 
 
+def _unlinked(entry: os.DirEntry[str]) -> bool:
+    """Delete a plain file without a further look at it, and return whether that was done."""
+    try:
+        if is_file := entry.is_file(follow_symlinks=False):
+            os.unlink(entry.path)
+    except OSError:
+        return False
+    return is_file
+
+
 def remove(path: str | Path) -> None:
     """Delete a file, link or tree if it is there, however deep or write-protected it was left."""
     pending, folders = [os.fspath(path)], []
@@ -169,7 +179,8 @@ def remove(path: str | Path) -> None:
                 if mode & 0o700 != 0o700:
                     os.chmod(entry, 0o700)
                 folders.append(entry)
-                pending += [os.path.join(entry, name) for name in os.listdir(entry)]
+                with os.scandir(entry) as inner:
+                    pending += [one.path for one in list(inner) if not _unlinked(one)]
             else:
                 if os.name == "nt" and stat.S_ISREG(mode) and not mode & stat.S_IWRITE:
                     os.chmod(entry, 0o600)

@@ -21,6 +21,7 @@ from harness.store.locks import Lock
 from harness.store.versions import COMMIT
 from harness.suite.model import Fixture
 from harness.workspace.changes import list_tree
+from harness.workspace.copying import copy_tree
 from harness.workspace.installs import fingerprint
 
 _GIT_TIMEOUT, _INSTALL_TIMEOUT = 900, 1800
@@ -34,6 +35,16 @@ class FixtureError(HarnessError):
 def fixture_digest(fixture: Fixture) -> str:
     """The digest of a pinned fixture. The commit stands for the repository, wherever that is kept."""
     return digest([fixture.commit if fixture.repo else "", fixture.install, fixture.files_digest])
+
+
+def prepared_names(fixture: Fixture) -> set[str]:
+    """The names in the cache that a pinned fixture has a use for."""
+    return {fixture_digest(one) for one in (fixture, _beneath(fixture)) if one}
+
+
+def _beneath(fixture: Fixture) -> Fixture | None:
+    """The installed repository that a fixture's files are written over. Without one, `install` reads them."""
+    return replace(fixture, files={}) if fixture.repo and fixture.files else None
 
 
 def is_commit(ref: str) -> bool:
@@ -110,9 +121,12 @@ class Fixtures:
             if not target.is_dir():
                 # Built outside the project, where an installer cannot find the project's own manifests.
                 with self.temp_dirs.folder() as folder:
-                    self._build(fixture, folder)
-                    if fixture.install:
-                        _write_note(folder)
+                    if beneath := self.prepared(_beneath(fixture)):
+                        _lay_over(beneath, fixture, folder)
+                    else:
+                        self._build(fixture, folder)
+                        if fixture.install:
+                            _write_note(folder, str(folder))
                     remove(staged := f"{target}.tmp")
                     shutil.move(folder, staged)
                     os.rename(staged, target)
@@ -134,7 +148,6 @@ class Fixtures:
         git("-c", "core.autocrlf=false", "checkout", "--quiet", "-B", "main", fixture.commit)
         remove(project / ".git" / "FETCH_HEAD")
         _install(fixture, project)
-        write_files(folder, fixture.files)
 
     def _location(self, fixture: Fixture) -> str:
         local = self._project / os.path.expanduser(fixture.repo)
@@ -165,9 +178,19 @@ def _run(fixture: Fixture, what: str, argv: list[str], folder: Path, timeout: fl
     return finished.stdout.decode("utf-8", "replace").strip()
 
 
-def _write_note(folder: Path) -> None:
-    """Record what was installed, and which text files and links name `folder`, which is about to move."""
-    own, holders = os.fsencode(folder), []
+def _lay_over(beneath: Path, fixture: Fixture, folder: Path) -> None:
+    """Make `folder` what it would be if the fixture's files had been written right after the install."""
+    copy_tree(beneath, folder)
+    relocate(folder)  # a file's path may lead through a link
+    write_files(folder, fixture.files)
+    if note := _read_note(beneath):
+        _rename(folder, note["holders"], str(folder), note["folder"])
+        _write_note(folder, note["folder"])
+
+
+def _write_note(folder: Path, made_in: str) -> None:
+    """Record what was installed, and which text files and links name the folder that it was installed in."""
+    own, holders = os.fsencode(made_in), []
     for name, status in list_tree(folder)[0].items():
         if stat.S_ISLNK(status.st_mode):
             content = os.fsencode(os.readlink(folder / name))
@@ -177,7 +200,7 @@ def _write_note(folder: Path) -> None:
             continue
         if own in content and b"\0" not in content:
             holders.append(name)
-    note = {"folder": str(folder), "holders": holders, "installed": fingerprint(folder, str(folder))}
+    note = {"folder": made_in, "holders": holders, "installed": fingerprint(folder, made_in)}
     (folder / _NOTE).write_text(json.dumps(note))
 
 
@@ -187,17 +210,21 @@ def _read_note(tree: Path) -> dict[str, Any]:
 
 def relocate(copy: Path) -> None:
     """Rewrite the files and links that `_write_note` found, so that a fresh copy names itself."""
-    if not (note := _read_note(copy)):
-        return
-    (copy / _NOTE).unlink()
-    for path in (copy / name for name in note["holders"]):
+    if note := _read_note(copy):
+        (copy / _NOTE).unlink()
+        _rename(copy, note["holders"], note["folder"], str(copy))
+
+
+def _rename(tree: Path, holders: list[str], old: str, new: str) -> None:
+    """Put one folder's path in the place of another's, in these files and links."""
+    for path in (tree / name for name in holders):
         if path.is_symlink():
-            target = os.readlink(path).replace(note["folder"], str(copy))
+            target = os.readlink(path).replace(old, new)
             path.unlink()
             path.symlink_to(target)
-        else:
+        elif path.is_file():
             status = path.stat()
             path.chmod(status.st_mode | stat.S_IWUSR)
-            path.write_bytes(path.read_bytes().replace(os.fsencode(note["folder"]), os.fsencode(copy)))
+            path.write_bytes(path.read_bytes().replace(os.fsencode(old), os.fsencode(new)))
             path.chmod(status.st_mode)
             os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))  # or a build tool would start over

@@ -1,7 +1,6 @@
 """A trial's workspace as the agent finds it."""
 
 import json
-import shutil
 import time
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
@@ -10,6 +9,7 @@ from harness.files import File, Files, is_inside, prefixes, write_files, write_n
 from harness.store.setups import Listing, SetupManifest, StoredFixture
 from harness.store.store import Store
 from harness.suite.model import Fixture
+from harness.workspace.copying import copy_tree
 from harness.workspace.fixtures import relocate
 from harness.workspace.layout import set_time
 
@@ -99,7 +99,7 @@ class Setup(NamedTuple):
         """Fill the empty `folder`, given the prepared fixture. Returns the files that are not copied from that."""
         overlay = self.overlay(template)
         if template:
-            shutil.copytree(template, folder, symlinks=True, dirs_exist_ok=True)
+            copy_tree(template, folder)
             relocate(folder)
             write_files(folder, overlay)
         else:

@@ -20,7 +20,7 @@ from harness.store.records import Damaged
 from harness.store.store import DIGEST, KINDS, Head, Store, address, blob_address, key_of, kind_of
 from harness.store.trials import TrialHead
 from harness.suite.settings import CACHE
-from harness.workspace.fixtures import fixture_digest
+from harness.workspace.fixtures import prepared_names
 from harness.workspace.setup import Setup
 
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\dZ(-\d+)?")
@@ -120,11 +120,11 @@ def _spent(store: Store, tree: TreeNeeds, needed: set[str]) -> Iterator[str]:
 
 
 def _fixtures_of(store: Store, setups: set[str | None]) -> Iterator[str]:
-    """The digests of these setups' fixtures. A check starts from one, and its repository may be gone."""
+    """The names of these setups' prepared fixtures. A check starts from one, and its repository may be gone."""
     for setup in filter(None, setups):
         with contextlib.suppress(Damaged):
             if fixture := Setup.load(store, setup).fixture:
-                yield fixture_digest(fixture)
+                yield from prepared_names(fixture)
 
 
 def size_of(path: str) -> int:

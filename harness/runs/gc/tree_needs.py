@@ -3,6 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from harness.adapters.registry import AdapterError
 from harness.errors import InputError
@@ -16,7 +17,7 @@ from harness.suite.adapter_config import use_adapter
 from harness.suite.edited import source_of
 from harness.suite.loading import crowded, skills_of
 from harness.suite.model import Definition, Entry
-from harness.workspace.fixtures import fixture_digest
+from harness.workspace.fixtures import prepared_names
 
 
 class TreeNeeds:
@@ -25,7 +26,7 @@ class TreeNeeds:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._families: dict[str, Tool] = {}
-        self.fixtures: set[str] = set()  # the digests of those in use
+        self.fixtures: set[str] = set()  # the names of the prepared ones in use
         self.unknown: list[Entry] = []  # definitions whose keys cannot be worked out
         agents = list(self._agents())
         entries = list(project.suite.entries)
@@ -39,8 +40,12 @@ class TreeNeeds:
     def _agents(self) -> Iterator[Endpoint]:
         """Each adapter with each model that it has been run with, as flags can ask for any of them."""
         project = self._project
-        records = (*project.store.scan(TrialHead), *project.store.scan(FailureHead))
-        heads = [record.head for record in records if isinstance(record.head, TrialInputs)]
+        newest: dict[tuple[str, str, str | None], TrialInputs] = {}
+        for record in chain(project.store.scan(TrialHead), project.store.scan(FailureHead)):
+            if isinstance(head := record.head, TrialInputs):
+                alike = head.adapter, head.tool, head.model
+                newest[alike] = max(head, newest.get(alike, head), key=lambda one: one.date)
+        heads = newest.values()
         last = {head.adapter: head.tool for head in sorted(heads, key=lambda head: head.date)}
         for name in last:  # an installed adapter needs no table
             use_adapter(name, project.settings.adapters, project.settings.root)
@@ -71,7 +76,7 @@ class TreeNeeds:
                 whole = False
                 continue
             try:
-                self.fixtures.update([fixture_digest(fixture)] if fixture else [])
+                self.fixtures.update(prepared_names(fixture) if fixture else ())
                 self._families |= {
                     family: agent.tool
                     for condition in definition.conditions

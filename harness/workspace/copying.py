@@ -1,0 +1,27 @@
+"""Copying a prepared fixture, which may have tens of thousands of small files."""
+
+import os
+import shutil
+import stat
+from pathlib import Path
+
+from harness import limits
+
+
+def copy_tree(source: Path, folder: Path) -> None:
+    """Fill the empty `folder` with the files and links of `source`, with their modes and times."""
+    shutil.copytree(source, folder, symlinks=True, copy_function=_copy_file, dirs_exist_ok=True)
+
+
+def _copy_file(source: str, target: str) -> None:
+    """Like `shutil.copy2`, whose many questions about each file take as long as copying a small one."""
+    status = os.lstat(source)
+    if not stat.S_ISREG(status.st_mode) or status.st_size > limits.MB:
+        shutil.copy2(source, target)
+        return
+    with open(source, "rb", buffering=0) as original, open(target, "xb", buffering=0) as copy:
+        unwritten = original.readall()
+        while unwritten:  # a write that fills the disk is short, and only the next one fails
+            unwritten = unwritten[copy.write(unwritten) :]
+    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
+    os.chmod(target, stat.S_IMODE(status.st_mode))
