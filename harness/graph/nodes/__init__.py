@@ -7,7 +7,7 @@ from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.nodes.writing import WritingNode
 
-_READERS = ("judgment:JudgmentNode",)
+_READERS = ("judgment:JudgmentNode", "vote:VoteNode")
 
 READERS: list[type[TrialReader]] = [resolve_name(f"{__name__}.{name}") for name in _READERS]
 NODE_KINDS: list[type[Node]] = [TrialNode, *READERS, WritingNode]

@@ -45,7 +45,7 @@ def _regex(spec: Spec, views: Views, masks: Masks) -> tuple[bool, str]:
 
 
 def _tool_used(spec: Spec, views: Views, masks: Masks) -> tuple[bool, str]:
-    fits = list(_fits(spec, spec["plugins"], views, masks))
+    fits = list(_fits(spec, spec.get("skills", {}), views, masks))
     sure, most = fits.count(True), len(fits) - fits.count(False)
     low, high = spec["min"], spec.get("max")
     outcomes = {low <= count and (high is None or count <= high) for count in range(sure, most + 1)}
@@ -61,7 +61,7 @@ def _tool_order(spec: Spec, views: Views, masks: Masks) -> tuple[bool, str]:
     _require_whole_trace(views)
     firsts = []
     for step in (spec["before"], spec["after"]):
-        fits = list(_fits(step, spec["plugins"], views, masks))
+        fits = list(_fits(step, spec.get("skills", {}), views, masks))
         first = next((at for at, fit in enumerate(fits) if fit is not False), None)
         if first is None:
             return False, f"found no matching call of {step['tool']}"
@@ -83,7 +83,7 @@ def _file_exists(spec: Spec, views: Views, masks: Masks) -> tuple[bool, str]:
     return not found, f"expected no new {spec['path']}; the agent made {', '.join(found[:6])}"
 
 
-def _fits(wanted: Spec, plugins: list[str], views: Views, masks: Masks) -> Iterator[bool | None]:
+def _fits(wanted: Spec, skills: Spec, views: Views, masks: Masks) -> Iterator[bool | None]:
     """For each call, whether it is the wanted one. None where the trace leaves that open."""
     tool, source = wanted["tool"], wanted.get("input_match")
     views.require("skills" if tool == "Skill" and views.agent != CLAUDE else "calls")
@@ -92,18 +92,18 @@ def _fits(wanted: Spec, plugins: list[str], views: Views, masks: Masks) -> Itera
         if call.tool != tool:
             yield False if call.is_known or tool not in TOOLS or tool == "Skill" else None
         elif not source or any(
-            JsPattern(source).is_in(masks.text(one)) for one in _inputs(call, plugins, views)
+            JsPattern(source).is_in(masks.text(one)) for one in _inputs(call, skills, views)
         ):
             yield True
         else:
             yield False if call.is_whole or re.fullmatch(r"[^,]*file_path[^,]*", source) else None
 
 
-def _inputs(call: ClaudeCall, plugins: list[str], views: Views) -> Iterator[str]:
-    """A call's input as JSON. Only Claude Code puts the plugin's name before a skill's, so others get both."""
+def _inputs(call: ClaudeCall, skills: Spec, views: Views) -> Iterator[str]:
+    """A call's input as JSON. Another agent's load of a skill comes under each name that Claude Code has for it."""
     yield compact(call.input)
     if call.tool == "Skill" and views.agent != CLAUDE and isinstance(call.input, dict):
-        yield from (compact({"skill": f"{plugin}:{call.input.get('skill')}"}) for plugin in plugins)
+        yield from (compact({"skill": name}) for name in skills.get(str(call.input.get("skill")), ()))
 
 
 def _require_counterpart(views: Views, tool: str) -> None:

@@ -19,6 +19,7 @@ from harness.suite.plugin_evals.reading import Reader, WrittenCase, main_file, r
 from harness.suite.plugin_evals.schema import Baseline
 from harness.suite.plugin_evals.workspace import fixture_of
 from harness.suite.plugins import Plugin
+from harness.suite.skills import front_matter
 
 _TIMEOUT = 300.0
 _NO_GATE = -4.0  # the least delta that there is
@@ -104,7 +105,8 @@ def _checks(
     apart = [has_baseline and _needs_the_plugin(spec, servers) for spec in specs]
     for (grader, place), spec, is_apart in zip(case.graders, specs, apart, strict=True):
         spec["scored"] = not is_apart or all(apart)
-        spec["plugins"] = [whole.name for whole in treatment.plugins]
+        if "Skill" in (step.get("tool") for step in (spec, spec.get("before", {}), spec.get("after", {}))):
+            spec["skills"] = _other_names(treatment)
         reads: tuple[bytes, ...] = ()
         if isinstance(grader, Baseline):
             if not (path := case.folder / grader.baseline_file).is_file():
@@ -112,6 +114,18 @@ def _checks(
                 raise place.error(("baseline_file",), cause)
             reads, spec["reference"] = (encode(text := reader.text(path)),), digest(text)
         yield Check(GRADER, spec, () if spec["scored"] else (WITH,), reads=reads)
+
+
+def _other_names(treatment: Condition) -> dict[str, list[str]]:
+    """For each skill, what Claude Code may call it: by the name that it declares, and after its plugin's."""
+    prefixes = {skill: f"{whole.name}:" for whole in treatment.plugins for skill in whole.skills}
+    names = {}
+    for skill in treatment.skills:
+        own = skill.name, str(front_matter(skill).fields.get("name") or skill.name)
+        names[skill.name] = sorted(
+            {before + name for name in own for before in ("", prefixes.get(skill, ""))}
+        )
+    return names
 
 
 def _needs_the_plugin(spec: dict[str, Any], servers: Sequence[Server]) -> bool:

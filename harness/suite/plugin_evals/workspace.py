@@ -18,10 +18,12 @@ _ASIDE = ".scaffold"  # holds the script with its inputs, and the added folders,
 _RUN_SCRIPT = (
     f'aside=$(mktemp -d) && trap \'rm -rf "$aside"\' EXIT && mv {_ASIDE}/* "$aside" && rm -r {_ASIDE} && '
     'HOME="$aside/home" bash "$aside"/source/{script} && '
+    '{{ ! ls -A "$aside/home" | grep -vxE "[.](gitconfig|cache|npm)" >&2 || '
+    '{{ echo "is what the script left in its home folder, and no agent can be given that here." >&2; exit 1; }}; }} && '
     '{{ [ ! -d "$aside/added" ] || cp -R "$aside/added/." .; }}'
 )
 _GIT_USER = b"[user]\nname = Plugin Eval\nemail = eval@example.invalid\n[init]\ndefaultBranch = main\n"
-_NAMED_PATH = re.compile(r"(?:\.\./|(?<=[\w})\"'])/)((?:\.\./)*[\w.-]+(?:/[\w.-]+)*)")
+_NAMED_PATH = re.compile(r"(?:\.\.|\$\w+|[})\"'])/((?:\.\./)*[\w.-]+(?:/[\w.-]+)*)")
 
 
 def fixture_of(case: WrittenCase, suite: Path, reader: Reader) -> Fixture | None:
