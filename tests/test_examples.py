@@ -73,7 +73,7 @@ def assert_the_readmes_edit_is_caught(project):
     commit = "git init -q && git add fixtures definitions *.* && git -c user.name=A -c user.email=a@b commit -qm Begin"
     subprocess.run(f"{commit} && {edit}", shell=True, cwd=project, check=True)
     said = doit(project, "run", "--against", "HEAD", code=1)
-    assert "WORSE commit-format" in said and "1 worse, 6 untouched" in said
+    assert "WORSE commit-format" in said and "1 worse, 7 untouched" in said
 
 
 @pytest.mark.slow
@@ -85,6 +85,7 @@ def test_the_examples_run_once_on_the_real_model(project):
     assert {name: row["status"] for name, row in rows.items() if row["status"] != "SKIP"} == {
         "commit-format": "PASS",
         "changelog-entry": "PASS",
+        "ticket-title": "PASS",
         "careful-arithmetic": "FAIL",
     }
     assert min(rows[name]["delta"] for name in ("commit-format", "changelog-entry")) >= 2

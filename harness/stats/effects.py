@@ -91,6 +91,13 @@ class Contrast:
         )
         return first > second and intervals.effect(worst) == "hurts"
 
+    @property
+    def lowest(self) -> float | None:
+        """The interval's lower end, for the worst that the trials in doubt might have scored."""
+        if self.interval is None:
+            return None
+        return min(self.interval[0], self._least_clearance(1, enough=LOWEST - HIGHEST))
+
     def doubting(self, more: Mapping[Place, Interval]) -> "Contrast":
         return replace(self, doubts={**more, **self.doubts})
 
@@ -137,13 +144,16 @@ class Contrast:
         ]
 
     def _can_be_undone(self, way: int) -> bool:
-        """Whether some scores for the trials in doubt would bring the interval to 0.
+        """Whether some scores for the trials in doubt would bring the interval to 0."""
+        return self._is_in_doubt and self._least_clearance(way, enough=0) <= 0
+
+    def _least_clearance(self, way: int, enough: float) -> float:
+        """How far past 0 in this direction the interval stays, whatever the trials in doubt scored.
 
         A score at the other end of its range can do more harm than the worst, by spreading its cell. So the
         search starts from the worst scores, and changes one cell at a time while that brings the end closer.
+        It stops once it is down to `enough`.
         """
-        if not self._is_in_doubt:
-            return False
         cells = self._at_worst(way)
 
         def clearance() -> float:
@@ -153,7 +163,7 @@ class Contrast:
             return way * sum(found) / 2 - self.widening * (found[1] - found[0]) / 2
 
         least, is_falling = clearance(), True
-        while is_falling and least > 0:
+        while is_falling and least > enough:
             is_falling = False
             for table, ranges in zip(cells, self._ranges, strict=True):
                 for group, cell in enumerate(ranges):
@@ -163,7 +173,7 @@ class Contrast:
                             least, is_falling = found, True
                         else:
                             table[group] = kept
-        return least <= 0
+        return least
 
 
 def _pooled(tasks: Sequence[Sequence[float | None]]) -> list[float]:

@@ -120,6 +120,16 @@ def trials_to_settle(treatment: Cells, baseline: Cells, weights: Sequence[int]) 
     return counts[first] if first < len(counts) else None
 
 
+def smallest_effect(conditions: Sequence[Cells], weights: Sequence[int], trials: int) -> float:
+    """The delta that two or more trials of each task would show 4 times in 5, at these scores' spread."""
+    spreads = [
+        (w * w * (_variance(cell) if len(cell) > 1 else ASSUMED_VARIANCE), trials)
+        for cells in conditions
+        for w, cell in zip(weights, cells, strict=True)
+    ]
+    return sum(_half_width(spreads, sum(weights), tail) for tail in (TAIL, 0.2))
+
+
 def wilson(successes: float, n: float) -> Interval | None:
     """Wilson's interval for a rate; None without trials."""
     if n <= 0 or not 0 <= successes <= n:

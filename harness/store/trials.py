@@ -248,10 +248,11 @@ def save_ingested(
     return Trial(store.write(head, body=body))
 
 
-def save_stand_in(scratch: Store, key: str, observation: Observation, ending: str) -> Trial:
+def save_stand_in(scratch: Store, key: str, observation: Observation, ending: str, **known: Any) -> Trial:
+    """`known` are further fields of its head, such as its `setup`."""
     blank = not observation.answer.strip()
     fields = {"key": key, "prompt": observation.prompt, "ending": ending, "blank": blank}
-    head, body = _assemble(StandInHead, {**fields, "sees": []}, observation)
+    head, body = _assemble(StandInHead, {**fields, "sees": [], **known}, observation)
     return Trial(scratch.write(head, body=body))
 
 
