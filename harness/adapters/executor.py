@@ -12,6 +12,8 @@ from harness.adapters.conversation.dialogue import Dialogue
 from harness.adapters.conversation.holding import Exchange, converse
 from harness.adapters.conversation.simulated_user import Player, SimulatedUser, UserCall
 from harness.adapters.helpers.user_state import redactor_for
+from harness.adapters.mcp.errors import ServerError
+from harness.adapters.mcp.serving import secrets_of, serving
 from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Image, Reply, Request, Role
 from harness.errors import HarnessError, Interrupted
@@ -22,6 +24,7 @@ from harness.store.file_changes import FileChange
 from harness.store.secrets import CallRedactor, Redactor
 from harness.suite.adapter_config import OWN_TYPES
 from harness.suite.conversation import Conversation
+from harness.suite.mcp.servers import Server
 from harness.suite.session_options import SessionOptions
 from harness.trace.events import validate
 from harness.trace.observation import Observation, Usage, observe
@@ -48,6 +51,7 @@ class Job(NamedTuple):
     conversation: Conversation | None = None
     player: Player | None = None  # of the conversation's simulated user
     session: SessionOptions | None = None
+    servers: tuple[Server, ...] = ()
 
 
 class JobResult(NamedTuple):
@@ -97,6 +101,10 @@ class LocalExecutor:
         try:
             with self.temp_dirs.folder() as folder:
                 return self._run_in(folder, adapter, job)
+        except ServerError as error:
+            raise WorkspaceError(
+                CallRedactor(self.redactor, secrets_of(job.servers)).message(str(error))
+            ) from None
         except OSError as error:
             advice = ". Make room, or set TMPDIR to another folder" if error.errno in machine.NO_ROOM else ""
             raise WorkspaceError(f"the workspace could not be set up: {error}{advice}") from None
@@ -126,19 +134,16 @@ class LocalExecutor:
 
         def between_turns() -> None:
             if watch:
-                redact = self._redactor(adapter, credentials)
+                redact = self._redactor(adapter, job, credentials)
                 earlier_changes.append(watch.left(self.store.put_blob, redact.data).changes)
 
         user = self._simulated_user(job)
-        started = time.monotonic()
-        reply = _ask(
-            adapter,
-            job,
-            request,
-            Dialogue(job.conversation, user, between_turns) if job.conversation else None,
-        )
-        seconds = round(time.monotonic() - started - (user.seconds if user else 0), 3)
-        redact = self._redactor(adapter, credentials)
+        dialogue = Dialogue(job.conversation, user, between_turns) if job.conversation else None
+        with serving(job.servers, request, self.temp_dirs, self.sandbox) as servers:
+            started = time.monotonic()
+            reply = servers.completed(_ask(adapter, job, servers.request, dialogue), adapter)
+            seconds = round(time.monotonic() - started - (user.seconds if user else 0), 3)
+        redact = self._redactor(adapter, job, credentials)
         if watch and not reply.error and machine.is_full(folder):  # whatever it then did, it did without room
             reply = replace(reply, error=machine.lack_of_room(folder), permanent=True)
         left = Left([], None)
@@ -150,11 +155,12 @@ class LocalExecutor:
         masks = redact.masks(job.prompt)
         return JobResult(reply, left.changes, seconds, installed, left.layout, masks, exchange)
 
-    def _redactor(self, adapter: Adapter, credentials: list[dict[str, Any]]) -> CallRedactor:
+    def _redactor(self, adapter: Adapter, job: Job, credentials: list[dict[str, Any]]) -> CallRedactor:
         """What masks one call's secrets. `credentials` are those before it, since a call may refresh one."""
         names, environments = adapter.secret_variables, (os.environ, adapter.config.env)
         secrets = [(name, env[name]) for env in environments for name in names if name in env]
-        return CallRedactor(self.redactor, redactor_for(credentials + adapter.credentials(), secrets))
+        own = redactor_for(credentials + adapter.credentials(), secrets)
+        return CallRedactor(self.redactor, own, secrets_of(job.servers))
 
     def _simulated_user(self, job: Job) -> SimulatedUser | None:
         if not (job.conversation and (player := job.player)):

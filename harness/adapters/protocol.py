@@ -37,6 +37,7 @@ _OUTSIDE_IDENTITY = {
     "version_command",
     "images",
     "max_prompt_chars",
+    "mcp",
 }
 _RATE_LIMIT = re.compile(r"\b(429|529)\b|rate.?limit|too many requests|overloaded|resource.?exhausted", re.I)
 
@@ -63,6 +64,7 @@ class Request:
     stop_on: tuple[str, ...] = ()  # end the call as soon as one of these skills has loaded
     confine: Confine | None = None
     images: tuple[Image, ...] = ()  # only for a judge whose adapter `sees_images`
+    servers: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # each MCP server's command
     session: SessionOptions | None = None  # only its `env`, unless the adapter `takes_session_options`
     turn: int = 1  # a later one has the same workspace and scratch, and its message as the prompt
     history: tuple[Event, ...] = ()  # the events of the earlier turns, with the user's messages
@@ -118,6 +120,7 @@ class Adapter(ABC):
     shows_steering_names = False  # whether the agent can see what a steering file is called
     hosts_plugins = False  # whether it loads each plugin that lies in `plugins_folder`
     takes_session_options = False  # all of them; any other adapter is given only their variables
+    mcp_tool_names = ""  # what its traces call a {server}'s {tool}, if it connects to `Request.servers`
     invocation = Invocation()
     default_skills_dir = ".agents/skills"
     instructions_file = "AGENTS.md"
@@ -190,7 +193,7 @@ class Adapter(ABC):
 
     def layout(self, condition: Condition) -> Installation:
         """The condition's components as this agent is given them. Raises InputError if one cannot be read."""
-        held = condition.skills, condition.plugins, condition.steering
+        held = condition.skills, condition.plugins, condition.steering, condition.plugin_servers
         if held not in self._layouts:
             self._layouts[held] = lay_out(condition, self)
         return self._layouts[held]

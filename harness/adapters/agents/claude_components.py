@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.adapters import ProgramAdapter, Request
 from harness.adapters.helpers.user_state import read_settings, write_settings
+from harness.adapters.mcp.serving import mcp_json
 from harness.suite.components.invocation import Invocation
 from harness.suite.components.links import PLUGIN_ROOT
 from harness.suite.components.placing import plugins_folder
@@ -22,6 +23,7 @@ class ClaudeComponents(ProgramAdapter):
     # A CLAUDE.md would hide the fixture's AGENTS.md from the steered condition alone.
     instructions_file = ".claude/rules/steering.md"
     hosts_plugins = True
+    mcp_tool_names = "mcp__{server}__{tool}"
     invocation = Invocation("/", "front matter")
 
     def component_args(self, request: Request) -> list[str]:
@@ -29,7 +31,8 @@ class ClaudeComponents(ProgramAdapter):
         plugins = self._plugins(request)
         args = [word for folder in plugins for word in ("--plugin-dir", str(folder))]
         # The strict flag also drops a plugin's own servers, so they are given under the names that they would have.
-        if servers := {name: one for folder in plugins for name, one in _servers(folder).items()}:
+        servers = {name: one for folder in plugins for name, one in _servers(folder).items()}
+        if servers := servers | mcp_json(request):
             args += [
                 "--mcp-config",
                 str(write_settings(request.scratch / "mcp.json", {"mcpServers": servers})),

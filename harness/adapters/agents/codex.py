@@ -15,6 +15,7 @@ from harness.adapters.helpers.obstacles import Obstacle
 from harness.adapters.helpers.sessions import recalled_session, remember_session
 from harness.adapters.helpers.transcripts import printed, reply_from, saved, unseen_mention
 from harness.adapters.helpers.user_state import lend, merged, pick, public_part, read_logins, write_settings
+from harness.adapters.mcp.serving import mcp_json
 from harness.adapters.program import QUESTION_TIMEOUT, plain_text
 from harness.execution import process
 from harness.suite.components.invocation import CODEX_POLICY, Invocation, forbids_implicit_use
@@ -66,6 +67,7 @@ class Codex(AgentCli):
     choice_variables = ("OPENAI_BASE_URL", "CODEX_OSS_*")
     model_flags = ("--model", "-m", "model", "--oss")
     obstacle_signs = codex_sandbox.SIGNS
+    mcp_tool_names = "mcp__{server}__{tool}"
     invocation = Invocation("$", "openai.yaml")
 
     def __init__(self, config: AdapterConfig) -> None:
@@ -117,6 +119,8 @@ class Codex(AgentCli):
         settings = merged(own, _SETTINGS, _JUDGE if request.role == "judge" else agent)
         if request.confine and request.role == "agent":  # its own sandbox cannot start inside ours
             settings["sandbox_mode"] = "danger-full-access"
+        if request.servers:  # unapproved, it cancels their calls
+            settings["mcp_servers"] = mcp_json(request, required=True, default_tools_approval_mode="approve")
         write_settings(home / ".codex" / "config.toml", tomlkit.dumps(settings))
         if profile := self._profile_file():  # what is taken from it is in the settings already
             write_settings(home / ".codex" / profile, "")

@@ -6,6 +6,7 @@ from typing import Any
 
 from harness.adapters import AdapterConfig, Finished, Launch, ProgramAdapter, Reply, Request
 from harness.adapters.helpers.user_state import write_settings
+from harness.adapters.mcp.serving import mcp_json
 from harness.adapters.program import plain_text
 from harness.trace.events import parse_events
 
@@ -17,6 +18,8 @@ class CommandAdapter(ProgramAdapter):
         super().__init__(config)
         if config.output == "events":
             self.capabilities = frozenset({"calls", "skills", "cost"})
+        if config.mcp:
+            self.mcp_tool_names = "mcp__{server}__{tool}"
 
     def identity(self) -> dict[str, Any]:
         return {**super().identity(), "output": self.config.output or "text"}
@@ -27,6 +30,11 @@ class CommandAdapter(ProgramAdapter):
         if request.history:
             lines = "".join(json.dumps(event) + "\n" for event in request.history)
             env["EVAL_HISTORY"] = str(write_settings(request.scratch / "history.jsonl", lines))
+        env["EVAL_MCP_CONFIG"] = None
+        if servers := mcp_json(request):
+            env["EVAL_MCP_CONFIG"] = str(
+                write_settings(request.scratch / "mcp.json", {"mcpServers": servers})
+            )
         return Launch(self.extra_args(request), env)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:

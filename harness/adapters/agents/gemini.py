@@ -9,6 +9,7 @@ from harness.adapters.agent_cli import AgentCli
 from harness.adapters.helpers.sessions import recalled_session, remember_session
 from harness.adapters.helpers.transcripts import printed, reply_from, saved
 from harness.adapters.helpers.user_state import lend, pick, read_logins, read_settings, write_settings
+from harness.adapters.mcp.serving import mcp_json
 from harness.adapters.program import plain_text
 from harness.trace.fields import Record, table, text
 from harness.trace.formats import gemini_stream
@@ -51,6 +52,7 @@ class Gemini(AgentCli):
     conversations = "turn by turn"
     home_variable = "GEMINI_CLI_HOME"
     instructions_file = "GEMINI.md"
+    mcp_tool_names = "mcp_{server}_{tool}"
     model_variables = ("GEMINI_MODEL",)
     project_settings = (".gemini/settings.json",)
     own_variables = ("GEMINI_*", "SANDBOX", "SEATBELT_PROFILE")
@@ -153,6 +155,7 @@ class Gemini(AgentCli):
             **pick(own, "modelConfigs"),
             "model": {"name": model} if (model := self._default_model()) else {},
             "security": {"auth": login},
+            "mcpServers": mcp_json(request),
             # No repository ends the search of a judge's parent folders.
             "context": {"memoryBoundaryMarkers": []} if request.role == "judge" else {},
             "general": {"enableAutoUpdate": False, "enableAutoUpdateNotification": False},

@@ -58,6 +58,7 @@ class OpenCode(AgentCli):
         "OPENCODE_ENABLE_EXPERIMENTAL_MODELS",
     )
     project_settings = ("opencode.json", "opencode.jsonc", ".opencode/opencode.json")
+    mcp_tool_names = "{server}_{tool}"
     obstacle_signs = (_REJECTED,)
 
     def __init__(self, config: AdapterConfig) -> None:
@@ -78,6 +79,10 @@ class OpenCode(AgentCli):
             **(_JUDGE if request.role == "judge" else {}),
         }
         settings = {**self._login(), **_SETTINGS}
+        if request.servers:
+            settings["mcp"] = {
+                name: {"type": "local", "command": one} for name, one in request.servers.items()
+            }
         if model := self._configured_model():
             settings["model"] = model
         if request.images:  # unless a model is said to read pictures, OpenCode leaves them out

@@ -113,6 +113,10 @@ class Node(ABC):
         """The call with which to ask again, after an answer with this fault."""
         return job
 
+    def lack(self) -> str | None:
+        """What this machine lacks to make the call, where that is known without starting anything."""
+        return None
+
     def held_back(self) -> Cause | None:
         """Why only `--retry-errors` may try this node, if earlier attempts have shown that it is hopeless."""
         return None

@@ -8,6 +8,7 @@ from harness.suite.components.kinds import (
     Component,
     Hosted,
     Installation,
+    PluginWithoutServers,
     WholeSkill,
     merged,
     plugin_settings,
@@ -19,8 +20,9 @@ from harness.suite.model import Condition, Fixture
 
 def components_of(condition: Condition) -> tuple[Component, ...]:
     bundled = {skill for plugin in condition.plugins for skill in plugin.skills}
-    skills = (WholeSkill(skill) for skill in condition.skills if skill not in bundled)
-    return (*skills, *condition.plugins, AllSteering(condition.steering))
+    skills = (WholeSkill(one, condition.plugin_servers) for one in condition.skills if one not in bundled)
+    plugins = (one if condition.plugin_servers else PluginWithoutServers(one) for one in condition.plugins)
+    return (*skills, *plugins, AllSteering(condition.steering))
 
 
 def lay_out(condition: Condition, host: Host) -> Installation:
