@@ -103,6 +103,8 @@ class Finding:
             return "the agent did not get all of the skill, which could explain the harm"
         if shown == "helps" and flags.get("baseline_obstructed"):
             return "the baseline may not have got all of its own skills, which could explain the gain"
+        if shown == "helps" and (name := flags.get("one_sided_grader")):
+            return f'no baseline could pass the grader "{name}", which could explain the gain'
         return None
 
     def fields(self) -> Fields:
@@ -132,7 +134,17 @@ def finding_of(
     """What the scores of a definition's treatment, and of its baseline if it has one, show."""
     names = [one.name for one in (definition.treatment, definition.baseline) if one]
     conditions = [[_outcome(entry) for entry in scored if entry.sample.condition == name] for name in names]
+    flags = flags | {"one_sided_grader": _one_sided_grader(definition)}
     return Finding(definition.tasks, conditions, flags, widening=stopping.widening(rule), tail=tail)
+
+
+def _one_sided_grader(definition: Definition) -> str | None:
+    """A case's scored grader that asks for a call of the plugin, where the baseline has no plugin."""
+    baseline = definition.baseline
+    if definition.case_threshold is None or not baseline or baseline.plugins or baseline.skills:
+        return None
+    specs = (check.spec for check in definition.tasks[0].checks)
+    return next((spec["name"] for spec in specs if spec["scored"] and spec.get("one_sided")), None)
 
 
 def _outcome(entry: ScoredSample) -> Outcome:

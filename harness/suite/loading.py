@@ -1,7 +1,7 @@
 """A whole suite: every definition of a project, the broken ones included, and all its skills together."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -64,7 +64,9 @@ def _of_cases(library: Library, named: Sequence[Path]) -> list[Entry]:
 
     entries = list(entries_of(sorted({one.resolve(): one for one in reversed(folders)}.values()), library))
     taken = {entry.id for entry in entries if entry.owner in named}
-    return [entry for entry in entries if entry.owner in named or entry.id not in taken]
+    entries = [entry for entry in entries if entry.owner in named or entry.id not in taken]
+    names = Counter(entry.name for entry in entries)
+    return [entry._replace(name=entry.id) if names[entry.name] > 1 else entry for entry in entries]
 
 
 def _add_outside_files(files: dict[Skill, list[Path]], library: Library) -> None:

@@ -38,7 +38,11 @@ def enclosing_plugin(case: Path) -> Plugin | None:
             break
         above.append(folder)
     marked = [folder for folder in above if os.path.isdir(folder / ".claude-plugin")]
-    return next(filter(None, (plugin_at(folder, marked) for folder in above if marked)), None)
+    found = next(filter(None, (plugin_at(folder, marked) for folder in above if marked)), None)
+    # A marketplace may list several plugins in one folder, and nothing says which the case is about.
+    return (
+        Plugin(found.path, {}) if found and found.listed_only and (found.path / "skills").is_dir() else found
+    )
 
 
 class Treatments:
@@ -62,7 +66,10 @@ class Treatments:
                 skills.append(self._library.skills.at(folder))
             elif plugin or (folder / "skills").is_dir():
                 plugins.append(self._as_whole(plugin or Plugin(folder, {})))
-            elif case.keys.plugins:
+            elif not case.keys.plugins:
+                cause = "no plugin or skill lies around this case. Name its folder, as in plugins: [../..]"
+                raise case.remark("plugins", cause)
+            else:
                 raise case.remark("plugins", f"plugins: {self._library.settings.shown(folder)} is no plugin.")
         held = (*skills, *(skill for plugin in plugins for skill in plugin.skills))
         for skill in (skill for skill in held if case.folder.is_relative_to(skill.path)):

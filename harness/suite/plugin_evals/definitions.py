@@ -86,7 +86,7 @@ def _definition(
         tasks=(task,),
         skill=treatment.skills[0].name if len(treatment.skills) == 1 else None,
         description=keys.description,
-        notes=(*case.notes, *agents.differences(case, settings)),
+        notes=(*case.notes, *(() if errors else agents.differences(case, settings))),
         faults=faults,
         owner=case.folder,
         tags=keys.tags,
@@ -105,6 +105,8 @@ def _checks(
     apart = [has_baseline and _needs_the_plugin(spec, servers) for spec in specs]
     for (grader, place), spec, is_apart in zip(case.graders, specs, apart, strict=True):
         spec["scored"] = not is_apart or all(apart)
+        if _only_the_plugin_passes(spec, servers):
+            spec["one_sided"] = True
         if "Skill" in (step.get("tool") for step in (spec, spec.get("before", {}), spec.get("after", {}))):
             spec["skills"] = _other_names(treatment)
         reads: tuple[bytes, ...] = ()
@@ -129,9 +131,20 @@ def _other_names(treatment: Condition) -> dict[str, list[str]]:
 
 
 def _needs_the_plugin(spec: dict[str, Any], servers: Sequence[Server]) -> bool:
-    """Whether a baseline could not be held to this grader, so that scoring it would invent a delta."""
+    """Whether the format leaves this grader out of the score where a case has two arms."""
     if "arm" in spec:
         return bool(spec["arm"] == "with-only")
-    if (spec.get("target") or spec.get("focus") or {}).get("source") == "mock_calls":
-        return bool(servers) and all(server.plugin for server in servers)
-    return bool(spec["type"] == "tool_used" and spec["tool"] == "Skill")
+    return _reads_its_mocks(spec, servers) or (spec["type"] == "tool_used" and spec["tool"] == "Skill")
+
+
+def _reads_its_mocks(spec: dict[str, Any], servers: Sequence[Server]) -> bool:
+    is_on_calls = (spec.get("target") or spec.get("focus") or {}).get("source") == "mock_calls"
+    return is_on_calls and bool(servers) and all(server.plugin for server in servers)
+
+
+def _only_the_plugin_passes(spec: dict[str, Any], servers: Sequence[Server]) -> bool:
+    """Whether a grader asks for a call that an agent without the plugin cannot make."""
+    steps = [spec] if spec.get("min") else [spec.get("before", {}), spec.get("after", {})]
+    if any(re.match(r"Skill$|mcp__plugin_", step.get("tool", "")) for step in steps):
+        return True
+    return _reads_its_mocks(spec, servers) and spec.get("match") not in ("not_contains", "count:0")
