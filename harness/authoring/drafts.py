@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
 
 from harness.authoring.editing import FileEdit
 from harness.errors import UsageError
+from harness.files import content_or_nothing, decode
 from harness.suite.definitions import Library
 from harness.suite.json_schema import definition_schema
-from harness.suite.loading import load_suite
+from harness.suite.loading import Suite, load_suite
 from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill
@@ -64,24 +67,51 @@ def find_skill(word: str, library: Library) -> Skill:
     return skill
 
 
-def draft_edits(skill: Skill, settings: Settings) -> Iterator[FileEdit]:
-    """The two drafts, where their ids are free, and the schema that they point editors to."""
-    suite = load_suite(settings)
+class Draft(NamedTuple):
+    """Where one of a skill's two definitions lies or would lie, and its text with each TODO."""
+
+    path: Path
+    text: str
+
+    @property
+    def is_blank(self) -> bool:
+        """Whether writing there would lose nothing of the author's."""
+        content = content_or_nothing(self.path)
+        return not self.path.exists() or decode(content, "", "replace") == self.text
+
+
+def drafts_of(skill: Skill, suite: Suite) -> tuple[Draft, Draft]:
+    """The judged draft and the activation draft."""
+    settings = suite.library.settings
     taken, label = {entry.id: entry.path for entry in suite.entries}, suite.library.skills.label(skill)
-    word, drafted = re.sub(r"[^\w.-]+", "-", label), False
+    word = re.sub(r"[^\w.-]+", "-", label)
     slots = {
         "schema": _SCHEMA,
         "skill": _scalar(label),
         "threshold": f"{settings.threshold or DEFAULT_THRESHOLD:g}",
     }
-    for name, text in ((word, _JUDGED), (f"activation-{word}", _ACTIVATION)):
-        path = taken.get(name, settings.definitions / f"{name}.yaml")
+    judged, activation = (
+        Draft(taken.get(name, settings.definitions / f"{name}.yaml"), text.format(id=_scalar(name), **slots))
+        for name, text in ((word, _JUDGED), (f"activation-{word}", _ACTIVATION))
+    )
+    return judged, activation
+
+
+def draft_edits(skill: Skill, settings: Settings) -> Iterator[FileEdit]:
+    """The two drafts, where their ids are free, and the schema that they point editors to."""
+    drafted = False
+    for path, text in drafts_of(skill, load_suite(settings)):
         if path.exists():
             yield FileEdit(path)
             continue
-        drafted, note = True, f"Replace each TODO in {settings.shown(path)}."
-        yield FileEdit(path, text.format(id=_scalar(name), **slots), (note,))
-    if drafted and not (path := settings.definitions / _SCHEMA).exists():
+        drafted, note = True, f"Replace each TODO in {settings.shown(path)}; until then it is skipped."
+        yield FileEdit(path, text, (note,))
+    if drafted:
+        yield from schema_edits(settings)
+
+
+def schema_edits(settings: Settings) -> Iterator[FileEdit]:
+    if not (path := settings.definitions / _SCHEMA).exists():
         yield FileEdit(path, definition_schema())
 
 

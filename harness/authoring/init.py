@@ -32,9 +32,17 @@ _JUDGES_HINT = """\
 
 
 def initialize(
-    given: Settings, skill_names: Sequence[str], commands: Iterable[str], ci: workflow.Request | None
+    given: Settings,
+    skill_names: Sequence[str],
+    commands: Iterable[str],
+    ci: workflow.Request | None,
+    *,
+    blanks: bool = True,
 ) -> tuple[dict[str, str], list[str]]:
-    """Add what the project lacks, with `commands` for doit. Returns what was done to each file, and notes."""
+    """Add what the project lacks, with `commands` for doit. Returns what was done to each file, and notes.
+
+    Without `blanks`, the skills get no drafts with a TODO in them.
+    """
     files: dict[str, str] = {}
     notes: list[str] = []
 
@@ -53,7 +61,7 @@ def initialize(
     tables = tables_edit(settings.root, tables_for(commands), prefer_toml=_shares_pyproject(settings))
     for edit in (_dodo_edit(settings), tables, _ignore_edit(settings)):
         apply(edit)
-    for skill in skills:
+    for skill in skills if blanks else ():
         for edit in drafts.draft_edits(skill, settings):
             apply(edit)
     if ci:
