@@ -6,6 +6,7 @@ INPUT_FILE_BYTES = 8 * MB  # a definition, fixture, settings, judges, steering o
 YAML_DEPTH = 64
 YAML_NODES = 200_000  # with aliases expanded
 TRIALS = 1_000
+TURNS = 100  # of one conversation
 FOLDER_BYTES = 128 * MB  # a skill, or the files attached to a task
 FOLDER_FILES = 20_000
 SEARCHED_FOLDERS = 20_000  # looked through for skills

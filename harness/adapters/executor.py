@@ -30,6 +30,7 @@ from harness.trace.events import validate
 from harness.trace.observation import Observation, Usage, observe
 from harness.trace.skill_loads import names_skill
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, with_delegations
+from harness.trace.turns import begins_later_turn
 from harness.workspace.changes import Left, Watch, cut_middle, is_byproduct
 from harness.workspace.fixtures import Fixtures
 from harness.workspace.setup import Blobs, Setup
@@ -221,7 +222,7 @@ def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
         return Unusable(done.exchange.user_failure)
     if reply.error and not loaded:  # a load is all that an activation trial is for, whatever follows it
         return Unusable(reply.error, retry=not reply.permanent and not cut)
-    if not any(map(_is_work, done.changes)) and not any(map(_is_activity, reply.events)):
+    if not any(map(is_work, done.changes)) and not any(map(_is_activity, reply.events)):
         if reply.ending == "timeout":
             return Unusable(f"timed out after {job.timeout:g} s with no activity", hung=True)
         return Unusable("it ended without an answer or any other activity", retry=not cut)
@@ -255,7 +256,7 @@ def _is_activity(event: Event) -> bool:
     return event.get("type") not in ("prompt", "usage")
 
 
-def _is_work(change: FileChange) -> bool:
+def is_work(change: FileChange) -> bool:
     """Whether a change shows activity. A commit does; an index or a cache that start-up touches does not."""
     return not is_byproduct(change.path) or ".git/refs/" in change.path
 
@@ -263,6 +264,6 @@ def _is_work(change: FileChange) -> bool:
 def _with_prompt(events: list[Event], prompt: str) -> Tree:
     tree = build_tree(events) if events else Tree(UNNAMED, {UNNAMED: []})
     own = tree.runs[tree.root]
-    if not any(event["type"] == "prompt" for event in own):
+    if not any(event["type"] == "prompt" and not begins_later_turn(event) for event in own):
         own.insert(0, {"type": "prompt", "text": prompt})
     return tree

@@ -22,6 +22,7 @@ class Work:
 
     agent_calls: int
     judge_calls: int
+    user_calls: int  # the most that simulated users could add, which the estimates leave out
     expected_seconds: float | None
     expected_cost_usd: float | None
     known_cost_usd: float  # of those that have a price
@@ -136,6 +137,7 @@ def _work(nodes: Sequence[Node], estimator: Estimator) -> Work:
     return Work(
         agent_calls=sum(node.role == "agent" for node in nodes),
         judge_calls=sum(node.role == "judge" for node in nodes),
+        user_calls=sum(node.user_calls for node in nodes),
         expected_seconds=total(estimate.seconds for estimate in expected.values()),
         expected_cost_usd=total(estimate.cost_usd for estimate in expected.values()),
         known_cost_usd=round(sum(estimate.known_cost_usd for estimate in expected.values()), 6),

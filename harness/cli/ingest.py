@@ -48,7 +48,7 @@ def run(args: Namespace) -> int:
         prompt = ingester.prompt_of(args.task) if args.task else args.prompt
         for recording in _recordings(args.files):
             faults += recording.faults
-            for line, tree in recording.traces:
+            for line, tree, _ in ingester.conversations_joined(recording):
                 try:
                     filed = ingester.file(tree, recording.format or "", prompt)
                 except TraceError as error:

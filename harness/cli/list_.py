@@ -75,6 +75,8 @@ def _show(plan: PlanResult) -> None:
     say(f"\nA run would make {most}{calls}." + ("" if plan.cells else f" The agent is {plan.adapter}."))
     if plan.known_cost_usd:
         say(f"Going by stored calls, {price(plan.expected.values(), plan.agent_calls + plan.judge_calls)}.")
+    if plan.user_calls:
+        say(f"Simulated users add up to {plan.user_calls} calls of the writer.")
     if plan.second_look_calls:
         say(f"Where a drop is plausible, a second look adds at most {plan.second_look_calls} calls.")
     for role, expected in plan.expected.items():

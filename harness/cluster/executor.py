@@ -30,6 +30,7 @@ from harness.cluster.messages import (
 from harness.cluster.roster import Requirement, Roster, Worker, no_worker_message
 from harness.graph.project import Project
 from harness.hashing import digest_bytes
+from harness.store.file_changes import FileChange
 from harness.store.secrets import CallRedactor
 from harness.workspace.setup import Setup
 
@@ -88,8 +89,9 @@ class ClusterExecutor:
             required, (setup, blobs) = self._requirement(adapter), self._packed(job.setup)
         except OSError as error:
             raise WorkspaceError(f"the workspace could not be packed: {error}") from None
+        player = job.player and self._requirement(job.player.adapter)
         for tried in range(1, _WORKERS_TRIED + 1):
-            worker = self._take(required, job)
+            worker = self._take(required, job, player)
             try:
                 result = self._attempt(worker, required, job, setup, blobs)
             finally:
@@ -105,13 +107,13 @@ class ClusterExecutor:
             # Nobody else tries a probe again, and a failed one would rule its tool out for the whole run.
         raise WorkspaceError(f"on the worker {worker.address}: {cause}")
 
-    def _take(self, required: Requirement, job: Job) -> Worker:
+    def _take(self, required: Requirement, job: Job, player: Requirement | None) -> Worker:
         """A worker for the job. A second attempt goes to another: one that fails quickly is the least busy."""
         with self._lock:
             denied = set(self._denied[required.name, job.model])
             last = self._failed_on.pop(id(job), (job, None))[1]
         try:
-            return self._roster.take(required, denied, last)
+            return self._roster.take(required, denied, last, player)
         except ClusterError as error:
             self._warn_once(f"{error}. Finished work is stored; run again to continue.")
             raise WorkspaceError(str(error)) from None
@@ -135,7 +137,11 @@ class ClusterExecutor:
     def _attempt(
         self, worker: Worker, required: Requirement, job: Job, setup: PackedSetup | None, blobs: BlobSet
     ) -> JobResult | NoResult:
-        paid, call = False, (self._roster.run, required.key, job._replace(setup=None), setup)
+        player = job.player and (key_of(job.player.adapter.config), *job.player[1:])
+        paid, call = (
+            False,
+            (self._roster.run, required.key, job._replace(setup=None, player=None), setup, player),
+        )
         try:
             self._roster.send(worker, blobs)
             paid = True
@@ -148,7 +154,8 @@ class ClusterExecutor:
         if isinstance(answer, NoResult):  # its tool is no longer the one that it reported
             worker.adapters[required.key] = AdapterStatus(answer.cause)
             return answer
-        digests = {blob for change in answer.result.changes for blob in change.blobs}
+        states = (*answer.result.exchange.earlier_changes, answer.result.changes)
+        digests = {blob for changes in states for change in changes for blob in change.blobs}
         digests |= {answer.result.layout} if answer.result.layout else set()
         if not all(blob in answer.blobs and digest_bytes(answer.blobs[blob]) == blob for blob in digests):
             return NoResult("a changed file came back damaged", paid=True)
@@ -162,14 +169,19 @@ class ClusterExecutor:
         def kept(blob: str | None) -> str | None:
             return blob and store.put_blob(redact.data(answer.blobs[blob]))
 
-        result, changes = answer.result, []
-        for change in result.changes:
+        def filed(change: FileChange) -> FileChange:
             path, link, preview = redact.value([change.path, change.link, change.preview])
             blob, before = kept(change.blob), kept(change.before)
-            changes.append(change._replace(blob=blob, before=before, path=path, link=link, preview=preview))
+            return change._replace(blob=blob, before=before, path=path, link=link, preview=preview)
+
+        result = answer.result
+        changes, *earlier = (
+            list(map(filed, one)) for one in (result.changes, *result.exchange.earlier_changes)
+        )
+        exchange = result.exchange._replace(earlier_changes=earlier).redacted(redact)
         reply, layout = redacted(result.reply, redact), kept(result.layout)
         masks = {**result.masks, **redact.masks(job.prompt)}
-        return result._replace(reply=reply, changes=changes, layout=layout, masks=masks)
+        return result._replace(reply=reply, changes=changes, layout=layout, masks=masks, exchange=exchange)
 
     def _lose(self, job: Job, worker: Worker, cause: str) -> JobResult:
         self._note_repeat(job)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import harness
+from harness.adapters.conversation.simulated_user import Player
 from harness.adapters.executor import Job, LocalExecutor, WorkspaceError
 from harness.adapters.protocol import Adapter
 from harness.cluster.messages import (
@@ -21,6 +22,7 @@ from harness.cluster.messages import (
     BlobSet,
     NoResult,
     PackedAdapter,
+    PackedPlayer,
     PackedSetup,
     Returned,
     key_of,
@@ -134,14 +136,14 @@ def install(run: str, packed: PackedAdapter) -> AdapterStatus:
 
 
 def call(
-    run: str, adapter: AdapterKey, job: Job, setup: PackedSetup | None
+    run: str, adapter: AdapterKey, job: Job, setup: PackedSetup | None, player: PackedPlayer | None
 ) -> Returned | NoResult | WorkspaceError:
     """Make one call. A WorkspaceError is returned, since whatever is raised counts as the worker's loss."""
     with _lock:
         found = _find(run)
         found.calls += 1
     try:
-        return found.call(adapter, job, setup)
+        return found.call(adapter, job._replace(player=player and found.player(player)), setup)
     finally:
         with _lock:
             found.calls, found.used = found.calls - 1, time.monotonic()
@@ -215,6 +217,9 @@ class _HostedRun:
         except (FixtureError, WorkspaceError, Damaged, OSError) as error:
             return WorkspaceError(installed.redactor.text(str(error)))
         return NoResult(changed, paid=True) if installed.changed() else Returned(done, dict(blobs))
+
+    def player(self, packed: PackedPlayer) -> Player:
+        return Player(self._adapters[packed[0]].adapter, *packed[1:])
 
     def _setup(self, packed: PackedSetup) -> Setup:
         bundle = self._folder / f"{digest(packed.bundle)}.bundle" if packed.bundle else None

@@ -26,6 +26,7 @@ class BlobSet(dict[str, bytes]):
 
 
 AdapterKey = tuple[str, str | None]
+PackedPlayer = tuple[AdapterKey, str | None, float, float, str]  # a Player, with a key for its adapter
 
 
 def key_of(config: AdapterConfig) -> AdapterKey:

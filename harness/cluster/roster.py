@@ -86,14 +86,23 @@ class Roster:
             fit = [worker for worker, fault in faults.items() if not fault]
             return fit, list(dict.fromkeys(filter(None, faults.values())))
 
-    def take(self, required: Requirement, denied: set[Worker], last: Worker | None) -> Worker:
+    def take(
+        self,
+        required: Requirement,
+        denied: set[Worker],
+        last: Worker | None,
+        beside: Requirement | None = None,
+    ) -> Worker:
         """The least busy worker, once one has a free thread: a call that only waits must not count as lost.
 
-        `denied` and `last` are passed over while there is any other.
+        `denied` and `last` are passed over while there is any other. The call also needs what is `beside`.
         """
         while not cancellation.current().cancelled:
             with self._lock:
                 fit, faults = self.fit(required)
+                if beside:
+                    able, lacks = self.fit(beside)
+                    fit, faults = [worker for worker in fit if worker in able], faults + lacks
                 required.unmet_since = None if fit else required.unmet_since or time.monotonic()
                 fit = [worker for worker in fit if worker not in denied] or fit
                 fit = [worker for worker in fit if worker is not last] or fit

@@ -101,6 +101,8 @@ class Caller:
                 return Cause("budget", reached)
         if denied := self.denied(node.endpoint, node.role):
             return Cause("no access", denied)
+        if node.user_calls and (denied := self.denied(writer := self.project.writer, "judge")):
+            return Cause("failed", f"no access to {writer.tool.name}, which plays the user: {denied}")
         broken = self._exhausted.get(node.endpoint) or self._breaker(node).refusal(node.definition)
         return Cause("failed", broken) if broken else None
 
@@ -115,14 +117,15 @@ class Caller:
             return Failure(Cause("failed", str(error)))
         breaker, throttle = self._breaker(node), self._throttle(tool)
         failure, attempts = None, 0
+        reserve = node.user_calls and node.user_calls + 1  # one may be retried
         while True:
             with throttle.turn():
                 if refusal := self._refusal(node):
                     return failure or Failure(refusal)
-                if reached := self.budget.take(node.role):
+                if reached := self.budget.take(node.role, reserve):
                     return failure or Failure(Cause("budget", reached))
                 try:
-                    result = self.project.executor.run(tool.adapter, job)
+                    result = self._run(tool, job, reserve)
                 except (FixtureError, WorkspaceError) as error:
                     self.budget.give_back(node.role)
                     return Failure(Cause("failed", self.project.redactor.message(str(error))))
@@ -133,7 +136,7 @@ class Caller:
                     wait = self._wait(outcome, result, attempts)
                 if result.reply.rate_limited and wait is not None:
                     throttle.back_off(wait)  # within the turn, or a waiting call would start at once
-            if changed := tool.changed():
+            if changed := tool.changed() or (job.player and self.project.writer.tool.changed()):
                 breaker.open(changed)
                 self._warn(changed)
                 return Failure(Cause("failed", changed))
@@ -156,6 +159,16 @@ class Caller:
                 return Failure(Cause("failed", usage_limit(reply) or failure.cause.detail))
             if not reply.rate_limited:
                 self.project.cancellation.wait(wait)
+
+    def _run(self, tool: Tool, job: Job, reserved: int) -> JobResult:
+        """Make a call, and count its simulated user's in the place of those that were `reserved`."""
+        costs: list[float | None] = []
+        try:
+            result = self.project.executor.run(tool.adapter, job)
+            costs = [call.usage.cost_usd for call in result.exchange.user_calls]
+            return result
+        finally:
+            self.budget.settle(reserved, costs)
 
     def _keep(self, node: Node, failure: Failure, result: JobResult, *, retried: bool) -> None:
         head = node.failure_head(failure)

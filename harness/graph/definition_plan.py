@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from harness.graph.conversations import unanswered_questions
 from harness.graph.identity import identity_fields, inputs_of
 from harness.graph.nodes.judgment import JudgmentNode
 from harness.graph.nodes.node import Cause, Node
@@ -81,7 +82,7 @@ class DefinitionPlan(Plan):
             **identity_fields(project, inputs_of(project, self, sorted(versions))),
         )
         unnamed = [task.error for task in definition.tasks if task.error and task.error not in verdict.reason]
-        if warnings := [*self.warnings, *unnamed, *row.doubts]:
+        if warnings := [*self.warnings, *unnamed, *row.doubts, *unanswered_questions(definition, scored)]:
             row = row.updated(warnings=warnings)
         return Result(self, row.without_empty_claim(), scored, decisions)
 

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from harness.execution import cancellation
 
@@ -22,7 +22,8 @@ class Budget:
         self.reached: str | None = None  # set once it has refused a call
         self.priced = self.unpriced = 0  # calls to adapters that can report a cost
         self._silent = False  # one ran to its end and still reported none
-        self._lock = threading.Lock()
+        self._reserved = 0  # for the simulated users of conversations that are under way
+        self._lock = threading.Condition()
 
     @property
     def limited(self) -> bool:
@@ -37,13 +38,35 @@ class Budget:
             self.reached = "--max-cost cannot be kept, since the agent reported no cost; use --max-calls"
         return self.reached
 
-    def take(self, role: str) -> str | None:
-        """Count one call, or say why it may not be made."""
+    def take(self, role: str, reserve: int = 0) -> str | None:
+        """Count one call, or say why it may not be made.
+
+        It may `reserve` more for a simulated user, since a conversation that stopped halfway would be lost.
+        """
         with self._lock:
-            if refusal := self.refusal():
-                return refusal
+            while not self._has_room(1 + reserve) and self._reserved:
+                cancellation.current().check()
+                self._lock.wait(0.05)
+            if not self.refusal() and not self._has_room(1 + reserve):
+                most = f"a conversation, which may take {1 + reserve}"
+                self.reached = f"the budget of {self.max_calls} calls has no room for {most}"
+            if self.reached:
+                return self.reached
             self.calls[role] += 1
+            self._reserved += reserve
             return None
+
+    def _has_room(self, calls: int) -> bool:
+        return self.max_calls is None or sum(self.calls.values()) + self._reserved + calls <= self.max_calls
+
+    def settle(self, reserved: int, costs: Sequence[float | None]) -> None:
+        """Count a simulated user's calls, by their `costs`, among the judges', and free what was `reserved`."""
+        with self._lock:
+            self._reserved -= reserved
+            self.calls["judge"] += len(costs)
+            for cost in (cost for cost in costs if cost is not None):
+                self.spend(cost, expected=True)
+            self._lock.notify_all()
 
     def give_back(self, role: str) -> None:
         with self._lock:

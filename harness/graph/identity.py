@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from harness.graph.check_inputs import check_inputs, comparable
 from harness.graph.component_inputs import component_inputs, condition_inputs
+from harness.graph.conversations import conversation_key
 from harness.graph.plan import Plan
 from harness.graph.project import Project
 from harness.graph.tools import Judge, same_version
@@ -90,6 +91,9 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
             parts["require_effect"] = "true"
     for number, task in enumerate(definition.tasks):
         parts[f"task {number} prompt"] = short(task.prompt)
+        if task.conversation:
+            parts[f"task {number} conversation"] = short(conversation_key(project, task))
+            parts[f"task {number} max_turns"] = str(task.conversation.max_turns)
         criteria = [task.criteria, task.ideal, task.expectations, task.expect_activation]
         parts[f"task {number} criteria"] = short(criteria)
         if task.checks:
@@ -103,7 +107,15 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
 
 def _check(check: Check) -> list[Any]:
     source = check.source and digest_bytes(check.source[1])
-    return [check.kind, check.spec, check.conditions, check.timeout, source, *map(digest_bytes, check.reads)]
+    return [
+        check.kind,
+        check.spec,
+        check.conditions,
+        check.timeout,
+        source,
+        *map(digest_bytes, check.reads),
+        *filter(None, [check.turn]),
+    ]
 
 
 def _environment(project: Project, agent: Agent, versions: Sequence[str]) -> dict[str, str]:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
 from harness.errors import HarnessError, InputError, UsageError, suggest
+from harness.graph.conversations import cannot_converse
 from harness.graph.definition_plan import DefinitionPlan
 from harness.graph.nodes import READERS
 from harness.graph.nodes.cell import Cell
@@ -125,7 +126,7 @@ class Planner:
         if definition.kind == "activation" and "skills" not in tool.adapter.capabilities:
             # A call could not decide it, so none is paid for.
             blocked = f"the adapter {tool.name} cannot see skill loads, so it reports no activation"
-        if blocked:
+        if blocked := blocked or cannot_converse(self.project, task, tool):
             yield from (Slot(index, condition.name, number, blocked=blocked) for number in numbers)
             return
         cell = Cell(self.project, definition, task, plan.fixtures.get(index), condition)
@@ -134,6 +135,7 @@ class Planner:
             trial = self._trials.setdefault((cell.family, number), TrialNode.of_cell(cell, number, name))
             trial.timeout = max(trial.timeout, definition.timeout)
             trial.least_timeout = max(trial.least_timeout, definition.former_timeout or definition.timeout)
+            trial.max_turns = max(trial.max_turns, task.conversation.max_turns if task.conversation else 0)
             readers = (reader for kind in READERS for reader in kind.for_trial(trial, definition, task))
             yield Slot(index, condition.name, number, trial, self.shared(readers, name))
 

@@ -21,6 +21,7 @@ from harness.store.store import Store
 from harness.store.trials import Trial
 from harness.suite.model import GRADER, Check
 from harness.trace.observation import Observation
+from harness.trace.turns import during
 from harness.workspace.final_workspace import FinalWorkspace, NotKept
 from harness.workspace.fixtures import FixtureError, Fixtures
 
@@ -99,6 +100,9 @@ class Checker:
         masks: Masks,
         timeout: float,
     ) -> CheckResult:
+        if check.turn:
+            observation = during(observation, check.turn)
+            changes = [_with_its_names(change, masks) for change in trial.changes_after(check.turn)]
         if check.kind in TRACE_KINDS:
             if (sight := sight_for(check)) and not trial.sees(sight):
                 return CheckResult(check, "no_data", python_checks.unseen(sight))
@@ -106,6 +110,7 @@ class Checker:
         parts = self.store, self.fixtures, trial.head.setup, changes, trial.head.layout
         if check.kind == "python":
             own = trial.load()[0]  # whatever users' code does to it, no other check sees
+            own = during(own, check.turn) if check.turn else own
             return self._python.check(
                 check, python_checks.Observation(own, trial, FinalWorkspace(*parts), masks)
             )

@@ -43,7 +43,8 @@ class _Finding(NamedTuple):
 def describe(check: Check) -> str:
     if check.kind == GRADER and isinstance(check.spec, dict):
         return f"{GRADER} {check.spec['name']}"
-    return f"{check.kind} {check.spec if isinstance(check.spec, str) else _json(check.spec)}"
+    turn = f" in turn {check.turn}" if check.turn else ""
+    return f"{check.kind} {check.spec if isinstance(check.spec, str) else _json(check.spec)}{turn}"
 
 
 def applies(check: Check, condition: Condition) -> bool:

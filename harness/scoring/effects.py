@@ -158,13 +158,15 @@ def _outcome(entry: ScoredSample) -> Outcome:
 
 def _cut_short(placed: dict[Place, Outcome]) -> Iterator[Doubt]:
     """A trial that we stopped might have ended with any score."""
-    for ending in ("timeout", "flooded"):
+    for ending in ("timeout", "flooded", "max_turns"):
         if cut := {place: one for place, one in placed.items() if one.ending == ending and one.score}:
             trials = f"{len({one.key for one in cut.values()})} trial(s)"
             if ending == "timeout":
                 limit = max(one.timeout or 0 for one in cut.values())
                 after = f" after {limit:g} s" if limit else ""
                 reason = f"{trials} that timed out{after} could decide it. {RAISE_TIMEOUT}"
+            elif ending == "max_turns":
+                reason = f"{trials} that were stopped at max_turns could decide it. Raise that in the task"
             else:
                 cure = "That limit is fixed, so have the agent print less"
                 reason = (

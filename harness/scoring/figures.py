@@ -159,11 +159,13 @@ def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Fields:
     skills = set(treatment.skill_names)
     tested = skills.difference(baseline.skill_names if baseline else ())
     models = sorted({head.reported_model for head in own + others if head.reported_model is not None})
+    stopped = sum(head.ending == "max_turns" for head in everyone)
     offers = [head.offered for head in own if head.offered is not None]
     return {
         "timeouts": sum(head.ending == "timeout" for head in everyone),
         "redacted": sum(head.redacted for head in everyone),
         "floods": sum(head.ending == "flooded" for head in everyone),
+        **({"at_max_turns": stopped} if stopped else {}),
         "over_timeout": sum(head.timeout > definition.timeout < (head.seconds or 0) for head in everyone),
         "contaminated": any(names_skill(head.loaded, skill) for head in others for skill in tested),
         "not_offered": sorted(

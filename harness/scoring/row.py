@@ -131,6 +131,7 @@ class Row(_BareRow):
     stopped: str | None = None
     redacted: Count | None = None
     floods: Count | None = None
+    at_max_turns: Count | None = None
     over_timeout: Count | None = None
     contaminated: bool | None = None
     not_offered: list[str] = []
@@ -256,6 +257,7 @@ class Row(_BareRow):
         counted = {
             "timeouts": f"{TIMED_OUT}. {RAISE_TIMEOUT}",
             "floods": "trial(s) printed too much and count as cut short",
+            "at_max_turns": "conversation(s) had not ended at max_turns, and count as cut short",
             "redacted": "trial(s) held a secret from the environment, which checks and judges see masked",
             "over_timeout": "stored trial(s) took longer than today's timeout",
             "outdated_judgments": "judgment(s) were made on other evidence than a judge would get today. "

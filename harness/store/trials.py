@@ -2,6 +2,7 @@
 
 trials/KEY.json                 a finished trial
 trials/KEY.timeout-LIMIT.json   one that was cut short after real activity
+trials/KEY.turns-LIMIT.json     a conversation that was stopped at its max_turns
 ingested/DIGEST.json            a trace recorded elsewhere
 retained/DIGEST.json            a stand-in for a trial that is gone; only ever in a scratch store
 """
@@ -24,6 +25,7 @@ from harness.store.store import DIGEST, Digest, Head, Record, Store, Stored, Tra
 from harness.store.versions import version_address
 from harness.trace.observation import Observation, Usage, observe
 from harness.trace.tree import Tree
+from harness.trace.turns import count_turns, ends_on_question
 
 EDITION = 2  # of the way in which trials are made; those of an earlier one are examined for its faults
 _WORTH_A_SYNC = 5  # seconds of a call
@@ -62,6 +64,7 @@ class TrialInputs(Head):
     origin: Origin
     setup: Digest | None = None
     edition: int = 1
+    conversation: Digest | None = None  # of the user's script, if the task has one
 
     def had_time(self, timeout: float, former_timeout: float = 0) -> bool:
         """Whether it was given `timeout`, or, by an earlier edition, the default of that time."""
@@ -82,6 +85,7 @@ class TraceHead(Head):
     repeats: int
     missing: list[str]  # sub-agent runs that the trace lacks
     blobs: list[Digest]
+    turns: int = 1
     # Only a trial that the harness ran has these.
     number: int = 1
     tool_version: str | None = None
@@ -94,6 +98,9 @@ class TraceHead(Head):
     layout: Digest | None = None  # the blob with the modes and the order of times that the agent left
     retried: int = 0  # the attempts that failed before this one
     masks: dict[str, str] | None = None  # each mask in it, with its secret's fingerprint; None if unrecorded
+    ends_on_question: bool = False  # and changed nothing, in a task of one turn
+    user_calls: int = 0  # of a simulated user
+    user_cost_usd: Number | None = None
 
     def references(self, store: Store) -> Iterator[str]:
         yield from map(blob_address, self.blobs)
@@ -113,7 +120,15 @@ class TrialHead(TrialInputs, TraceHead):
 
     @property
     def variant(self) -> str:
-        return f"timeout-{self.timeout:g}" if self.ending == "timeout" else ""
+        return {"timeout": f"timeout-{self.timeout:g}", "max_turns": f"turns-{self.turns}"}.get(
+            self.ending, ""
+        )
+
+    def had_room(self, timeout: float, former_timeout: float, max_turns: int) -> bool:
+        """Whether the limit that cut it short was no lower than today's."""
+        return (
+            self.turns >= max_turns if self.ending == "max_turns" else self.had_time(timeout, former_timeout)
+        )
 
     def references(self, store: Store) -> Iterator[str]:
         yield from super().references(store)
@@ -129,7 +144,9 @@ class TrialHead(TrialInputs, TraceHead):
     def vet(self, record: Record[Any]) -> None:
         if digest([record.part("body"), self.ending]) != self.digest:
             raise Damaged(f"{record.store.shown(record.address)} has a trace that does not match its digest")
-        blobs = (blob for change in Trial(record).load()[1] for blob in change.blobs)
+        trial = Trial(record)
+        states = (trial.changes_after(turn) for turn in range(1, self.turns + 1))
+        blobs = (blob for changes in states for change in changes for blob in change.blobs)
         if not all(re.fullmatch(DIGEST, blob) for blob in blobs):
             raise ValueError("a blob's name is wrong")
         if self.setup and os.path.exists(record.store.path(blob_address(self.setup))):
@@ -165,7 +182,7 @@ class Trial:
 
     @property
     def cut_short(self) -> bool:
-        return self.head.ending in ("timeout", "flooded")
+        return self.head.ending in ("timeout", "flooded", "max_turns")
 
     def sees(self, sight: str) -> bool:
         return sight in self.head.sees
@@ -177,6 +194,12 @@ class Trial:
     def load(self) -> tuple[Observation, list[FileChange]]:
         body = self.record.part("body")
         return observe(Tree(body["root"], body["runs"])), [FileChange(**change) for change in body["changes"]]
+
+    def changes_after(self, turn: int) -> list[FileChange]:
+        """What the agent had changed by the end of a turn, or of the last one if there were fewer."""
+        body = self.record.part("body")
+        states = [*body.get("earlier_changes", ()), body["changes"]]
+        return [FileChange(**change) for change in states[min(turn, len(states)) - 1]]
 
 
 class LiveTrial(Trial):
@@ -195,18 +218,21 @@ def find_trial(
     timeout: float,
     former_timeout: float = 0,
     counts: Callable[[LiveTrial], bool] = lambda _: True,
+    max_turns: int = 0,
 ) -> LiveTrial | None:
     """The trial that `counts`, under the first of `keys` that has one.
 
-    A finished trial outlives any change of timeout; one cut short counts until the limit grows.
+    A finished trial outlives any change of a limit; one cut short counts until its limit grows.
     """
     for key in keys:
         if (record := store.find(TrialHead, key)) and counts(trial := LiveTrial(record)):
             return trial
     for key in keys:
         cut = map(LiveTrial, store.variants(TrialHead, key))
-        if enough := [one for one in cut if one.head.had_time(timeout, former_timeout) and counts(one)]:
-            return max(enough, key=lambda one: one.head.timeout)
+        if enough := [
+            one for one in cut if one.head.had_room(timeout, former_timeout, max_turns) and counts(one)
+        ]:
+            return max(enough, key=lambda one: (one.head.timeout, one.head.turns))
     return None
 
 
@@ -225,17 +251,32 @@ def save_trial(
     layout: str | None = None,
     retried: int = 0,
     masks: Mapping[str, str] | None = None,
+    earlier_changes: Sequence[Sequence[FileChange]] = (),
+    user_calls: Sequence[Mapping[str, Any]] = (),
+    worked: bool = True,
 ) -> LiveTrial:
-    """File a trial. `raw` is the tool's output, which is kept unless it is just the answer."""
+    """File a trial. `raw` is the tool's output, which is kept unless it is just the answer.
+
+    `earlier_changes` are as they stood after each turn but the last. `worked` is whether it changed anything.
+    """
     fields: dict[str, Any] = dict(inputs, ending=ending, seconds=seconds, sees=sorted(sees))
     fields["offered"] = None if offered is None else list(offered)
-    optional = {"installed": installed, "layout": layout, "retried": retried}
+    optional: dict[str, object] = {
+        "installed": installed,
+        "layout": layout,
+        "retried": retried,
+        "user_calls": len(user_calls),
+    }
+    optional["user_cost_usd"] = sum(call["cost_usd"] or 0 for call in user_calls)
+    optional["ends_on_question"] = not (worked or inputs.conversation) and ends_on_question(
+        observation.answer
+    )
     fields |= {name: value for name, value in optional.items() if value}
     if masks is not None:
         fields |= {"masks": dict(masks), "redacted": bool(masks)}
     elif MASK in raw or any(MASK in (change.preview or "") for change in changes):
         fields["redacted"] = True
-    head, body = _assemble(TrialHead, fields, observation, changes)
+    head, body = _assemble(TrialHead, fields, observation, changes, earlier_changes, user_calls)
     kept = None if raw.rstrip("\n") == observation.answer else raw
     return LiveTrial(store.write(head, head.variant, body=body, raw=kept, durable=seconds > _WORTH_A_SYNC))
 
@@ -260,15 +301,25 @@ T = TypeVar("T", bound=TraceHead)
 
 
 def _assemble(
-    kind: type[T], fields: dict[str, Any], observation: Observation, changes: Sequence[FileChange] = ()
+    kind: type[T],
+    fields: dict[str, Any],
+    observation: Observation,
+    changes: Sequence[FileChange] = (),
+    earlier_changes: Sequence[Sequence[FileChange]] = (),
+    user_calls: Sequence[Mapping[str, Any]] = (),
 ) -> tuple[T, dict[str, Any]]:
     """The head and the body of a trace's record. `fields` are those that the trace does not give."""
-    defaults = FileChange._field_defaults
-    listed = [
-        {name: value for name, value in change._asdict().items() if value != defaults.get(name)}
-        for change in changes
-    ]
-    body = {"root": observation.tree.root, "runs": observation.tree.runs, "changes": listed}
+    body: dict[str, Any] = {
+        "root": observation.tree.root,
+        "runs": observation.tree.runs,
+        "changes": _listed(changes),
+    }
+    if earlier_changes:
+        body["earlier_changes"] = list(map(_listed, earlier_changes))
+    if user_calls:
+        body["user_calls"] = list(user_calls)
+    if (turns := count_turns(observation.tree)) > 1:
+        fields = fields | {"turns": turns}
     distinct = {digest([call.run, call.name, call.args]) for call in observation.calls}
     head = kind(
         **fields,
@@ -279,9 +330,19 @@ def _assemble(
         calls=len(observation.calls),
         repeats=len(observation.calls) - len(distinct),
         missing=list(observation.missing),
-        blobs=sorted({blob for change in changes for blob in change.blobs}),
+        blobs=sorted(
+            {blob for state in (*earlier_changes, changes) for change in state for blob in change.blobs}
+        ),
     )
     return head, body
+
+
+def _listed(changes: Sequence[FileChange]) -> list[dict[str, Any]]:
+    defaults = FileChange._field_defaults
+    return [
+        {name: value for name, value in change._asdict().items() if value != defaults.get(name)}
+        for change in changes
+    ]
 
 
 class OfTrial(Head):

@@ -241,6 +241,7 @@ class _Resolver:
         else:
             fixture = self.fixture(written.fixture, (*at, "fixture"))
         task = Task(written.input, written.name, fixture=fixture, expect_activation=written.expect_activation)
+        task = task._replace(conversation=written.conversation)
         if activation:
             return task
         task = task._replace(
@@ -249,6 +250,9 @@ class _Resolver:
             expectations=written.expectations,
             checks=(*shared, *self.checks(written.checks, at)),
         )
+        most = task.conversation.max_turns if task.conversation else 1
+        if late := [check.turn for check in task.checks if (check.turn or 1) > most]:
+            raise self.error(at, f"a check names turn {late[0]}, and task {number} has at most {most}.")
         if task.judged or task.checks:
             return task
         fault = self.error(at, f'task {number} has nothing to grade. Give it "criteria" or "checks".')
@@ -287,7 +291,9 @@ class _Resolver:
                 cause = f'no condition holds the skill "{spec}", so this check could never fail.'
                 raise self.error(at, cause + suggest(spec, held))
         reads = tuple(map(self.library.content, paths))
-        return Check(kind, spec, written.conditions, written.timeout, source, command, reads, reach)
+        return Check(
+            kind, spec, written.conditions, written.timeout, source, command, reads, reach, written.turn
+        )
 
 
 def _matches_something(root: Path, pattern: str) -> bool:

@@ -20,6 +20,8 @@ from harness.suite.eval_criteria import (
     sounds_like_criteria,
 )
 from harness.suite.eval_files import TRIGGER_KEYS, holds_only_triggers
+from harness.suite.eval_turns import KEYS as CONVERSATION_KEYS
+from harness.suite.eval_turns import TURN_KEYS, read_turns
 from harness.suite.model import Kind, Task
 from harness.suite.parsing import Document, KeyPath, parse_json
 from harness.suite.schema import EvalsOptions
@@ -40,7 +42,7 @@ _FILES = ("files", "input_files", "input_file", "attachments", "context_files", 
 _SOURCES = ("path", "source", "src", "name", "filename")
 _PLACES = ("dest", "destination", "target", "to", "as")
 _FIXTURES = ("fixture", "fixtures", "fixture_dir", "fixture_path")
-_NOT_APPLIED = ("setup", "context", "turns", "messages", *_PROMPTS)  # they may hold a task's input
+_NOT_APPLIED = ("setup", "context", *_PROMPTS)  # they may hold a task's input
 _LABELS = (
     *("id", "eval_id", "name", "eval_name", "title", "description"),
     *("tags", "category", "skill", "skill_name", "skills"),
@@ -145,7 +147,17 @@ class _Parts:
         self.usual: list[Pair] = []
         self.further: list[Pair] = []  # criteria under other keys, or one level down
         self.criteria_keys: list[str] = []
+        self._conversation_keys: dict[str, Any] = {}
         self._sort(keys, written, "")
+        self._conversation, self._fault = None, None
+        try:
+            self._prompt, self._conversation, criteria, unread = read_turns(
+                self._prompt, self._conversation_keys
+            )
+            self.further += criteria
+            self._unread += unread
+        except ValueError as error:
+            self._fault = str(error)
 
     def _sort(self, keys: dict[str, Any], written: dict[str, str], above: str) -> None:
         if prompt := "" if self._prompt else first_key(keys, _PROMPTS):
@@ -158,6 +170,8 @@ class _Parts:
                 continue
             if key in _FILES:
                 self._files += _attachments(value)
+            elif key in CONVERSATION_KEYS and not (key in TURN_KEYS and isinstance(value, int)):
+                self._conversation_keys[key] = value
             elif key in _FIXTURES:
                 self._fixtures[shown] = value
             elif not is_known(key) and _is_section(key, value):
@@ -179,10 +193,12 @@ class _Parts:
 
     def case(self, line: int | None) -> Case:
         """What judged cases and triggers have in common."""
-        task, fault = Task(self._prompt, self._name or None, line=line), None
+        task, fault = (
+            Task(self._prompt, self._name or None, line=line, conversation=self._conversation),
+            self._fault,
+        )
         if not task.prompt:
-            turns = {"turns", "messages"} & set(self._ignored)
-            fault = "has several turns, which cannot be run." if turns else 'has no "prompt" that is text.'
+            fault = fault or 'has no "prompt" that is text.'
         elif not all(file.path and isinstance(file.content, str | None) for file in self._files):
             fault = 'has an entry in "files" that is neither a path nor {"path", "content"}.'
         return Case(task, self._files, self._fixtures, self._ignored, self._unread, fault)

@@ -47,6 +47,7 @@ class Check(NamedTuple):
     command: str = ""  # of a `run` check, with `{root}` filled in
     reads: tuple[bytes, ...] = ()  # the project's files that its command names, or that its code imports
     reach: "Reach | None" = None  # what it could read in the project
+    turn: int | None = None  # the one turn of a conversation that it looks at
 
     @property
     def is_voted(self) -> bool:

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from harness import limits
 from harness.files import relative_path
+from harness.suite.conversation import Conversation, ScriptedReply, default_max_turns
 from harness.suite.parsing import typed
 
 DEFAULT_THRESHOLD = 4
@@ -88,6 +89,7 @@ Patterns = Annotated[tuple[Pattern, ...], ONE_OR_MANY]
 InsidePath = Annotated[str, AfterValidator(_inside)]
 Count = Annotated[int, Field(ge=0)]
 Trials = Annotated[int, Field(ge=1, le=limits.TRIALS)]
+Turn = Annotated[int, Field(ge=1, le=limits.TURNS)]
 Seconds = Annotated[float, Field(gt=0)]
 
 
@@ -196,6 +198,7 @@ class CheckFile(Strict):
     run: Text | None = Field(None, description="A shell command that must exit 0 in the workspace.")
     python: str | None = Field(None, description="FILE.py:FUNCTION")
     conditions: Names = Field((), description="The conditions that it holds in; all by default.")
+    turn: Turn | None = Field(None, description="The one turn of a conversation that it looks at, from 1.")
     timeout: Seconds | None = Field(None, description="For a run check; the definition's by default.")
     reads: Names | None = Field(
         None,
@@ -206,9 +209,10 @@ class CheckFile(Strict):
     @classmethod
     def _conditions_inside(cls, value: Any) -> Any:
         for kind in CHECK_KINDS if isinstance(value, dict) else ():
-            if isinstance(spec := value.get(kind), dict) and "conditions" in spec:
-                rest = {key: item for key, item in spec.items() if key != "conditions"}
-                return {"conditions": spec["conditions"], **value, kind: rest}
+            shared = {"conditions"} if kind == "event" else {"conditions", "turn"}  # an event has any field
+            if isinstance(spec := value.get(kind), dict) and (inside := shared & spec.keys()):
+                rest = {key: item for key, item in spec.items() if key not in inside}
+                return {**{key: spec[key] for key in inside}, **value, kind: rest}
         return value
 
     @model_validator(mode="after")
@@ -217,6 +221,8 @@ class CheckFile(Strict):
             raise ValueError(f"a check is exactly one of {', '.join(CHECK_KINDS)}")
         if self.reads is not None and self.run is None and self.python is None:
             raise ValueError('"reads" is only for a run or python check')
+        if self.turn and self.run is not None:
+            raise ValueError('a run check sees only the final workspace, so it takes no "turn"')
         if self.python is not None and not re.fullmatch(r".+\.py:\w+", self.python):
             raise ValueError(f'"{self.python}" should read FILE.py:FUNCTION')
         return self
@@ -260,7 +266,36 @@ class ServerFile(Strict):
 Servers = Annotated[dict[ServerName, ServerFile], Field(description="MCP servers, by name.")]
 
 
-class TaskFile(Strict):
+class ReplyFile(Strict):
+    when: Pattern = Field(description="A regular expression, looked for in the end of the agent's turn.")
+    say: Text
+
+
+class ConversationFile(Strict):
+    turns: Annotated[tuple[Text, ...], ONE_OR_MANY] = Field((), description="Further messages, always sent.")
+    replies: tuple[ReplyFile, ...] = Field((), description="Messages that are sent on a match, each once.")
+    user: Text | None = Field(None, description="The brief from which a model plays the user.")
+    max_turns: Turn | None = None
+
+    @model_validator(mode="after")
+    def _has_room(self) -> Self:
+        if self.max_turns and not (self.turns or self.replies or self.user):
+            raise ValueError('"max_turns" limits a conversation, so it needs "turns", "replies" or "user"')
+        if (most := self.max_turns or limits.TURNS) <= len(self.turns):
+            raise ValueError(
+                f'the prompt and "turns" make {len(self.turns) + 1} turns, and the limit is {most}'
+            )
+        return self
+
+    @property
+    def conversation(self) -> Conversation | None:
+        replies = tuple(ScriptedReply(reply.when, reply.say) for reply in self.replies)
+        most = self.max_turns or default_max_turns(len(self.turns) + len(replies))
+        conversation = Conversation(self.turns, replies, (self.user or "").strip(), most)
+        return conversation if conversation.script else None
+
+
+class TaskFile(ConversationFile):
     input: Text = Field(description="The prompt.")
     name: str | None = None
     criteria: Criteria = Field("", description="What judges score the answer against.")

@@ -62,7 +62,7 @@ def _describe(model: type[BaseModel], fault: ErrorDetails) -> str:
     if kind == "extra_forbidden":
         key = str(at[-1])
         if model is DefinitionFile and key in ("mode", "turns"):
-            return f'"{key}" belongs to multi-turn definitions, which cannot be run.'
+            return f'"{key}" is not a key of a definition. A conversation is a task with "turns", "replies" or "user".'
         return f'unknown key "{key}".' + suggest(key, _keys_at(model, at[:-1]))
     if kind == "missing":
         return f'"{name}" is missing.'

@@ -12,7 +12,7 @@ from harness.files import read_bytes
 from harness.trace.fields import Record, table
 from harness.trace.lines import Line, read_lines
 from harness.trace.salvage import Found, salvage, split
-from harness.trace.tree import Event, TraceError, build_tree
+from harness.trace.tree import TraceError, build_tree
 
 EVENTS = "events"
 
@@ -91,7 +91,7 @@ def read_recording(data: bytes, file: str, path: Path | None = None) -> Recordin
     for session in _sessions([line for own in files.values() for line in own], FORMATS[name]):
         start = session[0].number
         try:
-            traces += [Found(start, build_tree(events)) for events in _traces(_records(session), name)]
+            traces += _traces(start, _records(session), name)
         except TraceError as error:
             faults.append(InputError(file, start, f"the trace that begins here is left out: {error}"))
     return Recording(file, name, traces, faults, companions)
@@ -123,13 +123,15 @@ def _sessions(lines: list[Line], its: Format) -> Iterator[list[Line]]:
     yield lines[start:]
 
 
-def _traces(records: list[Record], name: str) -> list[list[Event]]:
-    """The events of a trace for each prompt of one stream. Its totals belong to none of several, and are dropped."""
+def _traces(line: int, records: list[Record], name: str) -> list[Found]:
+    """A trace for each prompt of one stream. Its totals belong to none of several, and are kept beside them."""
     its = FORMATS[name]
     if its.session_field and sum(its.opens(one) and its.session_field not in one for one in records) > 1:
         raise TraceError(f'it holds several runs, and no "{its.session_field}" to tell them apart')
     events = its.reader.to_events(records)
     # ATIF also gives an environment's feedback as the user's steps, so only the first is a prompt.
     if name == "atif" or len(pieces := split(events)) < 2:
-        return [events]
-    return [[events[n] for n in piece.positions if events[n]["type"] != "usage"] for piece in pieces]
+        return [Found(line, build_tree(events))]
+    totals = [event for event in events if event["type"] == "usage"]
+    turns = ([events[n] for n in piece.positions if events[n]["type"] != "usage"] for piece in pieces)
+    return [Found(line, build_tree(own), totals) for own in turns]

@@ -14,6 +14,7 @@ from harness.errors import InputError
 from harness.trace.events import validate
 from harness.trace.lines import Line
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, find_roots, group_runs, seq_order
+from harness.trace.turns import begins_later_turn
 
 
 @dataclass(eq=False)
@@ -47,14 +48,14 @@ def split(events: Sequence[Event]) -> list[Piece]:
 
 
 def _turns(events: Sequence[Event], positions: list[int]) -> list[list[int]]:
-    """A root's events, cut before each prompt but the first."""
+    """A root's events, cut before each prompt but the first, and but one that says that it is a later turn."""
     numbers = [seq for position in positions if (seq := events[position].get("seq")) is not None]
     if len(set(numbers)) == len(numbers):  # otherwise each trace counts afresh, and the file's order decides
         positions = [positions[n] for n in seq_order([events[position] for position in positions])]
     turns: list[list[int]] = [[]]
     prompted = False
     for position in positions:
-        if events[position]["type"] == "prompt":
+        if events[position]["type"] == "prompt" and not begins_later_turn(events[position]):
             if prompted:
                 turns.append([])
             prompted = True
@@ -98,6 +99,7 @@ class Found(NamedTuple):
 
     line: int
     tree: Tree
+    totals: Sequence[Event] = ()  # the usage of the session that it is one turn of
 
 
 class _Gap(NamedTuple):

@@ -211,7 +211,7 @@ def test_a_bad_task_is_an_error_and_the_others_stand(lab):
         ({"files": {"a": "", "a/b": ""}}, "both a file and a folder"),
         ({"files": [[]]}, "neither a path nor"),
         ({"must_have": ["("]}, "bad pattern"),
-        ({"prompt": None, "turns": ["Hello"]}, "several turns"),
+        ({"prompt": None, "turns": [{"mood": "calm"}]}, "neither text nor"),
         ({"expectations": [], "assertions": [" "]}, "nothing to grade"),
     ]
     skill = add_skill(lab, "skills/knots", CASE, *(CASE | keys for keys, _ in faults))

@@ -50,6 +50,9 @@ class UserCall(NamedTuple):
     error: str | None = None  # why it gave no data
     wait: float | None = None  # the seconds after which it is worth asking again, if it is
 
+    def to_json(self) -> dict[str, object]:
+        return {"prompt": self.prompt, "reply": self.reply, **self.usage._asdict(), "error": self.error}
+
 
 class SimulatedUser:
     """One trial's simulated user. `ask` makes a call, and `pause` waits for some seconds."""

@@ -1,13 +1,13 @@
 """A conversation with an agent that is called once for each turn."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.adapters.conversation.dialogue import Dialogue
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.trace.events import validate
 from harness.trace.observation import observe
-from harness.trace.tree import UNNAMED, Event, TraceError, build_tree, with_delegations
+from harness.trace.tree import TraceError, build_tree, with_delegations
+from harness.trace.turns import apart_from, flattened
 
 
 def turn_by_turn(adapter: Adapter, request: Request, dialogue: Dialogue) -> Reply:
@@ -35,12 +35,8 @@ def _continued(earlier: Reply, reply: Reply, turn: int) -> Reply:
             events = [validate(event) for event in events]
             tree = build_tree(events if reply.ending == "finished" else with_delegations(events))
             error = observe(tree).error
-            events = [
-                event | ({} if run == tree.root else {"run": run})
-                for run, event in tree.walk()
-                if run != tree.root or event["type"] != "prompt"
-            ]
-            events = events if reply.cumulative else _apart_from(earlier.events, events, turn)
+            events = [event for event in flattened(tree) if "run" in event or event["type"] != "prompt"]
+            events = events if reply.cumulative else apart_from(earlier.events, events, turn)
     except TraceError as fault:
         error = f"its events do not form a trace: {fault}"
     separator = b"" if earlier.raw.endswith(b"\n") or not earlier.raw else b"\n"
@@ -52,22 +48,3 @@ def _continued(earlier: Reply, reply: Reply, turn: int) -> Reply:
         offered=reply.offered if turn == 1 else earlier.offered,
         blind=tuple(dict.fromkeys((*earlier.blind, *reply.blind))),
     )
-
-
-def _apart_from(earlier: Sequence[Event], events: list[Event], turn: int) -> list[Event]:
-    """The events, with another name for each call or sub-agent whose name an earlier turn has used."""
-    calls = {event.get("id") for event in earlier if event["type"] == "tool_call"} - {None}
-    runs = {event.get("run", UNNAMED) for event in earlier} - {UNNAMED}
-    taken = {"id": calls, "call": calls, "run": runs, "child": runs}
-
-    def renamed(event: Event) -> Event:
-        names = {key: f"{event[key]}@{turn}" for key in taken if str(event.get(key)) in taken[key]}
-        if event["type"] == "approval":
-            return (
-                event
-                | names
-                | {"calls": [f"{c}@{turn}" if str(c) in calls else c for c in event.get("calls", ())]}
-            )
-        return ({"agent": event["child"]} if "child" in names else {}) | event | names
-
-    return list(map(renamed, events))

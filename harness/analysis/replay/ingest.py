@@ -1,7 +1,7 @@
 """Filing traces that were recorded elsewhere. They lie apart from trials, so no verdict can rest on one."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from harness.analysis.replay.prompts import Prompts, plain
@@ -12,7 +12,10 @@ from harness.store.locks import locked
 from harness.store.trials import IngestedHead, save_ingested
 from harness.suite.model import Definition
 from harness.trace.observation import Observation, observe, unusable
+from harness.trace.recordings import EVENTS, Recording
+from harness.trace.salvage import Found
 from harness.trace.tree import TraceError, Tree
+from harness.trace.turns import joined
 
 # These CLIs load a skill that the prompt names without a sign of it in their stream.
 _MENTIONS = {"codex-stream": r"\$([\w-]+)", "claude-code-stream": r"\A/([\w-]+)"}
@@ -34,9 +37,13 @@ class Ingester:
         self._project = project
         self._definitions = {e.id: e for e in project.suite.entries if isinstance(e, Definition)}
         self._tasks: dict[str, list[str]] = defaultdict(list)
+        self._openings: set[str] = set()  # the prompts of conversations
         for definition in self._definitions.values():
             for number, task in enumerate(() if definition.retired else definition.tasks):
-                self._tasks[plain(project.redactor.text(task.prompt))].append(f"{definition.id}:{number}")
+                self._tasks[prompt := plain(project.redactor.text(task.prompt))].append(
+                    f"{definition.id}:{number}"
+                )
+                self._openings.update([prompt] if task.conversation else [])
         self._prompts = Prompts(self._tasks)
 
     def prompt_of(self, reference: str) -> str:
@@ -51,6 +58,40 @@ class Ingester:
             if which in (str(number), task.name):
                 return task.prompt
         raise UsageError(f'--task: {name} has no task "{which}"; its tasks are 0 to {len(tasks) - 1}.')
+
+    def conversations_joined(self, recording: Recording) -> list[Found]:
+        """A recording's traces, where one that opens a task's conversation takes in the turns after it.
+
+        A CLI's session is one conversation. In a file of events, it goes on until another task's prompt.
+        """
+        groups: list[list[Found]] = []
+        for found in recording.traces:
+            first = groups[-1][0] if groups else None
+            if first and self._prompt_in(first.tree) in self._openings:
+                is_next = (
+                    first.tree.root == found.tree.root and self._prompt_in(found.tree) not in self._tasks
+                )
+                if is_next if recording.format == EVENTS else first.line == found.line:
+                    groups[-1].append(found)
+                    continue
+            groups.append([found])
+        sessions = Counter(found.line for found in recording.traces)
+        return [
+            Found(
+                first.line,
+                joined(
+                    [first.tree, *(one.tree for one in rest)],
+                    first.totals if sessions[first.line] == 1 + len(rest) else (),
+                ),
+            )
+            if rest
+            else first
+            for first, *rest in groups
+        ]
+
+    def _prompt_in(self, tree: Tree) -> str:
+        prompts = (event["text"] for event in tree.runs[tree.root] if event["type"] == "prompt")
+        return plain(self._project.redactor.text(next(prompts, "")))
 
     def file(self, tree: Tree, source: str, prompt: str | None) -> Filed:
         """Store a trace and match it to tasks. `source` names its format; `prompt` serves one that has none."""

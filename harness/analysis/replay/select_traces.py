@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from harness.analysis.replay.prompts import Prompts, plain
+from harness.graph.conversations import script_digest
 from harness.graph.nodes.cell import trial_families
 from harness.graph.planner import skip_reason, trials_for
 from harness.graph.project import Project
@@ -123,7 +124,7 @@ class Archive:
     def _older(self, definition: Definition, task: Task, prompt: str) -> tuple[list[Trial], str]:
         """The newest ingested trace, or every index of the newest family, whichever came last."""
         treated = self._treated(definition, task, self._trials.get(prompt, []))
-        ingested = self._ingested.get(prompt, [])
+        ingested = [one for one in self._ingested.get(prompt, []) if _could_be(one.head.turns, task)]
         if ingested and not (treated and treated[-1].head.date > ingested[-1].head.date):
             return [Trial(ingested[-1])], _INGESTED
         family = [record for record in treated if record.head.family == treated[-1].head.family]
@@ -135,7 +136,8 @@ class Archive:
     ) -> list[Record[Tried]]:
         """The records of an earlier form of this task's treatment."""
         others = self._fixtures[task.prompt] - {task.fixture.name if task.fixture else ""}
-        treated = (record for record in records if _is_treatment(record.head, definition))
+        alike = (record for record in records if record.head.conversation == script_digest(task))
+        treated = (record for record in alike if _is_treatment(record.head, definition))
         return [record for record in treated if not (others and self._fixture_of(record.head) in others)]
 
     def _fixture_of(self, head: TrialInputs) -> str | None:
@@ -172,6 +174,11 @@ def _is_treatment(head: TrialInputs, definition: Definition) -> bool:
     if any(_holds(head, condition) for condition in definition.conditions):
         return False
     return head.origin.treatment and head.origin.definition == definition.id
+
+
+def _could_be(turns: int, task: Task) -> bool:
+    """Whether a trace with so many turns could be of this task."""
+    return turns > len(task.conversation.turns) if task.conversation else turns == 1
 
 
 def _holds(head: TrialInputs, condition: Condition) -> bool:

@@ -261,6 +261,8 @@ def _outline(definition: Definition, settings: Settings) -> dict[str, object]:
 def _task(task: Task) -> tuple[object, ...]:
     fixture = task.fixture
     start = fixture and (fixture.repo, fixture.commit, fixture.install, fixture.files_digest)
-    checks = [(c.kind, c.spec, c.conditions, c.timeout, c.source and c.source[1]) for c in task.checks]
+    checks = [
+        (c.kind, c.spec, c.conditions, c.turn, c.timeout, c.source and c.source[1]) for c in task.checks
+    ]
     rubric = task.criteria, task.ideal, task.expectations, task.expect_activation
-    return task.prompt, rubric, checks, start, bool(task.error), task.session
+    return task.prompt, task.conversation, rubric, checks, start, bool(task.error), task.session

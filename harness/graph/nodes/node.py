@@ -101,6 +101,11 @@ class Node(ABC):
     def failure_head(self, failure: Failure) -> FailureHead:
         """What the store keeps of an attempt that gave no data."""
 
+    @property
+    def user_calls(self) -> int:
+        """The most messages that the writer may be asked for within this call, as a simulated user."""
+        return 0
+
     def possible_keys(self) -> list[str]:
         """Every key under which `find` may look."""
         return [self.key]

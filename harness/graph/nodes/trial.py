@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from harness.adapters.executor import Job
+from harness.adapters.executor import Job, is_work
+from harness.graph.conversations import player_of, script_digest
 from harness.graph.nodes.cell import Cell
 from harness.graph.nodes.node import RAW_EXCERPT, Answer, Cause, Failure, Node
 from harness.store.failures import TrialFailure, find_failures, hung_twice
@@ -33,6 +34,7 @@ class TrialNode(Node):
     number = 0
     timeout = 0.0  # the longest among the definitions that share it
     least_timeout = 0.0  # a trial that an earlier release cut short counts if it was given this long
+    max_turns = 0  # the highest among the definitions that share it
 
     @classmethod
     def of_cell(cls, cell: Cell, number: int, name: str) -> Self:
@@ -62,7 +64,9 @@ class TrialNode(Node):
         finished = (store.find(TrialHead, key) for key in self._keys[: None if store.remote else 1])
         if records := [record for record in finished if record]:
             return min(records, key=lambda record: (record.head.date, record.address))
-        trial = find_trial(store, self.possible_keys(), self.timeout, self.least_timeout, self._counts)
+        trial = find_trial(
+            store, self.possible_keys(), self.timeout, self.least_timeout, self._counts, self.max_turns
+        )
         return trial.record if trial else None
 
     def possible_keys(self) -> list[str]:
@@ -83,6 +87,11 @@ class TrialNode(Node):
         keys = self._keys_of([self.cell.family, *self.cell.former_families], versions)
         return bool(find_trial(self.project.store, keys, self.timeout, self.least_timeout))
 
+    @property
+    def user_calls(self) -> int:
+        conversation = self.cell.task.conversation if hasattr(self, "cell") else None
+        return self.max_turns - len(conversation.turns) if conversation and conversation.user else 0
+
     def address(self) -> str:
         return address(self.head.kind, self.key)
 
@@ -96,10 +105,12 @@ class TrialNode(Node):
 
     def job(self) -> Job:
         self._inputs = self._describe()  # this files the setup, so a full disk is met before paying
-        return self.cell.job(self.number, self.timeout)
+        job, task = self.cell.job(self.number, self.timeout), self.cell.task
+        conversation = task.conversation and task.conversation._replace(max_turns=self.max_turns)
+        return job._replace(conversation=conversation, player=player_of(self.project, task))
 
     def save(self, answer: Answer) -> Record[Any]:
-        reply = answer.result.reply
+        reply, exchange = answer.result.reply, answer.result.exchange
         raw = reply.raw[:RAW_EXCERPT] if reply.ending == "flooded" else reply.raw
         return save_trial(
             self.project.store,
@@ -115,6 +126,9 @@ class TrialNode(Node):
             layout=answer.result.layout,
             masks=answer.result.masks,
             retried=len(find_failures(self.project.store, self.key)),
+            earlier_changes=exchange.earlier_changes,
+            user_calls=[call.to_json() for call in exchange.user_calls],
+            worked=any(map(is_work, answer.result.changes)),
         ).record
 
     def failure_head(self, failure: Failure) -> TrialFailure:
@@ -142,4 +156,5 @@ class TrialNode(Node):
             origin=cell.origin,
             setup=cell.saved_setup,
             edition=EDITION,
+            **({"conversation": script} if (script := script_digest(cell.task)) else {}),
         )

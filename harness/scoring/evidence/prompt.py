@@ -11,7 +11,7 @@ from harness.hashing import digest
 from harness.scoring.evidence.files import FileReader
 from harness.scoring.evidence.installed import Installed
 from harness.scoring.evidence.pieces import Piece, fit
-from harness.scoring.evidence.steps import steps
+from harness.scoring.evidence.steps import USER_SAID, steps
 from harness.scoring.judging import EDITION, Sight
 from harness.scoring.replies import QUOTED, neutralise
 from harness.store.judgments import Shown
@@ -24,6 +24,9 @@ _SLOT = re.compile(r"\{\{(TASK|CRITERIA|IDEAL_SECTION|BEHAVIORAL_SECTION|OUTPUT)
 _CUT_SHORT = "The agent was cut short before it finished. Grade what it had done by then.\n\n"
 _CALLS = "THE AGENT'S TOOL CALLS"
 _STEPS = "WHAT THE AGENT SAID AND DID BEFORE ITS ANSWER (the user saw what it said, so that counts too)"
+_CONVERSATION = (
+    "THE CONVERSATION THAT FOLLOWED THE TASK, UP TO THE AGENT'S LAST ANSWER (grade the agent on all of it)"
+)
 _CANNOT_TELL = (
     "Work that is wrong or was not done gets a low score. Only if the score turns on something "
     "that you were not shown, give UNKNOWN in its place."
@@ -110,7 +113,11 @@ def _fenced(text: str) -> str:
 
 def _behaviour(sections: Sections, texts: Mapping[str, str], cut_short: bool) -> str:
     spoke = any(piece.kind == "words" for piece in sections["steps"])
-    parts = {_STEPS if spoke else _CALLS: texts["steps"], "FILES THAT THE AGENT CHANGED": texts["changes"]}
+    conversed = any(piece.heading.startswith(USER_SAID) for piece in sections["steps"])
+    parts = {
+        _CONVERSATION if conversed else _STEPS if spoke else _CALLS: texts["steps"],
+        "FILES THAT THE AGENT CHANGED": texts["changes"],
+    }
     told = "".join(f"{heading}:\n{_fenced(text)}\n\n" for heading, text in parts.items() if text)
     return (_CUT_SHORT if cut_short else "") + told
 

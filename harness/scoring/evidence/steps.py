@@ -9,8 +9,10 @@ from harness.scoring.evidence.installed import Installed
 from harness.scoring.evidence.pieces import Piece
 from harness.trace.observation import ROOT, Call, Observation
 from harness.trace.tree import Event
+from harness.trace.turns import begins_later_turn
 
 TOOL_OUTPUT = "tool output"
+USER_SAID = "THE USER, beginning turn"
 _WORDS = r"(?:[^.!?\n]|\.(?=\w)){0,200}?"  # within one sentence
 _INTENT = r"I['’]ll|I will|I['’]m|I am|I need to|I should|let me|let['’]s"
 _TURNING_TO = (
@@ -26,9 +28,9 @@ _SENTENCE_ON_SKILL = re.compile(
 
 
 def steps(observation: Observation, installed: Installed, *, with_calls: bool) -> Iterator[Piece]:
-    """Every message but the answer and, if they are wanted, the calls. No prompt is among them.
+    """Every message but the answer and, if they are wanted, the calls, with the user's later messages.
 
-    A prompt event may hold a skill's text or its invocation, so the task comes from the definition.
+    The first prompt event may hold a skill's text or its invocation, so the task comes from the definition.
     """
     walked = list(observation.tree.walk())
     places = [at for at, (_, event) in enumerate(walked) if event["type"] == "tool_call"]
@@ -39,10 +41,14 @@ def steps(observation: Observation, installed: Installed, *, with_calls: bool) -
     outputs = "\n".join(call.output for call in calls.values() if call) if observation.crew else ""
     root = observation.tree.root
     said = [at for at, (run, event) in enumerate(walked) if event["type"] == "message" and run == root]
+    later = {at for at, (run, event) in enumerate(walked) if run == root and begins_later_turn(event)}
+    answer = said[-1] if said and said[-1] > max(later, default=-1) else None
     for at, (run, event) in enumerate(walked):
-        if with_calls and (call := calls.get(at)):
+        if at in later:
+            yield Piece("words", "the user's messages", f"{USER_SAID} {event['turn']}: ", event["text"])
+        elif with_calls and (call := calls.get(at)):
             yield from _call(call)
-        elif event["type"] == "message" and at not in said[-1:]:
+        elif event["type"] == "message" and at != answer:
             text = installed.anonymous(event["text"])
             if (
                 at + 1 in calls and calls[at + 1] is None
