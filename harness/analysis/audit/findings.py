@@ -30,6 +30,7 @@ class Scored(NamedTuple):
     delta_threshold: float
     tasks: Mapping[int, RecordedTask]  # empty where a folder does not keep them
     trials: Sequence[RecordedTrial]
+    is_case: bool = False  # of `claude plugin eval`, whose scores are shares of graders, rounded to our scale
 
     @property
     def numbers(self) -> list[int]:
@@ -56,7 +57,7 @@ def _believed(trial: RecordedTrial) -> float | None:
 def _baseline_passes(scored: Scored, task: int) -> Iterator[tuple[str, str]]:
     trials = scored.of(task, scored.baseline) if scored.baseline else []
     least = fmean(_believed(trial) or LOWEST for trial in trials) if trials else LOWEST
-    if least >= max(scored.threshold, _HIGH_BASELINE):
+    if least >= (HIGHEST if scored.is_case else max(scored.threshold, _HIGH_BASELINE)):
         mean = fmean(trial.score for trial in trials if trial.score)
         yield (
             "baseline_passes",
@@ -68,7 +69,7 @@ def _baseline_passes(scored: Scored, task: int) -> Iterator[tuple[str, str]]:
 def _nothing_passes(scored: Scored, task: int) -> Iterator[tuple[str, str]]:
     trials = scored.of(task)
     best = max(_believed(trial) or math.inf for trial in trials)
-    if best >= min(scored.threshold, HIGHEST):
+    if best >= min(math.floor(scored.threshold) if scored.is_case else scored.threshold, HIGHEST):
         return
     failed = [{check.check for check in trial.checks if check.outcome == "failed"} for trial in trials]
     if always := sorted(set.intersection(*failed)):

@@ -11,7 +11,7 @@ from harness.scoring.checks import CheckResult, applies, describe
 from harness.scoring.row import first_few
 from harness.store.store import Store
 from harness.store.trials import save_stand_in
-from harness.suite.model import Check, Definition, Task
+from harness.suite.model import GRADER, Check, Definition, Task
 from harness.trace.observation import observe
 from harness.trace.tree import UNNAMED, Tree
 from harness.workspace.fixtures import FixtureError
@@ -22,7 +22,7 @@ ANSWER = "Done."
 def idle_findings(project: Project, definition: Definition, *, execute: bool) -> Iterator[AuditFinding]:
     """Without `execute` no program is started, so a check that needs one is not known to pass."""
     for number, task in enumerate(definition.tasks):
-        checks = [check for check in task.checks if applies(check, definition.treatment)]
+        checks = [check for check in task.checks if applies(check, definition.treatment) and not check.is_indicator]
         if task.error or not (tried := [check for check in checks if execute or _only_reads(check, task)]):
             continue
         try:
@@ -36,7 +36,7 @@ def idle_findings(project: Project, definition: Definition, *, execute: bool) ->
 
 def _only_reads(check: Check, task: Task) -> bool:
     is_prepared = task.fixture and (task.fixture.repo or task.fixture.install)
-    return check.kind not in ("run", "python") and not (is_prepared and check.kind in ("file", "grader"))
+    return check.kind not in ("run", "python") and not (is_prepared and check.kind in ("file", GRADER))
 
 
 def _on_idle_trial(
@@ -64,7 +64,7 @@ def _on_idle_trial(
 def _message(task: Task, checks: Sequence[Check], passed: Sequence[Check]) -> str | None:
     idle = f'an agent that only says "{ANSWER}"'
     if len(passed) == len(checks):
-        then = "so only the judges can fail it" if task.judged else "and so scores 5"
+        then = "so only the judges can fail it" if task.judged or task.voted else "and so scores 5"
         cure = "Add a check that only the finished work meets."
         return f"{idle} passes every check ({_named(passed)}), {then}. {cure}"
     if asking := [check for check in passed if not _only_forbids(check)]:
@@ -78,6 +78,8 @@ def _only_forbids(check: Check) -> bool:
     if check.kind in ("output", "file"):
         keys = spec.keys() - {"path", "exists"}
         return spec.get("exists") is False or bool(keys and all(key.startswith("not_") for key in keys))
+    if check.kind == GRADER:
+        return spec.get("match") in ("not_contains", "count:0") or spec.get("exists") is False or "max" in spec
     return check.kind == "not_called" or "max" in spec.get("times", ())
 
 

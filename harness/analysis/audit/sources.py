@@ -35,9 +35,10 @@ class Audit:
         self.has_scores |= bool(scored and any(trial.score for trial in scored.trials))
         if not (scored and scored.trials and all(trial.score for trial in scored.trials)):
             self.unscored.append(name)
-        if scored and (found_size := sensitivity(scored)):
-            self.sensitivities.append(found_size)
-            self.findings += filter(None, [found_size.finding()])
+        if scored and (size := sensitivity(scored)):
+            self.sensitivities.append(size)
+            if not scored.is_case:  # which is one task, and has no gate on its delta
+                self.findings += filter(None, [size.finding()])
 
 
 def audit_store(project: Project, entries: Sequence[Entry]) -> Audit:
@@ -55,7 +56,8 @@ def audit_store(project: Project, entries: Sequence[Entry]) -> Audit:
         details = make_details(Result(plan, row, score_samples(definition, samples)))
         roles = definition.treatment.name, definition.baseline.name if definition.baseline else None
         gates, tasks = (definition.threshold, definition.delta_threshold), details.definition.tasks
-        scored = Scored(definition.id, *roles, *gates, dict(enumerate(tasks)), details.trials)
+        is_case = definition.case_threshold is not None
+        scored = Scored(definition.id, *roles, *gates, dict(enumerate(tasks)), details.trials, is_case)
         audit.add(definition.id, scored, list(idle_findings(project, definition, execute=True)))
     return audit
 
@@ -92,4 +94,4 @@ def _scored(run: RunFolder, row: Row) -> Scored | None:
     threshold, delta = (today.threshold, today.delta_threshold) if today else (DEFAULT_THRESHOLD, 0)
     if row.threshold is not None:
         threshold, delta = row.threshold, row.delta_threshold or 0
-    return Scored(row.id, treatment, baseline, threshold, delta, run.tasks(row), run.trials(row))
+    return Scored(row.id, treatment, baseline, threshold, delta, run.tasks(row), run.trials(row), bool(row.plugin_eval))

@@ -163,7 +163,7 @@ class Ablation:
     def save(self, found: dict[str, Any]) -> None:
         """Keep the result for the report, unless the run stopped short or measured nothing."""
         if not self.stopped and any(not look.unmeasured for look in self.search.ends.values()):
-            name = file_word(self.project.suite.library.skills.label(self.outline.skill))
+            name = file_word(self.outline.skill.name)
             write_json(self.project.settings.results / "ablations" / f"{name}.json", found)
 
 

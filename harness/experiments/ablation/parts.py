@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
 
@@ -88,13 +88,14 @@ class Outline:
         """The files among these parts that what remains would name, each with the file that does."""
         named: dict[int, str] = {}
         files = self.without(removed)
-        pending = [MAIN, *(path for path in files if path != MAIN and not _FOR_PEOPLE.match(path))]
+        readable = (path for path in files if path != MAIN and b"\0" not in files[path].data[:1024])
+        pending = [MAIN, *(path for path in readable if not _FOR_PEOPLE.match(path))]
         while pending:
             source = pending.pop(0)
-            text = _text_of(files if source == MAIN else self.skill.files, source)
+            names = _names_in(_text_of(files if source == MAIN else self.skill.files, source))
             for index in removed:
                 part = self.parts[index]
-                if part.lines is None and index not in named and _names(text, part.file):
+                if part.lines is None and index not in named and _is_among(part.file, names):
                     named[index] = source
                     pending.append(part.file)
         return named
@@ -148,9 +149,12 @@ def _references(files: Files) -> Iterator[str]:
             yield path
 
 
-def _names(text: str, path: str) -> bool:
-    """Whether a text names a file: by its name, or by its folder, as in `references/` or `references/*.md`."""
-    folder, name = posixpath.split(path)
-    forms = [rf"(?<![\w-]){re.escape(form)}(?![\w-])" for form in {name, quote(name)}]
-    forms += [rf"(?<![\w-]){re.escape(posixpath.basename(folder))}/(?![\w.])"] if folder else []
-    return any(re.search(form, text) for form in forms)
+def _names_in(text: str) -> set[str]:
+    """What may be a file's name in a text, and each folder that it names whole, as in `references/*.md`."""
+    return {word.rstrip(".") for word in re.findall(r"[\w.-]+(?:/(?!\.?\w))?", unquote(text))}
+
+
+def _is_among(path: str, names: Collection[str]) -> bool:
+    """Whether a file is named. Of a name with spaces the last word is enough, which errs towards keeping it."""
+    *folders, name = path.split("/")
+    return re.findall(r"[\w.-]+", name)[-1] in names or any(f"{folder}/" in names for folder in folders[-1:])
