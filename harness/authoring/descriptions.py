@@ -26,18 +26,19 @@ def with_description(data: bytes, description: str, shown: str) -> bytes:
     text = "".join(file.lines)
     if not before.description or not (place := _place_of_value(text)):
         raise InputError(shown, before.line, before.problem or "the front matter has no description.")
-    start, end = place
+    start, end, is_yaml = place
     for written in _spellings(description, text[start:end]):
         edited = file._replace(lines=(text[:start], written, text[end:])).encoded()
         after = parse_front_matter(edited)
-        is_same = after.fields == before.fields | {"description": after.description}
+        # Fields that were only guessed at may be read properly once the description is mended.
+        is_same = not is_yaml or after.fields == before.fields | {"description": after.description}
         if is_same and after.description.strip() == description and _is_yaml(written):
             return edited
     raise InputError(shown, None, "the front matter cannot take this description without another change.")
 
 
-def _place_of_value(text: str) -> tuple[int, int] | None:
-    """Where the description's value begins and ends, with its quotes or its block's header."""
+def _place_of_value(text: str) -> tuple[int, int, bool] | None:
+    """Where the description's value begins and ends, with its quotes or its block's header, and whether all is YAML."""
     if not (block := re.match(_FRONT_MATTER, text)):
         return None
     body, offset = block[1], block.start(1)
@@ -46,9 +47,9 @@ def _place_of_value(text: str) -> tuple[int, int] | None:
         node = next(value for key, value in pairs if key.value == "description")
     except (yaml.YAMLError, StopIteration):  # many agents read `description: Use when: x`, which is not YAML
         loose = re.search(_LOOSE_VALUE, body)
-        return loose and (offset + loose.start(1), offset + loose.end(1))
+        return loose and (offset + loose.start(1), offset + loose.end(1), False)
     start = node.start_mark.index
-    return offset + start, offset + start + len(body[start : node.end_mark.index].rstrip(" \t\r\n"))
+    return offset + start, offset + start + len(body[start : node.end_mark.index].rstrip(" \t\r\n")), True
 
 
 def _spellings(description: str, old: str) -> Iterator[str]:

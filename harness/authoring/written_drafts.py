@@ -168,7 +168,7 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _text(draft: Draft, tasks: list[dict[str, Any]]) -> str:
-    schema, head = draft.text.partition("\ntasks:\n")[0].split("\n", 1)
+    schema, head = draft.text.partition("\ntasks:\n")[0].rpartition("\n#")[0].split("\n", 1)
     mark = "# A model wrote these tasks. Review each, and then take this comment and the tag out."
     written = yaml.dump({"tasks": tasks}, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=110)
     return f"{schema}\n{mark}\ntags: [{TAG}]\n{head}\n{written}"

@@ -124,13 +124,16 @@ class Payer:
     def require_writer(self) -> None:
         """Raise HarnessError if the writer does not answer, before anything is bought for it to read."""
         writer = self._project.writer
+        if self._args.max_cost is not None and "cost" not in writer.tool.adapter.capabilities:
+            self.session.warn("--max-cost leaves out the writer's calls, whose cost is not reported.")
         if not self.session.budget.refusal() and (why := self.session.caller.denied(writer, "judge")):
             cure = 'Name another in the settings, such as writer = { tool = "claude-code" }.'
             raise HarnessError(f"the writer {writer.tool.name} cannot be used: {why}. {cure}")
 
     def write(self, node: Node) -> None:
-        """Make one call of the writer. The node then has a record or a cause."""
+        """Make one call of the writer, unless it is stored. The node then has a record or a cause."""
         self.engine.make({node: None})
+        self.session.used.add(node)
 
 
 @contextlib.contextmanager

@@ -120,7 +120,7 @@ class _BareRow(Verbatim):
 class Row(_BareRow):
     """One definition's result under one adapter. A field that the row lacks is None, or empty."""
 
-    skipped_for: str | None = None  # "adapter", "access", "shard" or "untouched"
+    skipped_for: str | None = None  # "adapter", "access", "shard", "draft" or "untouched"
     change: Change | None = None  # of a run against an earlier commit
 
     # Of a row that was measured.

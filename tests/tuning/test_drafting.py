@@ -116,3 +116,6 @@ def test_a_task_that_is_about_a_todo_still_runs(lab):
         "knots", trials=1, tasks=[{"input": "TODO: a bug in the parser. Fix it.", "criteria": "No TODO."}]
     )
     assert lab.run().paid == (2, 6)
+    lab.skill("sails")
+    lab.run("init", "sails")
+    assert lab.run().paid == (0, 0) and "sails" not in lab.run("deferred").out

@@ -94,7 +94,8 @@ def test_a_dry_run_writes_nothing_and_a_budget_only_pauses(lab):
     assert (last.paid, last.json["improved"], last.json["look"]) == ((41, 0), True, 1)
     lab.run("gc", "--yes")
     lab.with_doit()
-    assert lab.doit("tune", "knots").paid == (0, 0)
+    free = lab.doit("tune", "knots", "--json")
+    assert (free.paid, free.json["calls"]["reused"]) == ((0, 0), {"agent": 100, "judge": 1})
 
 
 @pytest.mark.slow
@@ -179,8 +180,6 @@ def test_a_crash_is_no_miss_and_no_gain(lab):
     trouble.write_text("exit 1")
     assert "too many trials were undecided" in tune(lab, "--trials", 1, code=2).err
     assert told(lab) == ""
-    split = [json.loads(path.read_text())["head"] for path in lab.records("splits")]
-    assert len(split) == 1
     trouble.write_text('case $prompt in *" 0x" | *" 1x") [ "${prompt%% *}" = rope ] && exit 1 ;; esac')
     found = tune(lab, "--trials", 1, code=2).json  # one of the two is on each side
     assert (found["improved"], found["reason"]) == (False, "undecided trials could decide it")

@@ -13,6 +13,7 @@ from harness.suite.skills import Skill
 MOST_CHARACTERS = 1024  # of a description, by the Agent Skills specification
 _PROMPTS_SHOWN = 20  # of each kind of mistake
 _MARKER = r"(?m)^[-*_`#> \t]*(?:DESCRIPTION|Description)[*_`]*:(?:[*_`]+(?=\s))?"
+_BOLD_LINE = r"(?m)^\*\*(DESCRIPTION: .*)\*\*[ \t\r]*$"
 _TAG = r"<[A-Za-z/][^<>]*>"
 _TASK = """\
 An AI agent chooses among its skills by their names and descriptions alone. It reads the rest of a skill only \
@@ -74,13 +75,13 @@ def _short(text: str) -> str:
 
 def description_in(reply: str, original: str) -> str:
     """The description that a reply ends in. Raises Unreadable."""
-    _, *marked = re.split(_MARKER, reply)
+    _, *marked = re.split(_MARKER, re.sub(_BOLD_LINE, r"\1", reply))
     if not marked:
         raise Unreadable('its reply ends in no line "DESCRIPTION: ..."')
     text = re.sub(r"\n```\s*\Z", "", marked[-1]).strip()
     if len(text.splitlines()) > 1:
         raise Unreadable("its description is not one line at the end of the reply")
-    if wrapped := re.fullmatch(r'"([^"]*)"|`([^`]*)`|([^*]*)\*\*', text):
+    if wrapped := re.fullmatch(r'"([^"]*)"|`([^`]*)`', text):
         text = "".join(filter(None, wrapped.groups()))
     if len(text := _one_line(text)) > MOST_CHARACTERS:
         raise Unreadable(f"its description has {len(text)} characters, and the limit is {MOST_CHARACTERS}")

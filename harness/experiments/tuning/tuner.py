@@ -137,7 +137,7 @@ class Tuner:
         node = WritingNode(self.project, f"description{len(attempts)}", question, self._read)
         if not node.is_stored():
             self._before_searching()
-            self.payer.write(node)
+        self.payer.write(node)
         self._writings += 1
         _stop_if_halted(node.cause)
         return node.value()
