@@ -1,19 +1,18 @@
 """Why one definition came out as it did: its weakest task, that task's trials, and the usual suspects."""
 
-import contextlib
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-from harness.errors import HarnessError, UsageError
-from harness.files import is_inside
+from harness.analysis.work.evidence import reply_of
+from harness.errors import UsageError, suggest
 from harness.runs.details import RecordedTrial
 from harness.runs.drift.staleness import survey
 from harness.runs.folder import RunFolder
 from harness.runs.legacy.rows import gates_missed
-from harness.scoring.row import TIMED_OUT, Row
-from harness.store.store import Store
+from harness.scoring.row import TIMED_OUT, Gates, Row
 from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings
 
@@ -57,29 +56,17 @@ class Explanation(NamedTuple):
 def reasoning_of(trial: RecordedTrial, judge: str, store: Path) -> str:
     """What a judge wrote beside its grade. Empty if the store cannot give it, which stops no report."""
     reply = trial.judgments.get(judge) or trial.undecided.get(judge)
-    with contextlib.suppress(HarnessError, OSError, ValueError):
-        if reply and reply.record and is_inside(store / reply.record, store):
-            return reply.reasoning(Store(store, "store"))
-    return ""
+    return reply_of(reply, store).reasoning if reply else ""
 
 
 def explain(
     settings: Settings, run: RunFolder, row: Row, task: int | None, warn: Callable[[str], None]
 ) -> Explanation:
     """The explanation of a row. Today's definition stands in for what an old folder did not record."""
-    today, trials = run.definition(row), run.trials(row)
-    prompts = {number: recorded.prompt for number, recorded in run.tasks(row).items()}
-    if today and not prompts:
-        prompts = {number: one.prompt for number, one in enumerate(today.tasks)}
-    numbers = sorted({trial.task for trial in trials})
-    if task is not None and task not in numbers:
+    today, tasks = run.definition(row), task_outcomes(run, row)
+    if task is not None and task not in [one.number for one in tasks]:
         raise UsageError(f"{row.id} has no trials of task {task} in {run.name}. Tasks are numbered from 0.")
-    tasks = []
-    for number in numbers:
-        own = [trial for trial in trials if trial.task == number]
-        score, baseline = (_mean(own, condition) for condition in row.roles)
-        tasks.append(TaskOutcome(number, prompts.get(number), own, score, baseline))
-    weakest = _weakest(row, tasks)
+    weakest = weakest_task(row, tasks)
     threshold = row.threshold or (today.threshold if today else DEFAULT_THRESHOLD)
     findings = list(_findings(row, tasks, threshold))
     for surveyed in survey(settings, run, {}, warn, [row]) if row.is_scored else ():
@@ -90,12 +77,51 @@ def explain(
     return Explanation(run, row, tasks, weakest, weakest if task is None else task, findings, store)
 
 
-def _mean(trials: Sequence[RecordedTrial], condition: str | None) -> float | None:
+def task_outcomes(run: RunFolder, row: Row) -> list[TaskOutcome]:
+    today, by_task = run.definition(row), defaultdict(list)
+    prompts = {number: recorded.prompt for number, recorded in run.tasks(row).items()}
+    if today and not prompts:
+        prompts = {number: one.prompt for number, one in enumerate(today.tasks)}
+    for trial in run.trials(row):
+        by_task[trial.task].append(trial)
+    return [
+        TaskOutcome(number, prompts.get(number), own, *(mean_score(own, name) for name in row.roles))
+        for number, own in sorted(by_task.items())
+    ]
+
+
+def find_trial(
+    run: RunFolder, row: Row, task: int | None, condition: str | None, number: int
+) -> RecordedTrial:
+    """The trial that a user names: by default of the weakest task and the treatment. Raises UsageError."""
+    details = run.details(row)
+    trials = [*run.trials(row), *(details.compared if details else ())]
+    task = weakest_task(row, task_outcomes(run, row)) if task is None else task
+    names = list(dict.fromkeys(trial.condition for trial in trials))
+    if condition and condition not in names:
+        raise UsageError(
+            f'{row.id} has no condition "{condition}" in {run.name}.' + suggest(condition, names)
+        )
+    place = task, condition or row.roles[0] or "", number
+    if found := next((trial for trial in trials if trial.place == place), None):
+        return found
+    counting = "Tasks are numbered from 0, and trials from 1."
+    raise UsageError(f"{row.id} has no trial {number} of task {task or 0} in {run.name}. {counting}")
+
+
+def mean_score(trials: Sequence[RecordedTrial], condition: str | None) -> float | None:
     scores = [trial.score for trial in trials if trial.condition == condition and trial.score]
     return fmean(scores) if scores else None
 
 
-def _weakest(row: Row, tasks: Sequence[TaskOutcome]) -> int | None:
+def failing_results(row: Row) -> list[str]:
+    """The wrong results that took an activation definition past a gate: misses, false fires or both."""
+    gates, hits, false_fires = row.gates or Gates(), row.true_positive_rate, row.false_positive_rate
+    missed = {"FN": hits is not None and hits < gates.tpr_min, "FP": (false_fires or 0) > gates.fpr_max}
+    return [result for result, is_missed in missed.items() if is_missed]
+
+
+def weakest_task(row: Row, tasks: Sequence[TaskOutcome]) -> int | None:
     """The worst task by the measure that decided the verdict: missing scores, the delta, or else the mean."""
     if row.score is None or row.threshold is None:
         by_delta = "delta_threshold" in gates_missed(row)
@@ -105,7 +131,8 @@ def _weakest(row: Row, tasks: Sequence[TaskOutcome]) -> int | None:
     def strength(task: TaskOutcome) -> tuple[float, ...]:
         gaps = -task.unscored if row.status == "ERROR" else 0
         if row.kind == "activation":
-            return gaps, -task.wrong, -task.unscored
+            decisive = sum(trial.result in failing_results(row) for trial in task.trials)
+            return gaps, -decisive, -task.wrong, -task.unscored
         score, delta = (5.0 if value is None else value for value in (task.score, task.delta))
         return (gaps, delta, score) if row.status == "FAIL" and by_delta else (gaps, score, delta)
 

@@ -3,17 +3,21 @@
 It exits 0 whatever the verdicts are.
 """
 
+import contextlib
+import os
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 from harness.cli import options
 from harness.errors import HarnessError, UsageError
-from harness.files import encode, write_atomic
+from harness.files import encode
+from harness.graph.project import Project
 from harness.report import markdown, text
 from harness.report.notes import caveats
 from harness.runs.folder import find_run
 from harness.scoring.row import tally
-from harness.suite.loading import load_suite
 
 EXAMPLE = "report\nreport 2026-03-02T09-15-00Z --output site/index.html\nreport --markdown"
 
@@ -26,25 +30,38 @@ def configure(parser: ArgumentParser) -> None:
     options.add(parser, "--json")
 
 
+@contextlib.contextmanager
+def _opened(path: Path, *, in_place: bool) -> Iterator[BinaryIO]:
+    """A file that takes the path's place once it is whole. A user's own may be a link or a device, so it stays."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    written = path if in_place else path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
+    try:
+        with open(written, "wb") as file:
+            yield file
+        if not in_place:
+            os.replace(written, path)
+    finally:
+        if not in_place:
+            written.unlink(missing_ok=True)
+
+
 def run(args: Namespace) -> int:
     if args.markdown and (args.output or args.json):
         raise UsageError("--markdown prints a summary and nothing else. Leave out --output and --json.")
     settings = options.settings_of(args)
     found = find_run(settings.results, args.run)
-    found = found.with_definitions(load_suite(settings).entries, lenient=True)
+    project = Project(settings)
+    found = found.with_definitions(project.suite.entries, lenient=True)
     if args.markdown:
         text.say(encode(markdown.summary(found.name, found.rows, caveats(found))).decode())
         return 0
-    from harness.report.page.render import render
+    from harness.report.page.render import Page
 
     path = (args.output or found.path / "report.html").absolute()
-    page, notes = render(found, settings.results)
+    page = Page(found, project)
     try:
-        if args.output:  # written through, since it may be a link or a device
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_bytes(encode(page))
-        else:
-            write_atomic(path, encode(page))
+        with _opened(path, in_place=bool(args.output)) as file:
+            notes = page.write(file)
     except OSError as error:
         cause = error.strerror or error
         raise HarnessError(f"cannot write {path}: {cause}. Name another file with --output.") from None

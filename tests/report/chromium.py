@@ -13,8 +13,8 @@ TIMES = """async () => {
   const frame = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
   await frame();
   const loaded = performance.now();
-  document.querySelector(".definition:has(.grid)").open = true;
-  while (!document.querySelector(".pane")) await frame();
+  location.hash = document.querySelector(".definition:has(.grid)").id;
+  while (!document.querySelector(".viewer .pane")) await frame();
   await frame();
   return [loaded, performance.now() - loaded];
 }"""

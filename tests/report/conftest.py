@@ -1,5 +1,6 @@
 import pytest
 
+from tests.report import workshop
 from tests.report.scenario import play
 from tests.support import Lab
 
@@ -10,4 +11,14 @@ def played(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("played"))
     play(lab)
     lab.run("report")
+    return lab
+
+
+@pytest.fixture(scope="session")
+def worked(tmp_path_factory):
+    """The small workshop with its page written. No test changes it."""
+    lab = Lab(tmp_path_factory.mktemp("worked"))
+    lab.printed = workshop.small(lab).out
+    lab.run("report")
+    lab.page = (lab.latest / "report.html").read_text("utf-8")
     return lab

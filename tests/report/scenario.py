@@ -1,7 +1,11 @@
 """A scripted project whose latest run has a row of every kind, and an agent that writes hostile text."""
 
+import base64
+import gzip
+import html
 import json
 import re
+from urllib.parse import quote
 
 HOSTILE = (
     "</script><!--<script></title></pre><script>window.pwned=1</script>\"'><img src=x.png onerror='window.pwned=1'>"
@@ -69,11 +73,19 @@ def play(lab):
     (lab.results / "collisions.json").write_text(json.dumps(COLLISIONS))
 
 
+def attached(page, name):
+    """The bytes that the page holds under this id."""
+    kind, body = re.search(
+        f'type="application/(\\w+)" id="{re.escape(name)}">(.*?)</script>', page, re.S
+    ).groups()
+    return gzip.decompress(base64.b64decode(body)) if kind == "gzip" else body.encode()
+
+
 def data_of(page, name):
-    return json.loads(re.search(f'id="data-d-{re.escape(name)}">(.*?)</script>', page, re.S)[1])
+    return json.loads(attached(page, f"data-d-{quote(name, safe=':')}"))
 
 
 def words_of(page, anchor):
-    """The text of the definition or section with this id."""
-    markup = re.search(f' id="{anchor}"[^>]*>(.*?)</(details|section)>', page, re.S)[1]
-    return " ".join(re.sub("<[^>]*>", " ", markup).split())
+    """The text of the view or section with this id, up to the first section's end."""
+    markup = re.search(f' id="{re.escape(anchor)}"[^>]*>(.*?)</section>', page, re.S)[1]
+    return " ".join(html.unescape(re.sub("<[^>]*>", " ", markup)).split())

@@ -1,14 +1,23 @@
 """The page in real Chromium. Every test also fails on a request, a script error or a breach of its policy."""
 
+import io
 import re
+import shlex
+import zipfile
 
 import pytest
 
+from tests.report import workshop
 from tests.report.chromium import CHROMIUM, launch
 from tests.report.scenario import HOSTILE
 
 pytestmark = pytest.mark.slow
-OPEN_ALL = "selector => document.querySelectorAll(selector).forEach(part => { part.open = true })"
+OPEN_ALL = """async () => {
+  for (let closed; (closed = document.querySelectorAll(".current details:not([open])")).length; ) {
+    closed.forEach(fold => { fold.open = true });
+    await new Promise(done => setTimeout(done, 100));
+  }
+}"""
 CONTRAST = """selector => {
   const channels = colour => {
     const pen = document.createElement("canvas").getContext("2d");
@@ -21,7 +30,7 @@ CONTRAST = """selector => {
   const behind = node => channels(getComputedStyle(node).backgroundColor)[3]
     ? getComputedStyle(node).backgroundColor : behind(node.parentElement);
   return [...document.querySelectorAll(selector)]
-    .map(node => light(getComputedStyle(node).color) / light(behind(node)));
+    .filter(node => node.checkVisibility()).map(node => light(getComputedStyle(node).color) / light(behind(node)));
 }"""
 
 
@@ -41,7 +50,12 @@ def visit(browser):
     def visit(lab, anchor="", **options):
         address = (lab.latest / "report.html").as_uri()
         pages.append(page := browser.new_page(**options))
-        page.on("request", lambda request: request.url.startswith(address) or trouble.append(request.url))
+        page.on(
+            "request",
+            lambda request: (
+                request.url.startswith((address, "data:", "blob:")) or trouble.append(request.url)
+            ),
+        )
         for event in ("console", "pageerror"):
             page.on(event, lambda message: trouble.append(str(message)))
         page.goto(address + anchor)
@@ -54,29 +68,44 @@ def visit(browser):
     assert trouble == []
 
 
-def open_everything(page):
-    page.evaluate(OPEN_ALL, ".definition")
-    for viewer in page.locator(".viewer").all():
-        viewer.locator(".panes").wait_for()
-    page.evaluate(OPEN_ALL, "details")
+def go(page, anchor):
+    """Follow a link, and open all that its view holds."""
+    page.evaluate("anchor => { location.hash = anchor }", anchor)
+    view = page.locator(f'.current[id="{anchor}"]')
+    view.wait_for()
+    if view.locator(".grid").count():
+        view.locator(".panes").wait_for()
+    page.evaluate(OPEN_ALL)
+    return view
+
+
+def every_view(page):
+    return page.locator(".view").evaluate_all("views => views.map(view => view.id)")
 
 
 def shown(page):
-    return page.locator(".definition:visible > summary .name").all_inner_texts()
+    return page.locator("#verdicts a.line:visible .name").all_inner_texts()
 
 
 def focused(page):
-    return page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.parentElement.id")
+    return page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.hash")
+
+
+def at_trial(page, words):
+    page.locator(".current .asked h2", has_text=words).wait_for()
+    return page.locator(".current .pane")
 
 
 def test_hostile_text_stays_text(visit, played):
     page = visit(played)
-    open_everything(page)
-    hostile = page.locator("#d-hostile")
+    hostile = go(page, "d-hostile")
     assert hostile.locator(".answer").all_inner_texts() == [HOSTILE] * 2
-    assert hostile.locator(".description").inner_text() == page.locator(".taken q").inner_text() == HOSTILE
+    assert hostile.locator(".description").inner_text() == HOSTILE
     assert HOSTILE in hostile.locator(".marks").first.inner_text()
-    assert "<img src=x onerror=alert(1)>" in hostile.locator(".node .title").all_inner_texts()
+    assert "<img src=x onerror=alert(1)>" in hostile.locator(".path").all_inner_texts()
+    assert go(page, "activation").locator(".taken q").inner_text() == HOSTILE
+    for view in every_view(page):
+        go(page, view)
     assert page.locator("img, body link, [onerror], a:not([href^='#'])").count() == 0
     assert page.locator("script:not([type])").count() == 1
     assert page.evaluate("window.pwned") is None
@@ -98,20 +127,62 @@ def test_the_policy_would_stop_what_escaping_missed(visit, played, lab):
     page.trouble.clear()
 
 
-def test_filters_narrow_every_section_and_links_undo_them(visit, played):
+def test_it_opens_on_the_regression_with_the_diff_and_both_answers(visit, worked):
+    change = visit(worked).locator("#changes .change").first
+    change.locator(".answer").first.wait_for()
+    assert change.locator("summary").first.inner_text().split()[:2] == ["WORSE", "memo"]
+    assert change.locator(".removed mark, .added mark").all_inner_texts() == ["decision,", "background,"]
+    assert change.locator(".answer").all_inner_texts() == [workshop.SHARP, workshop.VAGUE]
+    old, new = (answer.bounding_box() for answer in change.locator(".answer").all())
+    assert old["y"] == new["y"] < 800 and old["x"] + old["width"] < new["x"]
+
+
+def test_the_address_follows_down_to_a_trial_and_back_returns(visit, worked):
+    page = visit(worked, viewport={"width": 1280, "height": 500})
+    page.get_by_role("button", name="Failures").click()
+    assert shown(page) == ["memo", "activation-memo"]
+    (line := page.locator('#verdicts [href="#d-memo"]')).scroll_into_view_if_needed()
+    top = page.evaluate("scrollY")
+    line.click()
+    at_trial(page, "Task 1, trial 1")  # the weakest
+    assert page.url.endswith("#d-memo")
+    page.get_by_role("link", name="Task 0, baseline, trial 3").click()
+    at_trial(page, "Task 0, trial 3")
+    assert page.url.endswith("#d-memo/baseline/task0/trial3")
+    sent_on = visit(worked, "#" + page.url.partition("#")[2])
+    assert at_trial(sent_on, "Task 0, trial 3").last.locator(".answer").inner_text() == workshop.VAGUE
+
+    page.go_back()
+    at_trial(page, "Task 1, trial 1")
+    page.go_back()
+    page.locator("#verdicts a.line:focus").wait_for()
+    assert (shown(page), focused(page)) == (["memo", "activation-memo"], "#d-memo")
+    assert page.evaluate("scrollY") == top > 0
+    page.go_forward()
+    at_trial(page, "Task 1, trial 1")
+
+
+def test_each_id_has_its_own_link_and_a_dead_one_says_so(visit, worked):
+    for name in ("резюме", "письмо"):
+        page = visit(worked, f"#d-{name}")
+        at_trial(page, "Task 0")
+        assert page.locator(".current .prompt").inner_text() == f"Do {name} 0."
+    for gone in ("#d-gone", "#d-memo/baseline/task9/trial1", "#%"):
+        assert visit(worked, gone).get_by_role("alert").inner_text() == f"This report has nothing at {gone}."
+
+
+def test_filters_narrow_the_list_and_are_part_of_the_address(visit, played):
     page = visit(played)
     assert len(shown(page)) == 6
     page.get_by_role("button", name="Passed").click()
     assert shown(page) == ["helps", "activation-jars"]
     page.get_by_role("searchbox").fill("KITCHEN")
-    assert shown(page) == page.locator("#cost a:visible").all_inner_texts() == ["helps"]
-    assert page.locator(".group h2:visible").count() == 1 and not page.locator(".tiles article").is_visible()
+    assert shown(page) == ["helps"] and page.locator(".group h3:visible").count() == 1
+    assert shown(visit(played, "#" + page.url.partition("#")[2])) == ["helps"]
     page.get_by_role("searchbox").fill("nothing like it")
     assert page.get_by_role("status").inner_text().startswith("Showing 0 of 6")
-    page.goto(page.url + "#d-hurts")
-    page.locator("#d-hurts .answer").first.wait_for()
+    page.keyboard.press("Escape")
     assert len(shown(page)) == 6
-    visit(played, "#d-helps").locator("#d-helps .answer").first.wait_for()
 
 
 def test_the_keyboard_alone_reaches_a_sub_agents_call(visit, played):
@@ -121,40 +192,98 @@ def test_the_keyboard_alone_reaches_a_sub_agents_call(visit, played):
         for key in keys:
             page.keyboard.press(key)
 
-    press("j", "j", "j", "k")
-    assert focused(page) == "d-crashes"
-    press("/", *"kitchen", "Enter")
-    assert (shown(page), focused(page)) == (["helps"], "d-helps")
-    press("Enter")
-    page.locator("#d-helps .panes").wait_for()
-    press("Tab", "ArrowRight", "ArrowDown", "ArrowRight", "ArrowDown")
-    assert focused(page) == "Task 1, baseline, trial 1: score 2 of 5"
-    assert page.locator("#d-helps .prompt").inner_text() == "Do helps 1."
-    left, right = (answer.bounding_box() for answer in page.locator("#d-helps .answer").all())
-    assert left["y"] == right["y"] and left["x"] + left["width"] < right["x"]
+    def tab_to(words):
+        for _ in range(30):
+            press("Tab")
+            if words in page.evaluate("document.activeElement.ariaLabel ?? document.activeElement.innerText"):
+                return
+        pytest.fail(f"Tab never reached {words}")
 
-    call = page.locator("#d-helps .node", has_text="smash").first
-    press("Tab", "Tab", "Tab", "Enter", "Tab", "Tab", "Enter")  # to the trace, and past a call to the worker
-    assert not call.is_visible()
-    press("Tab", "Enter", "Tab", "Enter")
-    assert call.is_visible() and "denied" in call.inner_text()
-    assert page.get_by_text("refused").first.is_visible()
+    press("/", *"kitchen", "Enter")
+    assert (shown(page), focused(page)) == (["helps"], "#d-helps")
+    press("Enter")
+    at_trial(page, "Task 0, trial 1")
+    tab_to("Task 0, with-skill, trial 1")
+    press("ArrowRight", "ArrowDown", "ArrowDown", "ArrowDown")
+    at_trial(page, "Task 1, trial 2")
+    assert page.url.endswith("#d-helps/with-skill/task1/trial2") and "Task 1, with-skill, trial 2" in focused(
+        page
+    )
+    tab_to("smash")
+    assert "denied" in page.evaluate("document.activeElement.innerText")
+    press("Enter")
+    page.locator(".current .branch .branch pre", has_text="refused").first.wait_for()
+    press("j")
+    page.locator("#d-activation-jars.current").wait_for()
     press("Escape")
-    assert len(shown(page)) == 6
+    page.locator("#overview.current").wait_for()
+    press("j", "j", "k")
+    assert "hurts" in page.evaluate("document.activeElement.innerText")
+
+
+def test_folds_outlast_a_change_of_cell_and_the_theme_a_reload(visit, worked):
+    page = visit(worked, "#d-tidy", color_scheme="light")
+    own = at_trial(page, "trial 1").first
+    own.get_by_text("What it read").click()
+    own.get_by_text("Changed files").click()
+    own.get_by_text("It is tidy.").wait_for()
+    page.get_by_role("link", name="Task 0, with-skill, trial 2").click()
+    own = at_trial(page, "trial 2").first
+    own.get_by_text("It is tidy.").wait_for()
+    assert own.get_by_text("Bash").first.is_visible() and not own.locator(".path").count()
+
+    page.get_by_role("button", name="Light / dark").click()
+    page.reload()
+    assert page.evaluate("getComputedStyle(document.documentElement).colorScheme") == "dark"
+
+
+def test_pictures_and_documents_are_shown_and_files_can_be_saved(visit, worked):
+    page = visit(worked, "#d-memo/with-skill/task0/trial1")
+    own = at_trial(page, "Task 0").nth(1)
+    own.get_by_text("Move the archive by 3 May.").wait_for()
+    assert own.locator("img").evaluate("image => image.decode().then(() => image.naturalWidth)") == 320
+    with page.expect_download() as saving:
+        own.get_by_label("Save memo.docx").click()
+    data = saving.value.path().read_bytes()
+    assert (saving.value.suggested_filename, data) == (
+        "memo.docx",
+        (worked.folder / "work/memo.docx").read_bytes(),
+    )
+    assert zipfile.is_zipfile(io.BytesIO(data))
+
+
+def test_a_conversation_reads_as_one(visit, worked):
+    talk = at_trial(visit(worked, "#d-travel"), "Task 0").first.locator(".talk > *")
+    assert [" ".join(words.split()) for words in talk.all_inner_texts()] == [
+        "User Book my trip.",
+        "Agent Which city are you going to?",
+        "User (simulated) Lisbon, on 3 May.",
+        "mcp__rail__book Lisbon · side: window",
+        "Agent Booked: PT-114, by the window.",
+    ]
+
+
+def test_long_paths_are_whole_and_nothing_shows_raw(visit, worked):
+    own = go(visit(worked), "d-tidy").locator(".pane").first
+    path = own.locator(".path").first
+    assert path.inner_text() == workshop.LONG_PATH
+    assert path.bounding_box()["width"] < own.bounding_box()["width"]
+    texts = own.locator(".step pre, .marks code").all_inner_texts()
+    assert {r"output not_matches: \d+", r"grep -P '\d+' C:\logs", "3 failed", workshop.NOTES} <= set(texts)
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
-def test_both_themes_are_legible_and_no_data_is_not_red(visit, played, scheme):
-    page = visit(played, color_scheme=scheme)
-    open_everything(page)
-    for dark in (scheme == "dark", scheme != "dark"):
-        ratios = page.evaluate(CONTRAST, "h1, .badge, .cell, .quiet, .doubt, .kind, pre, a")
-        assert min(ratio if dark else 1 / ratio for ratio in ratios) >= 4.5
-        page.get_by_role("button", name="Light / dark").click()
+def test_both_themes_are_legible_and_no_data_is_not_red(visit, worked, scheme):
+    page = visit(worked, color_scheme=scheme)
+    for view in ("overview", "d-memo", "d-travel", "d-tidy", "s-memo", "skills", "cost"):
+        go(page, view)
+        parts = "h1, h4, h5, .badge, .cell, .quiet, .doubt, .title, .label, pre, .diff *, .turn p, a"
+        ratios = page.evaluate(CONTRAST, parts)
+        assert min(ratio if scheme == "dark" else 1 / ratio for ratio in ratios) >= 4.5, view
     look = "node => [getComputedStyle(node).color, getComputedStyle(node).borderStyle]"
-    for part in ("summary .badge", ".grid .cell"):
+    for part in ("h1 .badge", ".grid .s2, .grid .nodata"):
         failed, unmeasured = (
-            page.locator(f"#d-{n} {part}").first.evaluate(look) for n in ("hurts", "crashes")
+            go(page, f"d-{n}").locator(part).first.evaluate(look) for n in ("memo", "migrate")
         )
         assert failed[0] != unmeasured[0] and (failed[1], unmeasured[1]) == ("solid", "dashed")
 
@@ -163,47 +292,74 @@ def test_the_forest_plot_puts_each_delta_on_the_axis(visit, played):
     page = visit(played)
 
     def span(selector):
-        return page.locator(selector).evaluate(
+        return page.locator(f"#verdicts {selector}").evaluate(
             "n => { const b = n.getBoundingClientRect(); return [b.left, b.right] }"
         )
 
     zero, two = (sum(span(f".axis text:text-is('{tick}')")) / 2 for tick in ("0", "+2"))
     row = played.rows()["helps"]
-    drawn = [sum(span("#d-helps > summary circle")) / 2, *span("#d-helps > summary .whisker")]
+    drawn = [sum(span('[href="#d-helps"] circle')) / 2, *span('[href="#d-helps"] .whisker')]
     values = [2 * (x - zero) / (two - zero) for x in drawn]
     assert values == pytest.approx([row["delta"], *row["delta_interval"]], abs=0.06)
-    assert page.locator("#d-crashes > summary circle").count() == 0
+    assert page.locator('[href="#d-crashes"] circle').count() == 0
 
 
-@pytest.mark.parametrize("width", [320, 900])
-def test_a_narrow_screen_never_scrolls_sideways(visit, played, width):
-    page = visit(played, viewport={"width": width, "height": 700})
-    open_everything(page)
-    assert page.evaluate("document.documentElement.scrollWidth") == width
-    assert page.locator("#d-helps > summary .plot").bounding_box()["width"] > 90
+@pytest.mark.parametrize("width", [320, 920])
+def test_a_narrow_screen_keeps_the_scores_and_the_baseline_and_never_scrolls_sideways(
+    visit, worked, played, width
+):
+    for lab in (played, worked):
+        page = visit(lab, viewport={"width": width, "height": 700})
+        for view in every_view(page):
+            go(page, view)
+            assert page.evaluate("document.documentElement.scrollWidth") == width, view
+    line = go(page, "overview").locator('a.line[href="#d-tidy"]')
+    assert line.locator(".scores").is_visible() and line.locator(".plot").bounding_box()["width"] > 90
+    grid = go(page, "d-tidy").locator(".grid")
+    assert grid.evaluate(
+        "grid => [grid.scrollWidth - grid.clientWidth, grid.scrollHeight - grid.clientHeight]"
+    ) == [0, 0]
+    page.get_by_label("Task 0, baseline, trial 10").click()
+    at_trial(page, "trial 10")
+    page.wait_for_timeout(100)
+    assert 0 < page.locator(".current .pane.chosen").bounding_box()["y"] < 700
 
 
 def test_verdicts_and_grids_need_no_script(visit, played):
     page = visit(played, java_script_enabled=False)
-    page.locator("#d-hurts > summary").click()
-    assert page.locator("#d-hurts .grid .cell:visible").all_inner_texts() == ["1", "1", "5", "5"]
+    page.locator('#verdicts [href="#d-hurts"]').click()
+    assert page.locator(".grid .cell:visible").all_inner_texts() == ["5", "5", "1", "1", "5", "5"]
     assert not page.get_by_role("searchbox").is_visible()
 
 
-def test_the_whole_shared_suite_stays_usable(visit, lab):
-    lab.use_shared_suite()
-    lab.events()
-    lab.panel(a="claude-x")
-    lab.run("run", "-n", 2, "--trials", 1, code=1)
+def test_a_real_trace_can_be_followed_at_the_shared_suites_size(visit, lab):
+    workshop.at_full_size(lab)
     lab.run("report")
-    page = visit(lab)
+    assert (lab.latest / "report.html").stat().st_size < 25e6
+    page = visit(lab, viewport={"width": 1400, "height": 900})
     assert len(shown(page)) == len(lab.rows()) > 60
     assert page.locator(".pane").count() == 0  # trials wait until their definition opens
-    page.get_by_role("searchbox").fill("feedback-loop-effectiveness")
-    page.locator(".definition:visible > summary").click()
-    page.locator(".answer").first.wait_for()
-    assert page.locator(".answer").all_inner_texts() == ["GOOD answer", "plain answer"]
-    assert re.search(r"Task 0.*trial 1", page.locator(".viewer:visible h3").inner_text())
+    row = lab.rows()["feedback-loop-effectiveness"]
+    page.get_by_role("searchbox").fill(row["name"])
+    page.keyboard.press("Enter")
+    page.keyboard.press("Enter")
+    at_trial(page, "Task")
+    page.evaluate(OPEN_ALL)
+    own = page.locator(".current .pane").first
+    assert own.locator(".step.call").count() > 33 and own.locator(".branch .step").count() > 0
+    assert own.locator(".step.call").last.locator("summary").inner_text() == "Write notes.txt"
+    assert own.locator(".step.file pre").inner_text() == workshop.NOTES
+    assert "THE AGENT'S ANSWER" in own.locator(".asides pre").inner_text()
+
+    output = own.locator(".step.call pre:has(.cut)").first
+    program, *words = shlex.split(output.locator(".cut code").inner_text())
+    head, tail = output.evaluate("node => [node.firstChild.data, node.lastChild.data]")
+    cut = int(re.sub(r"\D", "", output.locator(".cut").inner_text().partition(" ")[0]))
+    whole = lab.run(*words, "--json", program=program).json
+    texts = [part["text"] for step in whole["steps"] for part in step["parts"]]
+    assert any(
+        len(one) == len(head + tail) + cut and one.startswith(head) and one.endswith(tail) for one in texts
+    )
 
 
 def test_a_judges_reasoning_and_what_it_missed_are_shown(lab, visit):
@@ -221,9 +377,9 @@ def test_a_judges_reasoning_and_what_it_missed_are_shown(lab, visit):
     )
     lab.run()
     lab.run("report")
-    pane = visit(lab, "#d-one").locator(".pane").first
+    pane = at_trial(visit(lab, "#d-one"), "Task 0").first
     assert "soup" not in pane.inner_text()
     for fold in pane.get_by_text("Its reasoning").all():
         fold.click()
     for words in ("It lacks soup.", "cannot tell", "I looked twice.", "No judge could see deck.key"):
-        assert words in pane.inner_text()
+        pane.get_by_text(words).first.wait_for()

@@ -1,169 +1,161 @@
-"""What the page shows of one trial: its answer, changed files and trace, cut to fit."""
+"""What the page shows of one trial: its answer, steps, files, checks and judges, cut to fit."""
 
 import json
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from harness.analysis.explanation import reasoning_of
-from harness.errors import HarnessError, InputError
-from harness.files import is_inside
-from harness.runs.details import RecordedTrial
+from harness.analysis.work.evidence import Sources, reply_of, what_it_read
+from harness.analysis.work.files import ChangedFile, document_text, text_or_diff
+from harness.analysis.work.steps import Part, Step, plain
+from harness.analysis.work.trial import Work, work_of
+from harness.documents import is_document, is_picture
+from harness.report import text
+from harness.report.page.attachments import FILE_BYTES, Attachments
+from harness.report.page.room import Shares, cut, limits_for
+from harness.runs.details import RecordedCheck, RecordedJudgment, RecordedTrial
 from harness.runs.files import RunFiles
 from harness.scoring.row import Fields
-from harness.store.file_changes import FileChange
 from harness.store.store import Store
-from harness.store.trials import Trial
-from harness.trace.observation import Observation
-from harness.trace.tree import Event
-from harness.workspace.changes import EVERYTHING, cut_middle, is_byproduct
+from harness.suite.model import Rubric
 
-_ADDRESS = re.compile(r"trials/\w\w/[\w.+-]+\.json", re.ASCII)
-_PAGE_CHARS, _LEAST, _MOST = 10_000_000, 2_000, 200_000
-_NODE_CHARS = 200  # what an event or a file takes before its text
-_TITLE_CHARS = 100
+_FILES_READ = 200  # of one trial; the others keep their paths
+_NOTE_CHARS = 20_000
+_NO_MARK = {"met": None, "evidence": ""}
 
 
-class Unavailable(Exception):
-    """Why a part of a trial cannot be shown."""
+class Subject(NamedTuple):
+    """A trial to be shown."""
+
+    entry: RecordedTrial
+    run: RunFiles
+    rubric: Rubric | None
+    rank: tuple[int, ...]  # of its attachments
 
 
-def room_for_each(trials: int) -> int:
-    """The characters for each trial. A large run shows less of each, so that its page still opens at once."""
-    return max(_LEAST, min(_MOST, _PAGE_CHARS // max(1, trials)))
+class Contents:
+    """Reads the trials of one page, and keeps count of its room."""
+
+    def __init__(self, sources: Sources, trials: int) -> None:
+        self.sources, self.attachments, self._shares = sources, Attachments(), Shares(trials)
+        self._blobs = Store(sources.store, "store")
+        self.lost = 0  # the trials whose records could not be read
+
+    def of(self, subject: Subject) -> Fields:
+        entry = subject.entry
+        work = work_of(entry, subject.run, self.sources.store)
+        self.lost += bool(entry.record and not work.trial)
+        turns = sum(step.kind == "prompt" and not step.depth for step in work.steps)
+        shown = {
+            "answer": None if work.answer is None else Part("words", "", work.answer),
+            "printed": Part("output", "", work.printed),
+            "notes": list(work.notes),
+            "turns": turns,
+            "usage": _usage(work),
+            "trace": _trace(work, subject.rubric, is_conversation=turns > 1),
+            "files": [self._file(file, subject, at < _FILES_READ) for at, file in enumerate(work.files)],
+            "checks": list(map(_check, entry.checks)),
+            "judgments": [self._judge(subject, name) for name in {**entry.judgments, **entry.silent}],
+        }
+        return self._fitted(shown)
+
+    def _fitted(self, shown: Fields) -> Fields:
+        """Each `Part` becomes as much of its text as the trial's share allows. Titles and paths are never cut."""
+        nodes = [*shown["trace"], *shown["files"]]
+        places = [
+            (shown, "answer"),
+            (shown, "printed"),
+            *((judge, "reasoning") for judge in shown["judgments"]),
+        ]
+        places += [(part, "text") for node in nodes for part in node["parts"]]
+        parts = [(holder, name, part) for holder, name in places if (part := holder[name])]
+        limits = limits_for(((part.role, len(part.text)) for _, _, part in parts), self._shares.next)
+        for holder, name, part in parts:
+            holder[name] = cut(part.text, limits[part.role])
+        self._shares.spend(sum(min(len(part.text), limits[part.role]) for _, _, part in parts))
+        return shown
+
+    def _file(self, file: ChangedFile, subject: Subject, is_read: bool) -> Fields:
+        part = text_or_diff(self._blobs, file) if is_read else None
+        shown: Fields = {"kind": file.kind, "path": file.path, "remark": file.remark, "bytes": file.size}
+        shown["parts"] = _parts([part] if part else [])
+        if not is_read:
+            return shown | {"unread": True}
+        if blob := file.blob:
+            is_seen = is_picture(file.path) or file.path.lower().endswith(".svg")
+            shown |= {"picture": is_seen, "file": f"file-{blob}"}
+            if (file.size or 0) <= FILE_BYTES:
+                rank = (
+                    bool(part) and not is_seen,
+                    *subject.rank,
+                )  # text that is shown can at least be copied
+                self.attachments.wish("file", blob, rank, partial(self._blobs.blob, blob))
+            if is_document(file.path):
+                read = partial(document_text, self._blobs, file.path, blob)
+                name = blob + re.sub(r"\W", "-", Path(file.path).suffix.lower())
+                shown["document"] = self.attachments.wish("document", name, subject.rank, read, is_slow=True)
+        return shown
+
+    def _judge(self, subject: Subject, name: str) -> Fields:
+        entry = subject.entry
+        given = entry.judgments.get(name) or entry.undecided.get(name)
+        shown: Fields = {"judge": name, "counts": name in entry.judges, "score": None, "expectations": []}
+        shown |= {"reason": note(entry.silent.get(name)), "reasoning": None}
+        if isinstance(given, RecordedJudgment):
+            marks = [mark.model_dump() if mark else _NO_MARK for mark in given.expectations or ()]
+            shown |= {"score": given.score, "reason": note(given.reason), "expectations": marks}
+        if given:
+            reasoning, seen = reply_of(given, self.sources.store)
+            shown |= {"reasoning": Part("words", "", plain(reasoning)), "evidence": None}
+            if seen and subject.rubric:
+                # Only what finds the trial again is kept until then.
+                found = RecordedTrial(task=0, condition="", trial=0, record=entry.record, digest=entry.digest)
+                read = partial(what_it_read, found, subject.rubric, seen, self.sources)
+                is_slow = bool(seen.readers)
+                shown["evidence"] = self.attachments.wish(
+                    "evidence", seen.digest, subject.rank, read, is_slow=is_slow
+                )
+        return shown
 
 
-def contents(entry: RecordedTrial, run: RunFiles, store: Path, room: int) -> Fields:
-    """A trial's answer, changed files and trace, within `room` characters."""
-    shown: Fields = {"answer": None, "files": None, "trace": None, "notes": []}
-    if entry.record:
-        try:
-            observation, changes = _stored(entry.record, entry.digest, store)
-            shown |= {"answer": observation.answer, "lost": False}
-            shown["files"], shown["more_files"] = _first(_files(changes), room // 4)
-            shown["trace"], shown["more_events"] = _first(_trace_nodes(observation), room // 2)
-        except Unavailable as why:
-            shown["notes"].append(f"No trace or changed files: {why}.")
-            shown["lost"] = True
-    if entry.output:
-        try:
-            shown["answer"] = run.output(entry.output).decode("utf-8", "replace").removesuffix("\n")
-        except InputError as why:
-            if shown["answer"] is None:
-                shown["notes"].append(f"No answer: {str(why).rstrip('.')}.")
-    _fit(shown, room)
-    judges = [*entry.judgments, *entry.undecided]
-    shown["reasoning"] = {
-        judge: cut_middle(reasoning_of(entry, judge, store), room // 4 // len(judges)) for judge in judges
-    }
-    return shown
+def note(words: str | None) -> str | Fields:
+    """A text that is short unless something went wrong."""
+    return cut(plain(words or ""), _NOTE_CHARS)
 
 
-def _stored(address: str, digest: str | None, root: Path) -> tuple[Observation, list[FileChange]]:
-    if not _ADDRESS.fullmatch(address) or not is_inside(root / address, root):
-        raise Unavailable("the record's path leads out of the store")
+def _usage(work: Work) -> str:
+    if not work.trial:
+        return ""
+    read, written, dollars = work.trial.head.usage
+    tokens = "" if read is None or written is None else f"{read + written:,.0f} tokens"
+    return " · ".join(filter(None, (tokens, "" if dollars is None else text.money(dollars))))
+
+
+def _trace(work: Work, rubric: Rubric | None, *, is_conversation: bool) -> list[Fields]:
+    """Each step. Outside a conversation the prompt and the answer stand above, so their steps have only titles."""
+    above = () if is_conversation else (work.answer, rubric and rubric.prompt)
+
+    def own_parts(step: Step) -> list[Part]:
+        return [part for part in step.parts if step.depth or part.role != "words" or part.text not in above]
+
+    return [vars(step) | {"parts": _parts(own_parts(step))} for step in work.steps]
+
+
+def _parts(parts: Sequence[Part]) -> list[Fields]:
+    return [{"label": part.label, "text": part, "diff": part.is_diff} for part in parts]
+
+
+def _check(check: RecordedCheck) -> Fields:
+    return {"check": note(check_words(check.check)), "outcome": check.outcome, "detail": note(check.detail)}
+
+
+def check_words(described: str) -> str:
+    """A check as its author wrote it, without the escapes of JSON."""
+    kind, _, spec = described.partition(" ")
     try:
-        store = Store(root, "store")  # a new one, so that no record stays in memory
-        record = store.read(address) if (root / address).is_file() else None
-        if record is None:
-            raise Unavailable(f"the record is {'damaged' if store.damaged else 'not in the store'}")
-        if (trial := Trial(record)).digest != digest:
-            raise Unavailable("the store now holds another attempt at this trial")
-        return trial.load()
-    except (HarnessError, OSError) as error:
-        raise Unavailable(str(error).rstrip(".")) from None
-    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
-        raise Unavailable("the record is damaged") from None
-
-
-def _first(nodes: list[Fields], room: int) -> tuple[list[Fields], int]:
-    most = max(5, room // _NODE_CHARS)
-    return nodes[:most], max(0, len(nodes) - most)
-
-
-def _fit(shown: Fields, room: int) -> None:
-    """Cut the longest texts first. The answer is what a reader came for, so it may take half."""
-    parts = [part for node in (*(shown["files"] or ()), *(shown["trace"] or ())) for part in node["parts"]]
-    if shown["answer"]:
-        shown["answer"] = cut_middle(shown["answer"], room // 2 if parts else room)
-    longest = fair_share([len(text) for _, text in parts], room - len(shown["answer"] or ""))
-    for part in parts:
-        part[1] = cut_middle(part[1], max(longest, _TITLE_CHARS))
-
-
-def fair_share(sizes: Sequence[int], room: int) -> int:
-    """The largest limit under which `sizes` add up to no more than `room`."""
-    for done, size in enumerate(sorted(sizes)):
-        if size * (len(sizes) - done) > room:
-            return max(0, room) // (len(sizes) - done)
-        room -= size
-    return max(sizes, default=0)
-
-
-def _files(changes: Sequence[FileChange]) -> list[Fields]:
-    nodes: list[Fields] = []
-    for change in sorted(changes, key=lambda change: is_byproduct(change.path)):
-        if change.path == EVERYTHING:
-            nodes.insert(0, _node("more", "The agent changed more files than were kept."))
-            continue
-        kinds = {"not kept": change.omitted, "folder": change.folder, "link": change.link}
-        node = _node(change.kind, change.path, next((word for word, holds in kinds.items() if holds), ""))
-        if content := change.link or change.preview:
-            node["parts"] = [["diff" if change.kind == "modified" and content[:2] == "@@" else "", content]]
-        nodes.append(node)
-    return nodes
-
-
-def _trace_nodes(observation: Observation) -> list[Fields]:
-    """Events in order, each with its depth. A call and its result are one node."""
-    nodes, depths = [], {observation.tree.root: 0}
-    waiting: dict[tuple[str, str], Fields] = {}
-    for run, event in observation.tree.walk():
-        if event["type"] == "tool_result" and (call := waiting.pop((run, str(event.get("call"))), None)):
-            call["status"] = _line(event.get("status", "ok"))
-            call["parts"].append(["result", _text(event.get("output"))])
-            continue
-        node = _event_node(event) | {"depth": depths[run]}
-        if event["type"] == "tool_call":
-            waiting[run, str(event.get("id"))] = node
-        elif event["type"] == "delegate":
-            depths.setdefault(event["child"], depths[run] + 1)
-            node["status"] = "missing from the trace" if event["child"] in observation.missing else ""
-        nodes.append(node)
-    return nodes
-
-
-def _event_node(event: Event) -> Fields:
-    kind = event["type"]
-    if kind == "tool_call":
-        args = event.get("args") or {}
-        title = f"{event['name']}  {json.dumps(args, ensure_ascii=False) if args else ''}"
-        return _node("call", title, "no result", [["arguments", _text(args)]] if args else [])
-    if kind == "delegate":
-        return _node("sub-agent", event.get("agent") or event["child"])
-    if kind == "skill_load":
-        return _node("skill", event["skill"])
-    if kind in ("prompt", "message", "error"):
-        words = _text(event.get("message" if kind == "error" else "text"))
-        return _node(kind, words, "", [] if _line(words) == words else [["", words]])
-    rest = {name: value for name, value in event.items() if name != "type"}
-    title = ", ".join(f"{name} {_line(value)}" for name, value in rest.items())
-    return _node(kind, title, "", [["", _text(rest)]])
-
-
-def _node(kind: str, title: Any, status: str = "", parts: Sequence[list[str]] = ()) -> Fields:
-    return {"kind": _line(kind), "title": _line(title), "status": status, "parts": list(parts)}
-
-
-def _text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, indent=2, ensure_ascii=False)
-
-
-def _line(value: Any) -> str:
-    words = _text(value)
-    line = " ".join(words[: 2 * _TITLE_CHARS].split())
-    is_cut = len(line) > _TITLE_CHARS or len(words) > 2 * _TITLE_CHARS
-    return line[:_TITLE_CHARS] + "…" if is_cut else line
+        parsed = json.loads(spec)
+    except (ValueError, RecursionError):
+        return described
+    return f"{kind} " + re.sub(r"\n\s*(- )?", " ", plain(parsed)) if isinstance(parsed, dict) else described

@@ -1,155 +1,166 @@
-"""One definition as the page shows it: its facts, its grid of trials, and the data behind the grid."""
+"""One definition as the page shows it: its notes, its grid, and the data behind the grid."""
 
-from collections.abc import Callable, Iterator
-from itertools import groupby
-from operator import attrgetter
-from typing import Any, NamedTuple
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
-from harness.report import changes, text
+from harness.analysis.work.evidence import rubric_of
+from harness.analysis.work.steps import plain
+from harness.report import text, verdicts
 from harness.report.notes import DOUBT, notes_on
-from harness.report.page.history import HistoryStep
-from harness.report.verdicts import group_of
-from harness.runs.details import RecordedDefinition, RecordedTask, RecordedTrial
+from harness.report.page.changes import Difference
+from harness.report.page.contents import Contents, Subject, check_words, note
+from harness.report.page.grid import Cell, Grid
+from harness.runs.details import RecordedDefinition, RecordedTask
 from harness.runs.folder import RunFolder
-from harness.scoring.row import Fields, Row
-from harness.workspace.changes import cut_middle
+from harness.scoring.row import Cost, Fields, Row
 
-_TEXT_CHARS = 20_000
-_NO_MARK = {"met": None, "evidence": ""}
-RESULTS = {"TP": "loaded", "TN": "stayed out", "FN": "missed", "FP": "loaded wrongly"}
-Contents = Callable[[RecordedTrial], Fields]
+Place = tuple[int, str, int]
 
 
-class Cell(NamedTuple):
-    trial: int
-    mark: str
-    tone: str  # a CSS class
-    says: str
+class WrongPrompt(NamedTuple):
+    """A prompt for which a skill was missed, or loaded wrongly."""
+
+    result: str  # FN or FP
+    prompt: str
+    times: int
+    of: int
+    place: Place
 
 
-class GridLine(NamedTuple):
-    """A task's line in the grid."""
+@dataclass
+class Entry:
+    """What the lists of the page say of one row. It is small, since all are kept until the page is written."""
 
-    number: int
-    task: RecordedTask
-    cells: list[list[Cell]]  # for each condition
-    means: list[float | None]
+    anchor: str
+    row: Row
+    skill: str | None
+    doubts: list[str]
+    own_doubts: Sequence[str] = ()  # those that the top of the page does not give for all
+    tags: Sequence[str] = ()
+    difference: Difference | None = None
+    since: str = ""  # what it differs from
+    edits: str | None = None  # the id of the skill's diff
+    pair: Sequence[Place] = ()  # an old and a new trial that show the difference
+    wrong: list[WrongPrompt] = field(default_factory=list)
 
+    @property
+    def costs(self) -> dict[str, Cost]:
+        return {name: cost for name, cost in self.row.cost.items() if cost.trials}
 
-class PageEntry:
-    """All that the page shows of one row. `contents` gives a trial's answer, changed files and trace."""
+    @property
+    def group(self) -> str:
+        """Its heading. In a run against a commit, that is the word that the headline counts it under."""
+        return self.row.change.verdict if self.row.change else verdicts.group_of(self.row)
 
-    def __init__(
-        self, anchor: str, run: RunFolder, row: Row, history: list[HistoryStep], contents: Contents
-    ) -> None:
-        details, tasks, (treatment, baseline) = run.details(row), run.tasks(row), row.roles
-        self.anchor, self.row, self.group, self.history = anchor, row, group_of(row), history
-        self.definition = details.definition if details else None
-        self.facts = list(_facts(row, self.definition))
-        self.doubts = [*row.warnings, *(note.words for note in notes_on(row) if note.title == DOUBT)]
-        if text.shows_no_effect(row):
-            self.doubts.insert(0, "It passes its gates, but no effect of the skill is shown.")
-        self.costs = {name: cost for name, cost in row.cost.items() if cost.trials}
-        trials = [
-            trial if trial.condition else trial.updated(condition=treatment or "with-skill")
-            for trial in (*run.trials(row), *(details.compared if details else ()))
-        ]
-        names = dict.fromkeys(trial.condition for trial in trials)
-        self.conditions = sorted(names, key=lambda name: (name != treatment, name != baseline))
-        by_task = groupby(sorted(trials, key=attrgetter("task", "trial")), key=attrgetter("task"))
-        unknown = RecordedTask.of_prompt("")
-        self.grid = [_line(n, tasks.get(n, unknown), list(own), self.conditions) for n, own in by_task]
-        self.data: Fields = {  # for the script, which shows one task and trial at a time
-            "conditions": self.conditions,
-            "tasks": {line.number: clipped(_task_data(line.task)) for line in self.grid},
-            "trials": [clipped(_trial_data(row, trial)) | contents(trial) for trial in trials],
-            "first": _most_telling(row, trials),
-        }
+    @property
+    def groups(self) -> list[str]:
+        """The filters that show it."""
+        return list(dict.fromkeys([self.group, *(["error"] if self.row.is_unmeasured else [])]))
 
 
-def clipped(value: Any) -> Any:
-    """The value with each very long text in it cut in the middle. Markup is left whole."""
-    if isinstance(value, dict):
-        return {name: clipped(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return [clipped(item) for item in value]
-    return cut_middle(value, _TEXT_CHARS) if type(value) is str else value
+def doubts_of(row: Row) -> list[str]:
+    found = [note.words for note in notes_on(row) if note.title == DOUBT]
+    return [*found, *(f"warning: {warning}" for warning in row.warnings)]
 
 
-def _line(number: int, task: RecordedTask, trials: list[RecordedTrial], conditions: list[str]) -> GridLine:
-    columns = [[trial for trial in trials if trial.condition == name] for name in conditions]
-    scores = [[trial.score for trial in column if trial.score] for column in columns]
-    means = [sum(column) / len(column) if column else None for column in scores]
-    return GridLine(number, task, [[_cell(trial) for trial in column] for column in columns], means)
+def notes_of(run: RunFolder, row: Row) -> Iterator[str]:
+    """The terminal's lines under a verdict, word for word, and the few that it has no room for."""
+    if row.status == "SKIP":
+        return
+    for one in notes_on(row, adaptive=bool(run.adaptive(row))):
+        if one.title != DOUBT and (one.line or one.title):
+            yield one.line or f"{str(one.title).lower()}: {one.words}"
+    if row.kind != "activation":
+        yield from verdicts.causes(row, [(t.task, t.condition, t.score, t.cause) for t in run.trials(row)])
+    yield from verdicts.known_gap(row)
 
 
-def _cell(trial: RecordedTrial) -> Cell:
-    number, result, score = trial.trial, trial.result, trial.score
-    if result and result in RESULTS:
-        return Cell(number, result, "s5" if result[0] == "T" else "s1", RESULTS[result])
-    if not score:
-        return Cell(number, "–", "nodata", "no data")
-    tone, says = f"s{min(5, max(1, round(score)))}", f"score {score:g} of 5"
-    if trial.ending in ("timeout", "flooded"):
-        return Cell(number, f"{score:g}", f"{tone} cut", f"{says}, cut short ({trial.ending})")
-    return Cell(number, f"{score:g}", tone, says)
+def facts_of(row: Row, definition: RecordedDefinition | None) -> Iterator[tuple[str, str]]:
+    facts = {
+        "Model": ", ".join(row.reported_models),
+        "Judges": ", ".join(row.judges),
+        "Carried from": row.carried_from,
+    }
+    if definition:
+        held = {one.name: ", ".join(one.skills + one.steering) for one in definition.conditions}
+        facts["Conditions"] = "; ".join(f"{name}: {what or 'nothing added'}" for name, what in held.items())
+        facts |= {"File": definition.file, "Tags": ", ".join(definition.tags)}
+    return ((name, value) for name, value in facts.items() if value)
 
 
-def _task_data(task: RecordedTask) -> Fields:
-    names = "prompt", "name", "criteria", "ideal", "fixture", "error"
-    words = {name: getattr(task, name) or "" for name in names}
-    return words | task.model_dump(include={"expectations", "checks", "expect_activation"})
+def wrong_prompts(grid: Grid) -> list[WrongPrompt]:
+    found = []
+    for line in grid.lines:
+        cells = [cell for cell in line.cells.get(grid.treatment, ()) if cell.entry.result]
+        if wrong := [cell for cell in cells if cell.entry.result in ("FN", "FP")]:
+            result = str(wrong[0].entry.result)
+            found.append(WrongPrompt(result, line.task.prompt, len(wrong), len(cells), wrong[0].place))
+    return found
 
 
-def _trial_data(row: Row, trial: RecordedTrial) -> Fields:
-    is_zero = row.is_legacy and not trial.has_data
+class Commands(NamedTuple):
+    """Words the commands that show whole what the page cuts."""
+
+    program: str
+    run: RunFolder  # the one that is reported
+    shown: str  # that run as the command was told it
+
+    def explain(self, run: RunFolder, row: Row, *flags: object) -> str:
+        folder = self.shown.removesuffix(self.run.name) + run.name
+        under = ("--adapter", row.adapter) if run.resumes else ()  # only a resume adds a second adapter
+        return shlex.join(map(str, (self.program, "explain", row.id, folder, *under, *flags)))
+
+
+def data_of(entry: Entry, grid: Grid, contents: Contents, commands: Commands, urgency: int) -> Fields:
+    """What the script needs to show any of a definition's trials."""
+    telling = {*entry.pair, *([grid.first.place] if grid.first else ())}
+    shown_first = {(task, number) for task, _, number in telling}
+    explain = {cell.run.name: cell for cell in grid.cells}
+    trials = {}
+    for cell in sorted(grid.cells, key=lambda cell: cell.entry.calls or 0):
+        details = cell.run.details(cell.row)
+        has_task = details and 0 <= cell.entry.task < len(details.definition.tasks)
+        rubric = rubric_of(details.definition, cell.entry.task) if details and has_task else None
+        rank = (0 if (cell.task, cell.entry.trial) in shown_first else cell.entry.trial, urgency)
+        trials[cell.place] = _trial_data(cell) | contents.of(Subject(cell.entry, cell.run, rubric, rank))
     return {
-        **trial.model_dump(include={"task", "condition", "checks", "loaded"}),
-        "unseen": [*trial.unseen, *trial.unseen_context],
-        **_cell(trial)._asdict(),
-        "cause": "recorded as 0, usually after a timeout" if is_zero else trial.cause or "",
-        "time": trial.seconds and text.duration(trial.seconds),
-        "judgments": [
-            {
-                "judge": judge,
-                "counts": judge in trial.judges,
-                "score": judgment.score,
-                "reason": judgment.reason or "",
-                "expectations": [dict(mark) if mark else _NO_MARK for mark in judgment.expectations or ()],
-            }
-            for judge, judgment in trial.judgments.items()
-        ],
-        "silent": [list(pair) for pair in trial.silent.items()],
+        "conditions": grid.conditions,
+        "explain": {name: commands.explain(cell.run, cell.row) for name, cell in explain.items()},
+        "tasks": {line.number: _task_data(line.task) for line in grid.lines},
+        "trials": [trials[cell.place] for cell in grid.cells],
     }
 
 
-def _most_telling(row: Row, trials: list[RecordedTrial]) -> list[int]:
-    """The task and trial to show first: the one that best explains the verdict."""
-    treatment, _ = row.roles
-
-    def rank(trial: RecordedTrial) -> tuple[bool, bool, float]:
-        worth = (trial.score or 0) if row.kind == "eval" else trial.result in ("TP", "TN")
-        wanted = trial.has_data != (row.status == "ERROR")
-        return not wanted, trial.condition != treatment, 0 if row.status == "PASS" else worth
-
-    first = min(trials, key=rank, default=None)
-    return [first.task, first.trial] if first else []
+def _task_data(task: RecordedTask) -> Fields:
+    words = {name: note(getattr(task, name)) for name in ("prompt", "criteria", "ideal", "error")}
+    lists = {
+        "expectations": list(map(plain, task.expectations)),
+        "checks": list(map(check_words, task.checks)),
+    }
+    return words | lists | task.model_dump(include={"name", "fixture", "expect_activation"})
 
 
-def _facts(row: Row, definition: RecordedDefinition | None) -> Iterator[tuple[str, str]]:
-    notes = [(note.title, note.words) for note in notes_on(row) if note.title and note.title != DOUBT]
-    if change := row.change:
-        words = [changes.size(change)] if change.is_compared else []
-        yield f"Against {change.ref}", ". ".join([change.verdict, *words, *changes.sentences(row, change)])
-    yield "Verdict", f"{text.label(row)}: {row.reason}"
-    if row.known_gap:
-        yield "Known gap (now passes)" if row.status == "PASS" else "Known gap", row.known_gap
-    yield from (note for note in notes if note[0] != "Advice")
-    if row.reported_models:
-        yield "Model", ", ".join(row.reported_models)
-    if row.judges:
-        yield "Judges", ", ".join(row.judges)
-    if definition and definition.conditions:
-        held = {one.name: ", ".join(one.skills + one.steering) for one in definition.conditions}
-        yield "Conditions", "; ".join(f"{name}: {what or 'nothing added'}" for name, what in held.items())
-    yield from (note for note in notes if note[0] == "Advice")
+def _trial_data(cell: Cell) -> Fields:
+    entry = cell.entry
+    is_zero = cell.row.is_legacy and not entry.has_data
+    flags = [
+        "--task",
+        entry.task,
+        "--trial",
+        entry.trial,
+        *(["--condition", entry.condition] * bool(entry.condition)),
+    ]
+    return {
+        **cell.look,
+        "task": cell.task,
+        "condition": cell.condition,
+        "trial": entry.trial,
+        "run": cell.run.name,
+        "flags": shlex.join(map(str, flags)),
+        "loaded": entry.loaded,
+        "unseen": [*entry.unseen, *entry.unseen_context],
+        "cause": "recorded as 0, usually after a timeout" if is_zero else note(entry.cause),
+        "time": text.duration(entry.seconds) if entry.seconds else "",
+    }

@@ -124,7 +124,7 @@ class FileReader:
             return self._picture(blob, data)
         if documents.is_document(path):
             return self._document(path, blob, data)
-        if (text := _text_of(data)) is None:
+        if (text := text_of(data)) is None:
             return _Content(lacks="binary", remark=f"{len(data):,} bytes")
         return _Content(self._installed.without_steering(text) if path in self._installed.steering else text)
 
@@ -160,7 +160,7 @@ def _line_ends(text: str) -> str:
     return " and ".join(sorted({_LINE_ENDS[end] for end in set(re.findall(r"\r\n?|\n", text))}))
 
 
-def _text_of(data: bytes) -> str | None:
+def text_of(data: bytes) -> str | None:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         with contextlib.suppress(UnicodeError):
             return data.decode("utf-16")

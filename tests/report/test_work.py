@@ -1,0 +1,195 @@
+"""What the page holds of a project with real work in it, and the commands that show whole what it cuts."""
+
+import json
+import re
+import shlex
+import shutil
+
+import pytest
+
+from tests.report import workshop
+from tests.report.scenario import attached, data_of, words_of
+from tests.support import Lab
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def copy(worked, tmp_path):
+    """The workshop, for a test to change."""
+    lab = Lab(tmp_path)
+    shutil.copytree(
+        worked.folder, tmp_path, symlinks=True, dirs_exist_ok=True, ignore=shutil.ignore_patterns("bin")
+    )
+    lab.settings = dict(worked.settings)
+    return lab
+
+
+def page_of(lab):
+    lab.run("report")
+    return (lab.latest / "report.html").read_text("utf-8")
+
+
+def trial_of(page, name, condition, task=0):
+    return next(t for t in data_of(page, name)["trials"] if (t["condition"], t["task"]) == (condition, task))
+
+
+def opens_on(page, name):
+    return re.search(f'id="d-{name}"[^>]* data-first="d-{name}/(.*?)"', page)[1]
+
+
+def assert_says_what_the_terminal_said(page, printed):
+    blocks = re.findall(r"(?m)^[A-Z]+ +([\w-]+): (.*)((?:\n {6}.*)*)", printed, re.ASCII)
+    assert len(blocks) >= 2
+    for name, reason, notes in blocks:
+        words = words_of(page, f"d-{name}")
+        for line in (reason, *notes.strip().split("\n")):
+            if not re.match(r" *[TF][PN]  ", line):  # each prompt's result, which is the grid
+                assert " ".join(line.split()).replace(f" {name}:", ":") in words.replace("→", "->")
+
+
+def test_it_says_what_the_terminal_says(worked):
+    assert "further condition steered: 4.00" in worked.printed
+    assert_says_what_the_terminal_said(worked.page, worked.printed)
+    assert "with-skill 5.00 baseline 2.00 steered 4.00" in words_of(worked.page, "d-tidy")
+    calls = re.search(
+        r"Calls made: .*\nThat leaves out \d+ calls whose cost was not reported\.", worked.printed
+    )
+    assert calls[0].replace("\n", " ") in words_of(worked.page, "cost")
+
+
+def test_only_what_changed_since_the_previous_run_is_news(copy):
+    assert "1 worse, 1 unclear WORSE memo PASS → FAIL, score 5.00 → 3.50" in words_of(
+        page_of(copy), "changes"
+    )
+    copy.skill("travel", "Use for trips.")
+    copy.define("fresh", trials=1)
+    copy.run("run", code=1)
+    changes = words_of(page_of(copy), "changes")
+    assert "1 unclear, 1 new UNCLEAR travel" in changes and "memo" not in changes and "migrate" not in changes
+    copy.write("fixtures/skills/memo/SKILL.md", workshop.MEMO)
+    copy.run("run", "eval:memo")
+    assert "1 better BETTER memo FAIL → PASS, score 3.50 → 5.00" in words_of(page_of(copy), "changes")
+
+
+def test_against_a_commit_it_leads_with_that(copy):
+    printed = copy.run("run", "--against", "main", code=1).out
+    page = page_of(copy)
+    assert_says_what_the_terminal_said(page, printed)
+    assert "since main: 1 worse, 1 unclear WORSE memo 5.00 → 3.50" in words_of(page, "changes")
+    pair = re.search('data-pair="(.*?)"', page)[1]
+    assert pair == "d-memo/previous/task1/trial1 d-memo/with-skill/task1/trial1"
+    assert trial_of(page, "memo", "previous", 1)["answer"] == workshop.SHARP
+    edits = json.loads(attached(page, re.search('data-edits="(.*?)"', page)[1]))
+    assert "+Lead with the background" in edits["files"][0]["diff"]
+    assert edits["files"][0]["diff"] in copy.run(*shlex.split(edits["whole"])[1:]).out
+
+
+def test_a_skill_has_its_effect_activation_and_cost_in_one_place(worked):
+    words = words_of(worked.page, "s-memo")
+    for said in (
+        "2.00 → 3.50",
+        "Tokens 2,370 +17% 2,020 without the skill",
+        "Its description Write a decision memo.",
+        "missed 1/1 What do you advise on pricing?",
+        "fired on falsely 1/1 Write a poem.",
+    ):
+        assert said in words
+
+
+def test_a_definition_opens_where_explain_points(worked):
+    for name, first in {
+        "memo": "with-skill/task1/trial1",
+        "activation-memo": "with-skill/task3/trial1",
+    }.items():
+        assert opens_on(worked.page, name) == first
+        assert f"task{worked.run('explain', name, '--json').json['weakest_task']}" in first
+    assert trial_of(worked.page, "activation-memo", "with-skill", 3)["mark"] == "FP"
+
+
+def test_it_opens_on_the_weakest_task_and_not_on_the_worst_trial(lab):
+    lab.panel(a="claude-x")
+    lab.define(tasks=2, trials=3)
+    lab.hook(
+        "agent",
+        'case $prompt$EVAL_TRIAL in *0.1) say "MARK 1" ;; *0.?) say "MARK 5" ;; *) say "MARK 3" ;; esac; exit',
+    )
+    lab.hook("judge", """echo "SCORE: $(echo "$prompt" | sed -n 's/^MARK //p')"; exit""")
+    lab.run(code=1)
+    assert opens_on(page_of(lab), "one") == "with-skill/task1/trial1"
+
+
+def test_a_judge_without_a_reason_line_is_still_heard(worked):
+    [judgment] = trial_of(worked.page, "memo", "baseline")["judgments"]
+    assert judgment["reason"] == judgment["reasoning"] == "It opens on history and never decides."
+
+
+def test_what_a_judge_read_is_its_very_prompt_or_nothing(copy):
+    copy.write("template.txt", "Grade this.\n{{TASK}}\n{{CRITERIA}}\nANSWER:\n{{OUTPUT}}\n")
+    copy.configure(judge_template="template.txt")
+    copy.hook("judge", 'case $prompt in *Booked*) printf %s "$prompt" > "$LAB/read" ;; esac')
+    copy.run("run", "eval:travel", code=1)
+
+    def read():
+        page = page_of(copy)
+        return json.loads(attached(page, trial_of(page, "travel", "with-skill")["judgments"][0]["evidence"]))
+
+    given = (copy.folder / "read").read_text()
+    assert read()["text"].rstrip("\n") == given
+    whole = copy.run("explain", "travel", "--trial", 1, "--evidence", "--json").json
+    assert whole["judges"]["sonnet"]["evidence"].rstrip("\n") == given
+    copy.write("template.txt", "Grade that.\n{{OUTPUT}}\n")
+    assert read() == {
+        "unavailable": "the judge template, or the way in which work is shown, has changed since"
+    }
+
+
+def test_a_trial_that_errs_late_shows_its_work(worked):
+    trial = trial_of(worked.page, "migrate", "with-skill")
+    assert (trial["tone"], [(step["name"], step["title"]) for step in trial["trace"]]) == (
+        "nodata",
+        [("Read", "costs.csv")],
+    )
+    assert "| hot,5200" in worked.run("explain", "migrate", "--trial", 1).out
+
+
+def test_the_command_that_a_trial_names_shows_and_saves_it(worked, tmp_path):
+    data, trial = data_of(worked.page, "memo"), trial_of(worked.page, "memo", "previous run", 1)
+    words = shlex.split(f"{data['explain'][trial['run']]} {trial['flags']}")[1:]
+    done = worked.run(*words, "--save", tmp_path / "work")
+    for said in (
+        "| Decision: move",
+        "| cold,1100",
+        "| Move the archive by 3 May.",
+        "| The first line states",
+    ):
+        assert said in done.out
+    assert done.paid == (0, 0) and (tmp_path / "work/chart.png").read_bytes() == workshop.chart()
+    assert "would overwrite" in worked.run(*words, "--save", tmp_path / "work", code=3).err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--evidence", "Name it with --trial"),
+        ("--trial 9", "no trial 9 of task 1"),
+        ("--trial 1 --condition baselin", 'Did you mean "baseline"'),
+        ("--trial 1 --diff", "neither --task nor --trial"),
+    ],
+)
+def test_a_trial_that_is_not_there_is_refused(worked, flags, message):
+    assert message in worked.run("explain", "memo", *flags.split(), code=3).err
+
+
+def test_the_matrix_holds_only_runs_of_the_same_skill(copy):
+    copy.run("run", "eval:memo", "eval:tidy", "--trials", 2, "--matrix", "mine:small,mine:large", code=1)
+    page = page_of(copy)
+    assert "memo +1.50 helps FAIL 2.00 → 3.50 +0.00 not needed FAIL 5.00 → 5.00 +1.50 helps" in words_of(
+        page, "matrix"
+    )
+    assert re.findall('<td class="(gain.|spare)"', page) == ["gain1", "spare", "gain1", *["gain3"] * 3]
+    assert "What changed" not in words_of(page, "overview")  # another model's row is no earlier result
+    copy.write("fixtures/skills/memo/SKILL.md", workshop.MEMO)
+    copy.run("run", "eval:memo", "eval:tidy", "--trials", 2, "--model", "small")
+    same = "+3.00 helps PASS 2.00 → 5.00"  # the first run had this version too
+    assert f"memo {same} no result {same}" in words_of(page_of(copy), "matrix")
