@@ -9,7 +9,7 @@ from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
 from harness.scoring import python_checks
 from harness.scoring.checks import TRACE_KINDS, CheckResult, check_text, check_trace
-from harness.scoring.graders.rules import grade
+from harness.scoring.graders.rules import grade, sight_of_grader
 from harness.scoring.graders.views import Views
 from harness.scoring.masks import Masks
 from harness.scoring.run_checks import RunChecks
@@ -140,6 +140,8 @@ def _with_its_names(change: FileChange, masks: Masks) -> FileChange:
 
 def sight_for(check: Check) -> str | None:
     """What an adapter must see for this check to have data."""
+    if check.kind == GRADER:
+        return sight_of_grader(check.spec)
     about = check.spec.get("type") if check.kind == "event" else None
     if check.kind not in TRACE_KINDS or about in ("message", "prompt"):
         return None

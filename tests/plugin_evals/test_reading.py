@@ -57,7 +57,12 @@ def test_prompt_md_is_laid_over_case_yaml(lab):
 )
 def test_files_as_people_save_them(lab, saved):
     plugin(lab)
-    case(lab, graders={"kind": llm("Is kind.\nAnd brief."), "said": regex("é$")}, prompt="Two\nlines", max_turns=4)
+    case(
+        lab,
+        graders={"kind": llm("Is kind.\nAnd brief."), "said": regex("é$")},
+        prompt="Two\nlines",
+        max_turns=4,
+    )
     lab.write(f"{ONE}/mocks/desk/ring.md", "---\nerror: true\n---\nRang\ntwice\n")
 
     def read():
@@ -73,20 +78,33 @@ def test_files_as_people_save_them(lab, saved):
 def test_case_yaml_may_be_json(lab):
     plugin(lab)
     graders = [{"name": "smile", **regex("😀"), "weight": 0.5}]
-    lab.write(f"{ONE}/case.yaml", json.dumps({"execution": {"prompt": "Hi"}, "graders": graders, "schema_version": "1.1"}, indent="\t"))
+    lab.write(
+        f"{ONE}/case.yaml",
+        json.dumps({"execution": {"prompt": "Hi"}, "graders": graders, "schema_version": "1.1"}, indent="\t"),
+    )
     [check] = entries(lab)["jars.one"].tasks[0].checks
     assert (check.spec["pattern"], check.spec["weight"]) == ("😀", 0.5)
 
 
 CONTEXT = 'schema_version: "1.1"\nname: one\ncontext:\n  {}\n'.format
 FAULTS = [
-    ("prompt.md", "---\nruns: 1\nmax_turn: 3\n---\nGo.", 3, 'unknown key "max_turn". Did you mean "max_turns"?'),
+    (
+        "prompt.md",
+        "---\nruns: 1\nmax_turn: 3\n---\nGo.",
+        3,
+        'unknown key "max_turn". Did you mean "max_turns"?',
+    ),
     ("prompt.md", "---\nruns: 51\n---\nGo.", 2, "50"),
     ("prompt.md", "---\nenv: {HOME: /}\n---\nGo.", 2, "begin with EVAL_"),
     ("prompt.md", "---\nruns: 1\nGo.", 1, "no closing ---"),
     ("prompt.md", "---\nruns: 1\n---\n", 1, "no prompt"),
     ("prompt.md", "---\nruns: 1\nartifact_publish: true\n---\nGo.", 3, "artifact_publish cannot be honoured"),
-    ("prompt.md", "---\ndisallowed_tools: [Read]\n---\nGo.", 2, "disallowed_tools cannot be honoured under mine"),
+    (
+        "prompt.md",
+        "---\ndisallowed_tools: [Read]\n---\nGo.",
+        2,
+        "disallowed_tools cannot be honoured under mine",
+    ),
     ("prompt.md", "---\nplugins: [../../none]\n---\nGo.", 2, "no folder"),
     ("case.yaml", 'schema_version: "2.0"\n', 1, "only version 1"),
     ("case.yaml", CONTEXT("add_dir: [x]"), 4, 'unknown key "add_dir"'),
@@ -103,7 +121,12 @@ FAULTS = [
     ("graders/bad.md", "---\ntype: regexp\n---\n", 2, 'Did you mean "regex"?'),
     ("graders/bad.md", "---\ntype: llm\nwieght: 2\n---\nKind.", 3, 'Did you mean "weight"?'),
     ("graders/bad.md", "---\ntype: tool_used\ntool: Bash\nmax: 0\n---\n", 4, "Write min: 0"),
-    ("graders/bad.md", "---\ntype: tool_order\nbefore: A\nafter:\n  tool: B\n  input_match: '*'\n---\n", 6, "pattern"),
+    (
+        "graders/bad.md",
+        "---\ntype: tool_order\nbefore: A\nafter:\n  tool: B\n  input_match: '*'\n---\n",
+        6,
+        "pattern",
+    ),
     ("graders/bad.md", "---\ntype: tool_used\ntool: mcp__desk__ring\n---\n", 3, "has no mock"),
     ("graders/bad.md", "---\ntype: baseline\nbaseline_file: b.jsonl\n---\nKind.", 3, 'no "b.jsonl"'),
     ("graders/zz.md", "---\ntype: llm\nname: good\n---\nKind.", 3, 'two graders are called "good"'),
@@ -131,7 +154,10 @@ def test_a_fault_has_its_file_and_line_and_spares_the_other_cases(lab, file, tex
 def test_a_cases_mocks_are_laid_over_the_suites(lab):
     plugin(lab, mcpServers={"desk": {"command": "false"}})
     case(lab, graders={"calls": regex("Rang", target="mock_calls"), "good": regex("GOOD")})
-    listed = [{"name": "ring", "description": "Rings.", "inputSchema": {"maxProperties": 1}}, {"name": "wait"}]
+    listed = [
+        {"name": "ring", "description": "Rings.", "inputSchema": {"maxProperties": 1}},
+        {"name": "wait"},
+    ]
     lab.write("jars/evals/mocks/desk/_tools.json", json.dumps({"tools": listed}))
     lab.write("jars/evals/mocks/desk/ring.md", "Suite")
     lab.write("jars/evals/mocks/desk/wait.md", "{{file:fixtures/{input.id}.txt}}")
@@ -140,11 +166,13 @@ def test_a_cases_mocks_are_laid_over_the_suites(lab):
     [task] = entries(lab)["jars.one"].tasks
     [server] = task.servers
     assert (server.offered_as, list(server.files)) == ("plugin_jars_desk", ["fixtures/1.txt"])
-    assert server.tools[0] == ("ring", "Rang", False, {"times": [1, 2]}, "Rings.", {"maxProperties": 1})
+    assert server.tools[0][:6] == ("ring", "Rang", False, {"times": [1, 2]}, "Rings.", {"maxProperties": 1})
     assert [check.spec["scored"] for check in task.checks] == [False, True]
 
     lab.write(f"{ONE}/mocks/desk/rign.md", "Rang")
-    expected = f'{ONE}/mocks/desk/rign.md:1: it mocks "rign", and _tools.json has no such tool. Did you mean "ring"?'
+    expected = (
+        f'{ONE}/mocks/desk/rign.md:1: it mocks "rign", and _tools.json has no such tool. Did you mean "ring"?'
+    )
     assert entries(lab)["jars.one"].error == expected
 
 
@@ -173,7 +201,9 @@ def test_claude_code_gets_the_cases_model_and_only_its_tools(lab):
     assert "needs Write, which the agent is not given" in fault_of(entries(lab)["jars.one"])
     lab.configure(allow_tools=["Write"])
     found = entries(lab)["jars.one"]
-    assert {"Bash", "Edit"} <= set(found.tasks[0].session.tools) and "WebFetch" not in found.tasks[0].session.tools
+    assert {"Bash", "Edit"} <= set(found.tasks[0].session.tools) and "WebFetch" not in found.tasks[
+        0
+    ].session.tools
     assert found.warnings == (f'{ONE}/prompt.md:4: "Bash(git *)" gives the agent all of Bash.',)
     assert [condition.agent.model for condition in found.conditions] == ["haiku", "haiku"]
     assert entries(lab, model="opus")["jars.one"].treatment.agent.model == "opus"

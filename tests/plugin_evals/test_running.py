@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.against.repositories import commit
+from tests.against.repositories import commit, git
 from tests.plugin_evals.suites import case, llm, outcomes, plugin, printing, regex, used
 
 slow = pytest.mark.slow
@@ -44,9 +44,9 @@ def test_a_case_has_the_formats_score_beside_ours_and_an_edited_grader_buys_no_t
 def test_the_pass_rule_and_the_votes(jars):
     case(jars, graders={"kind": llm("Is kind."), "spoon": regex("spoon")})
     jars.hook("judge", '[ "$model" = gpt-x ] && { echo FAIL; exit; }')
-    assert "0 agent, 6 judge" not in jars.run("--dry-run").out
-    [planned] = jars.run("list", "--json").json["definitions"]
-    assert (planned["agent_calls"], planned["judge_calls"]) == (2, 6)
+    for command in ("--dry-run", "list"):
+        [planned] = jars.run(command, "--json").json["definitions"]
+        assert (planned["agent_calls"], planned["judge_calls"]) == (2, 6)
     assert jars.run("run", code=1).paid == (2, 6)
     assert outcomes(jars.row()) == {"kind": "passed", "spoon": "failed"}
     jars.configure(case_threshold=0.5)
@@ -54,7 +54,7 @@ def test_the_pass_rule_and_the_votes(jars):
 
     # With one vote each way, the judge that is down decides, so there is no verdict.
     case(jars, graders={"kind": llm("Is very kind.")})
-    jars.hook("judge", 'case $model in gpt-x) echo FAIL; exit;; gemini-x) exit 1;; esac')
+    jars.hook("judge", "case $model in gpt-x) echo FAIL; exit;; gemini-x) exit 1;; esac")
     assert jars.run("run", code=2).paid[0] == 0
     assert (outcomes(jars.row())["kind"], jars.row()["plugin_eval"]["score"]) == ("no_data", None)
     jars.hook("judge")
@@ -75,7 +75,7 @@ def test_a_judge_reads_only_the_focus_and_is_not_asked_about_a_missing_file(jars
     assert outcomes(jars.row(), "baseline") == {"made": "failed", "note": "failed"}
     assert jars.run("run").paid == (0, 0)
 
-    jars.run("export", "latest", "-o", "bundle.tar.gz")
+    jars.run("export", "latest", "bundle.tar.gz")
     shutil.rmtree(jars.results)
     jars.run("import", "bundle.tar.gz")
     jars.run("gc", "--yes")
@@ -100,7 +100,10 @@ def test_other_agents_calls_count_under_claude_codes_names(jars):
     jars.hook("agent", printing({"type": "skill_load", "skill": "jar"}, *steps))
     jars.run("run", code=1)
     # Nobody knows whether `browse` is this agent's WebFetch.
-    assert outcomes(jars.row()) == dict.fromkeys(graders, "passed") | {"backwards": "failed", "no-web": "no_data"}
+    assert outcomes(jars.row()) == dict.fromkeys(graders, "passed") | {
+        "backwards": "failed",
+        "no-web": "no_data",
+    }
     assert "fired" not in outcomes(jars.row(), "baseline")
     assert jars.row()["reason"] == "case score at most 0.83 < 1"
 
@@ -117,6 +120,7 @@ def test_a_grader_that_only_the_plugin_can_pass_shows_no_effect(jars):
 
 
 def test_the_agent_gets_the_cases_inputs_and_none_of_its_graders(jars):
+    jars.events()
     compared = {"type": "baseline", "baseline_file": "best.jsonl", "criteria": "Is kind.", "arm": "both"}
     keys = {"append_system_prompt": "Be brief.", "env": {"EVAL_SIZE": "large"}, "max_turns": 3}
     case(jars, graders={"compared": compared}, context={"add_dirs": ["."], "history_file": "h.jsonl"}, **keys)
@@ -165,7 +169,7 @@ def test_a_scaffold_runs_only_with_its_flag(jars):
     assert (jars.folder / "ran").read_text() == "ran\n"  # once, in an empty folder
     seen = (jars.folder / "seen").read_text().split()
     assert seen == ["./copy/docs/a.md", "./copy/seed.sh", "./docs/a.md", "./sweets.txt"]
-    assert "CURRENT" in jars.run("staleness").out
+    assert jars.run("staleness").json["status"] == "current"
 
     case(jars, graders={"seeded": regex("answer")})
     jars.run("gc", "--yes")
@@ -192,8 +196,10 @@ def test_replay_and_lint(jars):
 def test_against_an_earlier_commit(jars):
     case(jars, graders={"good": regex("GOOD"), "kind": llm("Is kind.")}, runs=4)
     case(jars, "two")
-    jars.hook("agent", 'grep -qs carelessly .agents/skills/jar/SKILL.md && skilled=')
-    commit(jars.root)
+    jars.hook("agent", "grep -qs carelessly .agents/skills/jar/SKILL.md && skilled=")
+    jars.write(".gitignore", "/results/\n")
+    git(jars, "init", "-qb", "main")
+    commit(jars)
     assert jars.run("run", "jars", "--against", "HEAD").paid == (0, 0)
 
     case(jars, "two", graders={"good": regex("GOOD a")})

@@ -27,6 +27,14 @@ def grade(check: Check, views: Views, masks: Masks) -> CheckResult:
     return CheckResult(check, "passed") if passed else CheckResult(check, "failed", detail)
 
 
+def sight_of_grader(spec: Spec) -> str | None:
+    """What an adapter must see for a grader of any type to have data."""
+    if spec["type"] == "tool_used" and spec["tool"] == "Skill":
+        return "skills"
+    is_on_trace = (spec.get("target") or spec.get("focus") or {}).get("source") == "trace"
+    return "calls" if is_on_trace or spec["type"] in ("tool_used", "tool_order", "baseline") else None
+
+
 def _regex(spec: Spec, views: Views, masks: Masks) -> tuple[bool, str]:
     pattern, target = JsPattern(spec["pattern"], spec["flags"]), spec["target"]
     text = masks.text(views.text(target))
