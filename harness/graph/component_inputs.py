@@ -1,10 +1,12 @@
 """What a row says of its conditions' components, file by file."""
 
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
 from harness.graph.project import Project
 from harness.hashing import short
+from harness.suite.mcp.servers import Server
 from harness.suite.model import Definition, Steering
 from harness.suite.skills import Skill
 
@@ -38,6 +40,15 @@ def condition_inputs(definition: Definition) -> list[list[Any]]:
     ]
 
 
+def server_inputs(servers: Iterable[Server]) -> dict[str, str]:
+    """A digest of each MCP server as it is written, and of each of its files."""
+    return {
+        f"server {server.offered_as}{path and ': '}{path}": value[:12]
+        for server in servers
+        for path, value in server.digests.items()
+    }
+
+
 def component_inputs(project: Project, definition: Definition) -> dict[str, str]:
     """A digest for each file that a condition installs, and for each other way in which it reaches the agent."""
     labels = folder_labels(definition)
@@ -48,6 +59,7 @@ def component_inputs(project: Project, definition: Definition) -> dict[str, str]
         for folder, digests in (*own, *adapter.layout(condition).extras.items()):
             for path, value in digests.items():
                 parts[f"{labels[folder]}{' ' if path.startswith('(') else '/'}{path}"] = value[:12]
+        parts |= {f"{condition.name}'s {name}": x for name, x in server_inputs(condition.servers).items()}
         prompts, unprompted = [task.prompt for task in definition.tasks], definition.kind == "activation"
         sent = [adapter.prompt_for(prompt, condition, unprompted=unprompted) for prompt in prompts]
         if calls := {

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from harness.graph.check_inputs import check_inputs, comparable
-from harness.graph.component_inputs import component_inputs, condition_inputs
+from harness.graph.component_inputs import component_inputs, condition_inputs, server_inputs
 from harness.graph.conversations import conversation_key
 from harness.graph.plan import Plan
 from harness.graph.project import Project
@@ -100,6 +100,7 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
             parts[f"task {number} checks"] = short([_check(check) for check in task.checks])
         if task.session:
             parts[f"task {number} session"] = short(task.session.key)
+        parts |= {f"task {number} {name}": value for name, value in server_inputs(task.servers).items()}
         if fixture := plan.fixtures.get(number):
             parts[f"task {number} fixture"] = fixture_digest(fixture)[:12]
     return parts

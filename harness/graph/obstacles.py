@@ -7,14 +7,16 @@ from harness.errors import InputError
 from harness.graph.plan import Plan
 from harness.suite.components.layout import around
 from harness.suite.components.needs import needs_of
-from harness.suite.model import Condition
+from harness.suite.model import Condition, Definition, Task
 from harness.suite.skills import Skill
 
 
 def obstacles_of(plan: Plan) -> list[str]:
     """Each thing that a condition lacks by our doing, as a clause. Raises InputError if one cannot be read."""
     found = []
-    for condition in plan.definition.conditions:
+    definition = plan.definition
+    given = (one.on(task)._replace(servers=()) for one in definition.conditions for task in definition.tasks)
+    for condition in dict.fromkeys(given):
         adapter = _adapter(plan, condition)
         layout = adapter.layout(condition)
         found += layout.obstacles
@@ -22,6 +24,17 @@ def obstacles_of(plan: Plan) -> list[str]:
             found += around(layout, fixture, adapter).obstacles
         found += _commands_lacking(plan, condition)
     return list(dict.fromkeys(found))
+
+
+def cannot_serve(adapter: Adapter, definition: Definition, task: Task) -> str | None:
+    """Why no trial of a task is made, if a condition has an MCP server that this agent cannot be given."""
+    names = [server.name for condition in definition.conditions for server in condition.on(task).servers]
+    if adapter.mcp_tool_names or not names:
+        return None
+    cure = "Use claude-code, codex, opencode or gemini"
+    if adapter.config.type == "command":
+        cure = f"If it connects to those in EVAL_MCP_CONFIG, set adapters.{adapter.name}.mcp = true"
+    return f"the adapter {adapter.name} cannot be given the MCP server {names[0]}. {cure}"
 
 
 def _commands_lacking(plan: Plan, condition: Condition) -> list[str]:

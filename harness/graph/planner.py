@@ -11,7 +11,14 @@ from harness.graph.nodes.cell import Cell
 from harness.graph.nodes.node import Node
 from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
-from harness.graph.obstacles import never_called, never_loads, obstacles_of, unmet_links, unread_plugin
+from harness.graph.obstacles import (
+    cannot_serve,
+    never_called,
+    never_loads,
+    obstacles_of,
+    unmet_links,
+    unread_plugin,
+)
 from harness.graph.plan import Plan, Slot
 from harness.graph.project import Project
 from harness.scoring.checker import sight_for
@@ -126,6 +133,7 @@ class Planner:
         if definition.kind == "activation" and "skills" not in tool.adapter.capabilities:
             # A call could not decide it, so none is paid for.
             blocked = f"the adapter {tool.name} cannot see skill loads, so it reports no activation"
+        blocked = blocked or cannot_serve(tool.adapter, definition, task)
         if blocked := blocked or cannot_converse(self.project, task, tool):
             yield from (Slot(index, condition.name, number, blocked=blocked) for number in numbers)
             return

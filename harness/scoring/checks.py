@@ -109,16 +109,19 @@ def _order(steps: Sequence[Mapping[str, Any]], observation: Observation, masks: 
 def _event(spec: Mapping[str, Any], observation: Observation, masks: Masks) -> _Finding:
     fields = {name: matcher for name, matcher in spec.items() if name not in ("type", "by", "times")}
     kind = spec.get("type")
-    found = sum(
-        not fields or _has({**event, "run": run}, _as_loaded(event, fields), masks)
+    matching = [
+        event
         for run, agent in observation.agents.items()
         if _is_by(spec.get("by"), agent, run)
         for event in observation.tree.runs.get(run, ())
         if _glob(event["type"], kind)
-    )
-    low, high = _bounds(spec)
+        if not fields or _has({**event, "run": run}, _as_loaded(event, fields), masks)
+    ]
+    found, (low, high) = len(matching), _bounds(spec)
     if low <= found and (high is None or found <= high):
         return _Finding(None, final=high is None)
+    if found > low and (broken := next((event for event in matching if "violation" in event), None)):
+        return _Finding(f"{broken.get('name')} was called wrongly: {broken['violation']}", final=True)
     kinds = Counter(event["type"] for _, event in observation.tree.walk())
     return _miscount(spec, found, "event", ", ".join(f"{count} {kind}" for kind, count in kinds.items()))
 

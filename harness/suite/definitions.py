@@ -27,6 +27,7 @@ from harness.suite.named_files import imported_files, named_files
 from harness.suite.parsing import KeyPath
 from harness.suite.project_files import ProjectFiles
 from harness.suite.schema import CHECK_KINDS, CheckFile, ConditionFile, DefinitionFile, FixtureFile, TaskFile
+from harness.suite.server_reading import ServerReader
 from harness.suite.settings import ALIASES, Settings
 from harness.suite.skills import PROJECT_FILES, Skill, holds_suite
 from harness.suite.source import YamlSource, validate
@@ -114,6 +115,8 @@ class _Resolver:
         self.source, self.library, self.settings = source, library, library.settings
         self.file, self.error = validate(DefinitionFile, source.document), source.document.error
         self.faults: list[InputError] = []
+        self.mcp = ServerReader(source.document, library.project_files)
+        self.shared_servers = self.mcp.servers(self.file.mcp, ())
 
     def definition(self, retired: bool) -> Definition:
         file, source = self.file, self.source
@@ -139,6 +142,7 @@ class _Resolver:
         self.in_use = (treatment,) if activation else tuple(conditions)
         shared = self.checks(file.checks, ())
         tasks = tuple(self.task(number, task, shared, activation) for number, task in enumerate(written))
+        self.mcp.verify(self.in_use)
         gap, options = (file.known_gap or "").strip(), self.settings.options_of(file)
         if "delta_threshold" not in file.model_fields_set and file.acceptance.min_delta is not None:
             options["delta_threshold"] = float(file.acceptance.min_delta)
@@ -198,9 +202,10 @@ class _Resolver:
                 cause = f'two {key} are called "{twice[0]}", and an agent can hold only one of them.'
                 raise self.error((*at, key), cause)
         files = tuple({(file.name, file.text): file for file in steering}.values())
-        return Condition(
+        condition = Condition(
             name, (*chosen, *incidental), files, agent, tuple(dict.fromkeys(plugins)), incidental
         )
+        return condition._replace(servers=self.mcp.servers(written.mcp, at))
 
     def plugin(self, name: str, at: KeyPath) -> WholePlugin:
         if plugin := self.library.plugin(name):
@@ -242,6 +247,7 @@ class _Resolver:
             fixture = self.fixture(written.fixture, (*at, "fixture"))
         task = Task(written.input, written.name, fixture=fixture, expect_activation=written.expect_activation)
         task = task._replace(conversation=written.conversation)
+        task = task._replace(servers=(*self.shared_servers, *self.mcp.servers(written.mcp, at)))
         if activation:
             return task
         task = task._replace(
@@ -254,7 +260,7 @@ class _Resolver:
         if late := [check.turn for check in task.checks if (check.turn or 1) > most]:
             raise self.error(at, f"a check names turn {late[0]}, and task {number} has at most {most}.")
         if task.judged or task.checks:
-            return task
+            return self.mcp.with_checks(task, self.in_use, at)
         fault = self.error(at, f'task {number} has nothing to grade. Give it "criteria" or "checks".')
         self.faults.append(fault)
         return task._replace(error=str(fault))

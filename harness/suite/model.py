@@ -10,13 +10,13 @@ from harness.errors import InputError
 from harness.files import Files
 from harness.hashing import digest, digest_bytes
 from harness.suite.conversation import Conversation
+from harness.suite.mcp.servers import Server
 from harness.suite.schema import LogAnalysis, Options
 from harness.suite.skills import Skill
 
 if TYPE_CHECKING:
     from harness.suite.check_reach import Reach
     from harness.suite.components.kinds import WholePlugin
-    from harness.suite.mcp.servers import Server
     from harness.suite.session_options import SessionOptions
 
 Kind = Literal["eval", "activation"]
@@ -86,11 +86,28 @@ class Condition(NamedTuple):
     plugins: tuple["WholePlugin", ...] = ()
     incidental: tuple[Skill, ...] = ()  # the skills that it holds only because one of its plugins does
     known_as: str | None = None  # the name of the definition's skill, in a condition of an earlier commit
+    servers: tuple[Server, ...] = ()
     plugin_servers: bool = True  # whether its plugins' own servers are started
 
     @property
     def skill_names(self) -> tuple[str, ...]:
         return tuple(skill.name for skill in self.skills)
+
+    def on(self, task: "Task") -> "Condition":
+        """This condition with all the servers that a trial of the task gets. Its own come before the task's.
+
+        One that stands in for a plugin's server is there only with that plugin, whose own then do not start.
+        """
+        if not (servers := {server.offered_as: server for server in (*task.servers, *self.servers)}):
+            return self
+        held = {
+            None,
+            *(plugin.name for plugin in self.plugins),
+            *(skill.plugin_name for skill in self.skills),
+        }
+        kept = tuple(server for _, server in sorted(servers.items()) if server.plugin in held)
+        own = self.plugin_servers and not any(server.plugin for server in kept)
+        return self._replace(servers=kept, plugin_servers=own)
 
 
 class Rubric(NamedTuple):
@@ -117,7 +134,7 @@ class Task(NamedTuple):
     line: int | None = None  # in an evals or trigger file
     former: Former | None = None  # as earlier releases read them, where those differ
     conversation: Conversation | None = None  # None for a task of one turn
-    servers: tuple["Server", ...] = ()
+    servers: tuple[Server, ...] = ()  # in every condition
     session: "SessionOptions | None" = None
 
     @property

@@ -100,7 +100,8 @@ async def real_front(session: ClientSession, timeout: float) -> Front:
     def forwarding(method: str, result_type: Any) -> Any:
         async def forward(context: object, params: types.RequestParams) -> Any:
             given = params.model_dump(by_alias=True, exclude_none=True, exclude={"meta"})
-            result = await session.send_request(types.Request(method=method, params=given), result_type)
+            asked = types.Request[dict[str, Any], str](method=method, params=given)
+            result = await session.send_request(asked, result_type)
             if isinstance(result, types.ListToolsResult):
                 front.reached = True
                 front.tools |= {tool.name for tool in result.tools}

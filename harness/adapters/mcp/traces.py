@@ -20,6 +20,8 @@ def with_common_names(events: list[Event], tools: Iterable[tuple[str, str]], ada
     """The events with each of these tools, given with its server, called `mcp__SERVER__TOOL`."""
     spelled = {adapter.mcp_tool_names.format(server=s, tool=t): tool_name(s, t) for s, t in sorted(tools)}
     common = {_loosely(name): one for name, one in spelled.items()} | spelled
+    # Gemini cuts the middle out of a long name.
+    common = {_loosely(f"{name[:30]}...{name[-30:]}"): one for name, one in spelled.items()} | common
 
     def renamed(call: Event) -> Event:
         name = str(call.get("name"))

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 from harness.errors import InputError, UsageError
 from harness.experiments.against.history import History
 from harness.files import prefixes
+from harness.graph.component_inputs import server_inputs
 from harness.graph.planner import trials_for
 from harness.graph.project import Project
 from harness.scoring.row import first_few
@@ -71,6 +72,8 @@ class Sorter:
             library.settings.steering / one.path for each in entry.conditions for one in each.steering
         )
         yield from (Path(check.source[0]) for task in entry.tasks for check in task.checks if check.source)
+        holders: list[Condition | Task] = [*entry.conditions, *entry.tasks]
+        yield from (Path(path) for holder in holders for one in holder.servers for path in one.sources)
         fixtures = {task.fixture.name for task in entry.tasks if task.fixture and not entry.owner}
         yield from filter(None, map(library.fixture_file, fixtures))
         try:
@@ -176,7 +179,7 @@ class Sorter:
         return Standing("untouched", "")
 
     def _given(self, condition: Condition) -> dict[str, Any]:
-        return self._project.agent.tool.adapter.layout(condition).key
+        return self._project.agent.tool.adapter.layout(condition).key | server_inputs(condition.servers)
 
     def _is_readable(self, definition: Definition) -> bool:
         try:
@@ -204,7 +207,9 @@ class Sorter:
             for one, own in folders
             for path, value in own.items()
         }
-        return files | {file.path: file.text for file in condition.steering}
+        return (
+            files | {file.path: file.text for file in condition.steering} | server_inputs(condition.servers)
+        )
 
     def _edits_read_by(self, checks: Iterable[Check]) -> list[str]:
         """The changed files that these checks name, or that lie in a folder with one that they name.
@@ -265,4 +270,13 @@ def _task(task: Task) -> tuple[object, ...]:
         (c.kind, c.spec, c.conditions, c.turn, c.timeout, c.source and c.source[1]) for c in task.checks
     ]
     rubric = task.criteria, task.ideal, task.expectations, task.expect_activation
-    return task.prompt, task.conversation, rubric, checks, start, bool(task.error), task.session
+    return (
+        task.prompt,
+        task.conversation,
+        rubric,
+        checks,
+        start,
+        server_inputs(task.servers),
+        bool(task.error),
+        task.session,
+    )

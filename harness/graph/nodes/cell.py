@@ -11,6 +11,7 @@ from harness.graph.tools import Endpoint
 from harness.hashing import digest
 from harness.store.trials import Origin
 from harness.store.versions import save_tool_version
+from harness.suite.mcp.servers import servers_key
 from harness.suite.model import Condition, Definition, Fixture, Task
 from harness.workspace.fixtures import fixture_digest
 from harness.workspace.setup import Setup
@@ -30,7 +31,7 @@ def trial_families(
     added later changes no key that does not use it.
     """
     settings, adapter = project.settings, agent.tool.adapter
-    task, condition = as_given(adapter, task, condition)
+    task, condition = as_given(adapter, task, condition.on(task))
     layout = adapter.layout(condition)
     parts = {
         "prompt": adapter.prompt_for(task.prompt, condition, unprompted=bool(stop_on)),
@@ -38,6 +39,7 @@ def trial_families(
         "session": task.session and task.session.key,
         "fixture": fixture and (fixture.repo or fixture.install or fixture.files) and fixture_digest(fixture),
         **layout.key,
+        "mcp": servers_key(condition.servers),
         "adapter": agent.tool.digest,
         "model": agent.model,
         "epoch": settings.epoch,
@@ -67,12 +69,13 @@ class Cell:
         fixture: Fixture | None,
         condition: Condition,
     ) -> None:
-        self.project, self.task, self.fixture, self.condition = project, task, fixture, condition
+        self.project, self.task, self.fixture, self.condition = project, task, fixture, condition.on(task)
         self.prompt = task.prompt
         self.agent, self.stop_on = project.endpoint(*condition.agent), stop_on_of(definition, condition)
         given = project, self.agent, task, fixture, condition, self.stop_on
         self.family, *self.former_families = trial_families(*given)
         self.versions = self.agent.tool.accepted(project.settings.tool_version)
+        self.has_servers = any(one.on(task).servers for one in definition.conditions)  # or its rivals have
         is_treatment = condition == definition.treatment
         self.origin = Origin(definition=definition.id, condition=condition.name, treatment=is_treatment)
 
@@ -89,6 +92,7 @@ class Cell:
             stop_on=self.stop_on,
             setup=self.setup,
             session=task.session,
+            servers=self.condition.servers,
         )
 
     @cached_property

@@ -99,7 +99,9 @@ class Installed:
         """The name of a tool or a sub-agent, without the plugin that brought it."""
         for plugin in self._plugins:
             name = name.removeprefix(f"{plugin}:").replace(f"mcp__plugin_{plugin}_", "mcp__")
-        return name
+        return re.sub(
+            r"^mcp__plugin_[^_]+_(?!_)", "mcp__", name
+        )  # a stand-in's plugin may have no folder here
 
     def without_steering(self, text: str) -> str:
         """`text` without the steering, which is added to a file that the fixture or the agent may have too."""

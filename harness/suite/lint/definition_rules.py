@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from harness.errors import suggest
 from harness.suite.adapter_config import installed_configs
 from harness.suite.lint.findings import Finding, finding_for
+from harness.suite.mcp.servers import servers_key
 from harness.suite.model import Condition, Definition, Task
 from harness.suite.settings import Settings
 from harness.suite.source import YamlSource
@@ -60,7 +61,7 @@ def _definition_faults(definition: Definition, settings: Settings) -> Iterator[t
 
 
 def _held(condition: Condition) -> tuple[object, ...]:
-    return set(condition.skills), set(condition.plugins), condition.steering
+    return set(condition.skills), set(condition.plugins), condition.steering, servers_key(condition.servers)
 
 
 def _task_faults(task: Task, definition: Definition) -> Iterator[tuple[str, str]]:
