@@ -189,7 +189,11 @@ class Session:
         reused = _no_calls()
         for node in self.used:
             # A stand-in for a lost trial lies in a scratch store, and is no call that was saved.
-            if node.record and node.record.store is self.project.store and not node.made:
+            if (
+                node.record
+                and node.record.store is self.project.store
+                and not (node.made or node.is_foregone)
+            ):
                 reused[node.role] += 1
         budget = self.budget
         unpriced = budget.unpriced if budget.priced else 0

@@ -4,7 +4,6 @@ import copy
 import re
 
 from harness.files import Files
-from harness.suite.components.kinds import WholePlugin
 from harness.suite.model import Condition, Definition
 from harness.suite.skills import Skill
 
@@ -38,7 +37,7 @@ def with_edit(definition: Definition, skill: Skill, files: Files, name: str) -> 
     def swapped(skills: tuple[Skill, ...]) -> tuple[Skill, ...]:
         return tuple(swaps.get(held, held) for held in skills)
 
-    plugins = tuple(WholePlugin(one.plugin, one.folder, swapped(one.skills)) for one in old.plugins)
+    plugins = tuple(type(one)(one.plugin, one.folder, swapped(one.skills)) for one in old.plugins)
     new = old._replace(skills=swapped(old.skills), incidental=swapped(old.incidental), plugins=plugins)
     return definition._replace(id=f"edit.{skill.digest[:12]}.{name}.{definition.id}", conditions=(new,))
 

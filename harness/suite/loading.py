@@ -12,7 +12,7 @@ from harness.files import content_or_nothing, decode
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
 from harness.suite.eval_files import eval_files_in, own_eval_files
 from harness.suite.model import Broken, DuplicateId, Entry
-from harness.suite.plugin_evals.finding import cases_seen, has_case_file, is_case
+from harness.suite.plugin_evals.finding import cases_among, cases_seen
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill, skill_file
 from harness.suite.source import YamlSource
@@ -28,7 +28,7 @@ def load_suite(settings: Settings, skill_folders: Sequence[Path] = ()) -> Suite:
     library = Library(settings)
     entries = [_read(path, library) for path in _definition_files(settings)]
     entries += _of_skills(library, list(filter(skill_file, skill_folders)))
-    entries += _of_cases(library, list(filter(has_case_file, skill_folders)))
+    entries += _of_cases(library, cases_among(skill_folders))
     return Suite(_unique(entries), library)
 
 
@@ -57,7 +57,6 @@ def _of_skills(library: Library, named: Sequence[Path]) -> list[Entry]:
 
 def _of_cases(library: Library, named: Sequence[Path]) -> list[Entry]:
     """The definitions of the `claude plugin eval` cases. One that is `named` takes the place of its namesakes."""
-    named = list(filter(is_case, named))
     if not (folders := [*named, *cases_seen(library.skills.seen, library.settings.root)]):
         return []
     from harness.suite.plugin_evals.definitions import entries_of

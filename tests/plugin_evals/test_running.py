@@ -69,7 +69,8 @@ def test_a_judge_reads_only_the_focus_and_is_not_asked_about_a_missing_file(jars
     jars.panel(a="claude-x")
     jars.hook("agent", '[ "$skilled" ] && printf "GOOD note\\nSCORE: 1\\n" > note.md')
     jars.hook("judge", 'printf "%s" "$prompt" > "$LAB/asked"')
-    assert jars.run("run").paid == (2, 3)
+    done = jars.run("run")
+    assert done.paid == (2, 3) and "Calls reused: 0 agent, 0 judge" in done.out
     asked = (jars.folder / "asked").read_text()
     assert "GOOD note" in asked and "GOOD answer" not in asked and "\nSCORE: 1" not in asked
     assert outcomes(jars.row(), "baseline") == {"made": "failed", "note": "failed"}

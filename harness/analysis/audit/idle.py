@@ -22,7 +22,9 @@ ANSWER = "Done."
 def idle_findings(project: Project, definition: Definition, *, execute: bool) -> Iterator[AuditFinding]:
     """Without `execute` no program is started, so a check that needs one is not known to pass."""
     for number, task in enumerate(definition.tasks):
-        checks = [check for check in task.checks if applies(check, definition.treatment) and not check.is_indicator]
+        checks = [
+            check for check in task.checks if applies(check, definition.treatment) and not check.is_indicator
+        ]
         if task.error or not (tried := [check for check in checks if execute or _only_reads(check, task)]):
             continue
         try:
@@ -79,7 +81,9 @@ def _only_forbids(check: Check) -> bool:
         keys = spec.keys() - {"path", "exists"}
         return spec.get("exists") is False or bool(keys and all(key.startswith("not_") for key in keys))
     if check.kind == GRADER:
-        return spec.get("match") in ("not_contains", "count:0") or spec.get("exists") is False or "max" in spec
+        return (
+            spec.get("match") in ("not_contains", "count:0") or spec.get("exists") is False or "max" in spec
+        )
     return check.kind == "not_called" or "max" in spec.get("times", ())
 
 

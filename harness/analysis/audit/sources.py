@@ -94,4 +94,6 @@ def _scored(run: RunFolder, row: Row) -> Scored | None:
     threshold, delta = (today.threshold, today.delta_threshold) if today else (DEFAULT_THRESHOLD, 0)
     if row.threshold is not None:
         threshold, delta = row.threshold, row.delta_threshold or 0
-    return Scored(row.id, treatment, baseline, threshold, delta, run.tasks(row), run.trials(row), bool(row.plugin_eval))
+    return Scored(
+        row.id, treatment, baseline, threshold, delta, run.tasks(row), run.trials(row), bool(row.plugin_eval)
+    )

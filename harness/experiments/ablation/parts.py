@@ -1,7 +1,6 @@
 """A skill's parts, which are the sections of its SKILL.md and its reference files, and the skill without some."""
 
 import difflib
-import posixpath
 import re
 from collections.abc import Collection, Iterator, Sequence
 from itertools import pairwise

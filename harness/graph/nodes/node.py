@@ -67,6 +67,7 @@ class Node(ABC):
     endpoint: Endpoint  # the tool and model that answer the call
     needs: Sequence["Node"] = ()  # the nodes that must be stored before this one can be made
     prompt: str | None = None  # the task's, where that says more of the call's cost than its endpoint does
+    is_foregone = False  # it needs no call after all, and the record that shows this stands in for its own
 
     def __init__(self, project: Project, name: str, definition: str) -> None:
         self.project = project

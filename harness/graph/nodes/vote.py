@@ -55,6 +55,7 @@ class VoteNode(TrialReader):
             self._ballot()
         except (Failed, NotKept, Damaged, FixtureError) as why:
             self._foregone = Vote(self._question, False if isinstance(why, Failed) else None, str(why))
+            self.is_foregone = True
             return self.source.record
         except MachineFault:
             pass  # making the call reports it

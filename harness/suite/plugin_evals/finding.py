@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
+from functools import cache
 from pathlib import Path
 
 from harness import limits
@@ -27,9 +28,14 @@ def is_surely_case(folder: Path) -> bool:
     return bool(re.search(r"schema_version\W+1\.[01]\b|\bexecution\W*:", text)) and "graders" in text
 
 
+def cases_among(folders: Iterable[Path]) -> list[Path]:
+    """The folders that are cases. One that lacks its graders counts, where it lies beside one that has them."""
+    holds_one = cache(lambda parent: any(map(is_surely_case, parent.iterdir())))
+    return [one for one in folders if has_case_file(one) and (is_surely_case(one) or holds_one(one.parent))]
+
+
 def is_case(folder: Path) -> bool:
-    """Whether a folder is a case, if only one that lacks its graders among others that have them."""
-    return has_case_file(folder) and any(map(is_surely_case, (folder, *folder.parent.iterdir())))
+    return bool(cases_among([folder]))
 
 
 def cases_named(path: Path, project: Path) -> list[Path]:
@@ -45,11 +51,11 @@ def _cases_below(folder: Path) -> list[Path]:
     for _ in range(limits.SEARCHED_FOLDERS):
         if not pending:
             break
-        if is_case(current := pending.pop()):
+        if has_case_file(current := pending.pop()):
             found.append(current)
         else:
             pending += _inner_folders(current)
-    return sorted(found)
+    return cases_among(sorted(found))
 
 
 def _inner_folders(folder: Path) -> Iterator[Path]:
@@ -62,7 +68,7 @@ def _inner_folders(folder: Path) -> Iterator[Path]:
 
 def cases_seen(seen: Found, project: Path) -> list[Path]:
     """The cases of a project, given what the search for its skills saw."""
-    found = [one.path for one in seen.evals if "evals" in one.path.parts and is_case(one.path)]
+    found = cases_among(one.path for one in seen.evals if "evals" in one.path.parts)
     # One in a test's sample or in another project belongs to no plugin or skill of this one.
     if found:
         owners = {project, *seen.plugins, *seen.skills, *seen.nested, *(s.parent.parent for s in seen.skills)}
