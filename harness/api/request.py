@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from harness.api.options import Options, PlanOptions
 from harness.errors import UsageError, suggest
-from harness.graph.nodes import NODE_KINDS
+from harness.graph.nodes import PLANNED_KINDS
 from harness.graph.plan import Plan
 from harness.graph.planner import Planner
 from harness.graph.project import Project
@@ -49,7 +49,7 @@ class Request(Generic[T]):
             elif word and (skill_file(path) or (path.name in SKILL_FILES and path.is_file())):
                 folder = path.parent if path.is_file() else path
                 folders.append(folder.resolve() if ".." in folder.parts else folder)
-            elif any(word.partition(":")[0] == kind.kind for kind in NODE_KINDS):
+            elif any(word.partition(":")[0] == kind.kind for kind in PLANNED_KINDS):
                 self.paid_tasks.append(word)
             else:
                 self.others.append(word)

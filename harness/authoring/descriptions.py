@@ -49,7 +49,11 @@ def _place_of_value(text: str) -> tuple[int, int, bool] | None:
         loose = re.search(_LOOSE_VALUE, body)
         return loose and (offset + loose.start(1), offset + loose.end(1), False)
     start = node.start_mark.index
-    return offset + start, offset + start + len(body[start : node.end_mark.index].rstrip(" \t\r\n")), True
+    return (
+        offset + start,
+        offset + start + len(re.sub(r"[\r\n]\s*\Z", "", body[start : node.end_mark.index])),
+        True,
+    )
 
 
 def _spellings(description: str, old: str) -> Iterator[str]:

@@ -13,6 +13,7 @@ from harness.authoring.briefing import skill_excerpt, skill_text
 from harness.authoring.drafts import Draft
 from harness.errors import InputError
 from harness.graph.nodes.writing import Unreadable
+from harness.graph.tools import Endpoint
 from harness.suite.definitions import Library, read_definition
 from harness.suite.drafts import says_todo
 from harness.suite.lint.definition_rules import lint_definition
@@ -75,8 +76,8 @@ class Written(NamedTuple):
     notes: list[str]  # on what was left out, and what lint still finds
 
 
-def question(skill: Skill) -> str:
-    return _QUESTION.format(skill=skill_excerpt(skill))
+def question(skill: Skill, writer: Endpoint) -> str:
+    return _QUESTION.format(skill=skill_excerpt(skill, writer))
 
 
 def read_reply(reply: str, skill: Skill, drafts: tuple[Draft, Draft], library: Library) -> list[Written]:

@@ -59,7 +59,9 @@ def _work(args: Namespace, project: Project) -> Work:
         skill = library.skills.named(word) if args.dry_run else find_skill(word, library)
         drafts = drafts_of(skill, project.suite)
         read = partial(written_drafts.read_reply, skill=skill, drafts=drafts, library=library)
-        work[drafts] = WritingNode(project, f"draft{number}", written_drafts.question(skill), read)
+        work[drafts] = WritingNode(
+            project, f"draft{number}", written_drafts.question(skill, project.writer), read
+        )
     return work
 
 

@@ -6,7 +6,7 @@ from harness.cli import options
 from harness.errors import UsageError, suggest
 from harness.graph.engine.tasks import graph_to_show
 from harness.graph.engine.user_tasks import Dodo
-from harness.graph.nodes import NODE_KINDS
+from harness.graph.nodes import PLANNED_KINDS
 from harness.graph.planner import make_plans
 from harness.graph.project import Project
 from harness.suite.selection import KINDS
@@ -24,7 +24,7 @@ def run(args: Namespace) -> int:
         entries = [entry for entry in project.suite.entries if not entry.retired]
         graph = graph_to_show(project, make_plans(project, entries))
         dodo = Dodo(project.settings.root, args.load_dodo)
-        groups = [*KINDS, *(kind.kind for kind in NODE_KINDS)]
+        groups = [*KINDS, *(kind.kind for kind in PLANNED_KINDS)]
         names = {*groups, *(f"{entry.kind}:{entry.id}" for entry in entries), *graph.nodes, *dodo.tasks}
         if args.task not in names:
             raise UsageError(f'there is no task "{args.task}".' + suggest(args.task, names))

@@ -22,7 +22,7 @@ LONG = "word " * 25 + "end"
         ('"description": "Old\nand more."', 'Say "hi" \\', '"description": "Say \\"hi\\" \\\\"'),
         ("description: 'Old.'", "It's new", "description: 'It''s new'"),
         ("description: |  # why\n    Old.\n\n    More.\n", LONG, f"description: |  # why\n    {LONG}\n"),
-        ("description: >-\n  Old.", LONG, f"description: >-\n  {'word ' * 18}word\n  {'word ' * 6}end"),
+        ("description: >-\n  Old. ", LONG, f"description: >-\n  {'word ' * 18}word\n  {'word ' * 6}end"),
         ("description: Use when: not YAML\n  at all", "Use when: y", 'description: "Use when: y"'),
         ("description: Use when: x\nfor:\n  - this", "New.", "description: New.\nfor:\n  - this"),
         ("meta:\n  description: in\ndescription: Old.", "New.", "meta:\n  description: in\ndescription: New."),

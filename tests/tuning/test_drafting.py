@@ -119,3 +119,12 @@ def test_a_task_that_is_about_a_todo_still_runs(lab):
     lab.skill("sails")
     lab.run("init", "sails")
     assert lab.run().paid == (0, 0) and "sails" not in lab.run("deferred").out
+
+
+@pytest.mark.slow
+def test_a_long_skill_is_cut_to_what_the_writer_can_read(lab):
+    lab.skill("knots", "Ties rope. " + "More. " * 2000)
+    lab.adapter("judge", max_prompt_chars=6000)
+    lab.run("init", "knots", "--draft")
+    told = (lab.folder / "told").read_text()
+    assert len(told) < 6000 and "more characters are left out" in told

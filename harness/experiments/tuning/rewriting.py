@@ -8,6 +8,7 @@ from harness.authoring.briefing import skill_excerpt
 from harness.experiments.tuning.prompts import Prompt
 from harness.experiments.tuning.search import Attempt, best_of
 from harness.graph.nodes.writing import Unreadable
+from harness.graph.tools import Endpoint
 from harness.suite.skills import Skill
 
 MOST_CHARACTERS = 1024  # of a description, by the Agent Skills specification
@@ -29,9 +30,9 @@ You may think first. End your reply with one line that begins with "DESCRIPTION:
 description."""
 
 
-def background(skill: Skill, neighbours: Mapping[str, str]) -> str:
+def background(skill: Skill, writer: Endpoint, neighbours: Mapping[str, str]) -> str:
     """All that the writer is told before any trial. `neighbours` are the other skills' descriptions, by name."""
-    parts = [_TASK, skill_excerpt(skill)]
+    parts = [_TASK, skill_excerpt(skill, writer)]
     if neighbours:
         lines = (f"- {name}: {_short(text)}" for name, text in sorted(neighbours.items()))
         parts.append(

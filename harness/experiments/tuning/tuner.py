@@ -89,7 +89,7 @@ class Tuner:
     def _background(self) -> str:
         installed = (skill for one in self.sources.values() for skill in one.definition.treatment.skills)
         others = {s.name: front_matter(s).description for s in set(installed) if s.name != self.skill.name}
-        return rewriting.background(self.skill, others)
+        return rewriting.background(self.skill, self.project.writer, others)
 
     @cached_property
     def split(self) -> Split:

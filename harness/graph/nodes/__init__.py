@@ -10,4 +10,5 @@ from harness.graph.nodes.writing import WritingNode
 _READERS = ("judgment:JudgmentNode", "vote:VoteNode")
 
 READERS: list[type[TrialReader]] = [resolve_name(f"{__name__}.{name}") for name in _READERS]
-NODE_KINDS: list[type[Node]] = [TrialNode, *READERS, WritingNode]
+PLANNED_KINDS: list[type[Node]] = [TrialNode, *READERS]  # whose tasks a command line can name
+NODE_KINDS: list[type[Node]] = [*PLANNED_KINDS, WritingNode]
