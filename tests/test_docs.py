@@ -16,6 +16,7 @@ LIMIT_ROWS = {
     "YAML nesting": ["YAML_DEPTH"],
     "YAML values, with aliases expanded": ["YAML_NODES"],
     "Trials of one task": ["TRIALS"],
+    "Turns of one conversation": ["TURNS"],
     "A skill, what it links to, or a task's attached files": ["FOLDER_BYTES", "FOLDER_FILES"],
     "A table of ratings or labels": ["TABLE_BYTES"],
     "Sub-agents within sub-agents": ["TRACE_DEPTH"],

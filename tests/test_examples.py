@@ -42,16 +42,21 @@ def project(tmp_path):
     return folder
 
 
-def doit(project, *args, code=0):
-    """No agent CLI can be found, but the model's cache and what a download needs stay as they are."""
-    from harness.adapters.agents.local_weights import cache_folder
-
+def download_settings():
+    """The variables that a download of the model needs, and that lead to its cache."""
     kept = ("HF_", "SSL_CERT_", "REQUESTS_CA_", "CURL_CA_", "SYSTEMROOT", "TMP", "TEMP")
     env = {k: v for k, v in os.environ.items() if k.startswith(kept) or k.lower().endswith("_proxy")}
     env.setdefault(
         "HF_HOME", str(Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"), "huggingface"))
     )
-    env |= dict.fromkeys(["PATH", "HOME", "USERPROFILE"], str(project.parent))
+    return env
+
+
+def doit(project, *args, code=0):
+    """No agent CLI can be found, but the model's cache and what a download needs stay as they are."""
+    from harness.adapters.agents.local_weights import cache_folder
+
+    env = download_settings() | dict.fromkeys(["PATH", "HOME", "USERPROFILE"], str(project.parent))
     env |= {"EVAL_HARNESS_MODELS": str(cache_folder()), "PYTHONPATH": str(ROOT)}
     command = [sys.executable, "-m", "doit", *args]
     done = subprocess.run(command, cwd=project, env=env, capture_output=True, encoding="utf-8")

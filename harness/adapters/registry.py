@@ -36,7 +36,7 @@ def create(config: AdapterConfig, model: str | None = None) -> Adapter:
 def secret_variables(settings: Settings) -> set[str]:
     """The variables to redact whatever they are called: each `api_key_env`, and the agent's and judges' own."""
     names = {config.api_key_env for config in settings.adapters.values() if config.api_key_env}
-    for name in {settings.adapter, *(judge.tool for judge in settings.judges)}:
+    for name in {settings.adapter, *settings.other_tools}:
         with contextlib.suppress(AdapterError):  # then it is not called either
             names.update(create(settings.adapters[name]).secret_variables)
     return names

@@ -69,7 +69,7 @@ def workflow_edit(settings: Settings, request: Request) -> FileEdit:
         note = "The workflow was kept. To fit it to new settings or flags, delete it first."
         return FileEdit(path, None, [note])
     project, agent = Project(settings), asked or settings.adapter
-    names = dict.fromkeys([agent, *(judge.tool for judge in settings.judges)])
+    names = dict.fromkeys([agent, *settings.other_tools])
     tools = [project.tool(name) for name in names]
     secrets = sorted({name for tool in tools for name in _secrets(tool.adapter)})
     extras = sorted({"remote", *(tool.adapter.extra for tool in tools if tool.adapter.extra)})

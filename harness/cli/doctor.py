@@ -72,6 +72,8 @@ def _endpoints(project: Project) -> tuple[dict[Endpoint, list[str]], list[Examin
     uses, unusable = {project.agent: ["agent"]}, []
     for judge in project.judges if project.settings.judges else ():
         uses.setdefault(judge.endpoint, []).append(f"judge {judge.name}")
+    if project.settings.writer:
+        uses.setdefault(project.writer, []).append("writer")
     used, adapters = {endpoint.tool.name for endpoint in uses}, project.settings.adapters
     for name, config in installed_configs(project.settings.root).items():
         adapters.setdefault(name, config)

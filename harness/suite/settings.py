@@ -122,6 +122,11 @@ class Settings(Strict):
         return Agent(self.adapter, self.model)
 
     @property
+    def other_tools(self) -> list[str]:
+        """The adapters that are named as judges or as the writer."""
+        return [one.tool for one in (*self.judges, self.writer) if one]
+
+    @property
     def is_bash_layout(self) -> bool:
         """Whether this is a repository that the bash harness ran in, and that has no settings yet."""
         return not self.file and (self.root / "tools/evals/definitions").is_dir()

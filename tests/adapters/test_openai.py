@@ -314,3 +314,18 @@ def test_a_judge_out_of_tokens_scores_nothing(server, lab):
     outcome = lab.run("run", code=2)
     assert "cut at its token limit" in outcome.out + outcome.err
     assert not lab.records("judgments")
+
+
+def test_a_conversation_sends_the_messages_so_far(server, lab):
+    server.reply = completion("OK, which city?", usage={"prompt_tokens": 50, "completion_tokens": 5})
+    task = {
+        "input": "Book.",
+        "replies": [{"when": "city", "say": "Lisbon"}],
+        "checks": [{"output": {"contains": "OK"}}],
+    }
+    lab.define(tasks=[task], conditions={"plain": {}}, trials=1)
+    lab.adapter("api", type="openai", base_url=server.url, model="m")
+    lab.run("--adapter", "api")
+    sent = [(one["role"], one["content"]) for one in server.seen[-1][2]["messages"]]
+    assert sent == [("user", "Book."), ("assistant", "OK, which city?"), ("user", "Lisbon")]
+    assert lab.row()["cost"]["plain"]["input_tokens"] == 100

@@ -129,7 +129,9 @@ def test_claudes_question_tool_is_answered_and_its_edits_are_still_allowed(machi
     ]
     define(machine, replies=[{"when": "day", "say": "On Monday."}, CITY], checks=checks)
     _, trial = run(machine)
-    assert '"Which city?"="To Lisbon.", "Which day?"="On Monday."' in machine.model.turns[-1].results[0]
+    assert '"Which city?"="To Lisbon.", "Which day?"="On Monday."' in json.loads(
+        machine.model.turns[-1].results[0]
+    )
     assert words(trial)[2:] == ["To Lisbon.\nOn Monday.", "Booked."]
 
 

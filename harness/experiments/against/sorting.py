@@ -258,6 +258,8 @@ def _outline(definition: Definition, settings: Settings) -> dict[str, object]:
         "known_gap": bool(definition.known_gap),
         "log_analysis": (definition.show_calls, definition.max_tool_calls, definition.max_retries),
         "trials": trials_for(definition, settings),
+        "writer": any(task.conversation and task.conversation.user for task in definition.tasks)
+        and settings.writer,
         "require_effect": settings.require_effect,
         "tasks": list(map(_task, definition.tasks)),
     }
