@@ -12,13 +12,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from harness.adapters.helpers.hashed_files import HashedFiles
 from harness.adapters.helpers.user_state import hand_back, private_home
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import UsageError
 from harness.execution import machine, process
 from harness.execution.process import Finished, Talk
 from harness.files import encode
-from harness.hashing import digest, digest_bytes
+from harness.hashing import digest
 from harness.suite.named_files import named_files, portable
 from harness.trace.skill_loads import names_skill
 from harness.trace.tree import TraceError
@@ -72,6 +73,29 @@ class ProgramAdapter(Adapter):
     def call(self, request: Request) -> Reply:
         if reason := self.absent():
             return Reply(error=f"{self.name}: {reason}", permanent=True)
+        spill = request.receipt.spill(request.turn)
+        ran = request.receipt.paid(f"output {request.turn}", lambda: self._run(request, spill))
+        if isinstance(ran, Reply):
+            return ran
+        launch, finished = ran[0], process.with_spilled(ran[1], spill)
+        if request.dialogue and request.receipt.was_replayed:
+            self._hear_again(request, finished.stdout)
+        crashed = self.has_crashed(finished)
+        try:
+            reply = self.read(request, launch, finished)
+        except TraceError as error:
+            tool = f"{self.name} {self._known_version or ''}".strip()
+            reply = Reply(error=None if crashed else f"the output of {tool} was not understood: {error}")
+        if crashed and not reply.error:
+            words = plain_text(encode(finished.last_words()))
+            exited = f"{self.name} exited with {finished.code}"
+            reply = replace(reply, error=f"{exited}: {words}" if words else exited)
+        if fault := machine.fault(request.workspace, finished):
+            reply = replace(reply, error=f"{self.name} {fault}", permanent=finished.code == 0)
+        return replace(reply, raw=reply.raw or finished.stdout, ending=finished.ending)
+
+    def _run(self, request: Request, spill: str | None) -> tuple[Launch, Finished] | Reply:
+        """Run the program, and read nothing of what it printed. A Reply says why it could not start."""
         launch = self.launch(request)
         argv = [*self.command(request.model), *launch.args]
         if request.confine:
@@ -86,24 +110,20 @@ class ProgramAdapter(Adapter):
                 timeout=request.timeout,
                 until=(lambda output: self._has_loaded(request, launch, output)) if request.stop_on else None,
                 talk=launch.talk,
+                spill=spill,
             )
         except OSError as error:
             return Reply(error=f"{self.name} could not start: {error}", permanent=True)
         finally:
             hand_back(launch.lent)
-        crashed = self.has_crashed(finished)
-        try:
-            reply = self.read(request, launch, finished)
-        except TraceError as error:
-            tool = f"{self.name} {self._known_version or ''}".strip()
-            reply = Reply(error=None if crashed else f"the output of {tool} was not understood: {error}")
-        if crashed and not reply.error:
-            words = plain_text(encode(finished.last_words()))
-            exited = f"{self.name} exited with {finished.code}"
-            reply = replace(reply, error=f"{exited}: {words}" if words else exited)
-        if fault := machine.fault(request.workspace, finished):
-            reply = replace(reply, error=f"{self.name} {fault}", permanent=finished.code == 0)
-        return replace(reply, raw=reply.raw or finished.stdout, ending=finished.ending)
+        return replace(launch, talk=None), finished
+
+    def _hear_again(self, request: Request, output: bytes) -> None:
+        """Take the dialogue through the output of a conversation that an earlier run held."""
+        talk = self.launch(replace(request, scratch=request.scratch / "again")).talk
+        for line in output.split(b"\n")[:-1]:
+            if not talk or talk(line + b"\n").last:
+                break
 
     def has_crashed(self, finished: Finished) -> bool:
         return finished.ending == "finished" and finished.code != 0
@@ -251,7 +271,11 @@ class ProgramAdapter(Adapter):
         return self._digests(path for path in self._matched_files() if path.name in _LITTER)
 
     def _digests(self, paths: Iterable[Path]) -> dict[str, str]:
-        return {Path(os.path.relpath(path, self.config.root)).as_posix(): _digest_of(path) for path in paths}
+        return dict(map(self._hashed_files.entry, paths))
+
+    @cached_property
+    def _hashed_files(self) -> HashedFiles:
+        return HashedFiles(self.config.root)
 
     def _matched_files(self) -> list[Path]:
         root = self.config.root
@@ -273,10 +297,3 @@ def command_files(root: Path, command: Sequence[str], *more_words: str) -> list[
     """The project's files that a command names. Its program may be given relative to the project."""
     program = [os.path.join("{root}", word) for word in command[:1] if os.path.dirname(word)]
     return named_files(root, [*program, *command, *more_words])
-
-
-def _digest_of(path: Path) -> str:
-    try:
-        return digest_bytes(path.read_bytes())
-    except OSError:
-        return "unreadable"

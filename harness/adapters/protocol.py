@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from harness.execution.process import Ending
+from harness.execution.receipts import Receipt
 from harness.execution.sandbox import Confine
 from harness.files import Files, read_text
 from harness.hashing import digest
@@ -69,6 +70,9 @@ class Request:
     turn: int = 1  # a later one has the same workspace and scratch, and its message as the prompt
     history: tuple[Event, ...] = ()  # the events of the earlier turns, with the user's messages
     dialogue: "Dialogue | None" = None  # only for an adapter that holds `conversations` by itself
+    receipt: Receipt = field(
+        default_factory=Receipt, compare=False
+    )  # keeps what is paid for until it is stored
 
     @property
     def exchanges(self) -> list[tuple[str, str]]:

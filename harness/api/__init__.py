@@ -4,12 +4,17 @@ import contextlib
 from collections.abc import Iterator
 
 from harness.errors import HarnessError
+from harness.execution.exhaustion import exhaustion
 
 
 @contextlib.contextmanager
 def system_errors_as_ours() -> Iterator[None]:
-    """Turn an OSError into a HarnessError that names its file."""
+    """Turn a lack of memory or threads into a HarnessError, and an OSError into one that names its file."""
     try:
         yield
-    except OSError as error:
+    except Exception as error:
+        if lack := exhaustion(error):
+            raise lack from None
+        if not isinstance(error, OSError):
+            raise
         raise HarnessError(f"{error.filename or 'the system'}: {error.strerror or error}.") from error

@@ -80,7 +80,8 @@ def dispatch(
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        parser, module = parser_for(name, program)
+        with system_errors_as_ours():
+            parser, module = parser_for(name, program)
         args, unknown = parser.parse_known_intermixed_args(list(words))
         if unknown and name != "run":  # there they may be the options of a user's task
             parser.error(f"unrecognized arguments: {' '.join(unknown)}")

@@ -17,6 +17,7 @@ from harness.execution import cancellation, descendants
 
 Ending = Literal["finished", "timeout", "stopped", "flooded", "max_turns"]  # only a conversation has the last
 _TICK = 0.05
+_SPILL_BYTES = 256 * 1024
 _CAN_POLL = hasattr(select, "poll")  # Windows cannot
 # What `git rev-parse --local-env-vars` lists. Git sets these for a hook, and they lead to the user's repository.
 GIT_SETTINGS = ("GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS")
@@ -86,11 +87,13 @@ def run(
     stdin: bytes = b"",
     until: Callable[[bytes], bool] | None = None,
     talk: Talk | None = None,
+    spill: str | None = None,
 ) -> Finished:
     """Run `argv`, closing its stdin once written. Raises OSError if it cannot start.
 
     `until` is shown the output so far from time to time, and stops the program by returning true.
     `talk` is shown each line, and stdin stays open until its last response.
+    Without either, the start of a long output goes to the file `spill`, and `with_spilled` puts it back.
     """
     run = cancellation.current()
     run.check()
@@ -101,13 +104,19 @@ def run(
         descendants.started(list(argv), cwd, environment) as process,
         run.on_cancel(lambda: descendants.kill(process)),
     ):
-        pipes = _Pipes(process, stdin, talk)
+        pipes = _Pipes(process, stdin, talk, None if until or talk else spill)
         ending = _wait(process, pipes, timeout, until)
     pipes.drain()
     if ending != "finished" or process.returncode != 0:  # a whole answer is kept even then
         run.check()
-    stdout, stderr = bytes(pipes.stdout[: limits.OUTPUT_BYTES]), bytes(pipes.stderr)
+    stdout, stderr = bytes(pipes.stdout[: limits.OUTPUT_BYTES - pipes.spilled]), bytes(pipes.stderr)
     return Finished(process.returncode, stdout, stderr, "flooded" if pipes.flooded else ending)
+
+
+def with_spilled(finished: Finished, spill: str | None) -> Finished:
+    if not (spill and os.path.exists(spill)):
+        return finished
+    return finished._replace(stdout=Path(spill).read_bytes() + finished.stdout)
 
 
 class _Pipes:
@@ -116,9 +125,12 @@ class _Pipes:
     The caller's thread does so in `pump`. Where pipes cannot be polled each gets a thread, which costs more.
     """
 
-    def __init__(self, process: descendants.Process, stdin: bytes, talk: Talk | None) -> None:
+    def __init__(
+        self, process: descendants.Process, stdin: bytes, talk: Talk | None, spill: str | None
+    ) -> None:
         self.stdout, self.stderr, self._unsent = bytearray(), bytearray(), bytearray(stdin)
         self._process, self._talk, self._heard = process, talk, 0
+        self._spill, self.spilled = spill, 0
         pipes = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
         self.open = {pipe.fileno(): pipe for pipe in pipes}
         if _CAN_POLL:
@@ -130,7 +142,7 @@ class _Pipes:
 
     @property
     def flooded(self) -> bool:
-        return len(self.stdout) > limits.OUTPUT_BYTES
+        return self.spilled + len(self.stdout) > limits.OUTPUT_BYTES
 
     def pump(self) -> bool:
         """Move what is ready within a tick. Returns false if nothing was."""
@@ -196,6 +208,19 @@ class _Pipes:
                 more = bool(chunk) and not self.flooded
         if not more:
             self.open.pop(descriptor).close()
+        elif self._spill and pipe is self._process.stdout and len(self.stdout) > _SPILL_BYTES:
+            self._spill_over(self._spill)
+
+    def _spill_over(self, path: str) -> None:
+        """Move the output to the disk, so that it need not fit in memory. What finds no room there stays."""
+        try:
+            with open(path, "ab", buffering=0) as file:
+                written = file.write(self.stdout)
+        except OSError:
+            self._spill = None
+        else:
+            del self.stdout[:written]
+            self.spilled += written
 
 
 def _wait(

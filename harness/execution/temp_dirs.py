@@ -1,4 +1,7 @@
-"""A run's temporary folder, outside the project. What a killed run left behind, the next one clears."""
+"""A run's temporary folder, outside the project. What a killed run left behind, the next one clears.
+
+A call that has a receipt stays for a while, since it was paid for and the store does not have it yet.
+"""
 
 import contextlib
 import os
@@ -13,6 +16,8 @@ from harness.store.locks import Lock
 
 _PREFIX = "eval-harness-"
 _SETTLING = 60  # seconds in which a folder without its `ready` mark may be a run that is just starting
+RECEIPT = "-receipt-"  # in a receipt's name, between its call's folder and its call's digest
+_RECEIPT_SECONDS = 2 * 24 * 3600  # after three days, some systems begin to delete temporary files
 
 
 class TempDirs:
@@ -22,6 +27,8 @@ class TempDirs:
         self._project = project
         self._made: tuple[Path, Lock] | None = None
         self._making = threading.Lock()
+        self.receipts: dict[str, Path] = {}  # those that ended runs left, by their call's digest
+        self._has_met_receipts = False
 
     def _parent(self) -> str:
         choices = [tempfile.gettempdir(), "/tmp", "/var/tmp"]
@@ -39,26 +46,28 @@ class TempDirs:
                 self._made = path, lock
             return self._made[0]
 
+    def new_folder(self) -> Path:
+        """An empty folder whose name tells nothing."""
+        os.mkdir(path := self.path / os.urandom(6).hex())
+        return path
+
     @contextlib.contextmanager
     def folder(self) -> Iterator[Path]:
-        """An empty folder whose name tells nothing. Its `scratch_of` goes with it."""
-        path = self.path / os.urandom(6).hex()
-        os.mkdir(path)
+        """A `new_folder` for the length of the block. Its `scratch_of` goes with it."""
+        path = self.new_folder()
         try:
             yield path
         finally:
-            try:
-                os.rmdir(path)
-            except OSError:
-                remove(path)
-            remove(scratch_of(path))
+            remove_call(path)
 
     def close(self) -> None:
         if self._made:
             path, lock = self._made
             self._made = None
             lock.release()
-            remove(path)
+            _clear(path)
+        if self._has_met_receipts:
+            self.clear_leftovers()
 
     def clear_leftovers(self) -> None:
         for path in Path(self._parent()).glob(_PREFIX + "[0-9a-f]" * 12):
@@ -66,7 +75,34 @@ class TempDirs:
                 settled = (path / "ready").exists() or time.time() - path.stat().st_mtime > _SETTLING
                 if is_own(path) and settled and (lock := Lock(path / "lock")).try_acquire():
                     lock.release()
-                    remove(path)
+                    self.receipts |= _clear(path)
+        self._has_met_receipts = bool(self.receipts)
+
+
+def _clear(run: Path) -> dict[str, Path]:
+    """Delete a run's folder, but for the calls whose receipts are still good. Returns those receipts."""
+    kept = [path for path in run.glob(f"*{RECEIPT}*") if _is_good(path)]
+    calls = ("ready", *(path.name.partition("-")[0] for path in kept))
+    for path in [path for path in run.glob("*") if not path.name.startswith(calls)] if kept else [run]:
+        remove(path)
+    return {path.name.partition(RECEIPT)[2]: path for path in kept}
+
+
+def _is_good(receipt: Path) -> bool:
+    """Whether a receipt is recent, and from after the machine's start: a power cut may spoil a workspace."""
+    import psutil
+
+    with contextlib.suppress(OSError):
+        return receipt.stat().st_mtime > max(psutil.boot_time(), time.time() - _RECEIPT_SECONDS)
+    return False
+
+
+def remove_call(folder: Path) -> None:
+    try:
+        os.rmdir(folder)
+    except OSError:
+        remove(folder)
+    remove(scratch_of(folder))
 
 
 def scratch_of(folder: Path) -> Path:

@@ -13,6 +13,7 @@ from harness.adapters import registry
 from harness.adapters.executor import Executor, LocalExecutor
 from harness.execution.cancellation import Cancellation
 from harness.execution.process import seconds_from
+from harness.execution.receipts import Receipts
 from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
 from harness.graph.memo import Memo
@@ -57,6 +58,7 @@ class Project:
         self.template = settings.template or judging.BUILT_IN
         self.cancellation = Cancellation()
         self.temp_dirs = TempDirs(settings.root)
+        self.receipts = Receipts(self.temp_dirs)
         self.fixtures = Fixtures(settings.root, settings.results / CACHE / "fixtures", self.temp_dirs)
         self.memo = Memo(settings.results / CACHE / "judgments.json")
         self.rubric_heirs = RubricHeirs(self.store, claiming=pinning)

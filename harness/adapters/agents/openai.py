@@ -104,7 +104,10 @@ class OpenAI(Adapter):
             parts = urlsplit(self._base_url)
             url = urlunsplit(parts._replace(path=parts.path.rstrip("/") + "/chat/completions"))
             system, limit = self.system_prompt(request), self._limit_name
-            response = asyncio.run(_post(url, self._key, self._body(request, system, limit), request.timeout))
+            body = self._body(request, system, limit)
+            response = request.receipt.paid(
+                f"response {digest(body)}", lambda: asyncio.run(_post(url, self._key, body, request.timeout))
+            )
         except InputError as error:
             return Reply(error=str(error))
         except httpx.HTTPError as error:

@@ -1,6 +1,7 @@
 """A conversation with an agent that is called once for each turn."""
 
 from dataclasses import replace
+from functools import partial
 
 from harness.adapters.conversation.dialogue import Dialogue
 from harness.adapters.protocol import Adapter, Reply, Request
@@ -14,7 +15,9 @@ def turn_by_turn(adapter: Adapter, request: Request, dialogue: Dialogue) -> Repl
     """Call the adapter until the user has no more to say. The reply holds every turn, less the user's messages."""
     so_far, opening = Reply(), {"type": "prompt", "text": request.prompt}
     while True:
-        so_far = _continued(so_far, adapter.call(request), request.turn)
+        # Kept as it is read now: after a later turn, the CLI's own files would give another reading.
+        reply = request.receipt.paid(f"reply {request.turn}", partial(adapter.call, request))
+        so_far = _continued(so_far, reply, request.turn)
         if (
             so_far.error
             or so_far.ending != "finished"

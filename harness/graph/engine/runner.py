@@ -14,6 +14,7 @@ from doit.exceptions import TaskFailed
 from doit.loader import generate_tasks
 from doit.runner import MThreadRunner, Runner
 
+from harness.execution.exhaustion import require_threads
 from harness.graph.engine.tasks import WorkGraph
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Plan, with_awaited
@@ -128,6 +129,7 @@ class Engine:
         report = self.report.of_work(graph.nodes) if self.report else reporter.ZeroReporter(sys.stderr, {})
         database = Dependency(_NoDatabase, "")
         if self.workers > 1 and owed:
+            require_threads(self.workers)
             runner = MThreadRunner(database, report, continue_=True, num_process=self.workers)
         else:
             runner = Runner(database, report, continue_=True)

@@ -13,6 +13,7 @@ from typing import Any
 
 from doit.exceptions import TaskFailed
 
+from harness.execution.exhaustion import exhaustion
 from harness.graph.nodes import NODE_KINDS
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Plan, has_run_checks, missing, nodes_of, with_awaited
@@ -137,15 +138,18 @@ class WorkGraph(Graph):
 
     def _guarded(self, work: Callable[[], object]) -> Callable[[], object]:
         """`work` as one of doit's threads may call it. A failed call is data, so an exception ends the run."""
-        cancellation = self._session.project.cancellation
+        cancellation, store = self._session.project.cancellation, self._session.project.store
 
         def action() -> object:
             try:
                 with cancellation.active():
                     return work()
             except Exception as error:
-                self.faults.append(error)
-                cancellation.cancel()
+                self.faults.append(lack := exhaustion(error) or error)
+                if lack is error:
+                    cancellation.cancel()
+                else:  # the calls in flight are paid for, so they may finish, and no more begin
+                    store.failure = store.failure or str(lack)
                 return TaskFailed(str(error))
 
         return action

@@ -1,0 +1,32 @@
+"""Running out of memory or threads, which Python reports in several ways."""
+
+import errno
+import threading
+
+from harness.errors import HarnessError
+
+_CURE = "No finished call is lost. Run it again with more room, or with fewer calls at once (-n)."
+_UNMAPPED = ("failed to map segment", "cannot allocate memory")  # a library that could not be loaded
+
+
+def exhaustion(error: BaseException) -> HarnessError | None:
+    """The error for the user, if `error` means that this process has too little memory or too few threads."""
+    if isinstance(error, RuntimeError) and "can't start new thread" in str(error):
+        return HarnessError(f"out of threads, or of the memory for one. {_CURE}")
+    unmapped = isinstance(error, ImportError) and any(words in str(error).lower() for words in _UNMAPPED)
+    if unmapped or isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return HarnessError(f"out of memory. {_CURE}")
+    return None
+
+
+def require_threads(count: int) -> None:
+    """Raise what starting this many threads would, while none of them has a call in flight."""
+    done, started = threading.Event(), []
+    try:
+        for thread in (threading.Thread(target=done.wait, daemon=True) for _ in range(count)):
+            thread.start()
+            started.append(thread)
+    finally:
+        done.set()
+        for thread in started:
+            thread.join()

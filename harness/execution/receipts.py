@@ -1,0 +1,164 @@
+"""Receipts: what a paid call gave, on disk before anything parses it, until the store has it.
+
+A receipt lies beside its call's folder, which stays with it, since reading a reply takes the workspace and
+the CLI's own files too. A later run makes the call again in that folder, and each step that the receipt
+holds gives its value without being made. Nothing in it is redacted, so it is never in the store.
+"""
+
+import contextlib
+import os
+import pickle
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar, cast
+
+from harness.execution.temp_dirs import RECEIPT, TempDirs, remove_call
+from harness.files import remove
+from harness.hashing import digest_bytes
+
+T = TypeVar("T")
+Look = Callable[[Path], object]  # gives a value that any change to a folder's files changes
+_DIGEST, _SIZE = 40, 8  # bytes before each entry
+
+
+class _Entry(NamedTuple):
+    steps: dict[str, Any]
+    seconds: float
+    state: object  # of the call's files; None while a step is in flight, which no later run can take over
+
+
+class Receipt:
+    """The steps of one call. Without a `path` it keeps nothing."""
+
+    def __init__(self, folder: Path = Path(), path: str | None = None, look: Look = str) -> None:
+        self.folder, self._path, self._look = folder, path, look
+        self.is_whole = False  # whether a later run could go on from it
+        self.was_replayed = False  # whether the last paid step came from an earlier run
+        self._earlier: dict[str, Any] = {}
+        self._unwritten: dict[str, Any] = {}
+        self._spills: list[str] = []
+        self._is_written = self._in_flight = False
+        self._started = time.monotonic()
+
+    @property
+    def seconds(self) -> float:
+        """How long the call has taken since `begin`, in this run and in earlier ones."""
+        return time.monotonic() - self._started
+
+    def begin(self, prepare: Callable[[], T]) -> T:
+        """What `prepare` gives, before any paid step. It is written with the first of them."""
+        if "start" not in self._earlier:
+            self._unwritten["start"] = self._earlier["start"] = prepare()
+            self._started = time.monotonic()
+        return cast(T, self._earlier.pop("start"))
+
+    def paid(self, name: str, make: Callable[[], T]) -> T:
+        """What the agent gave in this step. Steps may lie within each other."""
+        self.was_replayed = name in self._earlier
+        self._in_flight = not self.was_replayed
+        if self._is_written:
+            self._write({})
+        if self.was_replayed:
+            return cast(T, self._earlier.pop(name))
+        value = make()
+        self._in_flight = False
+        self._write({name: value})
+        return value
+
+    def noted(self, name: str, make: Callable[[], T]) -> T:
+        """The value of a step that leaves the agent's files alone, and that a later run could not repeat."""
+        if name in self._earlier:
+            return cast(T, self._earlier.pop(name))
+        self._write({name: (value := make())})
+        return value
+
+    def spill(self, turn: int) -> str | None:
+        """A file for the start of a long output, which is part of the receipt."""
+        if self._path:
+            self._spills.append(f"{self.folder}-output-{turn}")
+            return self._spills[-1]
+        return None
+
+    def _state(self) -> object:
+        spills = [os.stat(path) for path in sorted(set(self._spills)) if os.path.exists(path)]
+        return self._look(self.folder), [(status.st_size, status.st_ctime_ns) for status in spills]
+
+    def _write(self, steps: dict[str, Any]) -> None:
+        if not self._path:
+            return
+        try:
+            entry = _Entry(self._unwritten | steps, self.seconds, None if self._in_flight else self._state())
+            data = pickle.dumps((*entry, self._spills), pickle.HIGHEST_PROTOCOL)
+            with open(self._path, "ab") as file:
+                file.writelines([digest_bytes(data).encode(), len(data).to_bytes(_SIZE), data])
+        except Exception:  # a full disk, say: the reply may still reach the store
+            remove(self._path)
+            self._path, self.is_whole = None, False
+        else:
+            self._unwritten, self._is_written, self.is_whole = {}, True, not self._in_flight
+
+    def load(self) -> bool:
+        """Read what an earlier run wrote, and return whether all of it is as that run left it."""
+        assert self._path
+        state = None
+        try:
+            with open(self._path, "rb") as file:
+                while seal := file.read(_DIGEST):
+                    size = int.from_bytes(file.read(_SIZE))
+                    data = file.read(min(size, os.fstat(file.fileno()).st_size))
+                    if digest_bytes(data).encode() != seal:
+                        return False
+                    steps, seconds, state, self._spills = pickle.loads(data)
+                    self._earlier |= steps
+                    self._started = time.monotonic() - seconds
+        except MemoryError:
+            raise
+        except Exception:  # another release's classes, say
+            return False
+        self._is_written = self.is_whole = state == self._state()
+        return self.is_whole
+
+    def remove(self) -> None:
+        for path in (self._path, *self._spills):
+            with contextlib.suppress(OSError):
+                os.unlink(path or "")
+        remove_call(self.folder)
+
+
+class Receipts:
+    """One run's receipts. A `ticket` names a piece of paid work, whose lock its user holds."""
+
+    def __init__(self, temp_dirs: TempDirs) -> None:
+        self._temp_dirs = temp_dirs
+        self._held: dict[str, Receipt] = {}
+
+    @contextlib.contextmanager
+    def issued(self, ticket: str, call: str, look: Look) -> Iterator[Receipt]:
+        """The receipt for the call with this digest: an earlier run's, or one with a new, empty folder."""
+        receipt = self._held[ticket] = self._left_by_another(call, look) or self._new(call, look)
+        try:
+            yield receipt
+        except BaseException:
+            if not receipt.is_whole:
+                self.settle(ticket)
+            raise
+
+    def _left_by_another(self, call: str, look: Look) -> Receipt | None:
+        path = self._temp_dirs.receipts.pop(call, None)
+        if path is None:
+            return None
+        receipt = Receipt(path.with_name(path.name.partition("-")[0]), str(path), look)
+        if receipt.load():
+            return receipt
+        receipt.remove()
+        return None
+
+    def _new(self, call: str, look: Look) -> Receipt:
+        folder = self._temp_dirs.new_folder()
+        return Receipt(folder, f"{folder}{RECEIPT}{call}", look)
+
+    def settle(self, ticket: str) -> None:
+        """Delete a receipt and its folder: the store has what it gave, or it gave nothing."""
+        if receipt := self._held.pop(ticket, None):
+            receipt.remove()
