@@ -1,9 +1,11 @@
 """Making one call on this machine, and deciding whether it gave data."""
 
+import contextlib
+import itertools
 import os
-import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -18,8 +20,11 @@ from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Image, Reply, Request, Role
 from harness.errors import HarnessError, Interrupted
 from harness.execution import cancellation, machine
+from harness.execution.exhaustion import exhaustion
+from harness.execution.receipts import Receipt, Receipts
 from harness.execution.sandbox import Confine, Sandbox
 from harness.execution.temp_dirs import TempDirs, scratch_of
+from harness.hashing import digest, digest_bytes
 from harness.store.file_changes import FileChange
 from harness.store.secrets import CallRedactor, Redactor
 from harness.suite.adapter_config import OWN_TYPES
@@ -31,7 +36,7 @@ from harness.trace.observation import Observation, Usage, observe
 from harness.trace.skill_loads import names_skill
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, with_delegations
 from harness.trace.turns import begins_later_turn
-from harness.workspace.changes import Left, Watch, cut_middle, is_byproduct
+from harness.workspace.changes import Left, Watch, cut_middle, files_state, is_byproduct
 from harness.workspace.fixtures import Fixtures
 from harness.workspace.setup import Blobs, Setup
 
@@ -53,6 +58,7 @@ class Job(NamedTuple):
     player: Player | None = None  # of the conversation's simulated user
     session: SessionOptions | None = None
     servers: tuple[Server, ...] = ()
+    ticket: str | None = None  # under which its receipt is held until the caller settles it
 
 
 class JobResult(NamedTuple):
@@ -65,6 +71,16 @@ class JobResult(NamedTuple):
     layout: str | None = None  # the blob with the modes and the order of times that the agent left
     masks: Mapping[str, str] = {}  # each mask that was put in, with its secret's fingerprint
     exchange: Exchange = Exchange()
+    replayed: bool = False  # an earlier run paid for it, and it came from that run's receipt
+
+
+class _Heard(NamedTuple):
+    """What an agent gave, before any of it is redacted or stored."""
+
+    reply: Reply
+    seconds: float
+    exchange: Exchange
+    blobs: dict[str, bytes]  # those that the exchange's changes name
 
 
 class Executor(Protocol):
@@ -91,6 +107,7 @@ class LocalExecutor:
     fixtures: Fixtures
     redactor: Redactor
     sandbox: Sandbox | None = None
+    receipts: Receipts | None = None
 
     def version(self, adapter: Adapter) -> str | None:
         return adapter.version()
@@ -100,23 +117,44 @@ class LocalExecutor:
 
     def run(self, adapter: Adapter, job: Job) -> JobResult:
         try:
-            with self.temp_dirs.folder() as folder:
-                return self._run_in(folder, adapter, job)
+            with self._receipt(job) as receipt:
+                return self._run_under(receipt, adapter, job)
         except ServerError as error:
             raise WorkspaceError(
                 CallRedactor(self.redactor, secrets_of(job.servers)).message(str(error))
             ) from None
         except OSError as error:
+            if exhaustion(error):
+                raise
             advice = ". Make room, or set TMPDIR to another folder" if error.errno in machine.NO_ROOM else ""
             raise WorkspaceError(f"the workspace could not be set up: {error}{advice}") from None
 
-    def _run_in(self, folder: Path, adapter: Adapter, job: Job) -> JobResult:
-        watch = None
-        if job.setup:
-            template = self.fixtures.prepared(job.setup.fixture)
-            watch = Watch(folder, template, job.setup.build(folder, template))
-            if machine.is_full(folder):
-                raise WorkspaceError(machine.lack_of_room(folder))
+    @contextlib.contextmanager
+    def _receipt(self, job: Job) -> Iterator[Receipt]:
+        if not (self.receipts and job.ticket):
+            with self.temp_dirs.folder() as folder:
+                yield Receipt(folder)
+            return
+        installed = self.fixtures.installed(job.setup.fixture) if job.setup else None
+        secrets = self.redactor.secrets, secrets_of(job.servers).secrets  # no others could be masked in it
+        images = [digest_bytes(image.data) for image in job.images]
+        most_turns = job.conversation and job.conversation.max_turns
+        call = digest([job.ticket, job.prompt, images, job.timeout, most_turns, installed, secrets])
+        with self.receipts.issued(job.ticket, call, files_state if job.setup else None) as receipt:
+            yield receipt
+
+    def _set_up(self, folder: Path, setup: Setup) -> Watch:
+        template = self.fixtures.prepared(setup.fixture)
+        watch = Watch(folder, template, setup.build(folder, template))
+        if machine.is_full(folder):
+            raise WorkspaceError(machine.lack_of_room(folder))
+        return watch
+
+    def _run_under(self, receipt: Receipt, adapter: Adapter, job: Job) -> JobResult:
+        folder = receipt.folder
+        watch, credentials = receipt.begin(
+            lambda: (self._set_up(folder, job.setup) if job.setup else None, adapter.credentials())
+        )
         request = Request(
             prompt=job.prompt,
             workspace=folder,
@@ -131,19 +169,13 @@ class LocalExecutor:
             images=job.images,
             session=job.session,
         )
-        credentials, earlier_changes = adapter.credentials(), []
-
-        def between_turns() -> None:
-            if watch:
-                redact = self._redactor(adapter, job, credentials)
-                earlier_changes.append(watch.left(self.store.put_blob, redact.data).changes)
-
-        user = self._simulated_user(job)
-        dialogue = Dialogue(job.conversation, user, between_turns) if job.conversation else None
-        with serving(job.servers, request, self.temp_dirs, self.sandbox) as servers:
-            started = time.monotonic()
-            reply = servers.completed(_ask(adapter, job, servers.request, dialogue), adapter)
-            seconds = round(time.monotonic() - started - (user.seconds if user else 0), 3)
+        hear = partial(self._hear, adapter, job, watch, credentials)
+        if job.servers:  # what they saw is in memory alone, so only the completed reply is of use later
+            reply, seconds, exchange, blobs = receipt.paid("served", lambda: hear(request))
+        else:
+            reply, seconds, exchange, blobs = hear(replace(request, receipt=receipt))
+        for data in blobs.values():
+            self.store.put_blob(data)
         redact = self._redactor(adapter, job, credentials)
         if watch and not reply.error and machine.is_full(folder):  # whatever it then did, it did without room
             reply = replace(reply, error=machine.lack_of_room(folder), permanent=True)
@@ -152,9 +184,40 @@ class LocalExecutor:
             left = watch.left(self.store.put_blob, redact.data)
         installed = self.fixtures.installed(job.setup.fixture) if job.setup else None
         reply = redacted(reply, redact)
-        exchange = Exchange(earlier_changes, *((user.calls, user.failure) if user else ())).redacted(redact)
-        masks = redact.masks(job.prompt)
-        return JobResult(reply, left.changes, seconds, installed, left.layout, masks, exchange)
+        exchange, masks = exchange.redacted(redact), redact.masks(job.prompt)
+        return JobResult(
+            reply, left.changes, seconds, installed, left.layout, masks, exchange, receipt.was_replayed
+        )
+
+    def _hear(
+        self,
+        adapter: Adapter,
+        job: Job,
+        watch: Watch | None,
+        credentials: list[dict[str, Any]],
+        request: Request,
+    ) -> _Heard:
+        receipt, blobs = request.receipt, {}
+        earlier_changes: list[list[FileChange]] = []
+
+        def between_turns() -> None:
+            if watch:
+                redact = self._redactor(adapter, job, credentials)
+                changes, files = receipt.noted(
+                    f"files {len(earlier_changes)}", lambda: watch.snapshot(redact.data)
+                )
+                earlier_changes.append(changes)
+                blobs.update(files)
+
+        user = self._simulated_user(job, receipt)
+        dialogue = Dialogue(job.conversation, user, between_turns) if job.conversation else None
+        with serving(job.servers, request, self.temp_dirs, self.sandbox) as servers:
+            receipt.start_clock()
+            reply = servers.completed(_ask(adapter, job, servers.request, dialogue), adapter)
+            seconds = round(receipt.seconds - (user.seconds if user else 0), 3)
+        return _Heard(
+            reply, seconds, Exchange(earlier_changes, *((user.calls, user.failure) if user else ())), blobs
+        )
 
     def _redactor(self, adapter: Adapter, job: Job, credentials: list[dict[str, Any]]) -> CallRedactor:
         """What masks one call's secrets. `credentials` are those before it, since a call may refresh one."""
@@ -163,7 +226,7 @@ class LocalExecutor:
         own = redactor_for(credentials + adapter.credentials(), secrets)
         return CallRedactor(self.redactor, own, secrets_of(job.servers))
 
-    def _simulated_user(self, job: Job) -> SimulatedUser | None:
+    def _simulated_user(self, job: Job, receipt: Receipt) -> SimulatedUser | None:
         if not (job.conversation and (player := job.player)):
             return None
 
@@ -174,7 +237,12 @@ class LocalExecutor:
             except WorkspaceError as error:
                 return UserCall(prompt, "", Usage(), str(error))
 
-        return SimulatedUser(job.conversation.user, player, ask, cancellation.current().wait)
+        numbers = itertools.count()
+
+        def ask_once(prompt: str) -> UserCall:
+            return receipt.noted(f"user {next(numbers)}", lambda: ask(prompt))
+
+        return SimulatedUser(job.conversation.user, player, ask_once, cancellation.current().wait)
 
     def _confinement(self, adapter: Adapter, folder: Path) -> Confine | None:
         if not self.sandbox:
@@ -192,9 +260,13 @@ def _ask(adapter: Adapter, job: Job, request: Request, dialogue: Dialogue | None
     try:
         if dialogue:
             return converse(adapter, request, dialogue)
-        return adapter.probe(request) if job.probe else adapter.call(request)
+        if job.probe:
+            return adapter.probe(request)
+        if isinstance(adapter, ProgramAdapter):  # which keeps its program's output
+            return adapter.call(request)
+        return request.receipt.paid("reply", lambda: adapter.call(request))
     except Exception as error:
-        if isinstance(error, Interrupted) or adapter.config.type in OWN_TYPES:
+        if isinstance(error, Interrupted) or exhaustion(error) or adapter.config.type in OWN_TYPES:
             raise
         return Reply(error=f"{adapter.name} crashed: {type(error).__name__}: {error}", permanent=True)
 

@@ -77,7 +77,8 @@ class ProgramAdapter(Adapter):
         ran = request.receipt.paid(f"output {request.turn}", lambda: self._run(request, spill))
         if isinstance(ran, Reply):
             return ran
-        launch, finished = ran[0], process.with_spilled(ran[1], spill)
+        launch, finished, room = ran
+        finished = process.with_spilled(finished, spill)
         if request.dialogue and request.receipt.was_replayed:
             self._hear_again(request, finished.stdout)
         crashed = self.has_crashed(finished)
@@ -90,11 +91,11 @@ class ProgramAdapter(Adapter):
             words = plain_text(encode(finished.last_words()))
             exited = f"{self.name} exited with {finished.code}"
             reply = replace(reply, error=f"{exited}: {words}" if words else exited)
-        if fault := machine.fault(request.workspace, finished):
+        if fault := machine.fault(request.workspace, finished, room):
             reply = replace(reply, error=f"{self.name} {fault}", permanent=finished.code == 0)
         return replace(reply, raw=reply.raw or finished.stdout, ending=finished.ending)
 
-    def _run(self, request: Request, spill: str | None) -> tuple[Launch, Finished] | Reply:
+    def _run(self, request: Request, spill: str | None) -> tuple[Launch, Finished, machine.Room] | Reply:
         """Run the program, and read nothing of what it printed. A Reply says why it could not start."""
         launch = self.launch(request)
         argv = [*self.command(request.model), *launch.args]
@@ -116,7 +117,8 @@ class ProgramAdapter(Adapter):
             return Reply(error=f"{self.name} could not start: {error}", permanent=True)
         finally:
             hand_back(launch.lent)
-        return replace(launch, talk=None), finished
+        room = machine.room_after(request.workspace, finished, writes=request.role == "agent")
+        return replace(launch, talk=None), finished, room
 
     def _hear_again(self, request: Request, output: bytes) -> None:
         """Take the dialogue through the output of a conversation that an earlier run held."""

@@ -2,9 +2,14 @@
 
 import errno
 import threading
+import time
+from collections.abc import Callable
+from typing import TypeVar
 
 from harness.errors import HarnessError
 
+T = TypeVar("T")
+_PATIENCE = 50  # tenths of a second
 _CURE = "No finished call is lost. Run it again with more room, or with fewer calls at once (-n)."
 _UNMAPPED = ("failed to map segment", "cannot allocate memory")  # a library that could not be loaded
 
@@ -17,6 +22,16 @@ def exhaustion(error: BaseException) -> HarnessError | None:
     if unmapped or isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return HarnessError(f"out of memory. {_CURE}")
     return None
+
+
+def patiently(step: Callable[[], T]) -> T:
+    """What a small, repeatable step gives. A thread that has taken all memory soon fails and gives it back."""
+    for _ in range(_PATIENCE):
+        try:
+            return step()
+        except MemoryError:
+            time.sleep(0.1)
+    return step()
 
 
 def require_threads(count: int) -> None:

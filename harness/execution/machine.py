@@ -1,10 +1,12 @@
 """Faults of the machine, which say nothing about the agent or the check that met them."""
 
 import errno
+import os
 import re
 import shutil
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from harness import limits
 from harness.execution.process import Finished
@@ -16,13 +18,26 @@ _TRIAL_WRITE = bytes(16 * 1024)
 _LITTLE_ROOM = 256 * limits.MB
 
 
-def fault(folder: Path, finished: Finished) -> str | None:
+class Room(NamedTuple):
+    """How the disk stood when a program ended."""
+
+    is_little: bool
+    is_full: bool
+
+
+def room_after(folder: Path, finished: Finished, *, writes: bool) -> Room:
+    """`writes` is whether the program's work is in files. Otherwise a full disk matters only if it failed."""
+    is_little = shutil.disk_usage(os.path.dirname(folder)).free < _LITTLE_ROOM
+    return Room(is_little, (writes or is_little or finished.code != 0) and is_full(folder))
+
+
+def fault(folder: Path, finished: Finished, room: Room) -> str | None:
     """What the machine did to a program that ran in `folder`, as the end of a sentence about that program."""
     if finished.ending == "finished" and finished.code in _KILLED:
         return "was killed (SIGKILL), as happens when the machine runs out of memory"
     # A program may clear up after a failed write. With plenty of room, the words are only its subject.
-    complained = _has_little_room(folder) and re.search(_COMPLAINT, finished.stderr + finished.stdout)
-    return f"ran out of disk space: {lack_of_room(folder)}" if complained or is_full(folder) else None
+    complained = room.is_little and re.search(_COMPLAINT, finished.stderr + finished.stdout)
+    return f"ran out of disk space: {lack_of_room(folder)}" if complained or room.is_full else None
 
 
 def is_full(folder: Path) -> bool:
@@ -37,7 +52,3 @@ def is_full(folder: Path) -> bool:
 
 def lack_of_room(folder: Path) -> str:
     return f"the temporary folder {folder.parent.parent} is full. Make room, or set TMPDIR to another"
-
-
-def _has_little_room(folder: Path) -> bool:
-    return shutil.disk_usage(folder.parent).free < _LITTLE_ROOM

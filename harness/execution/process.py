@@ -8,12 +8,14 @@ import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import IO, Literal, NamedTuple, cast
 
 from harness import limits
 from harness.errors import UsageError
 from harness.execution import cancellation, descendants
+from harness.execution.exhaustion import patiently
 
 Ending = Literal["finished", "timeout", "stopped", "flooded", "max_turns"]  # only a conversation has the last
 _TICK = 0.05
@@ -106,7 +108,7 @@ def run(
     ):
         pipes = _Pipes(process, stdin, talk, None if until or talk else spill)
         ending = _wait(process, pipes, timeout, until)
-    pipes.drain()
+    patiently(pipes.drain)
     if ending != "finished" or process.returncode != 0:  # a whole answer is kept even then
         run.check()
     stdout, stderr = bytes(pipes.stdout[: limits.OUTPUT_BYTES - pipes.spilled]), bytes(pipes.stderr)
@@ -203,7 +205,9 @@ class _Pipes:
                 more = bool(self._talk or self._unsent)
             else:
                 chunk = pipe.read(65536)
-                (self.stdout if pipe is self._process.stdout else self.stderr).extend(chunk)
+                patiently(
+                    partial((self.stdout if pipe is self._process.stdout else self.stderr).extend, chunk)
+                )
                 del self.stderr[: -limits.STDERR_BYTES]
                 more = bool(chunk) and not self.flooded
         if not more:
@@ -229,7 +233,7 @@ def _wait(
     next_look, deadline = 0.0, time.monotonic() + timeout
     while True:
         if pipes.open:
-            pipes.pump()
+            patiently(pipes.pump)
         else:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(_TICK)

@@ -11,27 +11,22 @@ import pickle
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, TypeVar, cast
 
+from harness.execution.exhaustion import patiently
 from harness.execution.temp_dirs import RECEIPT, TempDirs, remove_call
 from harness.files import remove
 from harness.hashing import digest_bytes
 
 T = TypeVar("T")
-Look = Callable[[Path], object]  # gives a value that any change to a folder's files changes
+Look = Callable[[Path], object] | None  # gives a value that any change to a folder's files changes
 _DIGEST, _SIZE = 40, 8  # bytes before each entry
-
-
-class _Entry(NamedTuple):
-    steps: dict[str, Any]
-    seconds: float
-    state: object  # of the call's files; None while a step is in flight, which no later run can take over
 
 
 class Receipt:
     """The steps of one call. Without a `path` it keeps nothing."""
 
-    def __init__(self, folder: Path = Path(), path: str | None = None, look: Look = str) -> None:
+    def __init__(self, folder: Path = Path(), path: str | None = None, look: Look = None) -> None:
         self.folder, self._path, self._look = folder, path, look
         self.is_whole = False  # whether a later run could go on from it
         self.was_replayed = False  # whether the last paid step came from an earlier run
@@ -39,25 +34,27 @@ class Receipt:
         self._unwritten: dict[str, Any] = {}
         self._spills: list[str] = []
         self._is_written = self._in_flight = False
-        self._started = time.monotonic()
+        self._earlier_seconds = self._started = 0.0
+
+    def start_clock(self) -> None:
+        self._started = time.monotonic() - self._earlier_seconds
 
     @property
     def seconds(self) -> float:
-        """How long the call has taken since `begin`, in this run and in earlier ones."""
+        """How long the call has taken since `start_clock`, in this run and in earlier ones."""
         return time.monotonic() - self._started
 
     def begin(self, prepare: Callable[[], T]) -> T:
         """What `prepare` gives, before any paid step. It is written with the first of them."""
         if "start" not in self._earlier:
             self._unwritten["start"] = self._earlier["start"] = prepare()
-            self._started = time.monotonic()
         return cast(T, self._earlier.pop("start"))
 
     def paid(self, name: str, make: Callable[[], T]) -> T:
         """What the agent gave in this step. Steps may lie within each other."""
         self.was_replayed = name in self._earlier
         self._in_flight = not self.was_replayed
-        if self._is_written:
+        if self._is_written and self.is_whole == self._in_flight:
             self._write({})
         if self.was_replayed:
             return cast(T, self._earlier.pop(name))
@@ -82,14 +79,20 @@ class Receipt:
 
     def _state(self) -> object:
         spills = [os.stat(path) for path in sorted(set(self._spills)) if os.path.exists(path)]
-        return self._look(self.folder), [(status.st_size, status.st_ctime_ns) for status in spills]
+        return self._look and self._look(self.folder), [
+            (status.st_size, status.st_ctime_ns) for status in spills
+        ]
+
+    def _entry(self, steps: dict[str, Any]) -> bytes:
+        """While a step is in flight, an entry has no state of the files, so that no later run goes on from it."""
+        state = None if self._in_flight else self._state()
+        return pickle.dumps((self._unwritten | steps, self.seconds, state, self._spills))
 
     def _write(self, steps: dict[str, Any]) -> None:
         if not self._path:
             return
         try:
-            entry = _Entry(self._unwritten | steps, self.seconds, None if self._in_flight else self._state())
-            data = pickle.dumps((*entry, self._spills), pickle.HIGHEST_PROTOCOL)
+            data = patiently(lambda: self._entry(steps))
             with open(self._path, "ab") as file:
                 file.writelines([digest_bytes(data).encode(), len(data).to_bytes(_SIZE), data])
         except Exception:  # a full disk, say: the reply may still reach the store
@@ -109,9 +112,8 @@ class Receipt:
                     data = file.read(min(size, os.fstat(file.fileno()).st_size))
                     if digest_bytes(data).encode() != seal:
                         return False
-                    steps, seconds, state, self._spills = pickle.loads(data)
+                    steps, self._earlier_seconds, state, self._spills = pickle.loads(data)
                     self._earlier |= steps
-                    self._started = time.monotonic() - seconds
         except MemoryError:
             raise
         except Exception:  # another release's classes, say

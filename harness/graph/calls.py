@@ -85,9 +85,11 @@ class Caller:
                 return None
             if remote and (barred := remote.bar(node.head.kind, node.possible_keys())):
                 return Cause("store", barred)
-            outcome = self._call(node)
+            ticket = f"{node.key} {self.project.store.root}"
+            outcome = self._call(node, ticket)
             if isinstance(outcome, Answer):
                 node.record, node.made = node.save(outcome), True
+                self.project.receipts.settle(ticket)
                 return None
             return outcome.cause._replace(detail=outcome.cause.detail[:1000])
 
@@ -106,13 +108,13 @@ class Caller:
         broken = self._exhausted.get(node.endpoint) or self._breaker(node).refusal(node.definition)
         return Cause("failed", broken) if broken else None
 
-    def _call(self, node: Node) -> Answer | Failure:
+    def _call(self, node: Node, ticket: str) -> Answer | Failure:
         """Make the node's call, if the guards allow. A faulty answer is asked for once more."""
         if refusal := self._refusal(node):
             return Failure(refusal)
         self._paying()
         try:
-            job, tool = node.job(), node.endpoint.tool
+            job, tool = node.job()._replace(ticket=ticket), node.endpoint.tool
         except MachineFault as error:
             return Failure(Cause("failed", str(error)))
         breaker, throttle = self._breaker(node), self._throttle(tool)
@@ -129,8 +131,13 @@ class Caller:
                 except (FixtureError, WorkspaceError) as error:
                     self.budget.give_back(node.role)
                     return Failure(Cause("failed", self.project.redactor.message(str(error))))
-                attempts += 1
                 outcome = self._interpret(tool, job, result)
+                if result.replayed:
+                    self.budget.give_back(node.role)
+                    if isinstance(outcome, Unusable):  # what failed then says nothing of the endpoint now
+                        self.project.receipts.settle(ticket)
+                        continue
+                attempts += 1
                 wait = None
                 if isinstance(outcome, Unusable) and not self._meets_usage_limit(node.endpoint, result):
                     wait = self._wait(outcome, result, attempts)
@@ -139,6 +146,7 @@ class Caller:
             if changed := tool.changed() or (job.player and self.project.writer.tool.changed()):
                 breaker.open(changed)
                 self._warn(changed)
+                self.project.receipts.settle(ticket)
                 return Failure(Cause("failed", changed))
             if isinstance(outcome, Unusable):
                 failure = Failure(Cause("failed", outcome.cause), result, outcome.hung)
@@ -151,6 +159,7 @@ class Caller:
                 return Answer(outcome, result)
             reply = result.reply
             self._keep(node, failure, result, retried=wait is not None)
+            self.project.receipts.settle(ticket)
             if wait is None:
                 failed_before = len(find_failures(self.project.store, node.key)) > attempts
                 weight = 3 if reply.permanent or reply.rate_limited else 0.25 if failed_before else 1
@@ -165,7 +174,7 @@ class Caller:
         costs: list[float | None] = []
         try:
             result = self.project.executor.run(tool.adapter, job)
-            costs = [call.usage.cost_usd for call in result.exchange.user_calls]
+            costs = [call.usage.cost_usd for call in result.exchange.user_calls if not result.replayed]
             return result
         finally:
             self.budget.settle(reserved, costs)
@@ -188,8 +197,10 @@ class Caller:
         return bool(limit)
 
     def _interpret(self, tool: Tool, job: Job, result: JobResult) -> Observation | Unusable:
-        """What the call showed. Its cost goes to the budget either way."""
+        """What the call showed. Its cost goes to the budget either way, unless an earlier run paid it."""
         outcome = interpret(job, result, self.project.redactor.text(job.prompt))
+        if result.replayed:
+            return outcome
         costs = [event.get("cost_usd") for event in result.reply.events if event.get("type") == "usage"]
         known = [cost for cost in costs if isinstance(cost, int | float)]
         if known or (job.role == "agent" and "cost" in tool.adapter.capabilities):

@@ -124,7 +124,9 @@ class Project:
     @cached_property
     def executor(self) -> Executor:
         """Where calls are made: on this machine, unless another is assigned before the first use of a tool."""
-        return LocalExecutor(self.store, self.temp_dirs, self.fixtures, self.redactor, self.sandbox)
+        return LocalExecutor(
+            self.store, self.temp_dirs, self.fixtures, self.redactor, self.sandbox, self.receipts
+        )
 
     def checker(self, *, execute: bool = True, retry_failed: bool = False) -> Checker:
         parts = self.store, self.temp_dirs, self.fixtures, self.redactor

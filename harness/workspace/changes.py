@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from harness import limits
 from harness.files import Files, is_folder, prefixes
+from harness.hashing import digest, digest_bytes
 from harness.store.file_changes import FileChange
 from harness.workspace.layout import Layout, Tree
 
@@ -48,6 +49,12 @@ def list_tree(folder: Path) -> tuple[Tree, bool]:
     return found, whole
 
 
+def files_state(folder: Path) -> str:
+    """A digest that changes whenever a file in the folder is written, added or deleted."""
+    tree = list_tree(folder)[0]
+    return digest({path: found.st_ctime_ns for path, found in tree.items() if not is_folder(found)})
+
+
 class Left(NamedTuple):
     """What an agent left."""
 
@@ -81,6 +88,16 @@ class Watch:
         changes = [change._replace(path=named(change.path)) for change in changes]
         changes.sort(key=lambda change: change.path)
         return Left(changes, keep(layout.to_bytes()) if layout else None)
+
+    def snapshot(self, redact: Redact) -> tuple[list[FileChange], dict[str, bytes]]:
+        """What has changed since, with the content of each blob that it names."""
+        blobs = {}
+
+        def keep(data: bytes) -> str:
+            blobs[name := digest_bytes(data)] = data
+            return name
+
+        return self.left(keep, redact).changes, blobs
 
     def _written_since(self, after: Tree, whole: bool, keep: Keep, redact: Redact) -> list[FileChange]:
         changes = []

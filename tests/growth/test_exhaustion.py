@@ -1,0 +1,41 @@
+"""Too little memory, or too few threads, ends in one clear message, and costs no call."""
+
+import json
+
+import pytest
+
+from tests.growth.breaking import breaking
+
+pytestmark = pytest.mark.slow
+
+
+def within(megabytes):
+    return ["/bin/sh", "-c", f'ulimit -v {megabytes * 1024} && exec "$@"', "sh"]
+
+
+def test_three_large_traces_that_do_not_fit_are_paid_for_once(lab):
+    call = {"type": "tool_call", "name": "read", "args": {"path": "a", "lines": [[1], [2], [3], [4]]}}
+    lines = "".join(json.dumps(call | {"id": f"call-{number}"}) + "\n" for number in range(120_000))
+    (lab.folder / "trace").write_text(lines)
+    assert len(lines) > 13_000_000
+    lab.events()
+    lab.hook("agent", 'sleep 1; cat "$LAB/trace"')
+    tasks = [{"input": "Read.", "checks": [{"output": {"contains": "GOOD"}}]}]
+    lab.define(tasks=tasks, conditions={"with-skill": {"skills": ["one"]}}, delta_threshold=None)
+    first = lab.run("-n", 3, code=2, before=within(400))
+    assert "error: out of memory" in first.err and first.paid == (3, 0) and len(lab.records("trials")) < 3
+    assert lab.run("-n", 1).paid == (0, 0) and len(lab.records("trials")) == 3
+
+
+def test_more_threads_than_fit_are_refused_before_any_call(lab):
+    lab.define(tasks=8)
+    refused = lab.run("-n", 128, code=2, before=within(1000))
+    assert "error: out of threads" in refused.err and "(-n)" in refused.err and refused.paid == (0, 0)
+
+
+@pytest.mark.parametrize("command", ["gc", "list", "run"])
+def test_any_command_says_so(lab, command):
+    lab.define(trials=1)
+    lab.run()
+    done = lab.run(command, code=2, env=breaking("harness.store.records", "verify", 3))
+    assert done.err.startswith("error: out of memory.") and lab.run().paid == (0, 0)
