@@ -207,3 +207,11 @@ def test_claude_code_gets_the_cases_model_and_only_its_tools(lab):
     assert found.warnings == (f'{ONE}/prompt.md:4: "Bash(git *)" gives the agent all of Bash.',)
     assert [condition.agent.model for condition in found.conditions] == ["haiku", "haiku"]
     assert entries(lab, model="opus")["jars.one"].treatment.agent.model == "opus"
+
+
+def test_a_grader_that_could_match_no_call_is_warned_of(lab):
+    plugin(lab)
+    case(lab, graders={"a": used("bash", min=0, max=0), "b": used("mcp__*", min=0, max=0), "c": used("Bash")})
+    first, second = entries(lab)["jars.one"].warnings
+    assert first == f'{ONE}/graders/a.md:3: only calls named exactly "bash" count. Did you mean "Bash"?'
+    assert second.startswith(f"{ONE}/graders/b.md:3: ")

@@ -158,7 +158,8 @@ def test_a_scaffold_runs_only_with_its_flag(jars):
     jars.write("jars/samples/sweets.txt", "7")
     jars.write(f"{ONE}/docs/a.md", "A")
     script = 'echo ran >> "$LAB/ran"; ls -A >> "$LAB/ran"; here=$(dirname "$0")\n'
-    script += 'cp "$here/../../samples/sweets.txt" . && cp -R "$here" copy && git init -q && git add . && git commit -qm x\n'
+    script += 'cp "$here/../../samples/sweets.txt" . && cp -R "$here" copy\n'
+    script += "git init -q && git add . && git commit -qm x\n"
     jars.write(f"{ONE}/seed.sh", script)
 
     done = jars.run("run", code=2)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from harness.errors import InputError
 from harness.suite.mcp.servers import Server, plain_name
 from harness.suite.model import Agent, Condition
-from harness.suite.plugin_evals.claude_tools import CLAUDE, lacks
+from harness.suite.plugin_evals.claude_tools import CLAUDE, TOOLS, lacks
 from harness.suite.plugin_evals.reading import Reader, WrittenCase
 from harness.suite.plugin_evals.schema import FileExists, Grader, Llm, Regex, ToolOrder, ToolUsed
 from harness.suite.session_options import SessionOptions, history_as_text
@@ -92,6 +92,21 @@ def _needs_new_file(grader: Grader, has_files: bool) -> bool:
     return isinstance(grader, FileExists) and grader.exists
 
 
+def misspelt_tools(case: WrittenCase) -> Iterator[InputError]:
+    """A warning for each grader's tool that no call is likely to have as its name, so that it tests nothing."""
+    known = {tool.lower(): tool for tool in (*TOOLS, *_ALWAYS, *_TASK_TOOLS, *_GRANTED)}
+    for grader, place in case.graders:
+        for key, tool in _tools_named(grader):
+            meant = known.get(tool.lower().rstrip(". "), tool)
+            if meant != tool or re.search(r"[*(|]", tool):
+                cure = f'Did you mean "{meant}"?' if meant != tool else "Patterns belong in input_match."
+                yield place.error((key,), f'only calls named exactly "{tool}" count. {cure}')
+
+
+def _tools_named(grader: Grader) -> list[tuple[str, str]]:
+    return [("tool", grader.tool)] if isinstance(grader, ToolUsed) else _calls_needed(grader)
+
+
 def differences(case: WrittenCase, settings: Settings) -> Iterator[InputError]:
     """A warning for each key that this agent gets otherwise than `claude plugin eval` would give it."""
     keys, name, kind = case.keys, settings.adapter, _type_of(settings)
@@ -109,6 +124,5 @@ def differences(case: WrittenCase, settings: Settings) -> Iterator[InputError]:
             "history_file", f"{name} cannot resume history_file, so it is quoted in the prompt."
         )
     for grader, place in case.graders:
-        named = [("tool", grader.tool)] if isinstance(grader, ToolUsed) else _calls_needed(grader)
-        for key, tool in (one for one in named if lacks(kind, one[1])):
+        for key, tool in (one for one in _tools_named(grader) if lacks(kind, one[1])):
             yield place.error((key,), f'{name} has nothing like {tool}, so "{grader.name}" has no data.')

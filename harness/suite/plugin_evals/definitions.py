@@ -86,7 +86,11 @@ def _definition(
         tasks=(task,),
         skill=treatment.skills[0].name if len(treatment.skills) == 1 else None,
         description=keys.description,
-        notes=(*case.notes, *(() if errors else agents.differences(case, settings))),
+        notes=(
+            *case.notes,
+            *agents.misspelt_tools(case),
+            *(() if errors else agents.differences(case, settings)),
+        ),
         faults=faults,
         owner=case.folder,
         tags=keys.tags,
