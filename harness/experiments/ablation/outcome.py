@@ -20,6 +20,7 @@ from harness.runs.details import file_word
 from harness.runs.writing.writer import write_json
 from harness.stats import intervals
 from harness.store.store import now
+from harness.suite.loading import all_skills
 
 _UNFINISHED = "the search did not get this far"
 
@@ -63,7 +64,9 @@ class Ablation:
         self._notes |= dict.fromkeys(search.needed_together(), together)
         self._notes |= dict.fromkeys(self.keep, "kept by --keep")
         removed = [part for part in search.dispensable() if part not in self.keep]
-        named = self.outline.still_named(removed)
+        shared = self.outline.named_by(all_skills(self.project.suite))
+        named = {part: shared[part] for part in removed if part in shared}
+        named |= self.outline.still_named([part for part in removed if part not in named])
         self._notes |= {part: f"kept: {source} still names it" for part, source in named.items()}
         return tuple(part for part in removed if part not in named)
 
@@ -110,7 +113,7 @@ class Ablation:
             return f"it scores less than the whole skill. {cure}"
         if lost := lost_tasks(look):
             definition, number = self.trials.tasks[lost[0]]
-            return f"it scores less on task {number} of {definition.id}. {cure}"
+            return f"it scores less on task {number} of {definition.id}. Hold what that task needs with --keep TITLE"
         if not self.search.is_exercised and not self.search.having("harmful"):
             return "no part was shown to be needed, so these tasks cannot vouch for a trim. Try: audit"
         if lacks := [one for plan in self.trials.of((), self.whole_trials) for one in plan.obstacles]:

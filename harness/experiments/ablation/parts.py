@@ -1,8 +1,10 @@
 """A skill's parts, which are the sections of its SKILL.md and its reference files, and the skill without some."""
 
+import contextlib
 import difflib
+import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -10,6 +12,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 
 from harness.authoring.editing import Lines
+from harness.errors import InputError
 from harness.files import Files, decode
 from harness.suite.skills import Skill
 
@@ -45,7 +48,7 @@ class Outline:
     """A skill in parts, which are known by their index. Raises InputError if its SKILL.md is not text."""
 
     def __init__(self, skill: Skill) -> None:
-        self.skill, self._shown = skill, f"{skill.shown}/{MAIN}"
+        self.skill, self._shown = skill, posixpath.normpath(f"{skill.shown}/{MAIN}")
         self._lines = _lines_of(decode(skill.files[MAIN].data, self._shown))
         self._sections = _sections_in(self._lines)
         # A heading with nothing but other headings under it is no part. It stays while any of those does.
@@ -97,6 +100,20 @@ class Outline:
                 if part.lines is None and index not in named and _is_among(part.file, names):
                     named[index] = source
                     pending.append(part.file)
+        return named
+
+    def named_by(self, others: Iterable[Skill]) -> dict[int, str]:
+        """The files among its parts that other skills name, each with one that does."""
+        files = {
+            n: f"{self.skill.path.name}/{p.file}".encode() for n, p in enumerate(self.parts) if not p.lines
+        }
+        folder, named = f"{self.skill.path.name}/".encode(), dict[int, str]()
+        for other in (one for one in others if files and one.real_path != self.skill.real_path):
+            with contextlib.suppress(InputError):
+                for data in (file.data for file in other.files.values() if folder in file.data):
+                    named |= {
+                        index: f"the skill {other.name}" for index, path in files.items() if path in data
+                    }
         return named
 
     def diff(self, removed: Collection[int]) -> str:

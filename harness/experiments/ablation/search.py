@@ -148,8 +148,7 @@ class Search:
         for trials in (self.trials, 2 * self.trials):
             fresh = range(self.trials + 1, self.trials + trials + 1)
             [look] = measure([Question(removed, fresh, fresh)])
-            loss, finding = largest_loss(look), look.finding
-            if finding.effect == "hurts" or finding.confound or (loss is not None and loss < margin / 2):
+            if look.finding.effect == "hurts" or look.finding.confound or _is_clearly_safe(look, margin):
                 break
         return look
 
@@ -167,6 +166,13 @@ def largest_loss(look: Look) -> float | None:
     """The largest loss that a look's interval allows, whatever its trials in doubt might have scored."""
     lowest = look.finding.contrast.lowest
     return None if lowest is None else max(0.0, -lowest)
+
+
+def _is_clearly_safe(look: Look, margin: float) -> bool:
+    """Whether half the margin is ruled out, and no single task seems to have lost more than all of it."""
+    loss, tasks = largest_loss(look), zip(*look.finding.contrast.cells, strict=True)
+    drops = (intervals.mean(whole) - intervals.mean(cut) for cut, whole in tasks if cut and whole)
+    return loss is not None and loss < margin / 2 and max(drops) <= margin
 
 
 def lost_tasks(look: Look) -> list[int]:
