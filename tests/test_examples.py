@@ -109,3 +109,13 @@ def test_the_examples_run_once_on_the_real_model(project):
             line for line in listed if {name, f"eval:{name}", f"activation:{name}"} & set(line.split())
         ]
         assert ("SKIP" if row["status"] == "SKIP" else "CURRENT") in line
+
+
+@pytest.mark.slow
+def test_ablate_finds_the_examples_one_useful_section_on_the_real_model(project):
+    found = json.loads(doit(project, "ablate", "ticket-title", "--json"))
+    verdicts = {part["title"]: part["verdict"] for part in found["sections"]}
+    assert verdicts.pop("Format") == "needed" and list(verdicts.values()) == ["not shown"] * 4
+    trimmed = found["trimmed"]
+    saved = f"saves about {trimmed['tokens_saved']} of {trimmed['tokens_before']} tokens"
+    assert trimmed["confirmed"] and saved in (ROOT / "docs/improving.md").read_text("utf-8")

@@ -30,6 +30,8 @@ COMMANDS = {
     "report": "write report.html for a run",
     "agreement": "how far the judges agree",
     "collisions": "which skill takes another's prompts",
+    "ablate": "which sections and reference files of a skill earn their tokens",
+    "audit": "which tasks, expectations and checks measure nothing",
     "tune": "a better description for a skill, confirmed on prompts kept back",
     "lint": "static checks of skills and definitions",
     "export": "pack a run with its trials and judgments",

@@ -9,11 +9,12 @@ from collections import Counter
 from functools import cache
 from statistics import NormalDist
 
-from harness.experiments.ablation.search import Look, Search, is_confirmed
+from harness.experiments.ablation.search import Look, Question, Search, is_confirmed
 from harness.scoring.effects import Finding, Outcome
 from harness.suite.model import Task
 
 TASKS, TRIALS, WHOLE, MARGIN = 3, 3, 4.5, 1
+EVERY = range(1, TRIALS + 1)
 SEARCHES = (
     (32, 1.5, 0.5),
     (32, 1, 0.5),
@@ -64,6 +65,8 @@ def searching(parts, worth, deviation, runs, seed):
         confirmed = is_confirmed(search.confirm(removed, MARGIN, agent.measure), MARGIN)
         totals["calls"] += len(agent.made) / ((parts + 1) * TASKS * TRIALS)
         totals["both found"] += mattering <= needed
+        in_turn = agent.measure([Question((part,), EVERY, EVERY) for part in sorted(mattering)])
+        totals["both found in turn"] += all(look.finding.effect == "hurts" for look in in_turn)
         totals["filler needed"] += bool(needed - mattering)
         totals["confirmed"] += confirmed and search.is_exercised
     return {name: total / runs for name, total in totals.items()}
