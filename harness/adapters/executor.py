@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -14,7 +14,7 @@ from harness.adapters.conversation.dialogue import Dialogue
 from harness.adapters.conversation.holding import Exchange, converse
 from harness.adapters.conversation.simulated_user import Player, SimulatedUser, UserCall
 from harness.adapters.helpers.user_state import redactor_for
-from harness.adapters.mcp.errors import ServerError
+from harness.adapters.mcp.errors import ServerError, SilentServers
 from harness.adapters.mcp.serving import secrets_of, serving
 from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Image, Reply, Request, Role
@@ -108,6 +108,7 @@ class LocalExecutor:
     redactor: Redactor
     sandbox: Sandbox | None = None
     receipts: Receipts | None = None
+    silent_servers: SilentServers = field(default_factory=SilentServers)
 
     def version(self, adapter: Adapter) -> str | None:
         return adapter.version()
@@ -117,7 +118,7 @@ class LocalExecutor:
 
     def run(self, adapter: Adapter, job: Job) -> JobResult:
         try:
-            with self._receipt(job) as receipt:
+            with self.silent_servers.guard(job.servers), self._receipt(job) as receipt:
                 return self._run_under(receipt, adapter, job)
         except ServerError as error:
             raise WorkspaceError(

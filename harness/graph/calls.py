@@ -96,6 +96,8 @@ class Caller:
     def _refusal(self, node: Node) -> Cause | None:
         """Why no call may be made now, if none may. An endpoint that is dead needs no budget to say so."""
         self.project.cancellation.check()
+        if lack := node.lack():
+            return Cause("failed", lack)
         if not (self.access.get(node.endpoint) or node.endpoint.tool.absent()):
             if self.project.store.failure:
                 return Cause("store", self.project.store.failure)

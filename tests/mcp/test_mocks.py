@@ -170,10 +170,14 @@ def test_an_agent_that_takes_no_servers_is_refused_before_any_call(lab):
     assert "set adapters.mine.mcp = true" in lab.run(code=2).out and not lab.calls()
 
 
-def test_a_missing_extra_is_named_before_any_call(lab):
+@slow
+def test_a_missing_extra_is_named_before_any_call_and_stored_trials_need_none(lab):
     connect(lab).define(conditions={"with": {"mcp": tracker(show="x")}, "baseline": {}})
     (lab.folder / "sitecustomize.py").write_text("import sys\nsys.modules['mcp'] = None\n")
-    assert 'the "mcp" extra' in lab.run(code=2, env={"PYTHONPATH": str(lab.folder)}).out and not lab.calls()
+    without = {"PYTHONPATH": str(lab.folder)}
+    assert 'the "mcp" extra' in lab.run(code=2, env=without).out and not lab.calls()
+    assert lab.run("--trials", 1, code=1).paid[0] == 2
+    assert lab.run("--trials", 1, code=1, env=without).paid == (0, 0)
 
 
 FAULTS = {  # what stands under `tracker:`, from line 3, with the line and the words of its error

@@ -76,6 +76,12 @@ def test_a_server_that_does_not_start_costs_nothing_and_one_that_stops_is_no_dat
     assert lab.records("trials") == []
 
 
+def test_a_run_stops_waiting_for_a_server_that_never_answers(lab):
+    define(connect(lab), RING, command=["sh", "-c", 'echo started >> "$LAB/calls"; exec sleep 600'])
+    lab.run("--trials", 6, "-n", 1, code=2, env={"EVAL_MCP_TIMEOUT": "0.5"})
+    assert lab.calls()["started"] == 3 and "6 of 6 trials unscored" in lab.row()["reason"]
+
+
 def test_an_interrupted_run_leaves_no_server(lab):
     define(connect(lab), RING, command=["sh", "-c", 'echo $$ > "$LAB/pid"; exec sleep 600'])
     with lab.start() as running:

@@ -15,7 +15,7 @@ from anyio.from_thread import BlockingPortal, start_blocking_portal
 from mcp import MCPError
 
 from harness.adapters.mcp import real, relay, sdk
-from harness.adapters.mcp.errors import ServerError
+from harness.adapters.mcp.errors import ServerError, SilentServerError
 from harness.adapters.mcp.real import RealServer
 from harness.adapters.mcp.traces import mock_call, with_common_names, with_mock_calls
 from harness.adapters.protocol import Adapter, Reply, Request
@@ -88,7 +88,9 @@ def _front_of(
     try:
         return portal.call(sdk.real_front, session, timeout)
     except TimeoutError:
-        raise ServerError(server, f"it did not answer within {timeout:g} s (EVAL_MCP_TIMEOUT)") from None
+        raise SilentServerError(
+            server, f"it did not answer within {timeout:g} s (EVAL_MCP_TIMEOUT)"
+        ) from None
     except (MCPError, ValueError, RuntimeError) as error:
         cancellation.current().check()
         why = running.ending(patience=1) or f"it answered wrongly: {' '.join(str(error).split())[:300]}"

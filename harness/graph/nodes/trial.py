@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from harness.adapters.executor import Job, is_work
+from harness.adapters.executor import Job, LocalExecutor, is_work
+from harness.adapters.mcp.serving import missing_sdk
 from harness.graph.conversations import player_of, script_digest
 from harness.graph.nodes.cell import Cell
 from harness.graph.nodes.node import RAW_EXCERPT, Answer, Cause, Failure, Node
@@ -94,6 +95,10 @@ class TrialNode(Node):
 
     def address(self) -> str:
         return address(self.head.kind, self.key)
+
+    def lack(self) -> str | None:
+        is_made_here = isinstance(self.project.executor, LocalExecutor)
+        return missing_sdk() if is_made_here and self.cell.has_servers else None
 
     def held_back(self) -> Cause | None:
         store = self.project.store
