@@ -60,7 +60,7 @@ def run(args: Namespace) -> int:
     path = (args.output or found.path / "report.html").absolute()
     page = Page(found, project)
     try:
-        with _opened(path, in_place=bool(args.output)) as file:
+        with project, _opened(path, in_place=bool(args.output)) as file:
             notes = page.write(file)
     except OSError as error:
         cause = error.strerror or error

@@ -20,7 +20,7 @@ def as_json(
     run: RunFolder, row: Row, entry: RecordedTrial, sources: Sources, *, with_evidence: bool
 ) -> Fields:
     work, details, task = work_of(entry, run, sources.store), run.details(row), run.tasks(row).get(entry.task)
-    rubric = rubric_of(details.definition, entry.task) if details and with_evidence else None
+    rubric = rubric_of(details.definition, entry.task) if details and task and with_evidence else None
     return {
         "id": row.id,
         "run": run.name,
@@ -42,7 +42,7 @@ def _file(file: ChangedFile, sources: Sources) -> Fields:
     if file.blob and is_document(file.path):
         try:
             with faults_as_unavailable():
-                text = document_text(store, file.path, file.blob)
+                text = document_text(sources, file.path, file.blob)
         except Unavailable as why:
             text = f"[No text: {why}.]"
     elif part := text_or_diff(store, file):

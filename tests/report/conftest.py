@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from tests.report import workshop
@@ -21,4 +23,15 @@ def worked(tmp_path_factory):
     lab.printed = workshop.small(lab).out
     lab.run("report")
     lab.page = (lab.latest / "report.html").read_text("utf-8")
+    return lab
+
+
+@pytest.fixture
+def reworked(worked, tmp_path):
+    """The workshop, for a test to change."""
+    lab = Lab(tmp_path)
+    shutil.copytree(
+        worked.folder, tmp_path, symlinks=True, dirs_exist_ok=True, ignore=shutil.ignore_patterns("bin")
+    )
+    lab.settings = dict(worked.settings)
     return lab

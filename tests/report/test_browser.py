@@ -215,10 +215,13 @@ def test_the_keyboard_alone_reaches_a_sub_agents_call(visit, played):
     page.locator(".current .branch .branch pre", has_text="refused").first.wait_for()
     press("j")
     page.locator("#d-activation-jars.current").wait_for()
+    press("k")
+    page.locator("#d-helps.current").wait_for()
     press("Escape")
-    page.locator("#overview.current").wait_for()
-    press("j", "j", "k")
-    assert "hurts" in page.evaluate("document.activeElement.innerText")
+    page.locator("#verdicts a.line:focus").wait_for()
+    assert (shown(page), focused(page)) == (["helps"], "#d-helps")
+    press("Escape", "k", "k", "j")
+    assert (len(shown(page)), focused(page)) == (6, "#d-hostile")
 
 
 def test_folds_outlast_a_change_of_cell_and_the_theme_a_reload(visit, worked):
@@ -349,7 +352,7 @@ def test_a_real_trace_can_be_followed_at_the_shared_suites_size(visit, lab):
     assert own.locator(".step.call").count() > 33 and own.locator(".branch .step").count() > 0
     assert own.locator(".step.call").last.locator("summary").inner_text() == "Write notes.txt"
     assert own.locator(".step.file pre").inner_text() == workshop.NOTES
-    assert "THE AGENT'S ANSWER" in own.locator(".asides pre").inner_text()
+    assert "Runs the failing test BEFORE" in own.locator(".asides pre").inner_text()
 
     output = own.locator(".step.call pre:has(.cut)").first
     program, *words = shlex.split(output.locator(".cut code").inner_text())

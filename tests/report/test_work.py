@@ -1,28 +1,19 @@
 """What the page holds of a project with real work in it, and the commands that show whole what it cuts."""
 
+import html
 import json
 import re
 import shlex
-import shutil
+from urllib.parse import quote
 
 import pytest
 
+from tests.conversations import talking
+from tests.plugin_evals import suites
 from tests.report import workshop
 from tests.report.scenario import attached, data_of, words_of
-from tests.support import Lab
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def copy(worked, tmp_path):
-    """The workshop, for a test to change."""
-    lab = Lab(tmp_path)
-    shutil.copytree(
-        worked.folder, tmp_path, symlinks=True, dirs_exist_ok=True, ignore=shutil.ignore_patterns("bin")
-    )
-    lab.settings = dict(worked.settings)
-    return lab
 
 
 def page_of(lab):
@@ -58,23 +49,23 @@ def test_it_says_what_the_terminal_says(worked):
     assert calls[0].replace("\n", " ") in words_of(worked.page, "cost")
 
 
-def test_only_what_changed_since_the_previous_run_is_news(copy):
+def test_only_what_changed_since_the_previous_run_is_news(reworked):
     assert "1 worse, 1 unclear WORSE memo PASS → FAIL, score 5.00 → 3.50" in words_of(
-        page_of(copy), "changes"
+        page_of(reworked), "changes"
     )
-    copy.skill("travel", "Use for trips.")
-    copy.define("fresh", trials=1)
-    copy.run("run", code=1)
-    changes = words_of(page_of(copy), "changes")
+    reworked.skill("travel", "Use for trips.")
+    reworked.define("fresh", trials=1)
+    reworked.run("run", code=1)
+    changes = words_of(page_of(reworked), "changes")
     assert "1 unclear, 1 new UNCLEAR travel" in changes and "memo" not in changes and "migrate" not in changes
-    copy.write("fixtures/skills/memo/SKILL.md", workshop.MEMO)
-    copy.run("run", "eval:memo")
-    assert "1 better BETTER memo FAIL → PASS, score 3.50 → 5.00" in words_of(page_of(copy), "changes")
+    reworked.write("fixtures/skills/memo/SKILL.md", workshop.MEMO)
+    reworked.run("run", "eval:memo")
+    assert "1 better BETTER memo FAIL → PASS, score 3.50 → 5.00" in words_of(page_of(reworked), "changes")
 
 
-def test_against_a_commit_it_leads_with_that(copy):
-    printed = copy.run("run", "--against", "main", code=1).out
-    page = page_of(copy)
+def test_against_a_commit_it_leads_with_that(reworked):
+    printed = reworked.run("run", "--against", "main", code=1).out
+    page = page_of(reworked)
     assert_says_what_the_terminal_said(page, printed)
     assert "since main: 1 worse, 1 unclear WORSE memo 5.00 → 3.50" in words_of(page, "changes")
     pair = re.search('data-pair="(.*?)"', page)[1]
@@ -82,7 +73,7 @@ def test_against_a_commit_it_leads_with_that(copy):
     assert trial_of(page, "memo", "previous", 1)["answer"] == workshop.SHARP
     edits = json.loads(attached(page, re.search('data-edits="(.*?)"', page)[1]))
     assert "+Lead with the background" in edits["files"][0]["diff"]
-    assert edits["files"][0]["diff"] in copy.run(*shlex.split(edits["whole"])[1:]).out
+    assert edits["files"][0]["diff"] in reworked.run(*shlex.split(edits["whole"])[1:]).out
 
 
 def test_a_skill_has_its_effect_activation_and_cost_in_one_place(worked):
@@ -124,21 +115,21 @@ def test_a_judge_without_a_reason_line_is_still_heard(worked):
     assert judgment["reason"] == judgment["reasoning"] == "It opens on history and never decides."
 
 
-def test_what_a_judge_read_is_its_very_prompt_or_nothing(copy):
-    copy.write("template.txt", "Grade this.\n{{TASK}}\n{{CRITERIA}}\nANSWER:\n{{OUTPUT}}\n")
-    copy.configure(judge_template="template.txt")
-    copy.hook("judge", 'case $prompt in *Booked*) printf %s "$prompt" > "$LAB/read" ;; esac')
-    copy.run("run", "eval:travel", code=1)
+def test_what_a_judge_read_is_its_very_prompt_or_nothing(reworked):
+    reworked.write("template.txt", "Grade this.\n{{TASK}}\n{{CRITERIA}}\nANSWER:\n{{OUTPUT}}\n")
+    reworked.configure(judge_template="template.txt")
+    reworked.hook("judge", 'case $prompt in *Booked*) printf %s "$prompt" > "$LAB/read" ;; esac')
+    reworked.run("run", "eval:travel", code=1)
 
     def read():
-        page = page_of(copy)
+        page = page_of(reworked)
         return json.loads(attached(page, trial_of(page, "travel", "with-skill")["judgments"][0]["evidence"]))
 
-    given = (copy.folder / "read").read_text()
+    given = (reworked.folder / "read").read_text()
     assert read()["text"].rstrip("\n") == given
-    whole = copy.run("explain", "travel", "--trial", 1, "--evidence", "--json").json
+    whole = reworked.run("explain", "travel", "--trial", 1, "--evidence", "--json").json
     assert whole["judges"]["sonnet"]["evidence"].rstrip("\n") == given
-    copy.write("template.txt", "Grade that.\n{{OUTPUT}}\n")
+    reworked.write("template.txt", "Grade that.\n{{OUTPUT}}\n")
     assert read() == {
         "unavailable": "the judge template, or the way in which work is shown, has changed since"
     }
@@ -181,15 +172,86 @@ def test_a_trial_that_is_not_there_is_refused(worked, flags, message):
     assert message in worked.run("explain", "memo", *flags.split(), code=3).err
 
 
-def test_the_matrix_holds_only_runs_of_the_same_skill(copy):
-    copy.run("run", "eval:memo", "eval:tidy", "--trials", 2, "--matrix", "mine:small,mine:large", code=1)
-    page = page_of(copy)
+def test_the_matrix_holds_only_runs_of_the_same_skill(reworked):
+    reworked.run("run", "eval:memo", "eval:tidy", "--trials", 2, "--matrix", "mine:small,mine:large", code=1)
+    page = page_of(reworked)
     assert "memo +1.50 helps FAIL 2.00 → 3.50 +0.00 not needed FAIL 5.00 → 5.00 +1.50 helps" in words_of(
         page, "matrix"
     )
     assert re.findall('<td class="(gain.|spare)"', page) == ["gain1", "spare", "gain1", *["gain3"] * 3]
     assert "What changed" not in words_of(page, "overview")  # another model's row is no earlier result
-    copy.write("fixtures/skills/memo/SKILL.md", workshop.MEMO)
-    copy.run("run", "eval:memo", "eval:tidy", "--trials", 2, "--model", "small")
+    reworked.write("fixtures/skills/memo/SKILL.md", workshop.MEMO)
+    reworked.run("run", "eval:memo", "eval:tidy", "--trials", 2, "--model", "small")
     same = "+3.00 helps PASS 2.00 → 5.00"  # the first run had this version too
-    assert f"memo {same} no result {same}" in words_of(page_of(copy), "matrix")
+    assert f"memo {same} no result {same}" in words_of(page_of(reworked), "matrix")
+
+
+def without_pictures(lab):
+    """A trial with a picture that no judge could see supports no finding."""
+    lab.hook("agent", workshop.AGENT.replace('cp "$LAB"', ': "$LAB"'))
+    lab.configure(epoch="without pictures")
+
+
+def test_audit_findings_stand_by_their_tasks(reworked):
+    without_pictures(reworked)
+    reworked.run("run", "eval:memo", "--model", "large", code=1)
+    page, findings = (
+        page_of(reworked),
+        reworked.run("audit", "eval:memo", "--model", "large", "--json").json["findings"],
+    )
+    view = page.partition('id="d-memo"')[2].partition("</nav>")[0]
+    tasks = [html.unescape(part) for part in re.split('data-task="."', view)[1:]]
+    assert [finding["task"] for finding in findings if finding["kind"] == "baseline_passes"] == [0, 1]
+    for finding in findings:
+        assert finding["message"] in (
+            html.unescape(view) if finding["task"] is None else tasks[finding["task"]]
+        )
+
+
+def test_an_ablation_is_drawn_on_the_skills_text_while_that_is_unchanged(reworked):
+    reworked.write("fixtures/skills/memo/SKILL.md", workshop.MEMO)
+    without_pictures(reworked)
+    reworked.run("run", "eval:memo")
+    reworked.run("ablate", "fixtures/skills/memo", "--yes", "-n", 2)
+    words = words_of(page_of(reworked), "s-memo")
+    assert re.search(r"## Shape Lead with the decision.* deadline next\. NEEDED \+3\.00 \[", words)
+    assert "## Tone Be plain and friendly. NOT SHOWN" in words and "description: Write a decision" in words
+    reworked.write("fixtures/skills/memo/SKILL.md", workshop.EDITED)
+    words = words_of(page_of(reworked), "s-memo")
+    assert "has changed since" in words and "Shape NEEDED" in words and "Lead with" not in words
+
+
+def test_a_case_has_its_graders_and_its_own_score(lab):
+    lab.events()
+    suites.plugin(lab)
+    suites.case(lab, graders={"good": suites.regex("GOOD", weight=3), "polite": suites.regex("please")})
+    printed = lab.run("run", "jars", code=1).out
+    page = page_of(lab)
+    [name] = lab.rows()
+    words = words_of(page, f"d-{quote(name, safe=':')}")
+    assert (
+        "good regex 3 1 of 1 0 of 1 polite regex 1 0 of 1 0 of 1 Case score from 0 to 1; 1 passes 0.75 0.00"
+        in words
+    )
+    assert re.search("case score, .*", printed)[0] in words
+    checks = trial_of(page, name, "with-plugin")["checks"]
+    assert [(one["check"], one["outcome"]) for one in checks] == [
+        ("grader good", "passed"),
+        ("grader polite", "failed"),
+    ]
+
+
+def test_a_held_conversation_keeps_its_turns_and_what_its_judge_read(lab):
+    talking.trip(lab, user="You want Lisbon.")
+    lab.run()
+    page = page_of(lab)
+    trial = trial_of(page, "one", "with-skill")
+    said = [(step["kind"], step["name"], step["parts"][0]["text"]) for step in trial["trace"]]
+    assert trial["turns"] == 2 and said == [
+        ("prompt", "", "Book my trip."),
+        ("message", "", "Which city?"),
+        ("prompt", "simulated", "Lisbon, please."),
+        ("message", "", "GOOD: booked Lisbon."),
+    ]
+    read = json.loads(attached(page, trial["judgments"][0]["evidence"]))["text"]
+    assert read.rstrip("\n") + "\n" in talking.logged(lab, "judged")

@@ -66,19 +66,26 @@ def audit_folder(project: Project, run: RunFolder, *, execute: bool) -> Audit:
     """A run as it was recorded. Today's checks are tried only on the tasks that still have them."""
     audit, run = Audit(), run.with_definitions(project.suite.entries, lenient=True)
     for row in (row for row in run.rows if row.kind == "eval"):
-        if row.status == "SKIP":
-            audit.left_out[row.id] = row.reason
-            continue
-        today, tasks = run.definition(row), run.tasks(row)
-        idle = idle_findings(project, today, execute=execute) if today and tasks else ()
-        same = [one for one in idle if today and _is_as_recorded(today, one.task or 0, tasks)]
-        audit.add(row.id, _scored(run, row), same)
+        _add_row(audit, project, run, row, execute=execute)
     return audit
 
 
-def audit_run(project: Project, run: RunFolder) -> list[AuditFinding]:
-    """The findings for a report, which starts no program."""
-    return audit_folder(project, run, execute=False).findings
+def audit_row(project: Project, run: RunFolder, row: Row) -> list[AuditFinding]:
+    """The findings on one row for a report, which starts no program."""
+    audit = Audit()
+    if row.kind == "eval":
+        _add_row(audit, project, run, row, execute=False)
+    return audit.findings
+
+
+def _add_row(audit: Audit, project: Project, run: RunFolder, row: Row, *, execute: bool) -> None:
+    if row.status == "SKIP":
+        audit.left_out[row.id] = row.reason
+        return
+    today, tasks = run.definition(row), run.tasks(row)
+    idle = idle_findings(project, today, execute=execute) if today and tasks else ()
+    same = [one for one in idle if today and _is_as_recorded(today, one.task or 0, tasks)]
+    audit.add(row.id, _scored(run, row), same)
 
 
 def _is_as_recorded(today: Definition, number: int, tasks: dict[int, RecordedTask]) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness import documents
+from harness.analysis.work.evidence import Sources
 from harness.analysis.work.steps import Part, plain
 from harness.analysis.work.stored import blob_size
 from harness.scoring.evidence.diffs import diff
@@ -68,9 +69,11 @@ def stored_text(store: Store, blob: str | None) -> str | None:
     return None
 
 
-def document_text(store: Store, path: str, blob: str) -> str:
+def document_text(sources: Sources, path: str, blob: str) -> str:
     """A document's text as a judge gets it, with what that lacks. Raises Damaged or MachineFault."""
-    document = documents.read_document(path, store.blob(blob))
+    document = documents.read_document(path, Store(sources.store, "store").blob(blob))
     if document.problem:
         return f"[No text: {document.problem}.]"
-    return document.text + (f"\n\n[Left out: {', '.join(document.left_out)}.]" if document.left_out else "")
+    return sources.mask(document.text) + (
+        f"\n\n[Left out: {', '.join(document.left_out)}.]" if document.left_out else ""
+    )

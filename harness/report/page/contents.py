@@ -93,7 +93,7 @@ class Contents:
                 )  # text that is shown can at least be copied
                 self.attachments.wish("file", blob, rank, partial(self._blobs.blob, blob))
             if is_document(file.path):
-                read = partial(document_text, self._blobs, file.path, blob)
+                read = partial(document_text, self.sources, file.path, blob)
                 name = blob + re.sub(r"\W", "-", Path(file.path).suffix.lower())
                 shown["document"] = self.attachments.wish("document", name, subject.rank, read, is_slow=True)
         return shown

@@ -1,10 +1,11 @@
 """What other commands left in the results folder: collisions and ablations. Each is read as far as it is sound."""
 
 import contextlib
+import os
 from pathlib import Path
 
 from harness.errors import UsageError
-from harness.files import relative_path
+from harness.runs.details import file_word
 from harness.runs.files import RunFiles
 from harness.runs.meta import Description
 from harness.scoring.row import Interval
@@ -86,13 +87,12 @@ def collisions_in(results: Path, notes: list[str]) -> Collisions | None:
 
 
 def ablation_of(results: Path, skill: str, notes: list[str]) -> Ablation | None:
-    name = f"ablations/{skill}.json"
-    with contextlib.suppress(OSError, ValueError):  # a name that no file can have
-        if relative_path(name) == name and (results / name).is_file():
-            with contextlib.suppress(UsageError):
-                if (found := Ablation.read(RunFiles(results).document(name))).sections:
-                    return found
-            notes.append(_unreadable(name, f"ablate {skill}"))
+    if not os.path.isfile(results / (name := f"ablations/{file_word(skill)}.json")):
+        return None
+    with contextlib.suppress(UsageError):
+        if (found := Ablation.read(RunFiles(results).document(name))).sections:
+            return found
+    notes.append(_unreadable(name, f"ablate {skill}"))
     return None
 
 

@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO
 
+from harness.analysis.audit import audit_row
 from harness.analysis.work.evidence import Sources
 from harness.analysis.work.steps import plain
 from harness.analysis.work.versions import OldVersion, edits, installed, old_version, treatment_trials
@@ -117,7 +118,7 @@ class Page:
             notes=list(notes_of(run, row)),
             facts=list(facts_of(row, definition)),
             history=self._history.of(row),
-            findings=[],
+            findings=audit_row(self._project, run, row),
             against=list(sentences(row, row.change)) if row.change else [],
             neighbours=[self._entries[n] if 0 <= n < len(self._entries) else None for n in (at - 1, at + 1)],
             axis=self._axis,

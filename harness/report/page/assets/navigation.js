@@ -47,8 +47,23 @@ function filter(group, query) {
 
 function setFilter(group, query) {
   filter(group, query);
-  const given = new URLSearchParams(Object.entries({ show: group, q: query }).filter(([, value]) => value));
-  history.replaceState(history.state, "", `#verdicts${given.size ? `?${given}` : ""}`);
+  history.replaceState(history.state, "", filterAddress());
+}
+
+function filterAddress() {
+  const wanted = Object.entries({ show: shownGroup(), q: byId("search").value }).filter(([, value]) => value);
+  return wanted.length ? `#verdicts?${new URLSearchParams(wanted)}` : "#verdicts";
+}
+
+// Go to the verdicts as they were filtered, and there to the line of the definition that is left.
+async function toVerdicts() {
+  const left = `#${currentView().id}`;
+  remember();
+  history.pushState(null, "", filterAddress());
+  await route();
+  const line = lines().find(({ hash, hidden }) => hash === left && !hidden);
+  line?.scrollIntoView({ block: "center" });
+  line?.focus();
 }
 
 // --- Showing what the address names
@@ -113,7 +128,8 @@ async function route({ byArrow = false } = {}) {
 
   const left = history.state;
   const focused = left?.focus && all("a", view).find((link) => link.hash === left.focus);
-  if (hasMoved || !view.contains(document.activeElement)) (focused || named || view.querySelector("h1")).focus({ preventScroll: true });
+  const hasLostFocus = hasMoved || !view.contains(document.activeElement);
+  if (hasLostFocus) (focused || named || view.querySelector("h1")).focus({ preventScroll: true });
   if (left) scrollTo(0, left.top);
   else if (named) bringIntoView(view, { isNew: hasMoved, byArrow });
   else if (target && target !== view) target.scrollIntoView();
@@ -138,14 +154,13 @@ function remember(link) {
 // --- The keyboard
 
 function neighbour(cell, key) {
-  const arms = all(".arm", cell.closest(".grid"));
   const own = all(".cell", cell.closest(".arm"));
   const across = { ArrowLeft: -1, ArrowRight: 1 }[key];
   if (across) return own[own.indexOf(cell) + across];
   const tasks = all(".task", cell.closest(".grid"));
   const next = tasks[tasks.indexOf(cell.closest(".task")) + (key === "ArrowUp" ? -1 : 1)];
   if (!next) return undefined;
-  const level = arms.filter((arm) => arm.parentElement === cell.closest(".task")).indexOf(cell.closest(".arm"));
+  const level = all(".arm", cell.closest(".task")).indexOf(cell.closest(".arm"));
   const cells = all(".cell", all(".arm", next)[level] ?? next);
   return cells[own.indexOf(cell)] ?? cells.at(-1);
 }
@@ -159,11 +174,7 @@ function step(by) {
 }
 
 async function search() {
-  if (currentView().id !== "overview") {
-    remember();
-    history.pushState(null, "", "#verdicts");
-    await route();
-  }
+  if (currentView().id !== "overview") await toVerdicts();
   byId("search").focus();
 }
 
@@ -171,8 +182,8 @@ function onKey(event) {
   const { key, target } = event;
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (key === "Escape") {
-    if (currentView().id !== "overview") document.querySelector(`.bar nav [href="#${currentView().id.startsWith("s-") ? "skills" : "overview"}"]`).click();
-    else if (byId("matches").textContent || byId("search").value) setFilter("", "");
+    if (currentView().id !== "overview") currentView().querySelector('[rel="up"]')?.click();
+    else if (shownGroup() || byId("search").value) setFilter("", "");
   } else if (target === byId("search")) {
     if (key !== "Enter" && key !== "ArrowDown") return;
     lines().find((line) => !line.hidden)?.focus();
@@ -203,9 +214,13 @@ function switchTheme() {
   withStorage((storage) => storage.setItem("eval-harness theme", root.dataset.theme));
 }
 
-function onClick({ target }) {
-  const control = target.closest("a, #theme, [data-show], .task");
-  if (control?.matches("a")) {
+function onClick(event) {
+  const control = event.target.closest("a, #theme, [data-show], .task");
+  if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+  if (control?.matches('.definition [rel="up"]')) {
+    event.preventDefault();
+    toVerdicts();
+  } else if (control?.matches("a")) {
     if (control.hash !== location.hash) return remember(control);
     history.replaceState(null, ""); // the address stays, so no event tells of it
     route();
