@@ -143,7 +143,7 @@ def sight_for(check: Check) -> str | None:
     if check.kind == GRADER:
         return sight_of_grader(check.spec)
     about = check.spec.get("type") if check.kind == "event" else None
-    if check.kind not in TRACE_KINDS or about in ("message", "prompt"):
+    if check.kind not in TRACE_KINDS or about in ("message", "prompt", "mock_call"):
         return None
     return "skills" if check.kind == "skill_loaded" or about == "skill_load" else "calls"
 

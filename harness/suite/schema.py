@@ -53,6 +53,10 @@ def _words(value: Any) -> Any:
     return value
 
 
+def _command(value: Any) -> Any:
+    return [value] if isinstance(value, str) and len(value.split()) == 1 else _words(value)
+
+
 def _not_blank(value: str) -> str:
     if not value.strip():
         raise ValueError("is empty")
@@ -84,6 +88,7 @@ Criteria = Annotated[str, BeforeValidator(_bullets, json_schema_input_type=str |
 Identifier = Annotated[str, AfterValidator(_identifier)]
 ServerName = Annotated[str, AfterValidator(_server_name)]  # of an MCP server, or of its tool
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
+Command = Annotated[tuple[str, ...], BeforeValidator(_command, json_schema_input_type=list[str] | str)]
 Pattern = Annotated[str, AfterValidator(checked_pattern)]
 Patterns = Annotated[tuple[Pattern, ...], ONE_OR_MANY]
 InsidePath = Annotated[str, AfterValidator(_inside)]
@@ -246,16 +251,27 @@ class MockToolFile(Strict):
 class ServerFile(Strict):
     mock: dict[ServerName, MockToolFile] = Field({}, description="Its tools, each with a fixed result.")
     tools: str | None = Field(None, description="For a mock: a JSON file with the real server's tools/list.")
-    command: Words = Field((), description="A real server, which speaks on stdin and stdout.")
+    command: Command = Field((), description="A real server, which speaks on stdin and stdout.")
+    args: Words = Field((), description="Further words of the command, as in a .mcp.json.")
+    type: Literal["stdio"] = "stdio"
     env: dict[str, str] = Field({}, description="For a command. A value may take in ${VARIABLE}.")
     files: Names = Field((), description="For a command: further files, folders or globs that it reads.")
     plugin: str | None = Field(None, description="The plugin whose server of this name it stands in for.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_remote(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.keys() & {"url", "httpUrl"}:
+            raise ValueError(
+                'a server at a URL is not served. Mock it, or give a bridge to stdio as "command"'
+            )
+        return value
 
     @model_validator(mode="after")
     def _real_or_mock(self) -> Self:
         if bool(self.mock) == bool(self.command):
             raise ValueError('a server needs either a "command", or "mock" with at least one tool')
-        for key in ("env", "files") if self.mock else ("tools",):
+        for key in ("args", "env", "files") if self.mock else ("tools",):
             if getattr(self, key):
                 raise ValueError(
                     f'"{key}" is only for a server with {"a command" if self.mock else "a mock"}'

@@ -11,7 +11,7 @@ from harness import limits
 from harness.errors import suggest
 from harness.files import File, Files, is_inside, prefixes, read_bytes, read_text, relative_path
 from harness.secret_names import holds_secret
-from harness.suite.mcp.mocks import files_named, pattern_in
+from harness.suite.mcp.mocks import files_named, pattern_in, schema_for, slip_in
 from harness.suite.mcp.servers import VARIABLE, MockTool, Server, tool_name
 from harness.suite.model import Check, Condition, Task
 from harness.suite.named_files import imported_files, named_files, named_paths, portable
@@ -94,6 +94,8 @@ class ServerReader:
                 pattern_in(expected)
             except ValueError as error:
                 raise self._error((*at, "expect", path), f"bad pattern {expected}: {error}.") from None
+            if slip := slip_in(path, expected):
+                raise self._error((*at, "expect", path), slip)
         schema = typed(written.input_schema) or listed.get("inputSchema")
         if schema and (not isinstance(schema, dict) or schema.get("type", "object") != "object"):
             raise self._error(
@@ -102,6 +104,7 @@ class ServerReader:
         is_json = not isinstance(written.result, str)
         result = json.dumps(typed(written.result), ensure_ascii=False) if is_json else str(written.result)
         description = written.description or str(listed.get("description") or "")
+        schema = schema or schema_for(result, expect)
         return MockTool(name, result, written.error, expect, description, schema, is_json)
 
     def _listed(self, name: str, at: KeyPath) -> dict[str, Any]:
@@ -127,7 +130,7 @@ class ServerReader:
                 raise self._error(
                     (*at, "env", variable), f"{variable} looks like a secret, and runs copy this file. {cure}"
                 )
-        program, *args = (portable(root, word) for word in written.command)
+        program, *args = (portable(root, word) for word in (*written.command, *written.args))
         if os.path.dirname(program) and relative_path(program) and not program.startswith("{root}"):
             program = f"{{root}}/{relative_path(program)}"
         for number, word in enumerate(args, 1):
@@ -137,7 +140,8 @@ class ServerReader:
                 and (root / word).is_file()
             ):
                 cause = f'a server starts in the workspace, which lacks {word}. Write "{{root}}/{word}".'
-                raise self._error((*at, "command", number), cause)
+                own = number - len(written.command)
+                raise self._error((*at, "command", number) if own < 0 else (*at, "args", own), cause)
         env = {variable: portable(root, value) for variable, value in written.env.items()}
         words = [program, *args, *env.values()]
         files = self._read(self._sources(words), at)

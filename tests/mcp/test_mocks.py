@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harness.files import File
-from harness.suite.mcp.mocks import answer
+from harness.suite.mcp.mocks import answer, schema_for
 from harness.suite.mcp.servers import MockTool
 from tests.against.repositories import changes, commit, git
 from tests.mcp.programs import answers, connect, events, task
@@ -63,6 +63,20 @@ def test_expect(path, kept, broken):
     assert answer(MockTool("t", expect={path: kept}), {}, {}).violation.endswith("is missing")
 
 
+def test_a_tool_without_a_schema_shows_its_fields_and_types_and_no_expected_value():
+    expect = {"level": ["low", "high"], "tags": "array", "rows.0.id": 7, "key": "/^K/", "odd": [1, "a"]}
+    assert schema_for("{{input.owner.id}} {{file:a/{input.page}}}", expect)["properties"] == {
+        "owner": {"type": "object", "properties": {"id": {}}},
+        "page": {},
+        "level": {"type": "string"},
+        "tags": {"type": "array", "items": {}},
+        "rows": {"type": "array", "items": {"type": "object", "properties": {"id": {"type": "number"}}}},
+        "key": {},
+        "odd": {},
+    }
+    assert schema_for("Fixed.", {}) is None
+
+
 @slow
 def test_a_mock_answers_and_only_an_edit_to_it_buys_its_trials_again(lab):
     connect(lab)
@@ -96,6 +110,7 @@ def test_a_mock_answers_and_only_an_edit_to_it_buys_its_trials_again(lab):
     assert json.loads(created) == {"id": 7, "title": 'A "leak"'}
     assert (shown, outside, closed) == ("SEVEN", "ERROR Not found.", "ERROR Locked.")
     assert [tool["name"] for tool in json.loads(offered)] == list(tools) and json.loads(offered)[1] == listed
+    assert json.loads(offered)[0]["inputSchema"]["properties"] == {"title": {}}
     last = {
         "type": "mock_call",
         "name": "mcp__tracker__close",
@@ -112,8 +127,9 @@ def test_a_mock_answers_and_only_an_edit_to_it_buys_its_trials_again(lab):
 
 
 @slow
-def test_a_broken_expect_fails_its_trial_and_says_why(lab):
-    connect(lab)
+@pytest.mark.parametrize("output", ["events", "text"])
+def test_a_broken_expect_fails_its_trial_and_says_why(lab, output):
+    connect(lab).adapter(output=output)
     tasks = [task(f'tracker create {{"priority": "{level}"}}', says="i") for level in ("low", "dire")]
     mcp = tracker(create={"result": "Filed.", "expect": {"priority": ["low", "high"]}})
     lab.define(tasks=tasks, mcp=mcp, conditions={"only": {}}, delta_threshold=0)
@@ -195,6 +211,10 @@ FAULTS = {  # what stands under `tracker:`, from line 3, with the line and the w
     "mock: {show: x}\nplugin: office": (4, 'no condition holds a plugin "office"'),
     "mock: {show: x}\ncommand: [x]": (2, 'either a "command", or "mock"'),
     "command: python server.py": (3, "a list of words"),
+    "command: sh\nargs:\n  - -e\n  - agent.sh": (6, 'Write "{root}/agent.sh"'),
+    "type: http\nurl: http://localhost/mcp": (2, "a server at a URL is not served"),
+    "mock:\n  show:\n    expect:\n      id: int": (6, 'Write "integer"'),
+    "mock:\n  show:\n    expect:\n      owner: {id: string}": (6, 'write "owner.id"'),
     "command: [sh, agent.sh]": (3, 'Write "{root}/agent.sh"'),
     "command: [x]\nenv:\n  API_KEY: hunter2-hunter2": (5, 'Write "${API_KEY}"'),
 }

@@ -76,6 +76,14 @@ def test_a_server_that_does_not_start_costs_nothing_and_one_that_stops_is_no_dat
     assert lab.records("trials") == []
 
 
+def test_a_server_is_written_as_in_a_mcp_json(lab):
+    define(
+        connect(lab), RING, type="stdio", command="${PYTHON}", args=["${FLAG:--S}", "{root}/desk/server.py"]
+    )
+    assert "it needs the variable PYTHON" in lab.run(code=2).out
+    assert lab.run(env={"PYTHON": sys.executable}).paid == (1, 0)
+
+
 def test_a_run_stops_waiting_for_a_server_that_never_answers(lab):
     define(connect(lab), RING, command=["sh", "-c", 'echo started >> "$LAB/calls"; exec sleep 600'])
     lab.run("--trials", 6, "-n", 1, code=2, env={"EVAL_MCP_TIMEOUT": "0.5"})

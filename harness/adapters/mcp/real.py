@@ -62,12 +62,12 @@ def started(server: Server, copy: Path, workspace: Path, sandbox: Sandbox | None
     for link, real in packages.items():
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(real, target_is_directory=True)
-    for name, default in VARIABLE.findall(" ".join(server.env.values())):
+    for name, default in VARIABLE.findall(" ".join((*server.command, *server.env.values()))):
         if not default and not os.environ.get(name):
             raise ServerError(server, f"it needs the variable {name}, which is not set")
     own = {name: expanded(value.replace("{root}", str(copy))) for name, value in server.env.items()}
     env = process.inherited_environment() | {"PWD": str(workspace)} | own
-    program, *args = (word.replace("{root}", str(copy)) for word in server.command)
+    program, *args = (expanded(word.replace("{root}", str(copy))) for word in server.command)
     if not (found := shutil.which(program, path=env.get("PATH"))):
         raise ServerError(server, f"{server.command[0]} is not a program that can be run here")
     argv = [os.path.abspath(found), *args]

@@ -22,6 +22,14 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "array": (list,),
     "object": (dict,),
 }
+_OTHER_TYPE_NAMES = {
+    "str": "string",
+    "float": "number",
+    "int": "integer",
+    "bool": "boolean",
+    "list": "array",
+    "dict": "object",
+}
 _ABSENT: Any = object()
 
 
@@ -66,6 +74,54 @@ def pattern_in(expected: Any) -> JsPattern | None:
     """The pattern that a value of `expect` is, if it is one. Raises ValueError for a bad one."""
     match = _PATTERN.fullmatch(expected) if isinstance(expected, str) else None
     return JsPattern(match[1], match[2]) if match else None
+
+
+def slip_in(path: str, expected: Any) -> str | None:
+    """How to mend a value of `expect` that was surely meant as a type, and that no call could equal."""
+    if isinstance(expected, str) and expected in _OTHER_TYPE_NAMES:
+        return (
+            f'"{expected}" is no type. Write "{_OTHER_TYPE_NAMES[expected]}", or [{expected}] for that word.'
+        )
+    for key, inner in expected.items() if isinstance(expected, dict) else ():
+        is_rule = isinstance(inner, str) and (inner in _TYPES or _PATTERN.fullmatch(inner))
+        if is_rule or slip_in(key, inner):
+            return f'a mapping is compared as it stands. To check one of its fields, write "{path}.{key}".'
+    return None
+
+
+def schema_for(result: str, expect: Mapping[str, Any]) -> dict[str, Any] | None:
+    """An input schema with the fields that a tool reads, so that the agent need not guess their names.
+
+    It gives their types and keeps back the expected values, which may be what a skill is to teach.
+    """
+    inserts = _INSERT.findall(result)
+    read = [path for field, file in inserts for path in ([field] if field else _FIELD_IN_PATH.findall(file))]
+    schema: dict[str, Any] = {"type": "object"}
+    for path in (*read, *expect):
+        part = schema
+        for step in path.split("."):
+            if step.isdigit() and part is not schema:
+                part["type"] = "array"
+                part = part.setdefault("items", {})
+            else:
+                part["type"] = "object"
+                part = part.setdefault("properties", {}).setdefault(step, {})
+        if kind := _type_of(expect.get(path)):
+            part["type"] = kind
+        if kind == "array":
+            part.setdefault("items", {})  # some providers refuse an array without
+    return schema | {"additionalProperties": True} if read or expect else None
+
+
+def _type_of(expected: Any) -> str | None:
+    """The one type that a value of `expect` allows, if there is just one."""
+    if isinstance(expected, str) and (expected in _TYPES or _PATTERN.fullmatch(expected)):
+        return expected if expected in _TYPES else None
+    kinds = {
+        next((name for name, types in _TYPES.items() if type(value) in types), None)
+        for value in (expected if isinstance(expected, list) else [expected])
+    }
+    return kinds.pop() if len(kinds) == 1 else None
 
 
 def _violations(expect: Mapping[str, Any], arguments: Mapping[str, Any]) -> Iterator[str]:

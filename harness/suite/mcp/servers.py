@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from harness.files import Files
 from harness.hashing import digest, digest_bytes
 
-VARIABLE = re.compile(r"\$\{(\w+)(:-[^}]*)?\}")  # in `env`: ${NAME}, or ${NAME:-default}
+VARIABLE = re.compile(r"\$\{(\w+)(:-[^}]*)?\}")  # ${NAME}, or ${NAME:-default}
 
 
 class MockTool(NamedTuple):
@@ -31,7 +31,7 @@ class Server:
 
     name: str
     tools: tuple[MockTool, ...] = ()
-    command: tuple[str, ...] = ()  # with {root} for the folder of its `files`
+    command: tuple[str, ...] = ()  # with {root} for the folder of its `files`, and ${VARIABLE}
     env: Mapping[str, str] = field(default_factory=dict)  # with {root} and ${VARIABLE}
     files: Files = field(default_factory=dict)  # those that a mock inserts, or that a command runs on
     plugin: str | None = None  # it stands in for this plugin's own server of the same name
@@ -52,7 +52,7 @@ class Server:
 
 
 def expanded(value: str) -> str:
-    """A value of `env` with this machine's variables in it."""
+    """A word of `command` or a value of `env`, with this machine's variables in it."""
     return VARIABLE.sub(lambda found: os.environ.get(found[1]) or (found[2] or "")[2:], value)
 
 
