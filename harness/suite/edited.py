@@ -7,7 +7,7 @@ from harness.files import Files
 from harness.suite.model import Condition, Definition
 from harness.suite.skills import Skill
 
-_ID = re.compile(r"edit\.([0-9a-f]{12})\.[^.]+\.(.+)", re.S)
+_ID = re.compile(r"(?:edit|whole)\.([0-9a-f]{12})\.[^.]+\.(.+)", re.S)
 
 
 def edited(skill: Skill, files: Files) -> Skill:
@@ -39,7 +39,13 @@ def with_edit(definition: Definition, skill: Skill, files: Files, name: str) -> 
 
     plugins = tuple(type(one)(one.plugin, one.folder, swapped(one.skills)) for one in old.plugins)
     new = old._replace(skills=swapped(old.skills), incidental=swapped(old.incidental), plugins=plugins)
-    return definition._replace(id=f"edit.{skill.digest[:12]}.{name}.{definition.id}", conditions=(new,))
+    kind = "whole" if files == skill.files else "edit"
+    return definition._replace(id=f"{kind}.{skill.digest[:12]}.{name}.{definition.id}", conditions=(new,))
+
+
+def is_edit(definition_id: str) -> bool:
+    """Whether this is the id of a `with_edit` copy whose skill differs from the real one."""
+    return definition_id.startswith("edit.") and source_of(definition_id) is not None
 
 
 def source_of(edit_id: str) -> tuple[str, str] | None:

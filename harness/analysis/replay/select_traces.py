@@ -18,6 +18,7 @@ from harness.store.records import Damaged
 from harness.store.setups import SetupManifest
 from harness.store.store import Record, key_of
 from harness.store.trials import IngestedHead, Trial, TrialHead, TrialInputs, find_trial, trial_key
+from harness.suite.edited import is_edit
 from harness.suite.model import Condition, Definition, Task
 
 _PROMPT = re.compile(rb'"prompt":("(?:[^"\\]|\\.)*")')
@@ -166,8 +167,11 @@ class Archive:
 
 
 def _is_treatment(head: TrialInputs, definition: Definition) -> bool:
-    """Whether a trial can stand for the treatment. An activation trial was stopped early, so it cannot."""
-    if head.stop_on:
+    """Whether a trial can stand for the treatment.
+
+    An activation trial was stopped early, and an experiment's edit of a skill was never the author's.
+    """
+    if head.stop_on or is_edit(head.origin.definition):
         return False
     if _holds(head, definition.treatment):
         return True
