@@ -1,41 +1,31 @@
 """Install all the suite's skills together, run each one's positive prompts, and see which skill takes them.
 
 It shows its cost first, and asks at a terminal. Its trials are stored like any other.
-Exit 0, or 2 if a prompt stayed undecided. With --gate, exit 1 if a prompt was taken.
+Exit 0, or 2 if a prompt stayed undecided. With --gate, exit 1 if a prompt was taken, and 2 if no skill ever loaded.
 """
 
-import contextlib
-import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from harness.api.options import PlanOptions
-from harness.cli import options
-from harness.cli.signals import working
-from harness.errors import HarnessError, UsageError
+from harness.cli import options, paying
+from harness.errors import UsageError
 from harness.experiments.collisions import record_collisions
-from harness.graph.engine.runner import Engine
-from harness.graph.estimate import Estimator
-from harness.graph.guards import Budget
-from harness.graph.nodes.node import Node
 from harness.graph.planner import make_plans
-from harness.graph.project import Project
-from harness.graph.session import Session
-from harness.graph.sharing import fetch_ahead, shared
 from harness.report import text
-from harness.report.terminal import display
 from harness.suite.loading import all_skills, crowded
 
 EXAMPLE = "collisions --dry-run\ncollisions -n 4 --gate"
+_NOTHING_LOADED = (
+    "no skill loaded for any prompt, so the gate could not fail. Check that the agent finds them"
+)
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add(parser, *options.SELECTION, *options.AGENT_FLAGS, options.WORKERS, "--json")
-    parser.add_argument("--dry-run", action="store_true", help="show the cost and stop")
-    parser.add_argument("--yes", action="store_true", help="do not ask before paying")
+    options.add(parser, *options.SELECTION, *options.AGENT_FLAGS)
     parser.add_argument("--gate", action="store_true", help="exit 1 if a skill takes another's prompt")
-    options.add(parser, "--max-calls", "--retry-errors")
+    paying.add_flags(parser)
 
 
 def run(args: Namespace) -> int:
@@ -44,38 +34,24 @@ def run(args: Namespace) -> int:
     if not (entries := crowded(project.suite, request.entries())):
         raise UsageError("no selected activation definition has a prompt that should load its skill.")
     skills = sorted(skill.name for skill in all_skills(project.suite))
-    screen = display(sys.stderr if args.json else sys.stdout, verdicts_too=False)
-    with (
-        project if args.dry_run else working(project),
-        shared(project, screen.warn, sending=not args.dry_run),
-    ):
-        session = Session(project, [screen], Budget(args.max_calls), retry_errors=args.retry_errors)
-        plans = make_plans(project, entries)
-        fetch_ahead(project, plans)
-        owed = session.owed(plans)
-        screen.note(f"With {text.count(len(skills), 'skill')} installed together: {_cost(project, owed)}")
+    with paying.paying(args, project) as payer:
+        owed = payer.owed(plans := make_plans(project, entries))
+        payer.screen.note(f"With {text.count(len(skills), 'skill')} installed together: {payer.cost(owed)}.")
         if args.dry_run:
             if args.json:
                 text.say_json({"dry_run": True, "skills": skills, "agent_calls": len(owed)})
             return 0
-        if owed and not args.yes and options.at_terminal() and not options.ask("Go on?"):
-            raise HarnessError("nothing was run.")
-        with contextlib.closing(screen):
-            Engine(session, options.workers_of(args)).conclude(plans)
-    found = record_collisions(project, [session.results[plan] for plan in plans])
+        if owed:
+            payer.confirm(plans)
+        payer.conclude(plans)
+    found = record_collisions(project, [payer.session.results[plan] for plan in plans])
+    if args.gate and not (found["causes"] or any(row["taken_by"] for row in found["rows"])):
+        found["causes"] = [_NOTHING_LOADED]
     options.show(args, found, _lines(found))
-    screen.calls(session.calls())
+    payer.screen.calls(payer.session.calls())
     if args.gate and found["collisions"]:
         return 1
     return 2 if found["causes"] else 0
-
-
-def _cost(project: Project, owed: Sequence[Node]) -> str:
-    calls, expected = text.count(len(owed), "agent call"), Estimator(project.store).by_role(owed)["agent"]
-    if not expected.seconds:
-        return f"{calls} to make."
-    time, cost = text.duration(expected.seconds), text.money(expected.cost_usd)
-    return f"{calls} to make, about {time} one at a time; cost: {cost}."
 
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:

@@ -169,6 +169,18 @@ def test_collisions(lab):
     assert "Taken by greedy" in re.sub(r"<[^>]*>", "", (lab.latest / "report.html").read_text())
 
 
+@pytest.mark.slow
+def test_the_collisions_gate_passes_only_on_evidence(lab):
+    lab.activation("cards", ["one", "two"], [])
+    lab.skill("greedy")
+    lab.hook("agent", LOAD)
+    assert lab.run("collisions", "--gate", "--max-cost", 1, code=2).paid == (1, 0)  # of unknown cost
+    assert "no skill loaded" in lab.run("collisions", "--gate", "-y", code=2).out
+    assert lab.run("collisions").paid == (0, 0)
+    lab.hook("agent", f"{LOAD}\nload cards")
+    assert lab.run("collisions", "--gate", "--epoch", "mended").paid == (2, 0)
+
+
 def test_doctor(lab):
     lab.versioned("3.1.4")
     outcome = lab.run("doctor")
