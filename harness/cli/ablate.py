@@ -5,10 +5,10 @@ Exit 0, or 2 if something could not be measured.
 """
 
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from harness.authoring.applying import apply_changes
 from harness.cli import options, paying
 from harness.errors import UsageError, suggest
 from harness.experiments.ablation.outcome import Ablation
@@ -29,8 +29,8 @@ _NOT_SHOWN = '"not shown" does not mean useless: these tasks may not exercise th
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("skill", metavar="SKILL", help="a skill's name, folder or SKILL.md")
-    options.add(parser, "--definition", "--tag", *options.AGENT_FLAGS, "--judge")
+    paying.add_skill_flags(parser, "the trimmed skill")
+    options.add(parser, *options.AGENT_FLAGS, "--judge")
     add("--keep", action="append", default=[], metavar="TITLE", help="never trim this part; repeatable")
     add(
         "--max-loss",
@@ -39,8 +39,6 @@ def configure(parser: ArgumentParser) -> None:
         metavar="POINTS",
         help="the loss that a trim must rule out (1)",
     )
-    add("--apply", action="store_true", help="write the trimmed skill, if it is confirmed")
-    paying.add_flags(parser)
 
 
 def _points(word: str) -> float:
@@ -59,11 +57,6 @@ def run(args: Namespace) -> int:
     if not outline.has_headings and all(outline.parts[index].lines for index in parts):
         cure = "Put a heading, such as ## Examples, above each passage to test."
         raise UsageError(f"{skill.shown}/{MAIN} has no sections. {cure}")
-    if not definitions:
-        cure = f"Draft some with: {args.program} init {skill.shown}"
-        raise UsageError(
-            f"no {'selected ' if args.definition or args.tag else ''}task tests {skill.name}. {cure}"
-        )
     keep = [index for title in args.keep for index in _titled(outline, title)]
     search = Search(parts, max(2, *(trials_for(one, project.settings) for one in definitions)))
     with paying.paying(args, project) as payer:
@@ -84,16 +77,8 @@ def run(args: Namespace) -> int:
             payer.session.warn(f"{seen}, and its text counts only when it loads. Look at its description.")
     found = ablation.to_json()
     ablation.save(found)
-    calls_made, trimmed = payer.session.calls(), found["trimmed"]
-    applied: list[str] = []
-    try:
-        if args.apply and trimmed and trimmed["confirmed"]:
-            changes = {MAIN: outline.without(ablation.removed)[MAIN].data} if trimmed["diff"] else {}
-            applied = apply_changes(skill, {**changes, **dict.fromkeys(trimmed["deleted"])})
-    finally:  # what was paid for is shown even if the file cannot be written
-        found |= {"applied": applied, "calls": calls_made.to_json()}
-        options.show(args, found, _lines(found, applying=args.apply))
-        payer.screen.calls(calls_made)
+    is_confirmed = found["trimmed"] and found["trimmed"]["confirmed"]
+    payer.deliver(found, _lines(found), skill, outline.edit(ablation.removed) if is_confirmed else {})
     return 2 if found["causes"] else 0
 
 
@@ -117,16 +102,17 @@ class _Till:
     def conclude(self, plans: Sequence[Plan]) -> None:
         if not self._has_asked and self._payer.owed(plans):
             self._has_asked = True
-            self.show_cost()
+            self.show_cost(plans)
             self._payer.confirm(self.whole)
         self._payer.conclude(plans)
 
-    def show_cost(self) -> dict[str, int]:
-        """Print the cost, and return its agent calls."""
+    def show_cost(self, later: Sequence[Plan] = ()) -> dict[str, int]:
+        """Print the cost, and return its agent calls. `later` is the step to price if the first is stored."""
         payer, search = self._payer, self._search
         owed, nodes = payer.owed(self.opening), nodes_of(slot for plan in self.whole for slot in plan.slots)
         usual, most = (search.rounds(mattering) / search.trials for mattering in (2, len(search.parts)))
-        payer.screen.note(f"The first step: {payer.cost(owed)}.")
+        step, shown = ("next", payer.owed(later)) if later and not owed else ("first", owed)
+        payer.screen.note(f"The {step} step: {payer.cost(shown)}.")
         if usual < most:
             payer.screen.note(f"In all, if two parts matter: up to {payer.cost(nodes, usual)}.")
         payer.screen.note(f"In all, at most: {payer.cost(nodes, most)}, less what is stored.")
@@ -134,13 +120,16 @@ class _Till:
         return {"agent_calls": first, "most_agent_calls": round(whole * most)}
 
 
-def _lines(found: dict[str, Any], *, applying: bool) -> Iterator[str]:
+def _lines(found: dict[str, Any]) -> Iterator[str]:
     table = [("part", "tokens", "delta", "95% interval", "verdict", "")]
+    uses = Counter(part["title"] for part in found["sections"])
     for part in found["sections"]:
+        place = f" (line {part['lines'][0]})" if uses[part["title"]] > 1 and part["lines"] else ""
         others = (part["group"] or 1) - 1
         notes = [f"removed with {text.count(others, 'other')}" if others else None, part["note"]]
         figures = str(part["tokens"]), text.figure(part["delta"], "+.2f"), text.interval(part["interval"])
-        table.append((text.cut(part["title"], 48), *figures, part["verdict"], "; ".join(filter(None, notes))))
+        title = text.cut(part["title"], 48) + place
+        table.append((title, *figures, part["verdict"], "; ".join(filter(None, notes))))
     yield from ["", *text.columns(table), "", "A delta is what the score loses without that part."]
     if any(part["verdict"] == "not shown" for part in found["sections"]):
         yield _NOT_SHOWN
@@ -148,12 +137,6 @@ def _lines(found: dict[str, Any], *, applying: bool) -> Iterator[str]:
         yield from _trimmed_lines(trimmed)
     elif not found["causes"]:
         yield "There is nothing to trim."
-    if found["applied"]:
-        yield f"Changed {', '.join(found['applied'])}."
-    elif applying:
-        yield "Nothing was written."
-    elif trimmed and trimmed["confirmed"]:
-        yield "Read the diff. Hold a part with --keep TITLE, and write the rest of the trim with --apply."
     yield from (f"not measured: {cause}" for cause in found["causes"])
 
 
@@ -165,6 +148,7 @@ def _trimmed_lines(trimmed: dict[str, Any]) -> Iterator[str]:
         change = f"{trimmed['delta']:+.2f} {text.interval(trimmed['interval'])}"
         loss = f"The largest loss that the data allows is {trimmed['largest_loss']:.2f}."
         yield f"Against the whole one, on {trimmed['trials']} fresh trials of each task: {change}. {loss}"
-    yield (
-        "It is confirmed on these tasks." if trimmed["confirmed"] else f"Not confirmed: {trimmed['reason']}."
-    )
+    if trimmed["confirmed"]:
+        yield "It is confirmed on these tasks. Read the diff, and hold any part with --keep TITLE."
+    else:
+        yield f"Not confirmed: {trimmed['reason']}."

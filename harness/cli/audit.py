@@ -41,6 +41,8 @@ def run(args: Namespace) -> int:
         raise UsageError(f"{runs[0]} is a run, which is audited whole. Leave out the selection, or the run.")
     audit, notes, is_broken = _of_run(args, runs[0]) if runs else _of_store(args)
     notes += [f"{name} is left out: {why.rstrip('.')}." for name, why in audit.left_out.items()]
+    if not (audit.audited or audit.left_out):
+        notes.append("There is no judged task to audit. Activation definitions are not audited.")
     document = {
         "findings": [finding._asdict() for finding in audit.findings],
         "sensitivity": [one._asdict() for one in audit.sensitivities],

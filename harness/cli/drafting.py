@@ -49,7 +49,8 @@ def write_drafts(args: Namespace, files: dict[str, str], notes: list[str]) -> tu
             for edit in edits:
                 files[project.settings.shown(edit.path)] = edit.apply().replace("added to", "wrote")
                 notes += edit.notes
-    return payer.session.calls().to_json(), is_whole
+    payer.screen.calls(calls := payer.session.calls())
+    return calls.to_json(), is_whole
 
 
 def _work(args: Namespace, project: Project) -> Work:

@@ -1,16 +1,17 @@
-"""What the commands that improve a skill share: finding the skill, showing the cost first, and paying."""
+"""What the commands that improve a skill share: finding the skill, showing the cost first, paying, and --apply."""
 
 import contextlib
 import sys
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness.api import preflight
+from harness.authoring.applying import apply_changes
 from harness.cli import options
 from harness.cli.signals import working
-from harness.errors import HarnessError
+from harness.errors import HarnessError, UsageError
 from harness.graph.engine.runner import Engine
 from harness.graph.estimate import Estimator
 from harness.graph.guards import Budget
@@ -36,21 +37,32 @@ def add_flags(parser: ArgumentParser) -> None:
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask before paying")
 
 
+def add_skill_flags(parser: ArgumentParser, edit: str) -> None:
+    """Give a command the flags that `open_skill` and `Payer.deliver` read too. `edit` is what --apply writes."""
+    parser.add_argument("skill", metavar="SKILL", help="a skill's name, folder or SKILL.md")
+    parser.add_argument("--apply", action="store_true", help=f"write {edit}, if it is confirmed")
+    options.add(parser, "--definition", "--tag")
+    add_flags(parser)
+
+
 class Subject(NamedTuple):
     """The skill that a command is about."""
 
     project: Project
     skill: Skill
-    definitions: list[Definition]  # the active ones that test it under this agent; there may be none
+    definitions: list[Definition]  # the active ones that test it under this agent
 
 
 def open_skill(args: Namespace, kind: Kind) -> Subject:
-    """The skill that `args.skill` names by its name, folder or SKILL.md. `--definition` and `--tag` narrow."""
+    """The skill that `args.skill` names by its name, folder or SKILL.md. `--definition` and `--tag` narrow.
+
+    Raises UsageError, with the next step, if no definition of this kind tests it.
+    """
     settings = options.settings_of(args)
     folder: Path = Library(settings).skills.named(args.skill).path
     project = Project(settings, [folder], pinning=not args.dry_run)
     skill = project.suite.library.skills.at(folder)
-    selection = Selection(names=getattr(args, "definition", ()), tags=getattr(args, "tag", ()))
+    selection = Selection(names=args.definition, tags=args.tag)
     definitions = []
     for entry in select(project.suite, selection) if any(selection) else project.suite.entries:
         if entry.kind != kind or (entry.retired and not any(selection)):
@@ -62,6 +74,12 @@ def open_skill(args: Namespace, kind: Kind) -> Subject:
             text.warn(f"{entry.id} is left out: it {reason}.")
         elif _tests(entry, skill):
             definitions.append(entry)
+    if not definitions:
+        lack = "task" if kind == "eval" else "activation prompt"
+        if any(selection):
+            raise UsageError(f"no selected {lack} tests {skill.name}. Widen --definition or --tag.")
+        cure = f"Write some, or draft them with: {args.program} init {skill.shown} --draft"
+        raise UsageError(f"no {lack} tests {skill.name}. {cure}")
     return Subject(project, skill, definitions)
 
 
@@ -134,6 +152,22 @@ class Payer:
         """Make one call of the writer, unless it is stored. The node then has a record or a cause."""
         self.engine.make({node: None})
         self.session.used.add(node)
+
+    def deliver(
+        self, found: dict[str, Any], lines: Iterable[str], skill: Skill, edit: Mapping[str, bytes | None]
+    ) -> None:
+        """Print a result, and under `--apply` write its confirmed `edit`, which is empty if there is none."""
+        applied: list[str] = []
+        try:
+            applied = apply_changes(skill, edit) if self._args.apply else []
+        finally:  # a refusal to write must not hide what was paid for
+            if self._args.apply:
+                step = [f"Changed {', '.join(applied)}." if applied else "Nothing was written."]
+            else:
+                step = ["Add --apply to write it, which costs nothing more."] if edit else []
+            calls = self.session.calls()
+            options.show(self._args, found | {"applied": applied, "calls": calls.to_json()}, [*lines, *step])
+            self.screen.calls(calls)
 
 
 @contextlib.contextmanager

@@ -5,10 +5,9 @@ It shows its cost first, and asks at a terminal. Exit 0 whether or not it found 
 
 from argparse import ArgumentParser, Namespace
 
-from harness.authoring.applying import apply_changes
 from harness.cli import options
-from harness.cli.paying import Payer, add_flags, open_skill, paying
-from harness.errors import UsageError
+from harness.cli.paying import Payer, add_skill_flags, open_skill, paying
+from harness.errors import HarnessError
 from harness.experiments.tuning.sources import sources_of
 from harness.experiments.tuning.tuner import Bill, Tuner
 from harness.graph.plan import nodes_of
@@ -19,13 +18,11 @@ EXAMPLE = "tune my-skill --dry-run\ntune skills/my-skill --together -n 4\ntune m
 
 def configure(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("skill", metavar="SKILL", help="a skill's folder or name")
-    add("--apply", action="store_true", help="write the new description to SKILL.md, if it is confirmed")
+    add_skill_flags(parser, "the new description")
     add("--candidates", type=options.whole_number(1, 50), default=5, metavar="N", help="the most to try (5)")
     add("--together", action="store_true", help="install the other skills too, and keep off their prompts")
     add("--trials", type=options.whole_number(1, 20), metavar="N", help="of each kept-back prompt (3)")
-    options.add(parser, "--definition", "--tag", "--adapter", "--model", "--timeout", "--epoch")
-    add_flags(parser)
+    options.add(parser, "--adapter", "--model", "--timeout", "--epoch")
 
 
 class _OnlyTheCost(Exception):
@@ -54,11 +51,6 @@ class _Watcher:
 
 def run(args: Namespace) -> int:
     project, skill, definitions = open_skill(args, "activation")
-    if not definitions:
-        draft = f"eval-harness init {skill.shown} --draft"
-        raise UsageError(
-            f"{skill.name} has no activation prompts to tune on. Write some, or draft them with: {draft}"
-        )
     with paying(args, project) as payer:
         watcher = _Watcher(payer, is_dry=args.dry_run)
         sources = sources_of(project.suite, definitions, watcher.warn, together=args.together)
@@ -68,7 +60,7 @@ def run(args: Namespace) -> int:
         try:
             result = tuner.tune()
             if args.dry_run:
-                payer.screen.note("Every call is stored, so it costs nothing.")
+                payer.screen.note(result.stopped or "Every call is stored, so it costs nothing.")
         except _OnlyTheCost:
             pass
     if args.dry_run:
@@ -77,20 +69,9 @@ def run(args: Namespace) -> int:
                 {"dry_run": True, "agent_calls": watcher.bill.agent, "writer_calls": watcher.bill.writer}
             )
         return 0
-    found = {"skill": skill.name, **tuning.document(result), "applied": False}
-    found["calls"] = payer.session.calls().to_json()
-    try:
-        if args.apply and found["improved"]:
-            found["applied"] = bool(apply_changes(skill, {"SKILL.md": tuner.file_with(found["description"])}))
-    finally:  # a refusal to write must not hide the result
-        options.show(args, found, [*tuning.lines(found), *_next_step(args, found)])
-        payer.screen.calls(payer.session.calls())
+    found = {"skill": skill.name, **tuning.document(result)}
+    edit = {"SKILL.md": tuner.file_with(found["description"])} if found["improved"] else {}
+    payer.deliver(found, tuning.lines(found, is_finished=not result.stopped), skill, edit)
+    if result.stopped:
+        raise HarnessError(result.stopped)
     return 2 if result.confirmation and result.confirmation.is_open else 0
-
-
-def _next_step(args: Namespace, found: dict[str, object]) -> list[str]:
-    if found["applied"]:
-        return ["The new description is in SKILL.md."]
-    if args.apply:
-        return ["SKILL.md was left as it is."]
-    return ["Add --apply to write it to SKILL.md, which costs nothing more."] if found["improved"] else []

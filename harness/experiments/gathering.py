@@ -12,6 +12,16 @@ from harness.scoring.samples import Sample
 from harness.suite.model import Definition
 
 
+class Stopped(HarnessError):
+    """An experiment cannot take its next step in this run. What it has found so far stands."""
+
+
+def stop_if_halted(cause: Cause | None) -> None:
+    """Raise Stopped if this is a cause, such as a spent budget, for which the run makes no further call."""
+    if cause and cause.halts:
+        raise Stopped(f"{cause}. What was paid for is stored, and the same command goes on.")
+
+
 @dataclass(eq=False)
 class Gathering(Plan):
     """Some trials of a definition. It has no row, and leaves no verdict in the store."""

@@ -11,23 +11,30 @@ _GROUPS = {"should_load": "should load", "near_misses": "should not load", "neig
 
 
 def document(tuning: Tuning) -> dict[str, Any]:
-    original, found = tuning.attempts[0], tuning.confirmation
-    reason = "no candidate beat the original on the search prompts"
-    if not original.wrong:
-        reason = "the original made no mistake on the search prompts; harder prompts may show one"
+    found = tuning.confirmation
     confirmed: dict[str, Any] = dict.fromkeys(("before", "after", "p_value", "level", "look")) | {
         "groups": {}
     }
     return {
-        "description": best_of(tuning.attempts).description,
-        "original": original.description,
+        "description": best_of(tuning.attempts).description if tuning.attempts else tuning.original,
+        "original": tuning.original,
         "improved": bool(found and found.improved),
-        "reason": found.reason if found else reason,
+        "reason": _reason(tuning),
         **({name: getattr(found, name) for name in confirmed} if found else confirmed),
         "attempts": [_attempt(one) for one in tuning.attempts],
         "prompts": {side: [one.text for one in prompts] for side, prompts in tuning.split._asdict().items()},
-        "causes": tuning.causes,
+        "causes": [*tuning.causes, *filter(None, [tuning.stopped])],
     }
+
+
+def _reason(tuning: Tuning) -> str:
+    if tuning.stopped:
+        return tuning.stopped
+    if tuning.confirmation:
+        return tuning.confirmation.reason
+    if tuning.attempts[0].wrong:
+        return "no candidate beat the original on the search prompts"
+    return "the original made no mistake on the search prompts; harder prompts may show one"
 
 
 def _attempt(attempt: Attempt) -> dict[str, Any]:
@@ -40,14 +47,17 @@ def _attempt(attempt: Attempt) -> dict[str, Any]:
     }
 
 
-def lines(found: dict[str, Any]) -> Iterator[str]:
+def lines(found: dict[str, Any], *, is_finished: bool) -> Iterator[str]:
     table: list[tuple[str, ...]] = [("search", "right", "", "description")]
     for number, one in enumerate(found["attempts"]):
         name, shown = f"candidate {number}" if number else "original", text.one_line(one["description"])
         table.append(
             (name, f"{one['right']}/{one['trials']}", "dropped" * one["dropped"], text.cut(shown, 60))
         )
-    yield from ["", *text.columns(table), ""]
+    if found["attempts"]:
+        yield from ["", *text.columns(table), ""]
+    if not is_finished:
+        return
     if found["look"]:
         table = [("kept back", "prompts", "right before", "right after")]
         rows = {_GROUPS[name]: group for name, group in found["groups"].items()}

@@ -66,7 +66,7 @@ def tuned(rng, scenario, steady):
     for _ in range(scenario.tries):
         bench = SimulatedBench(rng, scenario, steady)
         bench.habits = habits = {key: habit for key, habit in habits.items() if key[0] == "0"}
-        winner = best_of(search(bench, "0", sides.search, CANDIDATES)).description
+        winner = best_of(list(search(bench, "0", sides.search, CANDIDATES))).description
         if winner != "0":
             looks += 1
             before, after = (

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -70,6 +71,7 @@ def test_groups_save_calls_and_a_budget_or_gc_loses_none(lab):
     lab.run("gc", "--yes")
     rest = lab.run("ablate", "one", "-n", 3, "--json")
     assert having(rest.json, "needed") == ["S5", "S22"] and rest.json["trimmed"]["confirmed"]
+    assert "The next step: " in rest.err
     assert 9 + 40 + rest.paid[0] == 147 <= 0.6 * 33 * 9
 
     lab.run("ablate", "one", "--apply")
@@ -188,11 +190,27 @@ def test_a_skill_in_a_plugin_is_ablated_on_the_plugins_cases(lab):
     assert having(found, "needed") == ["S1"] and found["trimmed"]["confirmed"]
 
 
+@slow
+def test_replay_never_takes_a_cut_skills_traces_for_the_authors(lab):
+    path = project(lab, "a", "KEY")
+    lab.run("ablate", "one", "--max-calls", 12, code=2)  # the newest trials are those without KEY
+    path.write_text(sections("a", "KEY", "b"))
+    assert [one["outcome"] for one in lab.run("replay", "--json").json["cases"]] == ["passed"] * 2
+
+
+@slow
+def test_sections_with_one_title_are_told_apart_by_their_lines(lab):
+    path = project(lab, "a", "KEY")
+    path.write_text(path.read_text().replace("S1", "S0"))
+    said = lab.run("ablate", "one").out
+    assert re.search(r"S0 \(line 6\) .* not shown\nS0 \(line 10\) .* needed", said)
+
+
 def test_a_skill_without_sections_or_tasks_gets_the_next_step(lab):
-    path = lab.write("fixtures/skills/one/SKILL.md", FRONT + "```\n# no heading\n```\n")
+    lab.write("fixtures/skills/one/SKILL.md", FRONT + "```\n# no heading\n```\n")
+    assert "eval-harness init fixtures/skills/one --draft" in lab.run("ablate", "one", code=3).err
+    lab.define()
     assert "has no sections. Put a heading" in lab.run("ablate", "one", code=3).err
-    path.write_text(sections("a", "b"))
-    assert "eval-harness init fixtures/skills/one" in lab.run("ablate", "one", code=3).err
     assert not lab.calls()
 
 

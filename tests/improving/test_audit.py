@@ -106,3 +106,9 @@ def test_the_smallest_effect_is_shown_four_times_in_five():
         return intervals.effect(intervals.contrast(arms, [1] * 4)) == "helps"
 
     assert sum(is_shown() for _ in range(1500)) / 1500 == pytest.approx(0.8, abs=0.04)
+
+
+@pytest.mark.slow
+def test_a_project_with_nothing_to_audit_is_told_so(lab):
+    lab.activation("cards", ["Deal."], [])
+    assert "no judged task to audit" in lab.run("audit").out

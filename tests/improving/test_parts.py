@@ -1,5 +1,8 @@
 """Cutting a skill into parts, and putting it together without some."""
 
+import os
+import subprocess
+
 import pytest
 
 from harness.experiments.ablation.parts import Outline
@@ -69,6 +72,15 @@ def test_sections_are_the_same_however_the_file_is_saved(tmp_path, encoding, end
     assert text_without(found, "Nested") == saved(
         FRONT + BODY.replace("### Nested ###\n\nDeep text.\n\n", "")
     )
+
+
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])
+@pytest.mark.parametrize("removed", [[0, 2], [3], [4]])
+def test_git_applies_the_diff_though_the_last_line_has_no_end(tmp_path, encoding, end, removed):
+    found = outline(tmp_path / "one", (FRONT + BODY).replace("\n", end).encode(encoding))
+    env = {"PATH": os.defpath, "GIT_CEILING_DIRECTORIES": str(tmp_path.parent)}
+    subprocess.run(["git", "apply"], input=found.diff(removed).encode(), cwd=tmp_path, env=env, check=True)
+    assert (tmp_path / "one/SKILL.md").read_bytes() == found.edit(removed)["SKILL.md"]
 
 
 def test_a_heading_stays_while_a_section_under_it_does(tmp_path):

@@ -1,8 +1,11 @@
 """`tune` through the real command. The agent loads a skill whose description has the prompt's first word."""
 
 import json
+import signal
 
 import pytest
+
+from tests.support import wait_for
 
 AGENT = """
 echo "$EVAL_TRIAL $prompt" >> "$LAB/asked"
@@ -89,6 +92,9 @@ def test_a_dry_run_writes_nothing_and_a_budget_only_pauses(lab):
     assert not lab.results.exists() and not lab.calls()
     spent = [tune(lab, "--max-calls", most, code=2) for most in (20, 10, 30)]
     assert [one.paid for one in spent] == [(20, 0), (9, 1), (30, 0)] and "not finished" in spent[0].err
+    so_far = [(one.json["description"], one.json["improved"], one.json["after"]) for one in spent]
+    assert so_far == [("Ties things.", False, None)] * 2 + [(BETTER, False, None)]
+    assert spent[1].json["calls"]["made"] == {"agent": 9, "judge": 1} and "budget" in spent[1].json["reason"]
     assert tune(lab, "--dry-run").json["agent_calls"] == 41
     last = tune(lab, "-n", 4)
     assert (last.paid, last.json["improved"], last.json["look"]) == ((41, 0), True, 1)
@@ -96,6 +102,18 @@ def test_a_dry_run_writes_nothing_and_a_budget_only_pauses(lab):
     lab.with_doit()
     free = lab.doit("tune", "knots", "--json")
     assert (free.paid, free.json["calls"]["reused"]) == ((0, 0), {"agent": 100, "judge": 1})
+
+
+@pytest.mark.slow
+def test_ctrl_c_loses_only_the_call_in_flight(lab):
+    trouble = lab.folder / "trouble.sh"
+    trouble.write_text('[ "$(grep -c . "$LAB/asked")" = 45 ] && touch "$LAB/held" && sleep 100')
+    with lab.start("tune", "knots", "--trials", 1, "--apply") as running:
+        wait_for((lab.folder / "held").exists)
+        running.send_signal(signal.SIGINT)
+        assert running.wait() == 130 and "Ties things." in lab.file.read_text()
+    rest = tune(lab, "--trials", 1)
+    assert (rest.paid, rest.json["improved"], rest.json["look"]) == ((60 - 44, 0), True, 1)
 
 
 @pytest.mark.slow
@@ -121,7 +139,7 @@ def test_a_description_that_only_learns_the_search_prompts_is_not_improved(lab):
     offer(lab, " ".join(one.split()[0] for one in searched if "topic" in one))
     found = tune(lab, "--apply", "--trials", 1).json
     assert found["attempts"][-1]["right"] == 20
-    assert (found["improved"], found["applied"], found["before"], found["after"]) == (False, False, 0.5, 0.5)
+    assert (found["improved"], found["applied"], found["before"], found["after"]) == (False, [], 0.5, 0.5)
 
 
 @pytest.mark.slow
@@ -207,6 +225,6 @@ def test_a_file_that_changed_meanwhile_is_left_alone(lab):
     outcome = tune(lab, "--trials", 1, "--apply", code=2)
     assert "changed meanwhile" in outcome.err and (outcome.json["improved"], outcome.json["applied"]) == (
         True,
-        False,
+        [],
     )
     assert lab.file.read_text().endswith("Ties things.\n---\nBe good.\nA new line.\n")

@@ -5,16 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.experiments.ablation.parts import MAIN, Outline
-from harness.experiments.ablation.search import (
-    Group,
-    Look,
-    Search,
-    Stopped,
-    is_confirmed,
-    largest_loss,
-    lost_tasks,
-)
+from harness.experiments.ablation.search import Group, Look, Search, is_confirmed, largest_loss, lost_tasks
 from harness.experiments.ablation.trials import Trials
+from harness.experiments.gathering import Stopped
 from harness.graph.project import Project
 from harness.runs.details import file_word
 from harness.runs.writing.writer import write_json
@@ -52,7 +45,7 @@ class Ablation:
             if self.removed:
                 self._confirmation = self.search.confirm(self.removed, self.margin, self.trials.measure)
         except Stopped as stop:
-            self.stopped = str(stop)
+            self.stopped = str(stop).rstrip(".")
 
     def _trim(self) -> Group:
         """The parts that the trimmed skill lacks. Each other that is not needed gets a note of why it stays."""

@@ -50,6 +50,7 @@ class Outline:
     def __init__(self, skill: Skill) -> None:
         self.skill, self._shown = skill, posixpath.normpath(f"{skill.shown}/{MAIN}")
         self._lines = _lines_of(decode(skill.files[MAIN].data, self._shown))
+        self._written = Lines.of(skill.files[MAIN].data, self._shown)  # the same lines, with their own ends
         self._sections = _sections_in(self._lines)
         # A heading with nothing but other headings under it is no part. It stays while any of those does.
         self._own = [one for one in self._sections if one.body < one.lines.stop or not one.below]
@@ -75,12 +76,16 @@ class Outline:
 
     def without(self, removed: Collection[int]) -> Files:
         """The skill's files without these parts. Every other byte stays as it is."""
-        main = self.skill.files[MAIN]
-        written = Lines.of(main.data, self._shown)
+        main, written = self.skill.files[MAIN], self._written
         kept = tuple(written.lines[number] for number in self._kept_lines(removed))
         gone = {self.parts[index].file for index in removed}
         files = {path: file for path, file in self.skill.files.items() if path == MAIN or path not in gone}
         return files | {MAIN: main._replace(data=written._replace(lines=kept).encoded())}
+
+    def edit(self, removed: Collection[int]) -> dict[str, bytes | None]:
+        """The files that removing these parts changes, each with its new bytes, or None if it goes."""
+        files, changed = self.without(removed), (self.parts[index].file for index in removed)
+        return {path: files[path].data if path in files else None for path in changed}
 
     def tokens(self, removed: Collection[int] = ()) -> int:
         """The tokens of SKILL.md, with its front matter, once these parts are removed."""
@@ -117,11 +122,17 @@ class Outline:
         return named
 
     def diff(self, removed: Collection[int]) -> str:
-        """The change to SKILL.md, as a unified diff."""
-        before = [line.removesuffix("\n") for line in self._lines]
-        after = [before[number] for number in self._kept_lines(removed)]
-        lines = difflib.unified_diff(before, after, f"a/{self._shown}", f"b/{self._shown}", lineterm="")
-        return "".join(f"{line}\n" for line in lines)
+        """The change to SKILL.md, as a unified diff that `git apply` takes."""
+        # The lines' numbers are compared, so that a line is never taken for another with the same text.
+        before, after = ([str(number) for number in self._kept_lines(parts)] for parts in ((), removed))
+        changes = difflib.unified_diff(before, after, f"a/{self._shown}", f"b/{self._shown}")
+        return "".join(
+            line if line.endswith("\n") else line[0] + self._in_diff(int(line[1:])) for line in changes
+        )
+
+    def _in_diff(self, number: int) -> str:
+        line = re.sub(r"\r\Z", "\n", self._written.lines[number])
+        return line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n"
 
 
 def _lines_of(text: str) -> list[str]:

@@ -55,11 +55,7 @@ class Look(NamedTuple):
         return f"{reason} ({self.cause})" if reason and self.cause else reason
 
 
-class Stopped(Exception):
-    """No further question can be answered in this run. Its message says why."""
-
-
-Measure = Callable[[Sequence[Question]], Sequence[Look]]  # it may raise Stopped
+Measure = Callable[[Sequence[Question]], Sequence[Look]]
 
 
 def first_groups(parts: Sequence[int]) -> list[Group]:

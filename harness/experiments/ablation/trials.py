@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 from harness.experiments.ablation.parts import Outline
-from harness.experiments.ablation.search import Group, Look, Question, Stopped
-from harness.experiments.gathering import Gathering, gather
+from harness.experiments.ablation.search import Group, Look, Question
+from harness.experiments.gathering import Gathering, Stopped, gather, stop_if_halted
 from harness.graph.planner import Planner
 from harness.scoring.effects import finding_of
 from harness.scoring.figures import loaded, trial_figures
@@ -65,8 +65,8 @@ class Trials:
 
     def _make(self, plans: Sequence[Gathering]) -> None:
         self._conclude([plan for plan in plans if not plan.samples])
-        if halt := next(filter(None, (plan.halt for plan in plans)), None):
-            raise Stopped(f"{halt}. Run again to continue")
+        for plan in plans:
+            stop_if_halted(plan.halt)
 
     def _look(self, question: Question) -> Look:
         scored: list[ScoredSample] = []

@@ -1,6 +1,6 @@
 """The search: the writer rewrites the best description so far, and a candidate runs only while it is ahead."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from harness.experiments.tuning.prompts import Marks, Prompt, paired_shares, share_right
@@ -35,12 +35,13 @@ def best_of(attempts: Sequence[Attempt]) -> Attempt:
     return next(attempt for attempt in reversed(attempts) if attempt.was_ahead)
 
 
-def search(bench: Bench, original: str, prompts: Sequence[Prompt], candidates: int) -> list[Attempt]:
+def search(bench: Bench, original: str, prompts: Sequence[Prompt], candidates: int) -> Iterator[Attempt]:
     """The original's attempt, and then each candidate's. It ends early once the best makes no mistake."""
     attempts = [Attempt(original, bench.measure(original, prompts, TRIALS))]
+    yield attempts[0]
     while len(attempts) <= candidates and best_of(attempts).wrong:
         attempts.append(_race(bench, bench.rewrite(attempts), best_of(attempts)))
-    return attempts
+        yield attempts[-1]
 
 
 def _race(bench: Bench, description: str, best: Attempt) -> Attempt:

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 from harness.authoring.briefing import skill_text
 from harness.authoring.descriptions import with_description
 from harness.errors import HarnessError, InputError, UsageError
-from harness.experiments.gathering import Gathering, gather
+from harness.experiments.gathering import Gathering, Stopped, gather, stop_if_halted
 from harness.experiments.tuning import confirmation, rewriting, search
 from harness.experiments.tuning.confirmation import Confirmation
 from harness.experiments.tuning.prompts import Marks, Prompt, Split, share_right, split
@@ -58,9 +58,11 @@ class Tuning(NamedTuple):
     """What a tuning found."""
 
     split: Split
-    attempts: list[Attempt]  # the original's first
-    confirmation: Confirmation | None  # None if no candidate beat the original, so nothing kept back was used
+    original: str
+    attempts: list[Attempt]  # the original's first; empty if it stopped before that was measured
+    confirmation: Confirmation | None  # None if it stopped, or if no candidate beat the original
     causes: list[str]  # of the undecided trials
+    stopped: str | None  # why it did not finish
 
 
 @dataclass
@@ -103,16 +105,21 @@ class Tuner:
         )
 
     def tune(self) -> Tuning:
-        """Search, and confirm the winner. Raises HarnessError if it cannot go on; what it paid for is stored."""
+        """Search, and confirm the winner. Raises HarnessError if it cannot begin."""
         self.file_with("Any text.")  # so that a front matter that takes none is refused first
         self._require_enough(look=1)
         self._warn_of_gaps()
         if self.recording:
             self._ledger.save_sides(self.split.sides)
-        attempts = search.search(self, self.original, self.split.search, self.candidates)
-        winner = search.best_of(attempts)
-        found = None if winner is attempts[0] else self._confirm(winner.description)
-        return Tuning(self.split, attempts, found, list(self._causes))
+        attempts, found, stopped = [], None, None
+        try:
+            for attempt in search.search(self, self.original, self.split.search, self.candidates):
+                attempts.append(attempt)
+            if (winner := search.best_of(attempts)) is not attempts[0]:
+                found = self._confirm(winner.description)
+        except Stopped as stop:
+            stopped = f"not finished: {stop}"
+        return Tuning(self.split, self.original, attempts, found, list(self._causes), stopped)
 
     def measure(self, description: str, prompts: Sequence[Prompt], trials: int) -> Marks:
         is_first = not self._plans
@@ -129,7 +136,7 @@ class Tuner:
         unmeasured = sum(share_right(own) is None for own in marks.values())
         if len(lacking) > spare or (is_first and 2 * unmeasured > len(prompts)):
             cause = lacking[0].cause if lacking else next(iter(self._causes))
-            raise HarnessError(f"too many trials were undecided for the search to go on: {cause}")
+            raise Stopped(f"too many trials were undecided for the search to go on: {cause}")
         return marks
 
     def rewrite(self, attempts: Sequence[Attempt]) -> str:
@@ -139,8 +146,11 @@ class Tuner:
             self._before_searching()
         self.payer.write(node)
         self._writings += 1
-        _stop_if_halted(node.cause)
-        return node.value()
+        stop_if_halted(node.cause)
+        try:
+            return node.value()
+        except HarnessError as error:
+            raise Stopped(str(error)) from None
 
     def _read(self, reply: str) -> str:
         description = rewriting.description_in(reply, self.original)
@@ -198,7 +208,7 @@ class Tuner:
         self.payer.conclude(list(plans))
         marks: Marks = defaultdict(list)
         for plan, prompts in plans.items():
-            _stop_if_halted(plan.halt)
+            stop_if_halted(plan.halt)
             for sample in plan.samples:
                 decision = decide_trial(plan.definition, sample)
                 marks[prompts[sample.task]].append(
@@ -253,10 +263,3 @@ def _last_failure(node: Node) -> Cause | None:
     """Why an earlier run gave this call up, if one did."""
     failures = find_failures(node.project.store, node.key)
     return Cause("failed", failures[-1].head.cause) if failures and not failures[-1].head.retried else None
-
-
-def _stop_if_halted(cause: Cause | None) -> None:
-    if cause and cause.halts:
-        raise HarnessError(
-            f"not finished: {cause}. What was paid for is stored, and the same command goes on."
-        )
