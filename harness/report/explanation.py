@@ -8,6 +8,7 @@ from harness.analysis.explanation import Explanation, TaskOutcome
 from harness.report.notes import effect, other_tasks
 from harness.report.text import columns, cut, figure, one_line
 from harness.runs.details import RecordedTrial
+from harness.scoring.checks import as_written
 from harness.scoring.row import Fields, first_few
 
 _PROMPT_CHARS = 2000
@@ -141,7 +142,7 @@ def _trial_lines(found: Explanation, trial: RecordedTrial, shown: Shown) -> Iter
         yield from _reasoning(found, trial, judge)
     for check in trial.checks:
         if check.outcome != "passed" and check.detail not in cause:
-            yield f"    check {check.check}: {check.outcome}. {one_line(check.detail)}"
+            yield f"    check {as_written(check.check)}: {check.outcome}. {one_line(check.detail)}"
     if unseen := [*trial.unseen, *trial.unseen_context]:
         yield f"    no judge could see {first_few(unseen)}"
     if output:

@@ -3,14 +3,15 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from harness.analysis.work.evidence import Sources, reply_of, rubric_of, what_it_read
+from harness.analysis.work.evidence import Sources, ballot_text, reply_of, rubric_of, vote_of, what_it_read
 from harness.analysis.work.files import ChangedFile, document_text, text_or_diff
 from harness.analysis.work.stored import Unavailable, faults_as_unavailable
 from harness.analysis.work.trial import work_of
 from harness.analysis.work.versions import FileDiff
 from harness.documents import is_document
-from harness.runs.details import RecordedJudgment, RecordedTrial
+from harness.runs.details import RecordedJudgment, RecordedTrial, RecordedVote
 from harness.runs.folder import RunFolder
+from harness.scoring.checks import as_written
 from harness.scoring.row import Fields, Row
 from harness.store.store import Store
 from harness.suite.model import Rubric
@@ -24,9 +25,11 @@ def as_json(
     return {
         "id": row.id,
         "run": run.name,
-        **entry.model_dump(
-            include={"task", "condition", "trial", "score", "result", "cause", "ending", "checks"}
-        ),
+        **entry.model_dump(include={"task", "condition", "trial", "score", "result", "cause", "ending"}),
+        "checks": [
+            check.model_dump() | {"votes": [_vote(vote, sources, with_evidence) for vote in check.votes]}
+            for check in entry.checks
+        ],
         **(task.model_dump(include={"prompt", "criteria", "expectations", "ideal"}) if task else {}),
         "answer": work.answer,
         "printed": work.printed,
@@ -65,6 +68,15 @@ def _judge(entry: RecordedTrial, name: str, rubric: Rubric | None, sources: Sour
     return found
 
 
+def _vote(vote: RecordedVote, sources: Sources, with_evidence: bool) -> Fields:
+    reasoning, ballot = vote_of(vote, sources.store)
+    found = vote.model_dump(exclude={"record"}) | {"reasoning": reasoning}
+    try:
+        return found | ({"evidence": ballot_text(ballot, sources)} if with_evidence and vote.record else {})
+    except Unavailable as why:
+        return found | {"evidence": None, "no_evidence": str(why)}
+
+
 def as_lines(whole: Fields) -> Iterator[str]:
     outcome = whole["result"] or (f"score {whole['score']}" if whole["score"] else "no data")
     yield f"{whole['id']}, task {whole['task']}, {whole['condition']} trial {whole['trial']}: {outcome}"
@@ -80,7 +92,11 @@ def as_lines(whole: Fields) -> Iterator[str]:
         yield from ("", f"{file['kind']} {file['path']}" + (f" ({file['remark']})" if file["remark"] else ""))
         yield from _quoted(file["text"])
     for check in whole["checks"]:
-        yield from ("", f"Check {check['check']}: {check['outcome']}", *_quoted(check["detail"]))
+        yield from ("", f"Check {as_written(check['check'])}: {check['outcome']}", *_quoted(check["detail"]))
+        for vote in check["votes"]:
+            cast = {True: "PASS", False: "FAIL", None: "no vote"}[vote["passed"]]
+            yield from ("", f"Vote of {vote['judge']}: {cast}. {vote['reason']}".rstrip())
+            yield from _reply_lines(vote["judge"], vote)
     for name, judge in whole["judges"].items():
         yield from _judge_lines(name, judge)
     if "saved" in whole:
@@ -102,6 +118,10 @@ def _judge_lines(name: str, judge: Fields) -> Iterator[str]:
     for number, mark in enumerate(judge["expectations"] or (), 1):
         said = f"{'met' if mark['met'] else 'unmet'}. {mark['evidence']}" if mark else "no mark"
         yield f"  expectation {number}: {said}"
+    yield from _reply_lines(name, judge)
+
+
+def _reply_lines(name: str, judge: Fields) -> Iterator[str]:
     yield from _quoted(judge.get("reasoning"))
     yield from _section(f"What {name} was given to read", judge.get("evidence"))
     if "no_evidence" in judge:

@@ -9,7 +9,7 @@ from pydantic import ValidationInfo, field_validator
 from harness.graph.plan import Result, with_awaited
 from harness.hashing import short
 from harness.scoring.activation import Decision
-from harness.scoring.checks import CheckOutcome, CheckResult, describe
+from harness.scoring.checks import CheckOutcome, CheckResult, Vote, describe
 from harness.scoring.replies import reasoning_in
 from harness.scoring.row import Fields
 from harness.scoring.samples import ScoredSample
@@ -17,9 +17,11 @@ from harness.scoring.values import Count, Number, Value, or_default
 from harness.store.failures import find_failures
 from harness.store.judgments import JudgmentHead, Mark
 from harness.store.store import Store
-from harness.suite.model import Check, Definition, Task
+from harness.suite.model import GRADER, Check, Definition, Task
 
 _OF_ITS_HEAD = {"key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats"}
+
+_NO_RULE = ("name", "scored", "one_sided", "skills", "reference")  # the keys of a grader that are our own
 
 
 class TrialPlace(NamedTuple):
@@ -65,6 +67,7 @@ class RecordedTask(_Detail):
     error: str | None = None
     line: Count | None = None
     checks: list[str] = []
+    graders: dict[str, dict[str, Any]] = {}  # the rule of each of a case's graders, by its name
     fixture: str | None = None
     former: RecordedRubric | None = None
 
@@ -113,14 +116,29 @@ class RecordedJudgment(RecordedReply):
     expectations: list[Mark | None] | None = None
 
 
+class RecordedVote(_Detail):
+    judge: str
+    passed: bool | None = None  # None is no data
+    reason: str = ""
+    record: str | None = None
+
+    @classmethod
+    def of(cls, vote: Vote) -> "RecordedVote":
+        reason = vote.reason.removeprefix(f"{vote.judge}: ")
+        return cls(judge=vote.judge or "", passed=vote.passed, reason=reason, record=vote.record)
+
+
 class RecordedCheck(_Detail):
     check: str  # KIND SPEC
     outcome: str
     detail: str
+    votes: list[RecordedVote] = []  # on a model grader
 
     @classmethod
     def of(cls, result: CheckResult) -> "RecordedCheck":
-        return cls(check=describe(result.check), outcome=result.outcome, detail=result.detail)
+        made = cls(check=describe(result.check), outcome=result.outcome, detail=result.detail)
+        votes = [RecordedVote.of(vote) for vote in result.votes if vote.judge]
+        return made.updated(votes=votes) if votes else made
 
     def result(self) -> CheckResult:
         """The inverse of `of`, for scoring. The check can be described again, but not run."""
@@ -243,8 +261,15 @@ def _definition(definition: Definition) -> RecordedDefinition:
 
 
 def _task(task: Task) -> Fields:
-    fields = {name: getattr(task, name) for name in RecordedTask.model_fields if name != "former"}
+    fields = {
+        name: getattr(task, name) for name in RecordedTask.model_fields if name not in ("former", "graders")
+    }
     fields |= {"checks": list(map(describe, task.checks)), "fixture": task.fixture and task.fixture.name}
+    if graders := [check.spec for check in task.checks if check.kind == GRADER]:
+        fields["graders"] = {
+            spec["name"]: {key: value for key, value in spec.items() if key not in _NO_RULE}
+            for spec in graders
+        }
     if task.former:
         fields["former"] = dict(zip(RecordedRubric.model_fields, task.former, strict=True))
     return fields

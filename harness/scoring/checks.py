@@ -26,13 +26,24 @@ _TEXT_TESTS = {
 }
 
 
+class Vote(NamedTuple):
+    """One vote on a model grader."""
+
+    question: str  # the digest of what was asked, which graders may have in common
+    passed: bool | None  # None is no data
+    reason: str = ""
+    judge: str | None = None  # None where the trial left nothing to ask
+    record: str | None = None  # its address in the store
+
+
 class CheckResult(NamedTuple):
     check: Check
     outcome: CheckOutcome
     detail: str = ""
+    votes: tuple[Vote, ...] = ()  # on a model grader
 
     def __str__(self) -> str:
-        return f"{describe(self.check)}: {self.detail}"
+        return f"{as_written(describe(self.check))}: {self.detail}"
 
 
 class _Finding(NamedTuple):
@@ -45,6 +56,11 @@ def describe(check: Check) -> str:
         return f"{GRADER} {check.spec['name']}"
     turn = f" in turn {check.turn}" if check.turn else ""
     return f"{check.kind} {check.spec if isinstance(check.spec, str) else _json(check.spec)}{turn}"
+
+
+def as_written(quoted: str) -> str:
+    """JSON or a quoted text for a message: each backslash stands once, as in the pattern or path itself."""
+    return quoted.replace("\\\\", "\\")
 
 
 def applies(check: Check, condition: Condition) -> bool:
@@ -102,7 +118,9 @@ def _order(steps: Sequence[Mapping[str, Any]], observation: Observation, masks: 
     for number, step in enumerate(steps):
         if next(_matching(step, rest, masks), None) is None:
             wanted = _json(step) + (f" after {_json(steps[number - 1])}" if number else "")
-            return _Finding(f"expected {wanted}; the trace held {_calls(observation.calls)}", final=False)
+            return _Finding(
+                f"expected {as_written(wanted)}; the trace held {_calls(observation.calls)}", False
+            )
     return _Finding(None, final=True)
 
 
@@ -223,7 +241,7 @@ def _miscount(spec: Mapping[str, Any], found: int, noun: str, held: str) -> _Fin
 
 def _calls(calls: Sequence[Call]) -> str:
     shown = [
-        f"{call.name}({_json(call.args)[:120]}) by {call.by}"
+        f"{call.name}({as_written(_json(call.args))[:120]}) by {call.by}"
         + (", gated" if call.gated else "")
         + (f", {call.status}" if call.status not in ("ok", None) else "")
         for call in calls[:6]
@@ -233,7 +251,7 @@ def _calls(calls: Sequence[Call]) -> str:
 
 def _quoted(text: str) -> str:
     """The text on one line and in quotes, with its backslashes as they were written."""
-    return repr(text).replace("\\\\", "\\")
+    return as_written(repr(text))
 
 
 def _excerpt(text: str, around: int = 0) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from harness.scoring.checks import CheckResult
-from harness.scoring.graders.shares import Vote, score_of, voted_results
+from harness.scoring.checks import CheckResult, Vote
+from harness.scoring.graders.shares import score_of, voted_results
 from harness.store.judgments import JudgmentHead
 from harness.store.store import Record
 from harness.store.trials import TraceHead, Trial

@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+from tests.plugin_evals import suites
 from tests.report import workshop
 from tests.report.chromium import CHROMIUM, launch
 from tests.report.scenario import HOSTILE
@@ -162,6 +163,21 @@ def test_the_address_follows_down_to_a_trial_and_back_returns(visit, worked):
     at_trial(page, "Task 1, trial 1")
 
 
+def test_a_change_has_a_link(visit, worked):
+    page = visit(worked)
+    page.locator("#changes summary", has_text="activation-memo").click()
+    assert page.url.endswith("#c-activation-memo")
+    page.goto("about:blank")
+    page.go_back()
+    page.locator("#c-activation-memo .answer").first.wait_for()
+    page.locator("#c-activation-memo > summary:focus").wait_for()
+
+
+def test_three_conditions_stand_side_by_side_on_a_laptop(visit, worked):
+    panes = at_trial(visit(worked, "#d-memo", viewport={"width": 1280, "height": 720}), "Task 1")
+    assert len({pane.bounding_box()["y"] for pane in panes.all()}) == 1 and panes.count() == 3
+
+
 def test_each_id_has_its_own_link_and_a_dead_one_says_so(visit, worked):
     for name in ("резюме", "письмо"):
         page = visit(worked, f"#d-{name}")
@@ -261,13 +277,18 @@ def test_a_conversation_reads_as_one(visit, worked):
         "User Book my trip.",
         "Agent Which city are you going to?",
         "User (simulated) Lisbon, on 3 May.",
-        "mcp__rail__book Lisbon · side: window",
+        "MCP rail book Lisbon · side: window",
         "Agent Booked: PT-114, by the window.",
     ]
 
 
-def test_long_paths_are_whole_and_nothing_shows_raw(visit, worked):
-    own = go(visit(worked), "d-tidy").locator(".pane").first
+def test_long_paths_and_prompts_are_whole_and_nothing_shows_raw(visit, worked):
+    view = go(visit(worked), "d-tidy")
+    assert view.locator(".prompt").inner_text() == workshop.LONG_PROMPT
+    assert "[31m" not in view.inner_text()
+    view.locator(".asides").evaluate_all("all => all.forEach(one => one.remove())")  # judges do read JSON
+    assert "\\\\" not in view.inner_text()
+    own = view.locator(".pane").first
     path = own.locator(".path").first
     assert path.inner_text() == workshop.LONG_PATH
     assert path.bounding_box()["width"] < own.bounding_box()["width"]
@@ -363,6 +384,20 @@ def test_a_real_trace_can_be_followed_at_the_shared_suites_size(visit, lab):
     assert any(
         len(one) == len(head + tail) + cut and one.startswith(head) and one.endswith(tail) for one in texts
     )
+
+
+def test_a_graders_votes_stand_below_it(lab, visit):
+    suites.plugin(lab)
+    suites.case(lab, graders={"kind": suites.llm("Is kind.")})
+    lab.hook("judge", r"""[ $model = gpt-x ] && printf 'No greeting.\nSCORE: 1\nREASON: Curt.\n' && exit""")
+    lab.run("run", "jars")
+    lab.run("report")
+    view = go(visit(lab), "d-jars.one")
+    votes = view.locator(".pane").first.locator(".votes > li")
+    assert votes.locator(".badge").all_inner_texts() == ["PASS", "FAIL", "PASS"]
+    reasoning, ballot = votes.nth(1).locator("pre").all_inner_texts()
+    assert reasoning == "No greeting." and "CRITERIA:\nIs kind." in ballot
+    assert "criteria: Is kind." in view.locator(".asked").inner_text()
 
 
 def test_a_judges_reasoning_and_what_it_missed_are_shown(lab, visit):

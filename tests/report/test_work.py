@@ -4,11 +4,13 @@ import html
 import json
 import re
 import shlex
+import shutil
 from urllib.parse import quote
 
 import pytest
 
 from tests.conversations import talking
+from tests.mcp import programs
 from tests.plugin_evals import suites
 from tests.report import workshop
 from tests.report.scenario import attached, data_of, words_of
@@ -47,6 +49,8 @@ def test_it_says_what_the_terminal_says(worked):
         r"Calls made: .*\nThat leaves out \d+ calls whose cost was not reported\.", worked.printed
     )
     assert calls[0].replace("\n", " ") in words_of(worked.page, "cost")
+    overall = re.search("Activation overall: .*", worked.printed)[0]
+    assert " ".join(overall.split()) in words_of(worked.page, "activation")
 
 
 def test_only_what_changed_since_the_previous_run_is_news(reworked):
@@ -239,6 +243,70 @@ def test_a_case_has_its_graders_and_its_own_score(lab):
         ("grader good", "passed"),
         ("grader polite", "failed"),
     ]
+
+
+def test_each_vote_on_a_grader_has_its_reasoning_and_its_very_ballot(lab):
+    suites.plugin(lab)
+    suites.case(lab, graders={"kind": suites.llm("Is kind."), "digits": suites.regex(r"\d+")})
+    lab.hook(
+        "judge",
+        r"""
+        case $prompt in *GOOD*) printf %s "$prompt" > "$LAB/read" ;; esac
+        case $model in
+          gpt-x) printf 'I looked for a greeting.\nSCORE: 1\nREASON: It is curt.\n'; exit ;;
+          gemini-x) exit 1 ;;
+        esac
+        """,
+    )
+    lab.run("run", "jars", code=1)
+    lab.run("export", "latest", "bundle.tar.gz")
+    shutil.rmtree(lab.results)
+    lab.run("import", "bundle.tar.gz")
+    lab.run("gc", "--yes")
+    page, [name], given = page_of(lab), lab.rows(), (lab.folder / "read").read_text()
+    votes = trial_of(page, name, "with-plugin")["checks"][-1]["votes"]
+    assert [(vote["judge"], vote["passed"]) for vote in votes] == [("a", True), ("b", False), ("c", None)]
+    assert (votes[1]["reason"], votes[1]["reasoning"]) == ("It is curt.", "I looked for a greeting.")
+    assert json.loads(attached(page, votes[1]["evidence"]))["text"].rstrip("\n") == given
+    assert "evidence" not in votes[2] and votes[2]["reason"].startswith("judge exited with 1")
+    rules = dict(data_of(page, name)["tasks"]["0"]["graders"])
+    assert "criteria: Is kind." in rules["kind"] and r"pattern: \d+" in rules["digits"]
+    printed = lab.run("explain", name, "--trial", 1, "--evidence").out
+    assert "Vote of b: FAIL. It is curt.\n  | I looked for a greeting." in printed
+    assert printed.count("| Is kind.") == 2  # in the ballot of each vote that was cast
+
+
+@pytest.mark.parametrize("output", ["events", "text"])
+def test_each_call_of_a_mock_is_one_step_whether_or_not_the_agent_tells_of_it(lab, output):
+    programs.connect(lab).adapter(output=output)
+    mock = {"whoami": "ann", "file": {"expect": {"size": "integer"}, "result": "Filed."}}
+    calls = programs.task("tracker whoami {}", 'tracker file {"size": "big"}')
+    lab.define(tasks=[calls], mcp={"tracker": {"mock": mock}})
+    lab.run(code=None)
+    steps = trial_of(page_of(lab), "one", "with-skill")["trace"]
+    first, second = (step for step in steps if step["kind"] not in ("prompt", "message"))
+    assert (first["name"], first["status"], first["parts"][0]["text"]) == (
+        "mcp__tracker__whoami",
+        "ok",
+        "ann",
+    )
+    assert (second["title"], second["status"]) == ("big", "called wrongly")
+    assert "integer" in {part["label"]: part["text"] for part in second["parts"]}["what the mock expected"]
+
+
+def test_a_failed_check_has_its_backslashes_as_written_wherever_it_is_named(lab):
+    lab.events()
+    lab.hook("agent", suites.printing(*workshop.call(1, "Read", {"path": r"C:\logs"}, "")))
+    order = [{"tool": "Read", "args": {"path": {"matches": r"\d"}}}, {"tool": "Write"}]
+    checks = {"pattern": {"output": {"matches": r"\d+"}}, "order": {"order": order}}
+    for name, check in checks.items():
+        lab.define(name, tasks=[{"input": "Count.", "checks": [check]}], trials=1)
+    printed, page = lab.run(code=1).out, page_of(lab)
+    for name in checks:
+        [check] = trial_of(page, name, "with-skill")["checks"]
+        explained = lab.run("explain", name).out + lab.run("explain", name, "--trial", 1).out
+        for words in (printed, explained, words_of(page, f"d-{name}"), check["check"] + check["detail"]):
+            assert r"\d" in words and r"\\" not in words
 
 
 def test_a_held_conversation_keeps_its_turns_and_what_its_judge_read(lab):

@@ -34,6 +34,7 @@ EDITED = MEMO.replace(
 SHARP = "Decision: move the archive to cold storage by 3 May.\n\nIt saves $4,100 a month. Owner: Platform."
 VAGUE = "Over the years the archive has grown, and there are several things that we might consider."
 LONG_PATH = "docs/" + "/".join(f"a-rather-long-folder-name-{n}" for n in range(8)) + "/the-end.md"
+LONG_PROMPT = "Tidy the notes. " + "Keep every line that has a number in it. " * 30 + "Then stop."
 NOTES = "".join(f"line {number} of the notes\n" for number in range(1, 31))
 AGENT = r"""
 text=$(cat .agents/skills/*/SKILL.md 2>/dev/null)
@@ -144,7 +145,7 @@ def small(lab):
     lab.write("fixtures/start.yaml", 'files:\n  list.txt: "a\\nb\\nc\\n"\n')
     lab.write("fixtures/steering/brief.md", "Be brief.\n")
     conditions = {"with-skill": {"skills": ["tidy"]}, "steered": {"steering": ["brief.md"]}, "baseline": {}}
-    tidy = [{"input": "Tidy the notes.", "criteria": "It is tidy.", "fixture": "start"}]
+    tidy = [{"input": LONG_PROMPT, "criteria": "It is tidy.", "fixture": "start"}]
     lab.define(
         "tidy", tasks=tidy, conditions=conditions, trials=10, checks=[{"output": {"not_matches": r"\d+"}}]
     )

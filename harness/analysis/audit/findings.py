@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from harness.runs.details import RecordedTask, RecordedTrial
+from harness.scoring.checks import as_written
 from harness.stats import intervals
 from harness.stats.effects import HIGHEST, LOWEST, Contrast, sharing
 
@@ -73,7 +74,8 @@ def _nothing_passes(scored: Scored, task: int) -> Iterator[tuple[str, str]]:
         return
     failed = [{check.check for check in trial.checks if check.outcome == "failed"} for trial in trials]
     if always := sorted(set.intersection(*failed)):
-        cure = f"Each fails the check {_short(always[0])}. Mend that check, or teach the skill what it asks."
+        check = _short(as_written(always[0]))
+        cure = f"Each fails the check {check}. Mend that check, or teach the skill what it asks."
     else:
         cure = "See with `explain` whether it can be done as written, then mend the task or the skill."
     lack = f"none of its {len(trials)} trials reaches the threshold of {scored.threshold:g} (the best is {best:g})"

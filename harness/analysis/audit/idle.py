@@ -7,7 +7,7 @@ from harness.errors import InputError
 from harness.graph.project import Project
 from harness.hashing import digest
 from harness.scoring.checker import Checker
-from harness.scoring.checks import CheckResult, applies, describe
+from harness.scoring.checks import CheckResult, applies, as_written, describe
 from harness.scoring.row import first_few
 from harness.store.store import Store
 from harness.store.trials import save_stand_in
@@ -88,4 +88,4 @@ def _only_forbids(check: Check) -> bool:
 
 
 def _named(checks: Sequence[Check]) -> str:
-    return first_few([describe(check)[:100] for check in checks])
+    return first_few([as_written(describe(check))[:100] for check in checks])

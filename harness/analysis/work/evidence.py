@@ -1,4 +1,4 @@
-"""What a judge was given to read. It is not stored, so it is built again and held to its recorded digest."""
+"""What a judge wrote and read. A judgment's prompt is built again and held to its digest; a vote's is stored."""
 
 import contextlib
 from collections.abc import Callable
@@ -7,11 +7,13 @@ from typing import NamedTuple, Self
 
 from harness.analysis.work.stored import Unavailable, faults_as_unavailable, record_at, trial_of
 from harness.graph.project import Project
-from harness.runs.details import RecordedDefinition, RecordedReply, RecordedTrial
+from harness.runs.details import RecordedDefinition, RecordedReply, RecordedTrial, RecordedVote
 from harness.scoring import judging
 from harness.scoring.evidence.prompt import judge_evidence
 from harness.scoring.replies import reasoning_in
 from harness.store.judgments import JudgmentHead, Shown
+from harness.store.store import Store
+from harness.store.votes import VoteHead
 from harness.suite.model import Rubric
 
 
@@ -40,6 +42,22 @@ def reply_of(reply: RecordedReply, store: Path) -> JudgeReply:
         record = record_at(store, JudgmentHead.kind, reply.record)
         return JudgeReply(reasoning_in(record.part("raw") or ""), record.head.shown)
     return JudgeReply()
+
+
+def vote_of(vote: RecordedVote, store: Path) -> tuple[str, str | None]:
+    """A vote's reasoning and the blob of its ballot, as far as the store has them."""
+    with contextlib.suppress(Unavailable), faults_as_unavailable():
+        record = record_at(store, VoteHead.kind, vote.record)
+        return reasoning_in(record.part("raw") or ""), record.head.ballot
+    return "", None
+
+
+def ballot_text(blob: str | None, sources: Sources) -> str:
+    """The very prompt that a vote was cast on. Raises Unavailable."""
+    if blob is None:
+        raise Unavailable("the store has no account of what this judge was shown")
+    with faults_as_unavailable():
+        return sources.mask(Store(sources.store, "store").blob(blob).decode("utf-8", "replace"))
 
 
 def rubric_of(definition: RecordedDefinition, task: int) -> Rubric:

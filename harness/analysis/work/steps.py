@@ -10,8 +10,7 @@ from harness.trace.events import validate
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, find_roots, group_runs
 
 _TITLE_CHARS = 160
-# A mocked server's own account of a call repeats the agent's, unless it found fault with the arguments.
-_BOOKKEEPING = ("usage", "mock_call")
+_CALLED_WRONGLY = "called wrongly"
 Role = Literal["words", "work", "arguments", "output"]  # in the order in which they are worth their room
 
 
@@ -60,12 +59,21 @@ def title_of(words: str) -> str:
 def steps_of(tree: Tree) -> list[Step]:
     steps, depths = [], {tree.root: 0}
     waiting: dict[tuple[str, str], Step] = {}
+    last: Event = {}
     for run, event in tree.walk():
-        kind = event["type"]
-        if kind in _BOOKKEEPING and not event.get("violation"):
+        kind, before, last = event["type"], last, event
+        if kind == "usage":
+            continue
+        if kind == "mock_call":  # a mocked server's own account, which follows the agent's if there is one
+            if before.get("type") != "tool_call" or before["name"] != event.get("name"):
+                steps.append(_call_of_mock(event, depths[run]))
+            if violation := event.get("violation"):
+                steps[-1].status = _CALLED_WRONGLY
+                steps[-1].parts.append(Part("words", "what the mock expected", plain(violation)))
             continue
         if kind == "tool_result" and (call := waiting.pop((run, str(event.get("call"))), None)):
-            call.status = title_of(plain(event.get("status") or "ok"))
+            if call.status != _CALLED_WRONGLY:
+                call.status = title_of(plain(event.get("status") or "ok"))
             call.parts.append(Part("output", "result", plain(event.get("output") or "")))
             continue
         step = _step(event)
@@ -88,6 +96,13 @@ def steps_until_failure(events: list[Any]) -> list[Step]:
         return steps_of(build_tree([*valid, *starts]))
     except TraceError:
         return []
+
+
+def _call_of_mock(event: Event, depth: int) -> Step:
+    step = _step(event | {"type": "tool_call", "name": plain(event.get("name"))})
+    step.status, step.depth = "error" if event.get("error") else "ok", depth
+    step.parts.append(Part("output", "result", plain(event.get("output") or "")))
+    return step
 
 
 def _step(event: Event) -> Step:

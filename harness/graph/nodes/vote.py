@@ -5,12 +5,14 @@ from typing import Any, Self
 
 from harness.adapters.executor import Job
 from harness.documents import MachineFault
+from harness.files import encode
 from harness.graph.nodes.node import Answer
 from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.tools import Judge
+from harness.scoring.checks import Vote
 from harness.scoring.graders.ballots import Ballot, ballot_digest, ballot_for, read_vote
-from harness.scoring.graders.shares import LEAST_VOTES, Vote, question_of
+from harness.scoring.graders.shares import LEAST_VOTES, question_of
 from harness.scoring.graders.views import Failed
 from harness.scoring.replies import ends_in_thought
 from harness.scoring.samples import Sample
@@ -83,17 +85,17 @@ class VoteNode(TrialReader):
             "passed": passed,
             "reason": reason,
             "is_cut": self._asked.is_cut,
+            "ballot": self.project.store.put_blob(encode(self.project.redactor.text(self._asked.prompt))),
             "usage": answer.observation.usage,
             "seconds": answer.result.seconds,
         }
 
     def add_to(self, sample: Sample) -> Sample:
-        head = self.record.head if self.is_stored() and self.record else None
-        vote = self._foregone or Vote(
-            self._question, None, f"{self._judge.name}: {self.cause or 'not asked'}"
-        )
-        if isinstance(head, VoteHead):
-            vote = Vote(self._question, head.passed, head.reason or ("cannot tell" * (head.passed is None)))
+        judge, record = self._judge.name, self.record if self.is_stored() else None
+        vote = self._foregone or Vote(self._question, None, f"{judge}: {self.cause or 'not asked'}", judge)
+        if record and isinstance(head := record.head, VoteHead):
+            reason = head.reason or ("cannot tell" * (head.passed is None))
+            vote = Vote(self._question, head.passed, reason, judge, record.address)
             if head.is_cut and (work := f"{self._check.spec['name']} (cut)") not in sample.unseen:
                 sample = sample._replace(unseen=(*sample.unseen, work))
         return sample._replace(votes={**sample.votes, self.inputs: vote})

@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple
 
+from harness.analysis.work.steps import plain
 from harness.analysis.work.stored import Unavailable, faults_as_unavailable
 from harness.files import encode
 from harness.limits import MB
@@ -77,4 +78,4 @@ def _element(name: str, wish: _Wish) -> bytes:
             found = wish.read()
     except Unavailable as why:
         return packed_json(name, {"unavailable": str(why)})
-    return packed(name, found if isinstance(found, bytes) else json.dumps({"text": found}).encode())
+    return packed(name, found if isinstance(found, bytes) else json.dumps({"text": plain(found)}).encode())

@@ -1,5 +1,6 @@
 """What the page shows of one trial: its answer, steps, files, checks and judges, cut to fit."""
 
+import contextlib
 import json
 import re
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.analysis.work.evidence import Sources, reply_of, what_it_read
+from harness.analysis.work.evidence import Sources, ballot_text, reply_of, vote_of, what_it_read
 from harness.analysis.work.files import ChangedFile, document_text, text_or_diff
 from harness.analysis.work.steps import Part, Step, plain
 from harness.analysis.work.trial import Work, work_of
@@ -15,8 +16,9 @@ from harness.documents import is_document, is_picture
 from harness.report import text
 from harness.report.page.attachments import FILE_BYTES, Attachments
 from harness.report.page.room import Shares, cut, limits_for
-from harness.runs.details import RecordedCheck, RecordedJudgment, RecordedTrial
+from harness.runs.details import RecordedCheck, RecordedJudgment, RecordedTrial, RecordedVote
 from harness.runs.files import RunFiles
+from harness.scoring.checks import as_written
 from harness.scoring.row import Fields
 from harness.store.store import Store
 from harness.suite.model import Rubric
@@ -56,7 +58,7 @@ class Contents:
             "usage": _usage(work),
             "trace": _trace(work, subject.rubric, is_conversation=turns > 1),
             "files": [self._file(file, subject, at < _FILES_READ) for at, file in enumerate(work.files)],
-            "checks": list(map(_check, entry.checks)),
+            "checks": [self._check(check, subject) for check in entry.checks],
             "judgments": [self._judge(subject, name) for name in {**entry.judgments, **entry.silent}],
         }
         return self._fitted(shown)
@@ -68,6 +70,7 @@ class Contents:
             (shown, "answer"),
             (shown, "printed"),
             *((judge, "reasoning") for judge in shown["judgments"]),
+            *((vote, "reasoning") for check in shown["checks"] for vote in check["votes"]),
         ]
         places += [(part, "text") for node in nodes for part in node["parts"]]
         parts = [(holder, name, part) for holder, name in places if (part := holder[name])]
@@ -119,6 +122,26 @@ class Contents:
                 )
         return shown
 
+    def _check(self, check: RecordedCheck, subject: Subject) -> Fields:
+        votes = [self._vote(vote, subject) for vote in check.votes]
+        is_said = any(vote.reason and check.detail.endswith(vote.reason) for vote in check.votes)
+        detail = "" if is_said else note(check.detail)
+        return {
+            "check": note(check_words(check.check)),
+            "outcome": check.outcome,
+            "detail": detail,
+            "votes": votes,
+        }
+
+    def _vote(self, vote: RecordedVote, subject: Subject) -> Fields:
+        reasoning, ballot = vote_of(vote, self.sources.store)
+        shown: Fields = {"judge": vote.judge, "passed": vote.passed, "reason": note(vote.reason)}
+        shown["reasoning"] = Part("words", "", plain(reasoning))
+        if vote.record:
+            read = partial(ballot_text, ballot, self.sources)
+            shown["evidence"] = ballot and self.attachments.wish("evidence", ballot, subject.rank, read)
+        return shown
+
 
 def note(words: str | None) -> str | Fields:
     """A text that is short unless something went wrong."""
@@ -147,15 +170,11 @@ def _parts(parts: Sequence[Part]) -> list[Fields]:
     return [{"label": part.label, "text": part, "diff": part.is_diff} for part in parts]
 
 
-def _check(check: RecordedCheck) -> Fields:
-    return {"check": note(check_words(check.check)), "outcome": check.outcome, "detail": note(check.detail)}
-
-
 def check_words(described: str) -> str:
     """A check as its author wrote it, without the escapes of JSON."""
     kind, _, spec = described.partition(" ")
-    try:
-        parsed = json.loads(spec)
-    except (ValueError, RecursionError):
-        return described
-    return f"{kind} " + re.sub(r"\n\s*(- )?", " ", plain(parsed)) if isinstance(parsed, dict) else described
+    with contextlib.suppress(ValueError, RecursionError):
+        parsed, end = json.JSONDecoder().raw_decode(spec)  # the turn that it looks at may follow
+        if isinstance(parsed, dict):
+            return f"{kind} " + re.sub(r"\n\s*(- )?", " ", plain(parsed)) + spec[end:]
+    return as_written(described)

@@ -137,7 +137,8 @@ def _task_data(task: RecordedTask) -> Fields:
     words = {name: note(getattr(task, name)) for name in ("prompt", "criteria", "ideal", "error")}
     lists = {
         "expectations": list(map(plain, task.expectations)),
-        "checks": list(map(check_words, task.checks)),
+        "checks": [] if task.graders else list(map(check_words, task.checks)),
+        "graders": [(name, note(plain(rule))) for name, rule in task.graders.items()],
     }
     return words | lists | task.model_dump(include={"name", "fixture", "expect_activation"})
 

@@ -19,6 +19,10 @@ def anchors(rows: Sequence[Row]) -> dict[tuple[str, str], str]:
     }
 
 
+def change(anchor: str) -> str:
+    return "c" + anchor.removeprefix("d")
+
+
 def skill(name: str) -> str:
     return f"s-{_word(name)}"
 

@@ -29,7 +29,7 @@ from harness.report.page.measured_apart import collisions_in
 from harness.report.page.room import cut, fair_share
 from harness.report.page.skills import SkillView
 from harness.report.page.templates import inlined, template
-from harness.report.verdicts import GROUPS, conclusion, in_order
+from harness.report.verdicts import GROUPS, activation_totals, conclusion, in_order
 from harness.runs.folder import RunFolder
 from harness.runs.history import History, evidence_of
 from harness.runs.meta import Meta
@@ -178,6 +178,7 @@ class Page:
             conclusion=conclusion(run.rows),
             effects=Counter(map(text.effect, run.rows)),
             models=models(run.rows),
+            activation_totals=_activation_totals(run),
             notes=notes,
             shared_doubts=self._shared_doubts,
             entries=entries,
@@ -192,6 +193,13 @@ class Page:
             axis=self._axis,
             **inlined(),
         )
+
+
+def _activation_totals(run: RunFolder) -> str:
+    """The terminal's line on all activation definitions, if the folder has every figure of it."""
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        return activation_totals(run.document("summary.json"))
+    return ""
 
 
 def _by_group(entries: list[Entry]) -> Mapping[str, list[Entry]]:

@@ -5,18 +5,10 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from harness.hashing import digest
-from harness.scoring.checks import CheckResult
+from harness.scoring.checks import CheckResult, Vote
 from harness.suite.model import Check
 
 LEAST_VOTES = 3  # on each model grader; the judges of a smaller panel take turns
-
-
-class Vote(NamedTuple):
-    """One vote on a model grader."""
-
-    question: str  # the digest of what was asked, which graders may have in common
-    passed: bool | None  # None is no data
-    reason: str = ""
 
 
 class Share(NamedTuple):
@@ -34,7 +26,7 @@ def voted_results(graders: Sequence[Check], votes: Sequence[Vote]) -> Iterator[C
     """The result of each model grader that was put to the vote."""
     for grader in (one for one in graders if one.is_voted):
         if own := [vote for vote in votes if vote.question == question_of(grader)]:
-            yield _counted(grader, own)
+            yield _counted(grader, own)._replace(votes=tuple(own))
 
 
 def question_of(grader: Check) -> str:

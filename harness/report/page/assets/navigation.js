@@ -1,4 +1,4 @@
-// The address decides what is shown: #VIEW, #verdicts?show=GROUP&q=WORDS, #d-ID or #d-ID/CONDITION/taskN/trialN.
+// The address decides what is shown: #VIEW, #verdicts?show=GROUP&q=WORDS, #c-ID, #d-ID[/CONDITION/taskN/trialN].
 
 const root = document.documentElement;
 const byId = (id) => document.getElementById(id);
@@ -19,11 +19,11 @@ function placeOf(link) {
 
 // Mail and chat programs encode a link in their own ways, and an id may since have gained an adapter.
 function targetOf(name) {
-  const views = () => all(".view");
+  const named = () => all(".view, .change[id]");
   return (
-    byId(name)?.closest("section") ??
-    views().find(({ id }) => decoded(id) === decoded(name)) ??
-    views().find(({ id }) => id.startsWith(`${name}@`))
+    byId(name)?.closest("section, .change") ??
+    named().find(({ id }) => decoded(id) === decoded(name)) ??
+    named().find(({ id }) => id.startsWith(`${name}@`))
   );
 }
 
@@ -116,6 +116,8 @@ async function route({ byArrow = false } = {}) {
     filter(given.get("show") ?? "", given.get("q") ?? "");
   }
 
+  for (let fold = target; (fold = fold?.closest("details")); fold = fold.parentElement) fold.open = true;
+
   const named = cellFor(view, placeOf(path));
   byId("astray")?.remove();
   if (!target || (rest.length && !named)) {
@@ -129,7 +131,8 @@ async function route({ byArrow = false } = {}) {
   const left = history.state;
   const focused = left?.focus && all("a", view).find((link) => link.hash === left.focus);
   const hasLostFocus = hasMoved || !view.contains(document.activeElement);
-  if (hasLostFocus) (focused || named || view.querySelector("h1")).focus({ preventScroll: true });
+  const start = target?.matches(".change") ? target.firstElementChild : view.querySelector("h1");
+  if (hasLostFocus) (focused || named || start).focus({ preventScroll: true });
   if (left) scrollTo(0, left.top);
   else if (named) bringIntoView(view, { isNew: hasMoved, byArrow });
   else if (target && target !== view) target.scrollIntoView();
@@ -215,7 +218,7 @@ function switchTheme() {
 }
 
 function onClick(event) {
-  const control = event.target.closest("a, #theme, [data-show], .task");
+  const control = event.target.closest("a, #theme, [data-show], .task, .change[id] > summary");
   if (event.ctrlKey || event.metaKey || event.shiftKey) return;
   if (control?.matches('.definition [rel="up"]')) {
     event.preventDefault();
@@ -224,6 +227,9 @@ function onClick(event) {
     if (control.hash !== location.hash) return remember(control);
     history.replaceState(null, ""); // the address stays, so no event tells of it
     route();
+  } else if (control?.matches("summary")) {
+    const change = control.parentElement; // which this click is about to open or close
+    history.replaceState(history.state, "", change.open ? "#changes" : `#${change.id}`);
   } else if (control?.matches("#theme")) switchTheme();
   else if (control?.matches("[data-show]")) setFilter(control.dataset.show, byId("search").value);
   else if (control && getSelection().isCollapsed) control.querySelector(".cell").click();

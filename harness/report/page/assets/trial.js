@@ -25,11 +25,16 @@ function partsOf(node, trial) {
 
 // --- Steps
 
+function stepLabel({ kind, name }) {
+  if (kind !== "call") return `${kind} ${name}`.trim();
+  const [, server, tool] = name.match(/^mcp__(.+?)__(.+)$/) ?? [];
+  return tool ? Object.assign(el("span", "", el("span", "server", `MCP ${server}`), ` ${tool}`), { title: name }) : name;
+}
+
 function stepRow(step, name, trial) {
-  const tone = { error: "fail", denied: "gap" }[step.status] ?? "error";
-  const label = step.kind === "call" ? step.name : [step.kind, step.name].join(" ").trim();
+  const tone = { error: "fail", "called wrongly": "fail", denied: "gap" }[step.status] ?? "error";
   const head = [
-    el("span", "words", el("b", "", label), " ", el("span", "title", step.title)),
+    el("span", "words", el("b", "", stepLabel(step)), " ", el("span", "title", step.title)),
     step.status && step.status !== "ok" && badge(step.status, tone),
   ];
   const kind = STEP_CLASSES.get(step.kind) ?? "said";
@@ -95,25 +100,40 @@ function fileRow(file, trial) {
 
 // --- Checks and judges
 
-function checkItem({ check, outcome, detail }, trial) {
+function checkItem({ check, outcome, detail, votes }, trial) {
   const [word, tone] = Object.hasOwn(CHECKS, outcome) ? CHECKS[outcome] : ["error", "error"];
-  return item(badge(word, tone), el("code", "", pieces(check, trial.whole)), detail && note(pieces(detail, trial.whole)));
+  const cast = votes.map((vote, at) => {
+    const mark = vote.passed === null ? badge("no vote", "error") : vote.passed ? badge("PASS", "pass") : badge("FAIL", "fail");
+    return replyItem(mark, vote, `${trial.kept}/${check}/${at}`, trial);
+  });
+  return item(
+    badge(word, tone),
+    el("code", "", pieces(check, trial.whole)),
+    detail && note(pieces(detail, trial.whole)),
+    cast.length && el("ul", "marks votes", cast),
+  );
 }
 
 function judgeItem(judgment, trial) {
-  const { judge, score, reason, reasoning, evidence } = judgment;
-  const name = `${trial.kept}/judge/${judge}`;
+  const { judge, score, counts } = judgment;
   const marks = judgment.expectations.map(({ met, evidence: seen }, at) => {
     const [word, tone] = met === null ? ["no mark", "error"] : met ? ["met", "pass"] : ["unmet", "fail"];
     return item(badge(word, tone), trial.rubric.expectations[at], seen && note(seen));
   });
+  const mark = score ? el("span", `cell s${score}`, `${score}`) : badge("no data", "error");
+  const reply = { ...judgment, aside: score && !counts && " (not counted)", marks };
+  return replyItem(mark, reply, `${trial.kept}/judge/${judge}`, trial);
+}
+
+// What a judge said in a judgment or a vote, and what it read. `name` begins those of its folds.
+function replyItem(mark, { judge, aside, reason, reasoning, evidence, marks = [] }, name, trial) {
   const read = () =>
     evidence ? attachedText(evidence, `${trial.whole} --evidence`) : note("The store has no account of what it was shown.");
   return item(
-    score ? el("span", `cell s${score}`, `${score}`) : badge("no data", "error"),
+    mark,
     el("p", "",
       el("b", "", judge),
-      score && !judgment.counts && el("span", "quiet", " (not counted)"),
+      aside && el("span", "quiet", aside),
       " ",
       reason || reasoning ? pieces(reason || reasoning, trial.whole) : el("span", "quiet", "gave no reason"),
     ),
@@ -155,7 +175,7 @@ function pane(trial) {
     paneHead(trial),
     answerPart(trial),
     el("div", "",
-      part("Checks", checks.length && el("ul", "marks", checks.map((check) => checkItem(check, trial)))),
+      part(trial.rubric.graders.length ? "Graders" : "Checks", checks.length && el("ul", "marks", checks.map((check) => checkItem(check, trial)))),
       part("Judges", judgments.length && el("ul", "marks", judgments.map((one) => judgeItem(one, trial)))),
       trial.unseen.length && el("p", "doubt", `No judge could see ${trial.unseen.join(", ")}`),
     ),
@@ -172,6 +192,7 @@ function taskHead(trial) {
     ["Criteria", rubric.criteria],
     ["Expectations", rubric.expectations.join("\n")],
     ["Checks", rubric.checks.join("\n")],
+    ...rubric.graders.map(([name, rule]) => [`Grader ${name}`, rule]),
     ["Ideal answer", rubric.ideal],
     ["Fixture", rubric.fixture],
   ].filter(([, words]) => words);
