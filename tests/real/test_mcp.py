@@ -30,7 +30,10 @@ def mcp(cli, server, tool, turn=None, **args):
         OPENCODE: f"{server}_{tool}",
         GEMINI: f"mcp_{server}_{tool}",
     }[cli]
-    return Use(next(one for one in turn.tools if server[:12] in one) if turn else name, args)
+    is_listed = (
+        turn and cli is not CLAUDE_CODE
+    )  # which lists a server's tools only once they are searched for
+    return Use(next(one for one in turn.tools if server[:12] in one) if is_listed else name, args)
 
 
 def run(machine, servers, checks, settings="", files=None, condition=None, **keys):
@@ -103,7 +106,16 @@ def test_a_mock_stands_in_for_a_plugins_server_whatever_its_length_and_a_broken_
     assert not started.exists()
 
 
-def test_a_server_that_does_not_start_is_no_data_and_the_task_is_never_sent(machine):
+def test_claude_is_told_of_the_tools_at_once_and_may_search_for_them(machine_with):
+    machine, name = machine_with(CLAUDE_CODE), "mcp__tracker__create-issue"
+    machine.model.script = {TASK: [Use("ToolSearch", {"query": f"select:{name}"}), Say("OK")]}
+    [row] = run(machine, {"tracker": TRACKER}, [{"called": {"tool": "ToolSearch", "status": "ok"}}])["rows"]
+    first, last = (turn for turn in machine.model.turns if TASK in turn.text and turn.tools)
+    assert row["status"] == "PASS" and name in first.text and name in last.tools
+
+
+def test_a_server_that_does_not_start_is_no_data_and_the_task_is_never_sent(machine_with):
+    machine = machine_with(CLAUDE_CODE)
     files = {"desk/server.py": "raise SystemExit('No desk today.')"}
     report = run(machine, {"desk": DESK}, [{"output": {"contains": "OK"}}], files=files)
     [row] = report["rows"]
