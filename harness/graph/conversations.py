@@ -48,15 +48,20 @@ def cannot_converse(project: Project, task: Task, agent: Tool) -> str | None:
 def unanswered_questions(definition: Definition, scored: Sequence[ScoredSample]) -> list[str]:
     """A suggestion for the tasks on which the agent fell short after a question that nobody could answer."""
     asking = {
-        str(entry.sample.task): None
+        entry.sample.task: None
         for entry in scored
         if entry.sample.trial and entry.sample.trial.head.ends_on_question
+        if entry.sample.trial.head.ending != "max_turns"
         if entry.score and entry.score < definition.threshold
     }
-    if not asking:
-        return []
     how = '"replies" or a "user"' if definition.owner is None else '"replies" or "turns"'
-    return [
-        f"on task {first_few(list(asking))} the agent ended on a question and changed nothing. "
-        f"If it was right to ask, give the task {how}, so that it gets an answer"
-    ]
+    cures = {
+        False: f"give the task {how}, so that it gets an answer",
+        True: 'add a reply whose "when" matches that question, since no unused one did',
+    }
+    found = []
+    for is_scripted, cure in cures.items():
+        if tasks := [str(n) for n in asking if bool(definition.tasks[n].conversation) == is_scripted]:
+            what = f"on task {first_few(tasks)} the agent ended on a question and changed nothing"
+            found.append(f"{what}. If it was right to ask, {cure}")
+    return found

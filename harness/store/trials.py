@@ -98,7 +98,7 @@ class TraceHead(Head):
     layout: Digest | None = None  # the blob with the modes and the order of times that the agent left
     retried: int = 0  # the attempts that failed before this one
     masks: dict[str, str] | None = None  # each mask in it, with its secret's fingerprint; None if unrecorded
-    ends_on_question: bool = False  # and changed nothing, in a task of one turn
+    ends_on_question: bool = False  # and changed nothing, with no simulated user to answer
     user_calls: int = 0  # of a simulated user
     user_cost_usd: Number | None = None
 
@@ -268,9 +268,7 @@ def save_trial(
         "user_calls": len(user_calls),
     }
     optional["user_cost_usd"] = sum(call["cost_usd"] or 0 for call in user_calls)
-    optional["ends_on_question"] = not (worked or inputs.conversation) and ends_on_question(
-        observation.answer
-    )
+    optional["ends_on_question"] = not (worked or user_calls) and ends_on_question(observation.answer)
     fields |= {name: value for name, value in optional.items() if value}
     if masks is not None:
         fields |= {"masks": dict(masks), "redacted": bool(masks)}

@@ -1,5 +1,6 @@
 """The turns of a conversation. Each but the first begins with a `prompt` event of the root that has its number."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,6 +10,7 @@ from harness.trace.tree import UNNAMED, Event, Tree, build_tree
 
 _QUESTION = re.compile(r"[?？؟][\W_]*$", re.M)
 _CLOSING_LINES = 8  # a question is often followed by its options
+_ASKS_AND_GOES_ON = "request_user_input"  # Codex's tools, whose questions wait for the next turn
 
 
 def begins_later_turn(event: Event) -> bool:
@@ -41,6 +43,12 @@ def during(observation: Observation, turn: int) -> Observation:
 def ends_on_question(answer: str) -> bool:
     lines = [line for line in answer.splitlines() if line.strip()]
     return any(map(_QUESTION.search, lines[-_CLOSING_LINES:]))
+
+
+def open_question(event: Event) -> str | None:
+    """What an event asks of the user, if it is a call that leaves its question open."""
+    asks = event["type"] == "tool_call" and event["name"].startswith(_ASKS_AND_GOES_ON)
+    return json.dumps(event.get("args"), ensure_ascii=False) if asks else None
 
 
 def flattened(tree: Tree) -> list[Event]:

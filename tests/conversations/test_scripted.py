@@ -89,7 +89,9 @@ def test_a_question_that_nobody_answers_gets_a_suggestion(lab):
     trip(lab)
     assert '"replies"' in lab.run(code=1).text
     trip(lab, replies=CITY)
-    assert '"replies"' not in lab.run().text
+    assert "ended on a question" not in lab.run().text
+    trip(lab, replies=[{"when": "Where to", "say": "Lisbon"}])
+    assert 'add a reply whose "when" matches' in lab.run(code=1).text
 
 
 def test_an_agent_that_cannot_go_on_is_refused_before_any_call(lab):

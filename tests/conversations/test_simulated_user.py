@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness.adapters.conversation.simulated_user import Player, SimulatedUser, UserCall
+from harness.trace.observation import Usage
 from tests.conversations.talking import ASKS_FIRST, PLAYS_USER, logged, trials, trip, words
 
 BRIEF = "You want Lisbon."
@@ -25,6 +27,38 @@ def test_it_knows_only_its_brief_and_the_words_and_its_calls_are_kept_and_counte
     assert lab.run().paid == (0, 0)
     lab.configure(writer={"tool": "judge", "model": "other"})
     assert "Calls made: 2 agent" in lab.run().out
+
+
+ASKED, BOOKED = ({"type": "message", "text": text} for text in ("Which city?", "Booked."))
+LEFT_OPEN = {"type": "tool_call", "name": "request_user_input_async", "args": {"title": "Which day?"}}
+
+
+def speak(events, reply):
+    """What a user says whose model gives this reply, and the prompt that the model got."""
+    player = Player(None, None, 1, 0, "Book my trip.")
+    user = SimulatedUser(BRIEF, player, lambda prompt: UserCall(prompt, reply, Usage()), print)
+    return user.speak(events), user.calls[0].prompt
+
+
+@pytest.mark.parametrize(
+    ("events", "reply", "sent"),
+    [
+        ([ASKED], "Lisbon.\n\n**[END]**", "Lisbon."),
+        ([LEFT_OPEN, BOOKED], "Monday. [END]", "Monday."),
+        ([LEFT_OPEN, ASKED, {"type": "prompt", "text": "Lisbon."}, BOOKED], "Thanks! [END]", None),
+        ([ASKED], "`[end]`", None),
+        ([BOOKED], "[END] The trip is booked.", None),
+        ([BOOKED], "Add a hotel at the end", "Add a hotel at the end"),
+    ],
+)
+def test_an_answer_with_the_end_mark_still_reaches_an_agent_that_asked(events, reply, sent):
+    assert speak(events, reply)[0] == sent
+
+
+def test_it_is_shown_a_question_that_a_tool_left_open_and_no_other_call():
+    other = {"type": "tool_call", "name": "Bash", "args": {"command": "cat SKILL.md"}}
+    prompt = speak([other, LEFT_OPEN, BOOKED], "Monday.")[1]
+    assert "Which day?" in prompt and "SKILL.md" not in prompt
 
 
 def test_a_conversation_that_never_ends_is_stopped_and_flagged(lab):

@@ -1,6 +1,5 @@
 """One conversation as it goes on: what the user says next, and where in the trace they said it."""
 
-import json
 import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,8 +7,7 @@ from typing import NamedTuple
 from harness.adapters.conversation.simulated_user import SimulatedUser
 from harness.suite.conversation import Conversation
 from harness.trace.tree import Event
-
-_ASKS_AND_GOES_ON = "request_user_input"  # Codex's tools, whose questions wait for the next turn
+from harness.trace.turns import open_question
 
 
 class _Message(NamedTuple):
@@ -112,7 +110,4 @@ def _closing_words(steps: Sequence[Event]) -> str:
     calls = [at for at, event in enumerate(steps) if event["type"] == "tool_call"]
     messages = [at for at, event in enumerate(steps) if event["type"] == "message"]
     closing = [at for at in messages if at > max(calls, default=-1)] or messages[-1:]
-    asked = [steps[at].get("args") for at in calls if steps[at]["name"].startswith(_ASKS_AND_GOES_ON)]
-    return "\n".join(
-        [*(json.dumps(one, ensure_ascii=False) for one in asked), *(steps[at]["text"] for at in closing)]
-    )
+    return "\n".join([*filter(None, map(open_question, steps)), *(steps[at]["text"] for at in closing)])

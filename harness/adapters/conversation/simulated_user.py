@@ -2,16 +2,18 @@
 
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from harness.adapters.protocol import Adapter
 from harness.trace.observation import Usage
 from harness.trace.tree import Event
+from harness.trace.turns import ends_on_question, open_question
 from harness.workspace.changes import cut_middle
 
 END = "[END]"
-_ENDS = re.compile(r"\W*\[END\]\W*\Z|\A\W*(?:END|DONE)\W*\Z")
+_ENDS = re.compile(r"(?i:\A\W*\[END\])|\A\W*(?:END|DONE)\W*\Z")
+_SIGNS_OFF = re.compile(r"(?i)[*_`]{0,3}\[END\]\W*\Z")
 _LONGEST_WAIT = 60  # seconds before a retry
 _MESSAGE_CHARS = 20_000  # of one message, as it is shown
 _PROMPT = """\
@@ -67,7 +69,9 @@ class SimulatedUser:
 
     def speak(self, events: Sequence[Event]) -> str | None:
         """The user's next message, or None if they are done or have failed."""
-        prompt = _PROMPT.format(brief=self._brief, conversation=self._conversation(events), end=END)
+        said = [("YOU", self._player.opening), *_said(events)]
+        shown = "\n\n".join(f"{speaker}:\n{_quoted(words)}" for speaker, words in said)
+        prompt = _PROMPT.format(brief=self._brief, conversation=shown, end=END)
         started, call = time.monotonic(), self._call(prompt)
         # Asking once more is cheaper than the agent's turns all over again.
         if call.wait is not None and call.wait <= _LONGEST_WAIT and not any(c.error for c in self.calls[:-1]):
@@ -77,19 +81,30 @@ class SimulatedUser:
         if call.error:
             self.failure = f"the simulated user, played by {self._player.adapter.name}, failed: {call.error}"
             return None
-        return None if _ENDS.search(call.reply) else call.reply.strip()
+        words, signs_off = _SIGNS_OFF.subn("", call.reply)
+        # Models add the mark to their last answer. An agent that asked must still get that answer.
+        is_over = _ENDS.search(call.reply) or (signs_off and not _is_waiting(events))
+        return None if is_over else words.strip()
 
     def _call(self, prompt: str) -> UserCall:
         self.calls.append(self._ask(prompt))
         return self.calls[-1]
 
-    def _conversation(self, events: Sequence[Event]) -> str:
-        speakers = {"prompt": "YOU", "message": "THE ASSISTANT"}
-        said = [("YOU", self._player.opening)]
-        said += [
-            (speakers[e["type"]], e["text"]) for e in events if e["type"] in speakers and not e.get("run")
-        ]
-        return "\n\n".join(f"{speaker}:\n{_quoted(words)}" for speaker, words in said)
+
+def _said(events: Sequence[Event]) -> Iterator[tuple[str, str]]:
+    """Each speaker and their words. Of the agent's calls, only those that ask the user are among them."""
+    for event in (event for event in events if not event.get("run")):
+        if event["type"] == "prompt":
+            yield "YOU", event["text"]
+        elif words := event["text"] if event["type"] == "message" else open_question(event):
+            yield "THE ASSISTANT", words
+
+
+def _is_waiting(events: Sequence[Event]) -> bool:
+    """Whether the agent's last turn ended on a question, or left one open."""
+    start = max((at for at, e in enumerate(events) if e["type"] == "prompt" and not e.get("run")), default=0)
+    said = list(_said(events[start:]))
+    return any(map(open_question, events[start:])) or any(ends_on_question(words) for _, words in said[-1:])
 
 
 def _quoted(words: str) -> str:
