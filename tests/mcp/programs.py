@@ -38,7 +38,7 @@ for number, line in enumerate([] if "exactly: OK" in prompt else prompt.splitlin
     else:
         tool, args = rest.split(" ", 1)
         call = {"type": "tool_call", "id": str(number), "name": f"mcp__{first}__{tool}", "args": json.loads(args)}
-        print(json.dumps(call))
+        print(json.dumps(call), flush=True)
         result = ask(first, "tools/call", name=tool, arguments=call["args"])
         said.append("ERROR " * bool(result.get("isError")) + result["content"][0]["text"])
         print(json.dumps({"type": "tool_result", "call": call["id"], "status": "ok", "output": said[-1]}))
@@ -58,6 +58,10 @@ for line in sys.stdin:
         result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ("ring", "tell", "quit")]}
     elif tool == "quit":
         sys.exit("The desk fell over.")
+    elif tool == "stall":
+        with open(os.environ["LAB"] + "/clock", "a") as clock:
+            clock.write("." * 1000)
+        continue
     elif tool:
         rung += 1
         sound = pathlib.Path(__file__).with_name("sound.txt")

@@ -84,6 +84,13 @@ def test_a_server_is_written_as_in_a_mcp_json(lab):
     assert lab.run(env={"PYTHON": sys.executable}).paid == (1, 0)
 
 
+def test_a_timeout_on_a_call_that_the_server_never_answers_is_no_data(lab):
+    define(connect(lab), task("desk stall {}", says="DING"))
+    lab.use_clock()
+    assert "a call that the MCP server desk had not answered" in lab.run(code=2).out
+    assert lab.records("trials") == []
+
+
 def test_a_run_stops_waiting_for_a_server_that_never_answers(lab):
     define(connect(lab), RING, command=["sh", "-c", 'echo started >> "$LAB/calls"; exec sleep 600'])
     lab.run("--trials", 6, "-n", 1, code=2, env={"EVAL_MCP_TIMEOUT": "0.5"})

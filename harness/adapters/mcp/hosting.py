@@ -46,6 +46,9 @@ class Hosted:
         for name, running in self.processes.items():
             if ending := running.ending():
                 return f"the MCP server {name} stopped during the trial: {ending}"
+        for name, front in self.fronts.items():
+            if front.unanswered and reply.ending == "timeout":
+                return f"the trial timed out with a call that the MCP server {name} had not answered"
         unreached = [name for name, front in self.fronts.items() if not front.reached]
         if unreached and reply.events and adapter.program:  # a script may connect only when it needs to
             return f"{adapter.name} did not connect to the MCP server {unreached[0]}, so the agent lacked its tools"

@@ -42,6 +42,7 @@ class Front:
     tools: set[str] = field(default_factory=set)  # those that the agent was told of
     reached: bool = False  # the agent has asked for its tools, or has connected to one without any
     answered: list[tuple[str, dict[str, Any], Answer]] = field(default_factory=list)  # a mock's calls
+    unanswered: int = 0  # a real server's requests; one that the agent gave up on stays counted
 
     async def serve(self, receive: Receive, send: Send) -> None:
         options = self.server.create_initialization_options()
@@ -101,7 +102,13 @@ async def real_front(session: ClientSession, timeout: float) -> Front:
         async def forward(context: object, params: types.RequestParams) -> Any:
             given = params.model_dump(by_alias=True, exclude_none=True, exclude={"meta"})
             asked = types.Request[dict[str, Any], str](method=method, params=given)
-            result = await session.send_request(asked, result_type)
+            front.unanswered += 1
+            try:
+                result = await session.send_request(asked, result_type)
+            except Exception:  # which a cancellation is not
+                front.unanswered -= 1
+                raise
+            front.unanswered -= 1
             if isinstance(result, types.ListToolsResult):
                 front.reached = True
                 front.tools |= {tool.name for tool in result.tools}
