@@ -6,11 +6,13 @@ import pytest
 
 from tests.conversations.talking import words
 from tests.real.clis import CLAUDE_CODE, CODEX, GEMINI, OPENCODE
-from tests.real.machine import SKILL, skill_text, write
+from tests.real.machine import REPOSITORY, SKILL, skill_text, write
 from tests.real.model_server import CACHED, FRESH, OUTPUT, Fail, Say, Use
+from tests.real.test_mcp import mcp
 
 pytestmark = pytest.mark.slow
 TALKERS = pytest.mark.parametrize("cli", [CLAUDE_CODE, CODEX, OPENCODE, GEMINI], ids=lambda cli: cli.name)
+PRICES = {"claude-code": 0.000324, "opencode": 0.000084}  # of one request; the others report no cost
 CITY = {"when": "(?i)which city", "say": "To Lisbon."}
 
 
@@ -78,7 +80,7 @@ def test_it_asks_is_answered_and_each_token_counts_once(machine_with, cli):
         6 * (FRESH + CACHED),
         6 * OUTPUT,
     )
-    each = {"claude-code": 0.000324, "opencode": 0.000084}.get(cli.name)
+    each = PRICES.get(cli.name)
     assert cost["cost_usd"] == (each and pytest.approx(6 * each))
     paid = len(machine.model.turns)
     run(machine)
@@ -173,3 +175,32 @@ def test_claude_plays_the_user_of_its_own_question_tool(machine_with):
     _, trial = run(machine)
     assert words(trial)[2:] == ["To Lisbon.", "Booked."]
     assert (trial["head"]["user_calls"], trial["head"]["user_cost_usd"]) == (2, pytest.approx(0.000648))
+
+
+@TALKERS
+def test_the_example_asks_is_answered_and_calls_its_mocked_server(machine_with, cli):
+    machine = machine_with(cli)
+    define(machine)
+    (machine.project / "definitions/trip.yaml").unlink()
+    own = ("definitions/book-trip.yaml", "fixtures/skills/book-trip/SKILL.md")
+    write(machine.project, {name: (REPOSITORY / name).read_text("utf-8") for name in own})
+    booking = [
+        mcp(cli, "airline", "search", city="Lisbon", day="3 May"),
+        mcp(cli, "airline", "book", flight="XA34"),
+    ]
+    careful = [cli.load("book-trip"), Say("Which city, and which day?"), *booking, Say("It is K7Q2.")]
+    steps = {True: iter(careful), False: iter([booking[1], Say("It is K7Q2.")])}
+
+    def model(turn):
+        is_task = "Book my trip" in turn.text and turn.tools
+        return next(steps["Books flights with" in turn.text]) if is_task else Say("OK")
+
+    machine.model.script = model
+    for _ in range(2):  # a second run that asked the model anything would find its script at an end
+        done = machine.harness("run", "--trials", "1")
+        [row] = machine.rows()
+        assert (row["status"], row["with_score"], row["without_score"]) == ("PASS", 5, 1), done.stdout
+    assert "Calls made: 0 agent" in done.stdout and "Booked XA34" in machine.model.seen
+    cost, each = row["cost"]["with-skill"], PRICES.get(cli.name)
+    assert (cost["input_tokens"], cost["output_tokens"]) == (5 * (FRESH + CACHED), 5 * OUTPUT)
+    assert cost["cost_usd"] == (each and pytest.approx(5 * each))
