@@ -4,22 +4,29 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from doit import doit_cmd
+from doit import cmd_help, doit_cmd
 from doit.cmd_base import Command, DodoTaskLoader
 
-from harness.cli.main import COMMANDS, GUARDED, dispatch, parser_for
+from harness.cli.main import COMMANDS, GUARDED, dispatch, overview, parser_for
 
 
 class Loader(DodoTaskLoader):  # type: ignore[misc]
     """Loads dodo.py as usual. It is made before doit reads the arguments, which is the one chance to keep them.
 
-    doit takes every word with a `=` for a variable, even an option's value, and crashes on an empty one.
+    doit takes every word with a `=` for a variable, even an option's value, and crashes on an empty one. Its
+    `--help` would list our commands by alphabet.
     """
 
     def __init__(self) -> None:
         super().__init__()
         doit_cmd.reset_vars()
         doit_cmd.DoitMain.process_args = lambda _, words: list(words)
+        cmd_help.Help.print_usage = _print_usage
+
+
+def _print_usage(_: Any, commands: Mapping[str, Any]) -> None:
+    others = ", ".join(sorted(commands.keys() - COMMANDS.keys()))
+    print(f"{overview('doit')}\ndoit's other commands: {others}")
 
 
 class _Plugin(Command):  # type: ignore[misc]

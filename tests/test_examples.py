@@ -78,7 +78,7 @@ def assert_the_readmes_edit_is_caught(project):
     commit = "git init -q && git add fixtures definitions *.* && git -c user.name=A -c user.email=a@b commit -qm Begin"
     subprocess.run(f"{commit} && {edit}", shell=True, cwd=project, check=True)
     said = doit(project, "run", "--against", "HEAD", code=1)
-    assert "WORSE commit-format" in said and "1 worse, 7 untouched" in said
+    assert "WORSE commit-format" in said and "1 worse, 8 untouched" in said
 
 
 @pytest.mark.slow

@@ -18,30 +18,43 @@ from harness.errors import HarnessError, UsageError
 from harness.execution import descendants
 from harness.report.text import columns, say
 
-COMMANDS = {
-    "run": "bring definitions up to date and print their verdicts (the default)",
-    "list": "what is current, what is stale and why, and what a run would cost",
-    "info": "why one task of the graph would run",
-    "replay": "score the stored traces with today's checks, for free",
-    "ingest": "take in traces that were recorded elsewhere",
-    "explain": "why one definition fails",
-    "compare": "regressions between two runs",
-    "staleness": "which rows of a run still describe the tree",
-    "report": "write report.html for a run",
-    "agreement": "how far the judges agree",
-    "collisions": "which skill takes another's prompts",
-    "ablate": "which sections and reference files of a skill earn their tokens",
-    "audit": "which tasks, expectations and checks measure nothing",
-    "tune": "a better description for a skill, confirmed on prompts kept back",
-    "lint": "static checks of skills and definitions",
-    "export": "pack a run with its trials and judgments",
-    "import": "unpack such a bundle",
-    "deferred": "the runs that SKIP rows still owe",
-    "retire": "move a definition to retired/",
-    "gc": "free the space of results that nothing needs",
-    "init": "set a repository up, or draft definitions for a skill",
-    "doctor": "which agents are installed, and which answer",
+_BY_PURPOSE = {
+    "Get started": {
+        "doctor": "which agents are installed, and which answer",
+        "init": "set a repository up, or draft definitions for a skill",
+        "lint": "static checks of skills and definitions",
+    },
+    "Measure": {
+        "run": "bring definitions up to date and print their verdicts (the default)",
+        "list": "what is current, what is stale and why, and what a run would cost",
+        "collisions": "which skill takes another's prompts",
+    },
+    "Understand a result": {
+        "report": "write report.html for a run",
+        "explain": "why one definition fails",
+        "compare": "regressions between two runs",
+        "agreement": "how far the judges agree",
+        "info": "why one task of the graph would run",
+    },
+    "Improve a skill and its tests": {
+        "ablate": "which sections and reference files of a skill earn their tokens",
+        "tune": "a better description for a skill, confirmed on prompts kept back",
+        "audit": "which tasks, expectations and checks measure nothing",
+    },
+    "Score stored traces": {
+        "replay": "score the stored traces with today's checks, for free",
+        "ingest": "take in traces that were recorded elsewhere",
+    },
+    "Keep results in order": {
+        "staleness": "which rows of a run still describe the tree",
+        "deferred": "the runs that SKIP rows still owe",
+        "retire": "move a definition to retired/",
+        "export": "pack a run with its trials and judgments",
+        "import": "unpack such a bundle",
+        "gc": "free the space of results that nothing needs",
+    },
 }
+COMMANDS = {name: purpose for group in _BY_PURPOSE.values() for name, purpose in group.items()}
 GUARDED = ("clean", "forget", "ignore", "reset-dep")  # doit's own, which must neither spend nor delete
 _MODULES = {"list": "list_", "import": "import_", **dict.fromkeys(GUARDED, "guarded")}
 
@@ -109,7 +122,10 @@ def dispatch(
 
 
 def overview(program: str) -> str:
-    listed = "\n".join(columns([(f"  {name}", purpose) for name, purpose in COMMANDS.items()]))
+    lines = iter(columns([(f"  {name}", purpose) for name, purpose in COMMANDS.items()]))
+    listed = "\n\n".join(
+        "\n".join([f"{title}:", *(next(lines) for _ in group)]) for title, group in _BY_PURPOSE.items()
+    )
     return (
         f"usage: {program} [COMMAND] [options]\n\nFind out whether an agent skill helps.\n\n{listed}\n\n"
         f"example:\n  {program} run path/to/skill --adapter claude-code -n 4\n\n"

@@ -15,6 +15,8 @@ from harness.report.text import say, say_json, warn
 from harness.suite.settings import Settings
 
 if TYPE_CHECKING:
+    from argparse import _ArgumentGroup
+
     from harness.api.request import Request
 
 F = TypeVar("F", bound=Flags)
@@ -92,8 +94,8 @@ FLAGS = *AGENT_FLAGS, "--judge", "--adaptive", "--max-trials"  # those that chan
 WORKERS = "-n --process"
 
 
-def add(parser: ArgumentParser, *shared: str) -> None:
-    """Give a command these of the shared options."""
+def add(parser: "ArgumentParser | _ArgumentGroup", *shared: str) -> None:
+    """Give a command, or a group in its help, these of the shared options."""
     for name in shared:
         parser.add_argument(*name.split(), **_SHARED[name])
 

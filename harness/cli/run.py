@@ -37,22 +37,33 @@ run trial:commit-message/with-skill/task0/trial1
 
 
 def configure(parser: ArgumentParser) -> None:
-    options.add(parser, *options.SELECTION, *options.FLAGS, options.WORKERS, "--json")
-    earlier = parser.add_mutually_exclusive_group()
+    parser.usage = "%(prog)s [TARGET ...] [options]"
+    options.add(parser.add_argument_group("what to run"), *options.SELECTION)
+    options.add(parser.add_argument_group("how to measure it"), *options.FLAGS)
+    options.add(parser.add_argument_group("what to compare"), "--against", "--matrix")
+
+    group = parser.add_argument_group("time and money")
+    options.add(group, options.WORKERS, "--max-calls", "--max-cost")
+    add = group.add_argument
+    add("-y", "--yes", action="store_true", help="ask nothing before paying")
+    add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
+    add("--shard", type=_shard, metavar="I/N", help="do the Ith of N equal parts of the work")
+    add("--cluster", metavar="ADDRESS", help='make calls on a Dask scheduler\'s workers, or "local"')
+
+    group = parser.add_argument_group("earlier work")
+    earlier = group.add_mutually_exclusive_group()
     for flag, purpose in (
         ("--skip-completed", "skip the definitions scored in RUN, and append the rest to it"),
         ("--changed-only", "run only what drifted from RUN or is new, and carry its other rows"),
         ("--judge-only", "score RUN's retained outputs with today's judges; no agent is called"),
     ):
         earlier.add_argument(flag, metavar="RUN", help=purpose)
-    options.add(parser, "--max-calls", "--retry-errors", "--refresh-judgments", "--against", "--matrix")
-    add = parser.add_argument
-    add("-y", "--yes", action="store_true", help="ask nothing before paying")
-    add("--dry-run", action="store_true", help="parse and list; hash, start and write nothing")
-    options.add(parser, "--max-cost")
-    add("--refresh-fixtures", action="store_true", help="resolve fixtures' branches again")
-    add("--shard", type=_shard, metavar="I/N", help="do the Ith of N equal parts of the work")
-    add("--cluster", metavar="ADDRESS", help='make calls on a Dask scheduler\'s workers, or "local"')
+    options.add(group, "--retry-errors", "--refresh-judgments")
+    group.add_argument("--refresh-fixtures", action="store_true", help="resolve fixtures' branches again")
+
+    group = parser.add_argument_group("output")
+    options.add(group, "--json")
+    add = group.add_argument
     add("--junit", metavar="FILE", help="also write the verdicts as JUnit XML")
     add("--whole-graph", action="store_true", help="hand doit the tasks of current definitions too")
     purpose = f"print doit's own report ({', '.join(REPORTERS)}); ours then goes to stderr"
@@ -106,6 +117,8 @@ def _run_definitions(args: Namespace, request: Request[RunOptions], own: OwnTask
             screen.warn(warning)
         return result
     _show(result, project.settings, screen)
+    if step := not (args.json or result.scores) and verdicts.next_step(result.rows, args.program):
+        screen.note(step)
     _hand_over(args, result)
     return result
 
@@ -150,13 +163,14 @@ def _show(result: RunResult, settings: Settings, screen: Plain) -> None:
     if against := changes.summary(result.rows):
         lines = text.aligned(changes.table(result.rows))
         screen.note("\n".join(["", f"{against}.", *([""] if lines else []), *lines]))
-        if touched := [row for row in result.rows if not changes.is_untouched(row)]:
-            screen.table(touched)
+        screen.table([row for row in verdicts.for_this_agent(result.rows) if not changes.is_untouched(row)])
     elif result.rows or not result.tasks:
-        screen.table(result.rows)
+        screen.table(verdicts.for_this_agent(result.rows))
         if result.activation:
             screen.note(verdicts.activation_totals(result.activation))
         screen.note(verdicts.totals(result.rows))
+    if elsewhere := verdicts.for_other_agents(result.rows):
+        screen.note(elsewhere)
     screen.calls(result.calls)
     for note in result.notes:
         screen.note(note)

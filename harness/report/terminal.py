@@ -33,7 +33,8 @@ class Plain(Listener):
         self.stream = stream
         self.total = self.done = 0
         self._warned: set[str] = set()
-        self._last_word = self._began = time.monotonic()
+        self._known_gaps: list[Result] = []
+        self._last_word = self._first_done = time.monotonic()
 
     def planned(self, nodes: Sequence[Node]) -> None:
         if nodes and not self.total and self.counts_first:
@@ -46,16 +47,27 @@ class Plain(Listener):
         self._progress()
 
     def _progress(self) -> None:
-        if (now := time.monotonic()) - self._last_word > _HEARTBEAT:
+        now = time.monotonic()
+        if self.done == 1:  # the first call may have waited for a probe, an install or a download
+            self._first_done = now
+        elif now - self._last_word > _HEARTBEAT:
             self._last_word = now
-            left = (now - self._began) / self.done * max(0, self.total - self.done)
+            left = (now - self._first_done) / (self.done - 1) * max(0, self.total - self.done)
             self.note(f"{self.done} of {self.total} done, about {text.duration(left)} left")
 
     def concluded(self, result: Result) -> None:
-        if self.verdicts_too and not changes.is_untouched(result.row):
-            self._headline(result.row)
-            if notes := [f"      {note}" for note in verdicts.notes(result)]:
-                self.note("\n".join(notes))
+        row = result.row
+        if not self.verdicts_too or changes.is_untouched(row) or row.skipped_for == "adapter":
+            return
+        if verdicts.group_of(row) == "gap":
+            self._known_gaps.append(result)  # they are no news, so they come last
+        else:
+            self._verdict(result)
+
+    def _verdict(self, result: Result) -> None:
+        self._headline(result.row)
+        if notes := [f"      {note}" for note in verdicts.notes(result)]:
+            self.note("\n".join(notes))
 
     def _headline(self, row: Row) -> None:
         self.note(verdicts.headline(row))
@@ -72,18 +84,21 @@ class Plain(Listener):
         text.say(message, self.stream)
 
     def table(self, rows: Sequence[Row]) -> None:
-        self.note("\n".join(["", *map("".join, verdicts.table(rows, None)), ""]))
-        self._models(rows)
-
-    def _models(self, rows: Sequence[Row]) -> None:
+        if rows:
+            self._table(rows)
         if answered := models(rows):
             self.note(answered)
+
+    def _table(self, rows: Sequence[Row]) -> None:
+        self.note("\n".join(["", *map("".join, verdicts.table(rows, None)), ""]))
 
     def calls(self, calls: Calls) -> None:
         self.note(text.calls(calls.made, calls.reused, calls.cost_usd))
 
     def close(self) -> None:
-        """End the display of progress."""
+        """End the display of progress, and print the verdicts that were held back."""
+        while self._known_gaps:
+            self._verdict(self._known_gaps.pop(0))
 
 
 class _Lasting:
@@ -153,16 +168,16 @@ class Rich(Plain):
         lines = message.split("\n")
         self._print("\n".join(self._wrapped(line, len(line) - len(line.lstrip()) + 2) for line in lines))
 
-    def table(self, rows: Sequence[Row]) -> None:
+    def _table(self, rows: Sequence[Row]) -> None:
         head, *lines = verdicts.table(rows, text.width_of(self.stream))
         self._print("\n" + "".join(head), "bold")
         for row, (name, rest) in zip(rows, lines, strict=True):
             self._print(name + rest, _style(row), len(name), len(name) + len(text.label(row)))
         self._print("")
-        self._models(rows)
 
     def close(self) -> None:
         self._bar.stop()
+        super().close()
 
 
 def _style(row: Row) -> str:

@@ -1,5 +1,6 @@
 """What reports say of verdicts, and their order: what needs attention comes first."""
 
+import shlex
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -8,7 +9,7 @@ from harness.graph.plan import Result
 from harness.report import changes, text
 from harness.report.notes import notes_on
 from harness.report.text import count, figure
-from harness.scoring.row import Row, tally
+from harness.scoring.row import Row, first_few, tally
 
 _MOST_CAUSES = 3
 TABLE_HEAD = ("definition", "verdict", "with", "without", "delta", "95% interval", "effect")
@@ -34,13 +35,15 @@ def notes(result: Result) -> Iterator[str]:
     yield from changes.sentences(row, row.change) if row.change else ()
     if row.change and row.change.is_compared:
         yield verdict(row)
+    yield from known_gap(row)
     for decision in result.decisions:
         prompt = text.one_line(result.plan.definition.tasks[decision.sample.task].prompt)
         undecided = f"  (undecided: {decision.cause})" if decision.cause else ""
         yield f"{decision.result or '??'}  {text.cut(prompt, 80)}{undecided}"
     yield from (note.line for note in notes_on(row, adaptive=bool(result.plan.rule)) if note.line)
-    yield from causes(row, [(*one.sample[:2], one.score, one.cause) for one in result.scored])
-    yield from known_gap(row)
+    trials = [(*one.sample[:2], one.score, one.cause) for one in result.scored]
+    # Why a known gap fails is no news, and `explain` has it. A trial that gave no data is.
+    yield from causes(row, [trial for trial in trials if trial[2] is None or group_of(row) != "gap"])
     yield from (f"warning: {warning}" for warning in text.fewer(row.warnings, result.plan.entry.file))
 
 
@@ -93,6 +96,29 @@ def totals(rows: Sequence[Row]) -> str:
         f"Verdicts: {counts['passed']} PASS, {counts['failed']} FAIL{gaps}, "
         f"{counts['errors']} ERROR, {counts['skipped']} SKIP."
     )
+
+
+def for_this_agent(rows: Sequence[Row]) -> list[Row]:
+    """The rows without those that `for_other_agents` sums up."""
+    return [row for row in rows if row.skipped_for != "adapter"]
+
+
+def for_other_agents(rows: Sequence[Row]) -> str:
+    """One line for all definitions that are meant for other agents. Empty if there are none."""
+    skipped = [row for row in rows if row.skipped_for == "adapter"]
+    if len({row.reason for row in skipped}) == 1:
+        return f"Skipped {first_few([row.name for row in skipped])}: {skipped[0].reason}."
+    names = first_few([row.name for row in skipped])
+    return f"Skipped {names}: they need other adapters, which `deferred` names." if skipped else ""
+
+
+def next_step(rows: Sequence[Row], program: str) -> str:
+    """The command that tells most about these verdicts. Empty if nothing was scored."""
+    if not (scored := in_order(row for row in rows if row.is_scored)):
+        return ""
+    if group_of(scored[0]) == "fail":
+        return f"Next: `{program} explain {shlex.quote(scored[0].id)}` says why it fails."
+    return f"Next: `{program} report` writes a page with every trial."
 
 
 def activation_totals(summary: Mapping[str, Any]) -> str:

@@ -44,3 +44,32 @@ def test_a_long_last_cell_wraps_in_its_column_or_below_its_row():
     assert aligned(rows) == [f"a    {rows[0][1]}", "bbb"]
     assert aligned(rows, 40) == ["a    one two three four five six seven\n     eight nine", "bbb"]
     assert aligned(rows, 30) == ["a\n    one two three four five\n    six seven eight nine", "bbb"]
+
+
+def test_a_run_opens_on_what_it_found_and_ends_on_what_to_try(lab):
+    lab.define("a-elsewhere", adapters=["codex"])
+    lab.define("b-elsewhere", adapters=["crush"])
+    never = [{"input": "Do it.", "checks": [{"output": {"matches": "^never$"}}]}]
+    lab.define("c-gap", tasks=never, known_gap="It cannot yet.")
+    lab.define("d-helps")
+    lines = lab.run("--trials", 1).out.splitlines()
+    assert [line.split(":")[0] for line in lines if re.match("PASS|FAIL|SKIP", line)] == [
+        "PASS  d-helps",
+        "FAIL  c-gap",
+    ]
+    assert [line for line in lines if "elsewhere" in line or "never" in line] == [
+        "Skipped a-elsewhere, b-elsewhere: they need other adapters, which `deferred` names."
+    ]
+    assert lines[-1] == "Next: `eval-harness report` writes a page with every trial."
+    assert "Skipped a-elsewhere: needs adapter: codex.\n" in lab.run("eval:a-elsewhere", code=2).out
+
+    lab.define("c-gap", tasks=never)
+    failed = lab.run("--trials", 1, code=1).out
+    assert "^never$" in failed and failed.endswith("Next: `eval-harness explain c-gap` says why it fails.\n")
+
+
+def test_help_is_grouped_under_doit_too(lab):
+    lab.with_doit()
+    ours, doits = lab.run("--help").out, lab.doit("--help").out
+    assert re.search(r"Get started:\n  doctor .*\n  init ", ours)
+    assert doits.startswith(ours.replace("eval-harness", "doit")) and "tabcompletion" in doits
