@@ -7,6 +7,7 @@ from typing import Any
 
 from harness.suite.eval_files import TRIGGER_KEYS
 from harness.suite.model import Check, Task
+from harness.suite.parsing import Unquoted
 from harness.suite.schema import checked_pattern
 
 Pair = tuple[str, Any]  # a key in snake case, and its value
@@ -45,7 +46,7 @@ def first_key(keys: dict[str, Any], names: Iterable[str]) -> str:
 
 
 def first_text(keys: dict[str, Any], names: Iterable[str]) -> str:
-    return keys[name] if (name := first_key(keys, names)) else ""
+    return str(keys[name]) if (name := first_key(keys, names)) else ""
 
 
 def listed(value: Any) -> list[Any]:
@@ -63,8 +64,9 @@ def is_known(key: str) -> bool:
 
 
 def sounds_like_criteria(key: str, value: Any) -> bool:
-    """Whether judges are shown a key that is none of the usual ones. A number is more likely a limit."""
-    return bool(re.search(_CRITERIA, key)) and not is_of_one_arm(key) and type(value) not in (int, float)
+    """Whether judges are shown a key that is none of the usual ones. A number of faults is a limit."""
+    is_limit = isinstance(value, Unquoted) and re.search(_FAULTS, key)
+    return bool(re.search(_CRITERIA, key)) and not is_of_one_arm(key) and not is_limit
 
 
 def is_of_one_arm(key: str) -> bool:

@@ -23,7 +23,7 @@ from harness.suite.eval_files import TRIGGER_KEYS, holds_only_triggers
 from harness.suite.eval_turns import KEYS as CONVERSATION_KEYS
 from harness.suite.eval_turns import TURN_KEYS, read_turns
 from harness.suite.model import Kind, Task
-from harness.suite.parsing import Document, KeyPath, parse_json
+from harness.suite.parsing import Document, KeyPath, Unquoted, parse_json
 from harness.suite.schema import EvalsOptions
 from harness.suite.source import validate
 
@@ -161,7 +161,7 @@ class _Parts:
 
     def _sort(self, keys: dict[str, Any], written: dict[str, str], above: str) -> None:
         if prompt := "" if self._prompt else first_key(keys, _PROMPTS):
-            self._prompt = keys[prompt]
+            self._prompt = str(keys[prompt])
         for key, value in keys.items():
             shown = above + written.get(key, key)
             if key in (prompt or None, "eval_harness", *_LABELS, *(() if above else TRIGGER_KEYS)):
@@ -170,7 +170,7 @@ class _Parts:
                 continue
             if key in _FILES:
                 self._files += _attachments(value)
-            elif key in CONVERSATION_KEYS and not (key in TURN_KEYS and isinstance(value, int)):
+            elif key in CONVERSATION_KEYS and not (key in TURN_KEYS and isinstance(value, Unquoted | bool)):
                 self._conversation_keys[key] = value
             elif key in _FIXTURES:
                 self._fixtures[shown] = value

@@ -39,7 +39,7 @@ class Document(NamedTuple):
 
 
 class Unquoted(str):
-    """A YAML scalar that was written without quotes."""
+    """A YAML scalar or a JSON number that was written without quotes."""
 
 
 def typed(value: Any) -> Any:
@@ -193,7 +193,7 @@ def parse_json(text: str, shown: str) -> Document:
         raise InputError(shown, 1, "the file is empty.")
     lines, duplicate = _json_lines(text, shown)
     try:
-        data = json.loads(text, strict=False, parse_int=str, parse_float=str, parse_constant=str)
+        data = json.loads(text, strict=False, parse_int=Unquoted, parse_float=Unquoted, parse_constant=str)
     except json.JSONDecodeError as error:
         hint = " Write each backslash twice." if "escape" in error.msg else ""
         cause = f"not valid JSON: {error.msg.removesuffix(' at')}.{hint}"

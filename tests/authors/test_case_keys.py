@@ -43,6 +43,16 @@ def test_no_key_is_dropped(lab, value):
         assert is_shown != any(f'"{key}"' in warning for warning in definition.warnings), key
 
 
+def test_a_count_is_neither_said_to_the_agent_nor_judged(lab):
+    cases = CASE, CASE | {"turns": 3, "max_failures": 0}, CASE | {"turns": "3", "ideal_answer": 42}
+    add_skill(lab, "skills/knots", *cases)
+    definition = entries(lab)["knots.evals"]
+    plain, counted, meant = definition.tasks
+    assert counted._replace(name=plain.name, line=plain.line) == plain
+    assert any('"turns", "max_failures"' in warning for warning in definition.warnings)
+    assert meant.conversation.turns == ("3",) and "Ideal answer: 42" in meant.criteria
+
+
 def test_the_flag_beats_a_definition_which_beats_the_settings(lab):
     def options(**flags):
         suite = load_suite(load_settings(lab.root, flags))
