@@ -203,6 +203,15 @@ def parse_json(text: str, shown: str) -> Document:
     return Document(data, shown, partial(_nearest_line, lines))
 
 
+def json_value(text: str, shown: str) -> Any:
+    """The value of a JSON file that is passed on to another program, so its numbers stay numbers."""
+    try:
+        return json.loads(without_comments(unfenced(text)), strict=False)
+    except (ValueError, RecursionError) as error:
+        parse_json(text, shown)  # it raises with the line of the fault
+        raise InputError(shown, None, f"not valid JSON: {error}.") from None
+
+
 def _json_lines(text: str, shown: str) -> tuple[dict[KeyPath, int], InputError | None]:
     """The line of each value, and the first duplicate key. It keeps the limits before the parser builds anything."""
     lines: dict[KeyPath, int] = {}

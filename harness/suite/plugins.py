@@ -1,6 +1,5 @@
 """A plugin's manifest, and the parts that it declares or keeps in the usual places."""
 
-import json
 import os
 import posixpath
 import re
@@ -11,7 +10,7 @@ from typing import Any, Literal
 
 from harness.errors import InputError
 from harness.files import decode, is_inside, read_bytes, relative_path
-from harness.suite.parsing import parse_json
+from harness.suite.parsing import json_value
 
 MANIFEST = ".claude-plugin/plugin.json"
 SERVERS = ".mcp.json"
@@ -137,11 +136,6 @@ def _read(path: Path, shown: str) -> Table:
 
 @lru_cache(maxsize=64)  # each of a plugin's skills asks
 def _parsed(data: bytes, shown: str) -> Table:
-    text = decode(data, shown)
-    try:
-        table = json.loads(text)
-    except (ValueError, RecursionError):
-        table = parse_json(text, shown).data  # it knows comments, and the line of a fault
-    if not isinstance(table, dict):
+    if not isinstance(table := json_value(decode(data, shown), shown), dict):
         raise InputError(shown, None, "must hold a JSON object.")
     return table

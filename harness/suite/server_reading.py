@@ -11,11 +11,11 @@ from harness import limits
 from harness.errors import suggest
 from harness.files import File, Files, is_inside, prefixes, read_bytes, read_text, relative_path
 from harness.secret_names import holds_secret
-from harness.suite.mcp.mocks import files_named, pattern_in, schema_for, slip_in
+from harness.suite.mcp.mocks import files_named, listed_tools, pattern_in, schema_for, slip_in
 from harness.suite.mcp.servers import VARIABLE, MockTool, Server, tool_name
 from harness.suite.model import Check, Condition, Task
 from harness.suite.named_files import imported_files, named_files, named_paths, portable
-from harness.suite.parsing import Document, KeyPath, parse_json, typed
+from harness.suite.parsing import Document, KeyPath, typed
 from harness.suite.project_files import ProjectFiles
 from harness.suite.schema import MockToolFile, ServerFile
 from harness.suite.withheld import may_hold_secrets
@@ -111,16 +111,7 @@ class ServerReader:
         """The tools, by name, in a saved answer to `tools/list`."""
         if not relative_path(name) or not os.path.isfile(path := self._root / name):
             raise self._error(at, f'no file "{name}" in the project\'s folder.')
-        document = parse_json(text := read_text(path, name), name)  # which names the line of a fault
-        try:
-            saved = json.loads(text)  # which keeps numbers as numbers
-        except ValueError as error:
-            raise document.error((), f"not plain JSON: {error}.") from None
-        for key in ("result", "tools"):
-            saved = saved.get(key, saved) if isinstance(saved, dict) else saved
-        if not isinstance(saved, list) or not all(isinstance(one, dict) and "name" in one for one in saved):
-            raise document.error((), 'must hold {"tools": [...]} as a server lists them, each with a "name".')
-        return {str(one["name"]): one for one in saved}
+        return listed_tools(read_text(path, name), name)
 
     def _real(self, name: str, written: ServerFile, at: KeyPath) -> Server:
         root = self._root

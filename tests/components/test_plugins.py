@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from harness.suite.plugins import Plugin
 from tests.components.projects import OFFICE, define, skill_text, workspaces, write
 
 ROOT = ".agents/installed-plugins/office"
@@ -87,3 +88,10 @@ def test_a_skill_whose_plugin_cannot_be_read_says_so(lab):
     )
     define(lab)
     assert "memo is tested without any part of that plugin" in lab.run("list").err
+
+
+def test_numbers_in_a_plugins_settings_stay_numbers_beside_comments(tmp_path):
+    hook = {"type": "command", "command": "true", "timeout": 30}
+    (tmp_path / "hooks").mkdir()
+    (tmp_path / "hooks/hooks.json").write_text(f'// ours\n{{"Stop": [{{"hooks": [{json.dumps(hook)},]}}]}}')
+    assert Plugin(tmp_path, {}).hooks == {"Stop": [{"hooks": [hook]}]}

@@ -10,6 +10,7 @@ from harness.errors import InputError
 from harness.files import Files, decode
 from harness.js_patterns import JsPattern
 from harness.suite.mcp.servers import MockTool
+from harness.suite.parsing import json_value
 
 _INSERT = re.compile(r"\{\{\s*(?:input\.([^{}\s]+)|file:\s*((?:[^{}]|\{input\.[^{}]+\})+?))\s*\}\}")
 _FIELD_IN_PATH = re.compile(r"\{input\.([^{}]+)\}")
@@ -68,6 +69,16 @@ def files_named(result: str) -> list[str]:
     """A glob for each file that a result inserts. A field of the input in its path stands as `*`."""
     paths = (match[2] for match in _INSERT.finditer(result) if match[2])
     return [posixpath.normpath(_FIELD_IN_PATH.sub("*", path)) for path in paths]
+
+
+def listed_tools(text: str, shown: str) -> dict[str, dict[str, Any]]:
+    """The tools, by name, in a saved answer to `tools/list`. Raises InputError."""
+    saved = json_value(text, shown)
+    for key in ("result", "tools"):
+        saved = saved.get(key, saved) if isinstance(saved, dict) else saved
+    if not isinstance(saved, list) or not all(isinstance(one, dict) and "name" in one for one in saved):
+        raise InputError(shown, 1, 'must be a tools/list response: {"tools": [{"name": ...}]}.')
+    return {str(tool["name"]): tool for tool in saved}
 
 
 def pattern_in(expected: Any) -> JsPattern | None:
