@@ -18,6 +18,7 @@ from harness.cluster.executor import ClusterExecutor
 from harness.errors import UsageError
 from harness.graph.plan import has_run_checks
 from harness.graph.project import Project
+from harness.wording import install_advice
 
 
 @contextlib.contextmanager
@@ -28,8 +29,7 @@ def on_cluster(
     local = address == LOCAL
     for library in ("distributed", "cryptography") if local else ("distributed",):
         if not find_spec(library):
-            advice = 'Install the "cluster" extra: pip install ".[cluster]" in a clone of eval-harness.'
-            raise UsageError(f"--cluster needs {library}. {advice}")
+            raise UsageError(f"--cluster needs {library}. {install_advice('cluster')}.")
     if project.sandbox and (local or has_run_checks(project.suite.entries)):
         project.sandbox.require()
     threads = workers or os.cpu_count() or 1

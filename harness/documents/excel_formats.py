@@ -8,6 +8,7 @@ from openpyxl.cell.read_only import ReadOnlyCell
 from openpyxl.utils import get_column_letter
 
 from harness.documents.extract import listed
+from harness.wording import some_of
 
 _LOOKS = 40
 _RANGES = 12  # of one look
@@ -19,8 +20,7 @@ def cell_name(row: int, column: int) -> str:
 
 
 def some(names: list[str]) -> str:
-    more = len(names) - _RANGES
-    return ", ".join(names[:_RANGES]) + (f" and {more:,} more" if more > 0 else "")
+    return some_of(names, _RANGES)
 
 
 def formats(sheet: Any, cells_by_style: dict[int, list[Cell]]) -> Iterator[str]:

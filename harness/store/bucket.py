@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from harness.errors import HarnessError, UsageError
+from harness.wording import install_advice
 
 _LOGINS = {
     "s3": "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION",
@@ -37,8 +38,7 @@ class Bucket:
     def __init__(self, url: str, setting: str) -> None:
         self.url, (self._scheme, self._folder) = url, _checked(url, setting)
         if not find_spec("obstore"):
-            advice = 'Install the "remote" extra: pip install ".[remote]" in a clone of eval-harness.'
-            raise UsageError(f"{setting} needs obstore. {advice}")
+            raise UsageError(f"{setting} needs obstore. {install_advice('remote')}.")
         self._setting = setting
         self._objects: Any = None
         self.tags: dict[str, str] = {}  # of each object that was seen; it changes with the object

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,8 +14,9 @@ from harness.suite.loading import Suite, skills_of, text_of
 from harness.suite.model import Broken, Definition
 from harness.suite.search import EvalLike, search
 from harness.suite.skills import Skill, skill_file
+from harness.wording import some_of
 
-_MOST_NAMED = 5
+SEE_LINT = " (`lint` lists all)"
 _SIGNS_OF_CASES = (
     rb"(?i)prompt|query|question|expect|assert|criteri|rubric|grader|stimuli|scenario|should|tasks?\b"
 )
@@ -128,7 +129,7 @@ def warnings_for(suite: Suite, folders: Sequence[Path] = ()) -> list[str]:
     for unread in unread_files(suite, folders):
         by_reason[unread.why].append(unread)
     found = [
-        f"not run: {some_of(one.shown for one in alike)}: {with_tools(alike)}."
+        f"not run: {some_of((one.shown for one in alike), rest=SEE_LINT)}: {with_tools(alike)}."
         for alike in by_reason.values()
     ]
     return found if folders else [*search_warnings(suite), *found]
@@ -138,9 +139,7 @@ def search_warnings(suite: Suite) -> list[str]:
     """What the search for skills did not reach."""
     settings, found = suite.library.settings, []
     if settings.skills_chosen and (absent := [path for path in settings.skills if not path.is_dir()]):
-        found.append(
-            f"the skills setting names {some_of(map(settings.shown, absent), '')}, which is no folder."
-        )
+        found.append(f"the skills setting names {some_of(map(settings.shown, absent))}, which is no folder.")
     skills = suite.library.skills
     elsewhere = [
         settings.shown(path)
@@ -149,7 +148,7 @@ def search_warnings(suite: Suite) -> list[str]:
     ]
     if elsewhere:
         cure = "name it in the skills setting to run its evals"
-        found.append(f"not searched: {some_of(elsewhere, '')}: a submodule or a link; {cure}.")
+        found.append(f"not searched: {some_of(elsewhere)}: a submodule or a link; {cure}.")
     if skills.seen.unfinished:
         cure = "Name the folders that hold them in the skills setting."
         found.append(f"the search for skills stopped after {limits.SEARCHED_FOLDERS} folders. {cure}")
@@ -159,11 +158,5 @@ def search_warnings(suite: Suite) -> list[str]:
 def notes_for(suite: Suite, folders: Sequence[Path] = ()) -> list[str]:
     """A line that names the skills for which nothing is run, if there are any."""
     shown = [skill.shown for skill in untested_skills(suite, folders)]
-    return [f"No evals{' of their own' if folders else ''}, so not run: {some_of(shown)}."] if shown else []
-
-
-def some_of(names: Iterable[str], rest: str = " (`lint` lists all)") -> str:
-    """The first few names, and the number of the others."""
-    names = list(names)
-    more = len(names) - _MOST_NAMED
-    return ", ".join(names[:_MOST_NAMED]) + (f" and {more} more{rest}" if more > 0 else "")
+    lack = "No evals of their own" if folders else "No evals"
+    return [f"{lack}, so not run: {some_of(shown, rest=SEE_LINT)}."] if shown else []

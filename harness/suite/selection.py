@@ -10,6 +10,7 @@ from harness.suite import passed_over
 from harness.suite.discovery import qualified
 from harness.suite.loading import Suite
 from harness.suite.model import Definition, Entry
+from harness.wording import some_of
 
 KINDS = ("eval", "activation")
 
@@ -123,7 +124,8 @@ def _of_skills(suite: Suite, folders: Sequence[Path]) -> list[Entry]:
     advice = f"Draft definitions with: eval-harness init {shown[0]}"
     if written:
         advice = f"Run the definitions that use it with: eval-harness run {' '.join(written)}"
-    lack = f"{passed_over.some_of(shown)} {'have' if shown[1:] else 'has'} no evals/evals.json."
+    named = some_of(shown, rest=passed_over.SEE_LINT)
+    lack = f"{named} {'have' if shown[1:] else 'has'} no evals/evals.json."
     raise UsageError(f"{lack} {_unread(suite, folders)}{advice}")
 
 

@@ -9,11 +9,12 @@ from harness.adapters.agents.local_weights import ModelError
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import InputError
 from harness.trace.tree import Event
+from harness.wording import install_advice
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
 MODELS = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M", "1.7B")}
 _LIBRARIES = ("ctranslate2", "huggingface_hub", "numpy", "tokenizers")
-_INSTALL = 'Install the "local" extra: pip install ".[local]" in a clone of eval-harness.'
+_INSTALL = install_advice("local") + "."
 _MAX_TOKENS = 128
 _TEMPERATURE = 0.4
 _PROBE = Sampling(max_tokens=4, temperature=0, seed=1)

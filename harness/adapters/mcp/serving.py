@@ -13,8 +13,9 @@ from harness.execution.temp_dirs import TempDirs
 from harness.store.secrets import Redactor
 from harness.suite.mcp.servers import VARIABLE, Server, expanded
 from harness.trace.fields import Record
+from harness.wording import install_advice
 
-_INSTALL = 'Install the "mcp" extra: pip install ".[mcp]" in a clone of eval-harness'
+_INSTALL = install_advice("mcp")
 
 
 class Serving(Protocol):

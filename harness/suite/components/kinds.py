@@ -17,6 +17,7 @@ from harness.suite.model import Steering
 from harness.suite.plugins import HOOKS, MANIFEST, SERVERS, Plugin
 from harness.suite.skills import Skill, file_digest
 from harness.suite.withheld import kept_back
+from harness.wording import some_of
 
 # The keys of a manifest that shape what the agent gets, beside those that `plugin_settings` writes.
 _FURTHER_PARTS = ("outputStyles", "lspServers", "userConfig")
@@ -128,7 +129,9 @@ class WholeSkill(NamedTuple):
                 continue
             given = with_root(path, file, root) if fill and place in needs.rooted else file
             done.linked[path], done.extras[skill][source] = as_plain_file(path, given), file_digest(file)
-        done.obstacles += (f"{skill.name} lacks {some(lost)}, which {why}" for why, lost in refused.items())
+        done.obstacles += (
+            f"{skill.name} lacks {some_of(lost, 3)}, which {why}" for why, lost in refused.items()
+        )
         blocking = (link for link in needs.unmet if link.blocks)
         done.obstacles += (f"{skill.name} lacks {link.target}, which {link.why}" for link in blocking)
         return done
@@ -194,7 +197,7 @@ def merged(installations: Iterable[Installation]) -> Installation:
             whole.key[section] = whole.key.get(section, {}) | part if isinstance(part, dict) else part
         for ours, its in ((whole.files, one.files), (whole.linked, one.linked)):
             if clashes := [path for path, file in its.items() if ours.setdefault(path, file) != file]:
-                whole.obstacles.append(f"two components each have their own {some(clashes)}")
+                whole.obstacles.append(f"two components each have their own {some_of(clashes, 3)}")
         whole.appended |= one.appended
         whole.former_key |= one.former_key
         whole.extras |= one.extras
@@ -221,10 +224,6 @@ def plugin_settings(hosted: Hosted) -> Files:
 
 def cannot_host(host: Host, plugin: Plugin, parts: Parts) -> str:
     return f"{host.name} cannot host the {parts.in_words(plugin)} of the plugin {plugin.name}"
-
-
-def some(names: list[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
 def _within(plugin: Plugin, skill: Skill) -> str:
