@@ -35,11 +35,15 @@ class Interrupted(HarnessError):
     """The run is being stopped; work in flight is dropped, not filed."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown name: the nearest choice, or all of them if they are few."""
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name, if one of the choices is near it."""
     from difflib import get_close_matches
 
+    close = get_close_matches(word, set(choices), n=1)
+    return f' Did you mean "{close[0]}"?' if close else ""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest choice, or all of them if they are few."""
     names = sorted(set(choices))
-    if close := get_close_matches(word, names, n=1):
-        return f' Did you mean "{close[0]}"?'
-    return f" Choose from: {', '.join(names)}." if 0 < len(names) <= 24 else ""
+    return did_you_mean(word, names) or (f" Choose from: {', '.join(names)}." if 0 < len(names) <= 24 else "")

@@ -44,9 +44,8 @@ class Installation:
     # For a folder, a digest of each file that it gives beyond a skill's own, by its path from that folder.
     extras: dict[Skill, dict[str, str]] = field(default_factory=dict)
     obstacles: list[str] = field(default_factory=list)
-    former_key: dict[str, Any] = field(
-        default_factory=dict
-    )  # the sections that an earlier release wrote otherwise
+    # The sections of the key that an earlier release wrote otherwise.
+    former_key: dict[str, Any] = field(default_factory=dict)
 
 
 class Component(Protocol):
@@ -80,8 +79,12 @@ class WholeSkill(NamedTuple):
     with_servers: bool = True  # of its plugin
 
     def install(self, host: Host) -> Installation:
-        skill, needs = self.skill, needs_of(self.skill)
-        plugin, parts = needs.plugin, _started(needs.parts, self.with_servers)
+        needs = needs_of(self.skill)
+        return self.install_with(_started(needs.parts, self.with_servers), host)
+
+    def install_with(self, parts: Parts, host: Host) -> Installation:
+        """The skill with these parts of its plugin, which are an obstacle where the agent cannot host them."""
+        skill, plugin = self.skill, needs_of(self.skill).plugin
         if plugin and host.hosts_plugins and skill.real_path.is_relative_to(plugin.path):
             done = self.inside(plugin, host)
             done.hosted.append(Hosted(plugin, (skill,), parts))
@@ -147,10 +150,7 @@ class WholePlugin:
         plugin, parts = self.plugin, _started(Parts.of(self.plugin), with_servers)
         members = [WholeSkill(skill) for skill in self.skills]
         if not host.hosts_plugins:
-            done = merged([member.install(host) for member in members])
-            done.obstacles = [
-                words for words in done.obstacles if not words.startswith(f"{host.name} cannot")
-            ]
+            done = merged([member.install_with(Parts(), host) for member in members])
             done.obstacles += [cannot_host(host, plugin, parts)] if parts else []
             return done
         done = merged([member.inside(plugin, host) for member in members])

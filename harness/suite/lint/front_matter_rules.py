@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
-from harness.errors import suggest
+from harness.errors import did_you_mean
 from harness.suite.skills import Skill
 
 _MOST_CHARACTERS = {"name": 64, "description": 1024, "compatibility": 500}
@@ -33,8 +33,7 @@ def field_faults(fields: dict[str, Any], skill: Skill) -> Iterator[tuple[str, st
             )
     for key in map(str, fields):
         if key not in (known := (*_SPECIFIED, *_OF_CLAUDE_CODE)):
-            hint = suggest(key, known)
-            cure = hint if "Did you mean" in hint else ' Put it under "metadata".'
+            cure = did_you_mean(key, known) or ' Put it under "metadata".'
             yield key, "unknown-key", f'the specification\'s validators reject the key "{key}".{cure}'
     if theirs := [key for key in fields if key in _OF_CLAUDE_CODE]:
         keys = ", ".join(f'"{key}"' for key in theirs)

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import unquote
 
-from harness.errors import InputError, suggest
+from harness.errors import InputError, did_you_mean
 from harness.files import decode, prefixes
 from harness.suite.components.needs import needs_of
 from harness.suite.lint.findings import Finding, finding_for
@@ -71,8 +71,7 @@ def _links(skill: Skill, file: str, text: str, linked: list[str]) -> Iterator[Fi
             message = f'"{written}" is not installed with the skill, so the agent cannot follow this link.'
             yield Finding(file, line, "not-installed", message)
         elif not quoted or "references" in installed:  # else it speaks of the user's project
-            hint = suggest(target, skill.files)
-            message = f'"{written}" is not in the skill.' + (hint if "Did you mean" in hint else "")
+            message = f'"{written}" is not in the skill.' + did_you_mean(target, skill.files)
             yield Finding(file, line, "dead-link", message)
 
 
