@@ -98,7 +98,7 @@ def plan_request(request: Request[PlanOptions]) -> PlanResult:
         plans = [plan for plan in plans if not plan.is_frozen]
         work = _work(list(counted), estimator)
         warnings += [f"{message}. It counts as missing." for message in project.store.damaged.values()]
-        warnings += dict.fromkeys(warning for plan in plans for warning in preflight.notices(plan))
+        warnings += preflight.notices_of_all(plans)
         if work.agent_calls and (advice := preflight.choose_an_agent(project)):
             warnings.append(advice)
         notice = preflight.stand_in_notice(project) if any(plan.runs for plan in plans) else None

@@ -1,6 +1,8 @@
 """What is settled before a run pays for anything, and the advice for an agent that is not there."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from itertools import chain
 
 from harness.errors import HarnessError, UsageError
 from harness.graph.estimate import Estimate, Estimator
@@ -13,6 +15,23 @@ from harness.report.text import fewer, money
 from harness.suite.adapter_config import CLIS
 
 LARGE_RUN = 500  # calls
+_MOST_ALIKE = 3  # notices with one cause that are each shown
+
+
+def notices_of_all(plans: Iterable[Plan]) -> list[str]:
+    """The notices of these plans, in which what is said of many of them is said once."""
+    own = [notices(plan) for plan in plans]
+    every = list(dict.fromkeys(chain(*own)))
+    plans_with = Counter(cause for found in own for cause in {notice.partition(": ")[2] for notice in found})
+    places = Counter(notice.partition(": ")[2] for notice in every)
+    said: dict[str, str] = {}
+    for notice in every:
+        place, _, cause = notice.partition(": ")
+        if cause and min(plans_with[cause], places[cause]) > _MOST_ALIKE:
+            said.setdefault(cause, f"{place} and {places[cause] - 1} more: {cause}")
+        else:
+            said[notice] = notice
+    return list(said.values())
 
 
 def notices(plan: Plan) -> list[str]:

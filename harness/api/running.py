@@ -175,10 +175,9 @@ class Run:
         is_judged = any(slot.readers for plan in plans for slot in plan.slots)
         if is_judged and (warning := preflight.judge_follows_the_flag(self.project)):
             session.warn(warning)
-        for plan in plans:  # while there is still time to press Ctrl-C
-            if (notices := preflight.notices(plan)) and session.owed([plan]):
-                for notice in notices:
-                    session.warn(notice)
+        doubted = (plan for plan in plans if (plan.warnings or plan.obstacles) and session.owed([plan]))
+        for notice in preflight.notices_of_all(doubted):  # while there is still time to press Ctrl-C
+            session.warn(notice)
 
     def _paid_task(self, node: Node) -> PaidTask:
         if not node.is_stored():

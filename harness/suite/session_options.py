@@ -38,7 +38,7 @@ def history_as_text(history: str) -> str:
 def _in_words(speaker: str, content: Any) -> Iterator[str]:
     for block in content if isinstance(content, list) else [content]:
         match block:
-            case str(text) | {"type": "text", "text": text}:
+            case str(text) | {"type": "text", "text": str(text)}:
                 yield f"{speaker}: {text}"
             case {"type": "tool_use", "name": name, "input": given}:
                 yield f"You called {name}: {json.dumps(given, ensure_ascii=False)}"

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from harness.suite.loading import load_suite
+from harness.suite.mcp.mocks import answer
 from harness.suite.model import Broken
 from harness.suite.settings import load_settings
 from tests.plugin_evals.suites import SKILL, case, llm, plugin, regex, used
@@ -129,6 +130,9 @@ FAULTS = [
     ),
     ("graders/bad.md", "---\ntype: tool_used\ntool: mcp__desk__ring\n---\n", 3, "has no mock"),
     ("graders/bad.md", "---\ntype: baseline\nbaseline_file: b.jsonl\n---\nKind.", 3, 'no "b.jsonl"'),
+    ("graders/bad.md", "---\ntype: regex\npattern: a\ntarget: mock_calls\n---\n", 4, "the case has no mock"),
+    ("graders/bad.md", "---\ntype: llm\nfocus: mock_calls\n---\nKind.", 3, "the case has no mock"),
+    ("mocks/desk/ring.md", "---\nexpect:\n  who: str\n---\nRang", 3, 'Write "string"'),
     ("graders/zz.md", "---\ntype: llm\nname: good\n---\nKind.", 3, 'two graders are called "good"'),
     ("mocks/desk/ring.md", "---\ntype: agent\n---\nPlay a desk.", 2, "a model plays"),
     ("mocks/desk/_server.md", "---\ntype: agent\n---\nPlay a desk.", 1, "a model plays"),
@@ -158,7 +162,7 @@ def test_a_cases_mocks_are_laid_over_the_suites(lab):
         {"name": "ring", "description": "Rings.", "inputSchema": {"maxProperties": 1}},
         {"name": "wait"},
     ]
-    lab.write("jars/evals/mocks/desk/_tools.json", json.dumps({"tools": listed}))
+    lab.write("jars/evals/mocks/desk/_tools.json", f"```json\n{json.dumps({'tools': listed})}\n```")
     lab.write("jars/evals/mocks/desk/ring.md", "Suite")
     lab.write("jars/evals/mocks/desk/wait.md", "{{file:fixtures/{input.id}.txt}}")
     lab.write("jars/evals/mocks/desk/fixtures/1.txt", "Waited")
@@ -166,7 +170,14 @@ def test_a_cases_mocks_are_laid_over_the_suites(lab):
     [task] = entries(lab)["jars.one"].tasks
     [server] = task.servers
     assert (server.offered_as, list(server.files)) == ("plugin_jars_desk", ["fixtures/1.txt"])
-    assert server.tools[0][:6] == ("ring", "Rang", False, {"times": [1, 2]}, "Rings.", {"maxProperties": 1})
+    assert server.tools[0][:6] == (
+        "ring",
+        "Rang",
+        False,
+        {"times": [1, 2, "1", "2"]},
+        "Rings.",
+        {"maxProperties": 1},
+    )
     assert [check.spec["scored"] for check in task.checks] == [False, True]
 
     lab.write(f"{ONE}/mocks/desk/rign.md", "Rang")
@@ -215,3 +226,51 @@ def test_a_grader_that_could_match_no_call_is_warned_of(lab):
     first, second = entries(lab)["jars.one"].warnings
     assert first == f'{ONE}/graders/a.md:3: only calls named exactly "bash" count. Did you mean "Bash"?'
     assert second.startswith(f"{ONE}/graders/b.md:3: ")
+
+
+@pytest.mark.parametrize(
+    ("expected", "given", "fits"),
+    [
+        ("1", "1", True),
+        ("'1'", 1, True),
+        ("true", "true", True),
+        ("[a, 2]", "2", True),
+        ("1", True, False),
+        ("'01'", 1, False),
+        ("number", "1", False),
+        ("{least: number}", {"least": 1, "most": 2}, True),
+        ("{least: number}", {"most": 2}, False),
+    ],
+)
+def test_what_a_mock_expects_is_read_as_the_format_reads_it(lab, expected, given, fits):
+    plugin(lab)
+    case(lab)
+    lab.write(f"{ONE}/mocks/desk/ring.md", f"---\nexpect:\n  times: {expected}\n---\nRang")
+    [server] = entries(lab)["jars.one"].tasks[0].servers
+    assert (answer(server.tools[0], {"times": given}, {}).text == "Rang") == fits
+
+
+def test_a_line_of_history_that_is_lost_is_warned_of(lab):
+    plugin(lab)
+    case(lab, context={"history_file": "h.jsonl"})
+    said = json.dumps({"type": "user", "message": {"content": "I am Ann."}})
+    lab.write(f"{ONE}/h.jsonl", f"{said}\n\n{said},\n")
+    assert entries(lab)["jars.one"].warnings[0].startswith(f"{ONE}/h.jsonl:3: this line is not valid JSON")
+
+
+def test_which_graders_only_the_plugin_can_pass(lab):
+    plugin(lab)
+    one_sided = {
+        "agent": used("Agent", input_match="jars:checker"),
+        "loaded": regex('"name":"Skill"', target="trace"),
+        "listed": regex("jars:jar", target="trace"),
+    }
+    fair = {
+        "any-agent": used("Agent", input_match="big-jars:checker"),
+        "no-agent": used("Agent", input_match="jars:checker", min=0, max=0),
+        "not-loaded": regex('"name":"Skill"', target="trace", match="not_contains"),
+        "said": regex("Skill"),
+    }
+    case(lab, graders=one_sided | fair)
+    checks = entries(lab)["jars.one"].tasks[0].checks
+    assert {check.spec["name"] for check in checks if check.spec.get("one_sided")} == one_sided.keys()

@@ -212,3 +212,13 @@ def test_against_an_earlier_commit(jars):
     skill.write_text(skill.read_text() + "Do it carelessly.\n")
     jars.run("run", "jars", "--against", "HEAD", code=1)
     assert jars.rows()["jars.one"]["change"]["verdict"] == "worse"
+
+
+def test_what_is_true_of_many_cases_is_said_once(jars):
+    for name in "abcd":
+        case(jars, name, max_turns=3)
+    case(jars, "e", model="haiku")
+    assert " ".join(jars.run("list").err.split()) == (
+        "warning: jars/evals/a/prompt.md:3 and 3 more: mine runs without the case's max_turns. "
+        "warning: jars/evals/e/prompt.md:3: mine runs without the case's model."
+    )

@@ -1,5 +1,6 @@
 """What a case asks of the agent, and how much of it this run's agent can honour."""
 
+import json
 import re
 from collections.abc import Iterator, Sequence
 
@@ -73,6 +74,11 @@ def refusals(
                 yield place.error((key,), f"{needs} {tool}, which has no mock. Real servers are not started.")
             elif is_claude and tool in _GRANTED and tool not in session.tools:
                 yield place.error((key,), f"{needs} {tool}, which the agent is not given. {_GRANT}")
+        if not servers and _source_of(grader) == "mock_calls":
+            key = "target" if isinstance(grader, Regex) else "focus"
+            yield place.error(
+                (key,), f"{needs} mock_calls, and the case has no mock. Add mocks/SERVER/TOOL.md."
+            )
         is_given = bool(case.context.scaffold_script or case.context.add_dirs)
         if is_claude and not can_write and _needs_new_file(grader, is_given):
             yield place.error(("type",), f"{needs} a file, and the agent is not given Write. {_GRANT}")
@@ -85,11 +91,27 @@ def _calls_needed(grader: Grader) -> list[tuple[str, str]]:
     return [("tool", grader.tool)] if isinstance(grader, ToolUsed) and grader.min else []
 
 
-def _needs_new_file(grader: Grader, has_files: bool) -> bool:
+def _source_of(grader: Grader) -> str | None:
+    """What a grader's `target` or `focus` names."""
     seen = grader.target if isinstance(grader, Regex) else grader.focus if isinstance(grader, Llm) else None
-    if seen and seen.source == "file":
+    return seen.source if seen else None
+
+
+def _needs_new_file(grader: Grader, has_files: bool) -> bool:
+    if _source_of(grader) == "file":
         return not has_files
     return isinstance(grader, FileExists) and grader.exists
+
+
+def lost_history(case: WrittenCase, session: SessionOptions, settings: Settings) -> Iterator[InputError]:
+    """A warning for the first line of `history_file` that is not JSON. Claude Code passes over it in silence."""
+    for number, line in enumerate(session.history.split("\n"), 1):
+        try:
+            json.loads(line.strip() or "{}")
+        except (ValueError, RecursionError):
+            shown = settings.shown(case.folder / str(case.context.history_file))
+            yield InputError(shown, number, "this line is not valid JSON, so the agent's history lacks it.")
+            return
 
 
 def misspelt_tools(case: WrittenCase) -> Iterator[InputError]:

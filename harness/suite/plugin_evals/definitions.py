@@ -88,6 +88,7 @@ def _definition(
         description=keys.description,
         notes=(
             *case.notes,
+            *agents.lost_history(case, session, settings),
             *agents.misspelt_tools(case),
             *(() if errors else agents.differences(case, settings)),
         ),
@@ -109,7 +110,7 @@ def _checks(
     apart = [has_baseline and _needs_the_plugin(spec, servers) for spec in specs]
     for (grader, place), spec, is_apart in zip(case.graders, specs, apart, strict=True):
         spec["scored"] = not is_apart or all(apart)
-        if _only_the_plugin_passes(spec, servers):
+        if _only_the_plugin_passes(spec, treatment, servers):
             spec["one_sided"] = True
         if "Skill" in (step.get("tool") for step in (spec, spec.get("before", {}), spec.get("after", {}))):
             spec["skills"] = _other_names(treatment)
@@ -146,9 +147,19 @@ def _reads_its_mocks(spec: dict[str, Any], servers: Sequence[Server]) -> bool:
     return is_on_calls and bool(servers) and all(server.plugin for server in servers)
 
 
-def _only_the_plugin_passes(spec: dict[str, Any], servers: Sequence[Server]) -> bool:
-    """Whether a grader asks for a call that an agent without the plugin cannot make."""
+def _only_the_plugin_passes(spec: dict[str, Any], treatment: Condition, servers: Sequence[Server]) -> bool:
+    """Whether a grader asks for a call that an agent without the plugin cannot make.
+
+    That is a call of a skill or of the plugin's server, or one that names a part of it, as `PLUGIN:AGENT` does.
+    """
     steps = [spec] if spec.get("min") else [spec.get("before", {}), spec.get("after", {})]
     if any(re.match(r"Skill$|mcp__plugin_", step.get("tool", "")) for step in steps):
         return True
-    return _reads_its_mocks(spec, servers) and spec.get("match") not in ("not_contains", "count:0")
+    if spec.get("match") in ("not_contains", "count:0"):
+        return False
+    patterns = [step.get("input_match", "") for step in steps]
+    signs = [f"{re.escape(whole.name)}:" for whole in treatment.plugins]
+    if spec.get("target", {}).get("source") == "trace":
+        patterns, signs = [spec["pattern"]], [*signs, r"Skill\b", "mcp__plugin_"]
+    is_named = any(re.search(rf"(?<![\w-]){sign}", pattern) for sign in signs for pattern in patterns)
+    return is_named or _reads_its_mocks(spec, servers)

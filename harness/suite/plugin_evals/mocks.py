@@ -1,15 +1,17 @@
 """A case's mocks, as servers."""
 
 import json
+import re
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError, suggest
 from harness.files import File, Files, encode
-from harness.suite.mcp.mocks import files_named, pattern_in
+from harness.suite.mcp.mocks import files_named, pattern_in, slip_in
 from harness.suite.mcp.servers import MockTool, Server
-from harness.suite.parsing import Document, parse_json, typed, without_comments
+from harness.suite.parsing import Document, parse_json, typed, unfenced, without_comments
 from harness.suite.plugin_evals.finding import MOCKS, folders_between
 from harness.suite.plugin_evals.reading import Reader
 from harness.suite.plugin_evals.schema import MockFile
@@ -17,6 +19,7 @@ from harness.suite.plugins import Plugin
 from harness.suite.source import validate
 
 _LISTING, _WHOLE_SERVER = "_tools.json", "_server.md"
+_SCALAR = re.compile(r"true|false|-?(0|[1-9][0-9]{0,14})(\.[0-9]*[1-9])?")
 _PLAYED = "a mock that a model plays cannot be run here. Give the tool a fixed result."
 
 
@@ -59,7 +62,7 @@ def _listed_tools(path: Path, reader: Reader) -> dict[str, dict[str, Any]]:
     """The tools of a saved `tools/list` response, by name."""
     text, shown = reader.text(path), reader.settings.shown(path)
     try:
-        listing = json.loads(without_comments(text))
+        listing = json.loads(without_comments(unfenced(text)), strict=False)
     except (ValueError, RecursionError):
         listing = parse_json(text, shown).data  # it knows the line of a fault
     for key in ("result", "tools"):
@@ -79,12 +82,31 @@ def _tool(path: Path, listed: dict[str, dict[str, Any]] | None, reader: Reader) 
     if mock.type == "agent" or mock.abort_when:
         key = "type" if mock.type == "agent" else "abort_when"
         raise document.error((key,), f"{key}: {'agent: ' if key == 'type' else ''}{_PLAYED}")
-    expect = typed(document.data.get("expect") or {})
-    for field, expected in expect.items():
+    expect = {}
+    for at, expected in _leaves(typed(document.data.get("expect") or {})):
+        field = ".".join(at)
         try:
             pattern_in(expected)
         except ValueError as error:
-            raise document.error(("expect", field), f"expect.{field}: {error}.") from None
+            raise document.error(("expect", *at), f"expect.{field}: {error}.") from None
+        if slip := slip_in(field, expected):
+            raise document.error(("expect", *at), f"expect.{field}: {slip}")
+        expect[field] = _quoted_or_not(expected)
     real = (listed or {}).get(path.stem, {})
     schema = real.get("inputSchema") if isinstance(real.get("inputSchema"), dict) else None
     return MockTool(path.stem, body, mock.error, expect, str(real.get("description") or ""), schema)
+
+
+def _leaves(expect: dict[str, Any], above: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """Each rule of `expect` after the keys that lead to it. The format reads `a: {b: x}` as `a.b: x`."""
+    for key, expected in expect.items():
+        at = (*above, key)
+        yield from _leaves(expected, at) if isinstance(expected, dict) else [(at, expected)]
+
+
+def _quoted_or_not(expected: Any) -> Any:
+    """A value of `expect` that allows both 1 and "1" for either, since the format compares values as text."""
+    written = expected if isinstance(expected, list) else [expected]
+    others = [json.dumps(one) for one in written if isinstance(one, int | float)]
+    others += [json.loads(one) for one in written if isinstance(one, str) and _SCALAR.fullmatch(one)]
+    return [*written, *others] if others else expected
