@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from tests.against.repositories import commit, git
+from tests.mcp.programs import connect
 from tests.plugin_evals.suites import case, llm, outcomes, plugin, printing, regex, used
 
 slow = pytest.mark.slow
@@ -222,3 +223,22 @@ def test_what_is_true_of_many_cases_is_said_once(jars):
         "warning: jars/evals/a/prompt.md:3 and 3 more: mine runs without the case's max_turns. "
         "warning: jars/evals/e/prompt.md:3: mine runs without the case's model."
     )
+
+
+@slow
+def test_only_the_plugin_gets_its_mocks_and_a_broken_expectation_fails_the_trial(lab):
+    plugin(lab, mcpServers={"desk": {"command": "false"}})
+    connect(lab)
+    lab.write("jars/evals/mocks/desk/ring.md", "---\nexpect: {times: 2}\n---\nRang {{input.times}} times")
+    graders = {
+        "said": regex("Rang 2 times"),
+        "called": regex('"output":"Rang', target="mock_calls"),
+        "polite": regex("rude", match="not_contains"),
+    }
+    case(lab, graders=graders, prompt='plugin_jars_desk ring {"times": "2"}')
+    case(lab, "two", graders=graders, prompt='plugin_jars_desk ring {"times": 3}')
+    lab.run("run", code=1)
+    one, two = lab.rows().values()
+    assert outcomes(one) == dict.fromkeys(graders, "passed")
+    assert outcomes(one, "baseline") == {"said": "failed", "polite": "passed"}
+    assert outcomes(two) == dict.fromkeys(graders, "failed")

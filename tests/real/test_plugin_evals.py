@@ -5,6 +5,7 @@ import re
 import subprocess
 
 import pytest
+import yaml
 
 from tests.plugin_evals.suites import SKILL, front_matter, llm, outcomes, regex, used
 from tests.real.clis import CLAUDE_CODE, CODEX, KEY
@@ -13,7 +14,7 @@ from tests.real.model_server import Say, Use
 
 pytestmark = pytest.mark.slow
 REPORT = {"source": "file", "path": "out/report.md"}
-TRACKER = "mcp__plugin_jars_tracker__create_issue"
+TRACKER, FIND = (f"mcp__plugin_jars_tracker__{tool}" for tool in ("create_issue", "find"))
 FIRED = used("Skill", input_match=r'"skill"\s*:\s*"(?:[\w-]+:)?jar"')
 SESSION = [
     {"type": "user", "message": {"role": "user", "content": "My jar is called Marmaduke."}},
@@ -72,15 +73,30 @@ CASES = {
         {
             "filed": used(TRACKER, input_match='"title":"Lid"'),
             "answered": regex('"output":"Filed Lid"', target="mock_calls"),
+            "refused": regex('"output":"No such sweet: mint.*"isError":true', target="mock_calls"),
             "judged-calls": llm("WANT Lid", focus="mock_calls"),
             "said": regex("Done"),
         },
     ),
     "violation": ({}, {"said": regex("Done")}),
+    "folder": ({}, {"read": regex("nine sweets", target="trace"), "not-new": exists("**", exists=False)}),
     "history": ({}, {"remembers": regex("Marmaduke"), "fired": FIRED}),
     "endless": ({"max_turns": 2}, {"steps": used("Read", min=2, max=2), "silent": regex("^$")}),
 }
-CONTEXTS = {"files": "scaffold_script: seed.sh", "history": "history_file: session.jsonl"}
+# It judges as the scripted model does, and saves starting Codex for each vote.
+SHELL_JUDGE = r"""
+[adapters.shell]
+command = ["sh", "-c", '''
+asked=$(cat)
+word=$(printf %s "$asked" | sed -n 's/^WANT //p')
+[ -z "$word" ] && echo OK && exit
+printf %s "$asked" | sed '1,/^WANT /d' | grep -qw "$word" && echo PASS || echo FAIL
+''']
+[[judges]]
+name = "shell"
+tool = "shell"
+"""
+CONTEXTS = {"files": {"scaffold_script": "seed.sh"}, "history": {"history_file": "session.jsonl"}}
 
 
 def write_suite(top):
@@ -89,12 +105,24 @@ def write_suite(top):
         ".mcp.json": '{"mcpServers": {"tracker": {"command": "false"}}}',
         "skills/jar/SKILL.md": SKILL,
         "evals/files/seed.sh": "echo sweets > seed.txt\n",
+        "evals/folder/shelf/count.txt": "nine sweets",
+        "evals/tracker/mocks/tracker/find.md": front_matter(
+            {"error": True, "expect": {"id": 7, "in": {"jar": "string"}}}, "{{file:fixtures/{input.id}.txt}}"
+        ),
+        "evals/tracker/mocks/tracker/fixtures/7.txt": "No such sweet: mint",
     }
+    settings = {name: {"context": context} for name, context in CONTEXTS.items()}
     for name, (keys, graders) in CASES.items():
-        files[f"evals/{name}/prompt.md"] = front_matter({"runs": 1, **keys}, f"Do the task CASE-{name}.")
+        prompt = f"Do the task CASE-{name}."
+        if name == "folder":  # this one is all in case.yaml
+            listed = [{"name": called, **one} for called, one in graders.items()]
+            context, execution = {"add_dirs": ["shelf"]}, {"prompt": prompt}
+            settings[name] = {"runs": 1, "context": context, "execution": execution, "graders": listed}
+            continue
+        files[f"evals/{name}/prompt.md"] = front_matter({"runs": 1, **keys}, prompt)
         files |= {f"evals/{name}/graders/{called}.md": front_matter(one) for called, one in graders.items()}
-    for name, line in CONTEXTS.items():
-        files[f"evals/{name}/case.yaml"] = f'schema_version: "1.1"\nname: {name}\ncontext:\n  {line}\n'
+    for name, keys in settings.items():
+        files[f"evals/{name}/case.yaml"] = yaml.safe_dump({"schema_version": "1.1", "name": name, **keys})
     for name in ("answer", "history"):
         files[f"evals/{name}/session.jsonl"] = "".join(f"{json.dumps(line)}\n" for line in SESSION)
     for name in ("tracker", "violation"):
@@ -103,7 +131,7 @@ def write_suite(top):
     write(top, files)
 
 
-def scripted(cli, skill, file_issue):
+def scripted(cli, skill, call, shelf="shelf"):
     """The model of both runners: it uses the skill where it has it, and judges by a word."""
 
     def step(turn):
@@ -117,8 +145,13 @@ def scripted(cli, skill, file_issue):
         answer += "".join(f", {word.lower()}" for word in re.findall("PICKLES", turn.text)[:1])
         steps = [cli.load(skill)] * has_skill + {
             "files": [cli.save("out/report.md")],
-            "tracker": [file_issue({"title": "Lid"})] * has_skill,
-            "violation": [file_issue({"title": 7})] * has_skill,
+            "tracker": [
+                call(TRACKER, {"title": "Lid"}),
+                call(FIND, {"id": "7", "in": {"jar": "big", "shelf": 2}}),
+            ]
+            * has_skill,
+            "violation": [call(TRACKER, {"title": 7})] * has_skill,
+            "folder": [cli.view(f"{shelf}/count.txt")],
         }.get(case[1], [])
         if case[1] == "endless" and cli is CLAUDE_CODE:
             return cli.view("nothing.txt")
@@ -128,10 +161,10 @@ def scripted(cli, skill, file_issue):
     return step
 
 
-def our_rows(machine):
+def our_rows(machine, more_settings=""):
     cli = machine.cli
     settings = f'adapter = "{cli.name}"\nmodel = "{cli.model}"\n[adapters.{cli.name}]\nargs = {json.dumps(cli.args)}\n'
-    write(machine.project, {"eval-harness.toml": settings})
+    write(machine.project, {"eval-harness.toml": settings + more_settings})
     done = machine.harness("run", "jars", "--scaffold", "-n", "2")
     assert done.returncode == 1, done.stdout + done.stderr
     asked = len(machine.model.turns)
@@ -154,9 +187,12 @@ def their_cases(machine):
 
 def test_each_grader_gives_what_claude_plugin_eval_gives(machine_with):
     machine = machine_with(CLAUDE_CODE)
-    machine.model.script = scripted(CLAUDE_CODE, "jars:jar", lambda issue: Use(TRACKER, issue))
-    write_suite(machine.project / "jars")
-    theirs, ours = their_cases(machine), our_rows(machine)
+    write_suite(top := machine.project / "jars")
+    # That runner leaves a folder of add_dirs where it is, and we copy it into the workspace.
+    machine.model.script = scripted(CLAUDE_CODE, "jars:jar", Use, top / "evals/folder/shelf")
+    theirs = their_cases(machine)
+    machine.model.script = scripted(CLAUDE_CODE, "jars:jar", Use)
+    ours = our_rows(machine)
 
     assert theirs.keys() == ours.keys() == CASES.keys()
     seen = set()
@@ -183,13 +219,13 @@ def test_each_grader_gives_what_claude_plugin_eval_gives(machine_with):
 
 
 def test_the_same_cases_run_under_codex(machine_with):
-    def file_issue(issue):
-        return Use("exec", f"text(await tools.{TRACKER}({json.dumps(issue)}))")
+    def call(tool, arguments):
+        return Use("exec", f"text(await tools.{tool}({json.dumps(arguments)}))")
 
     machine = machine_with(CODEX)
-    machine.model.script = scripted(CODEX, "jar", file_issue)
+    machine.model.script = scripted(CODEX, "jar", call)
     write_suite(machine.project / "jars")
-    rows = our_rows(machine)
+    rows = our_rows(machine, SHELL_JUDGE)
 
     others = {
         "answer": {"once": "failed", "judged-wrong": "failed"},
@@ -199,5 +235,5 @@ def test_the_same_cases_run_under_codex(machine_with):
     }
     for name, (_, graders) in CASES.items():
         assert outcomes(rows[name]) == dict.fromkeys(graders, "passed") | others.get(name, {}), rows[name]
-    assert rows["answer"]["plugin_eval"]["delta"] == pytest.approx(6 / 12.5)
+    assert rows["answer"]["plugin_eval"]["delta"] == pytest.approx(6 / 11.5)
     assert "runs without the case's max_turns" in " ".join(rows["endless"]["warnings"])
