@@ -54,7 +54,7 @@ def history(runs: Iterable[RunFolder], entries: Sequence[Entry]) -> list[Seen]:
 
 
 def _debt(run: RunFolder, row: Row) -> Debt | None:
-    if row.status != "SKIP" or row.skipped_for in ("shard", "draft"):
+    if row.status != "SKIP" or row.skipped_for not in (None, "adapter", "access"):
         return None
     needed = run.needed_adapters(row)
     adapters = tuple(needed or [ALIASES.get(row.adapter, row.adapter)])

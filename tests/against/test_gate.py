@@ -44,6 +44,7 @@ def test_a_change_that_touches_no_skill_starts_nothing(lab):
     lab.write("fixtures/skills/one/debug.log", "ignored by git")
     lab.run(*AGAINST)
     assert lab.calls() == {} and changes(lab) == {"one": "untouched"}
+    assert lab.run("deferred", "--json").json["owed"] == []
 
 
 @slow
