@@ -1,7 +1,7 @@
 """Activation with all the suite's skills installed together: which skill takes whose prompts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from harness.graph.plan import Result
@@ -9,6 +9,7 @@ from harness.graph.project import Project
 from harness.runs.writing.writer import write_json
 from harness.store.store import now
 from harness.suite.loading import all_skills
+from harness.trace.skill_loads import names_skill
 
 
 def record_collisions(project: Project, results: Sequence[Result]) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def record_collisions(project: Project, results: Sequence[Result]) -> dict[str, 
             empty = {"skill": owner, "prompts": 0, "taken_by": Counter(), "none": 0, "undecided": 0}
             row = rows.setdefault(owner, empty)
             row["prompts"] += 1
-            loaded = [name for name in sample.trial.head.loaded if name in digests] if sample.trial else []
+            loaded = _among(digests, sample.trial.head.loaded) if sample.trial else []
             if decision.activated is None:
                 row["undecided"] += 1
                 causes.append(decision.cause)
@@ -49,3 +50,8 @@ def record_collisions(project: Project, results: Sequence[Result]) -> dict[str, 
     if any(row["prompts"] > row["undecided"] for row in rows.values()):
         write_json(project.settings.results / "collisions.json", found | {"inputs": digests})
     return found
+
+
+def _among(skills: Collection[str], loads: Sequence[str]) -> list[str]:
+    """The skills that these loads name, in their order. An agent may say `plugin:skill`."""
+    return [skill for name in loads for skill in skills if names_skill([name], skill)]

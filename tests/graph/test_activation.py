@@ -179,6 +179,8 @@ def test_the_collisions_gate_passes_only_on_evidence(lab):
     assert lab.run("collisions").paid == (0, 0)
     lab.hook("agent", f"{LOAD}\nload cards")
     assert lab.run("collisions", "--gate", "--epoch", "mended").paid == (2, 0)
+    lab.hook("agent", f"{LOAD}\ncase $prompt in one) load cards ;; two) load games:greedy ;; esac")
+    assert "greedy took a prompt of cards" in lab.run("collisions", "--gate", "--epoch", "plugin", code=1).out
 
 
 def test_doctor(lab):
