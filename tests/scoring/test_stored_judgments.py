@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from tests.plugin_evals.suites import case, llm, plugin
 from tests.scoring.judged import alone, prompts, replying, watch_the_judge
 
 LONG_REPORT = "yes 'a GOOD line' | head -n 2000 > report.md"
@@ -56,6 +57,11 @@ def test_a_reply_that_its_adapter_calls_truncated_is_no_data(lab):
     alone(lab)
     assert "cut short" in lab.run("run", code=2).text
     assert not lab.records("judgments")
+
+    plugin(lab)
+    case(lab, graders={"kind": llm("Is kind.")})
+    assert "cut short" in lab.run("run", "jars", code=2).text
+    assert not lab.records("votes")
 
 
 @pytest.mark.slow

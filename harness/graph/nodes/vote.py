@@ -14,7 +14,6 @@ from harness.scoring.checks import Vote
 from harness.scoring.graders.ballots import Ballot, ballot_digest, ballot_for, read_vote
 from harness.scoring.graders.shares import LEAST_VOTES, question_of
 from harness.scoring.graders.views import Failed
-from harness.scoring.replies import ends_in_thought
 from harness.scoring.samples import Sample
 from harness.store.records import Damaged
 from harness.store.store import Record
@@ -69,10 +68,9 @@ class VoteNode(TrialReader):
         return Job(self.role, ballot.prompt, self.endpoint.model, timeout, self._turn, images=ballot.images)
 
     def fault_in(self, answer: Answer) -> str | None:
-        reply = answer.result.reply
-        if reply.ending != "finished" or ends_in_thought(answer.observation.answer):
-            return "its reply was cut short"
-        if reply.dropped_images:
+        if cut := answer.cut_short:
+            return cut
+        if answer.result.reply.dropped_images:
             return "its model refused the picture"
         return None if read_vote(answer.observation.answer) else "its reply ends in no valid SCORE"
 
