@@ -13,6 +13,7 @@ from harness.scoring.row import Fields, first_few
 
 _PROMPT_CHARS = 2000
 _REASONING_CHARS = 400  # --json has it whole
+_ENDINGS = {"timeout": ", timed out", "flooded": ", printed too much", "max_turns": ", stopped at max_turns"}
 _RESULTS = {
     "TP": "loaded, as it should",
     "TN": "stayed out, as it should",
@@ -130,7 +131,7 @@ def _trial_lines(found: Explanation, trial: RecordedTrial, shown: Shown) -> Iter
         outcome = f"{trial.result}, {_RESULTS.get(trial.result, 'which is no known result')}"
     else:
         outcome = f"score {trial.score}" if trial.score else "unscored"
-    ending = {"timeout": ", timed out", "flooded": ", printed too much"}.get(trial.ending or "", "")
+    ending = _ENDINGS.get(trial.ending or "", "")
     place = f"{trial.condition} trial {trial.trial}".strip()
     yield f"  {place}: {outcome}{ending}" + (f" ({one_line(cause)})" if cause else "")
     for judge, judgment in trial.judgments.items():

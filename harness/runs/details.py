@@ -17,6 +17,7 @@ from harness.scoring.values import Count, Number, Value, or_default
 from harness.store.failures import find_failures
 from harness.store.judgments import JudgmentHead, Mark
 from harness.store.store import Store
+from harness.store.trials import CUT_SHORT
 from harness.suite.model import GRADER, Check, Definition, Task
 
 _OF_ITS_HEAD = {"key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats"}
@@ -180,6 +181,10 @@ class RecordedTrial(_Detail):
     @property
     def has_data(self) -> bool:
         return bool(self.score or self.result)
+
+    @property
+    def cut_short(self) -> bool:
+        return self.ending in CUT_SHORT
 
 
 class Adaptive(_Detail):

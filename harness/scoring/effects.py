@@ -10,6 +10,7 @@ from harness.scoring.samples import ScoredSample
 from harness.stats import intervals, stopping
 from harness.stats.effects import ANY_SCORE, HIGHEST, Contrast, Place, sharing
 from harness.stats.intervals import Effect, Interval
+from harness.store.trials import CUT_SHORT
 from harness.suite.model import Definition, Task
 
 
@@ -158,7 +159,7 @@ def _outcome(entry: ScoredSample) -> Outcome:
 
 def _cut_short(placed: dict[Place, Outcome]) -> Iterator[Doubt]:
     """A trial that we stopped might have ended with any score."""
-    for ending in ("timeout", "flooded", "max_turns"):
+    for ending in CUT_SHORT:
         if cut := {place: one for place, one in placed.items() if one.ending == ending and one.score}:
             trials = f"{len({one.key for one in cut.values()})} trial(s)"
             if ending == "timeout":

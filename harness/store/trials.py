@@ -27,6 +27,7 @@ from harness.trace.observation import Observation, Usage, observe
 from harness.trace.tree import Tree
 from harness.trace.turns import count_turns, ends_on_question
 
+CUT_SHORT = ("timeout", "flooded", "max_turns")  # the endings of a trial that met a limit of ours
 EDITION = 2  # of the way in which trials are made; those of an earlier one are examined for its faults
 _WORTH_A_SYNC = 5  # seconds of a call
 
@@ -182,7 +183,7 @@ class Trial:
 
     @property
     def cut_short(self) -> bool:
-        return self.head.ending in ("timeout", "flooded", "max_turns")
+        return self.head.ending in CUT_SHORT
 
     def sees(self, sight: str) -> bool:
         return sight in self.head.sees

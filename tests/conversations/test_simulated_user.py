@@ -74,6 +74,20 @@ def test_a_conversation_that_never_ends_is_stopped_and_flagged(lab):
         assert f"Calls made: {calls}" in lab.run().out and "at_max_turns" not in lab.row()
 
 
+@pytest.mark.slow
+def test_other_commands_know_that_a_conversation_was_stopped(lab):
+    checks = [{"output": {"contains": "unicorn"}}]
+    trip(lab, user=BRIEF, max_turns=2, checks=checks)
+    lab.hook("judge", NEVER_DONE)
+    lab.run(code=None)
+    assert "nothing_passes" not in [one["kind"] for one in lab.run("audit", "--json").json["findings"]]
+    assert "stopped at max_turns" in lab.run("explain", "one").out
+    assert lab.run("--judge-only", "latest", "--json", code=None).json["rows"][0]["at_max_turns"] == 2
+    assert not lab.run("replay", "--json", code=None).json["cases"][0]["stale"]
+    trip(lab, user=BRIEF, max_turns=3, checks=checks)
+    assert lab.run("replay", "--json", code=None).json["cases"][0]["stale"]
+
+
 def test_a_user_that_fails_is_no_data(lab):
     trip(lab, user=BRIEF)
     lab.hook("judge", "echo down >&2; exit 1")

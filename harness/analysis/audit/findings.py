@@ -52,7 +52,7 @@ def of_tasks(scored: Scored) -> Iterator[AuditFinding]:
 
 def _believed(trial: RecordedTrial) -> float | None:
     """A trial's score, unless the harness stood in its way."""
-    return None if trial.ending in ("timeout", "flooded") or trial.unseen else trial.score
+    return None if trial.cut_short or trial.unseen else trial.score
 
 
 def _baseline_passes(scored: Scored, task: int) -> Iterator[tuple[str, str]]:

@@ -61,7 +61,7 @@ class Archive:
         stored = self._trials.get(prompt, [])
         tried = self._failures.get(prompt, [])
         families = self._families(definition, task) if stored or tried or self._damaged else {}
-        current = self._current(definition, families, prompt)
+        current = self._current(definition, task, families, prompt)
         failed = [record for record in tried if record.head.family in families]
         damage = self._damage(definition, families, None if current else prompt)
         if current:
@@ -108,14 +108,16 @@ class Archive:
         versions = families[family].tool.accepted(self._project.settings.tool_version)
         return [trial_key(family, number, version) for version in versions]
 
-    def _current(self, definition: Definition, families: Families, prompt: str) -> list[Trial]:
+    def _current(self, definition: Definition, task: Task, families: Families, prompt: str) -> list[Trial]:
         """For each agent and index the trial that a run would count: today's, or else an earlier release's."""
         stored = {(record.head.family, record.head.number) for record in self._trials.get(prompt, [])}
         limits = definition.timeout, definition.former_timeout or 0
+        max_turns = task.conversation.max_turns if task.conversation else 0
         found: dict[tuple[str, int], Trial] = {}
         for family, (tool, model) in families.items():
             for number in (number for its, number in stored if its == family):
-                trial = find_trial(self._project.store, self._keys(families, family, number), *limits)
+                keys = self._keys(families, family, number)
+                trial = find_trial(self._project.store, keys, *limits, max_turns=max_turns)
                 if trial and (
                     trial.head.tool == tool.digest or not tool.adapter.fault_in_record(trial, model)
                 ):

@@ -36,7 +36,7 @@ _OF_THE_TRIALS = (
     *("id", "name", "adapter", "known_gap", "skill", "activated", "activation_total", "activation_rate"),
     *("timeouts", "floods", "over_timeout", "contaminated", "not_offered", "reported_models", "comparable"),
     *("cost", "stopped", "carried_from", "hash_algorithm", "skill_hash", "def_hash", "redacted"),
-    *("retried", "installs_differ", "obstacles", "baseline_obstructed"),
+    *("retried", "installs_differ", "obstacles", "baseline_obstructed", "at_max_turns"),
 )
 
 

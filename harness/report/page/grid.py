@@ -14,7 +14,6 @@ from harness.scoring.row import Row
 
 RESULTS = {"TP": "loaded", "TN": "stayed out", "FN": "missed", "FP": "loaded wrongly"}
 PREVIOUS_RUN = "previous run"
-_CUT_SHORT = ("timeout", "flooded", "max_turns")
 
 
 class Cell(NamedTuple):
@@ -44,7 +43,7 @@ class Cell(NamedTuple):
         if not score:
             return {"mark": "–", "tone": "nodata", "says": "no data"}
         tone, says = f"s{min(5, max(1, round(score)))}", f"score {score:g} of 5"
-        if self.entry.ending in _CUT_SHORT:
+        if self.entry.cut_short:
             tone, says = f"{tone} short", f"{says}, cut short ({self.entry.ending})"
         return {"mark": f"{score:g}", "tone": tone, "says": says}
 
