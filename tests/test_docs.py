@@ -1,16 +1,21 @@
-"""The manual's commands exist, its links lead somewhere, and its walk-through works."""
+"""The manual's commands exist, its links lead somewhere, its examples load, and its walk-through works."""
 
+import ast
 import re
 import shlex
 
 import pytest
+import yaml
 
 from harness import limits
 from harness.cli.main import COMMANDS, GUARDED, parser_for
+from harness.suite.adapter_config import AdapterConfig
+from harness.suite.settings import Settings, load_settings
 from tests.support import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 COMMAND = re.compile(r"(?:^|\| |uv run |nohup )(?:eval-harness|doit)(?= |$)(.*)")
+PAGE_NAME = re.compile(r"(?<![\w/@])(docs/[\w-]+\.md)#?([\w-]*)")
 LIMIT_ROWS = {
     "A definition, fixture, settings, judges, steering or evals file": ["INPUT_FILE_BYTES"],
     "YAML nesting": ["YAML_DEPTH"],
@@ -57,6 +62,14 @@ def unknown_words(words):
     return [] if "--help" in words else parser_for(name, "doit")[0].parse_known_intermixed_args(words)[1]
 
 
+def leads_somewhere(path, anchor):
+    if not (anchor and path.exists()):
+        return path.exists()
+    prose = re.sub(r"(?ms)^```.*?^```", "", path.read_text(encoding="utf-8"))
+    headings = re.findall(r"(?m)^#+ (.*)", prose)
+    return anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_parse_and_links_lead_somewhere(page):
     for block in blocks(page, "sh"):
@@ -64,13 +77,57 @@ def test_commands_parse_and_links_lead_somewhere(page):
             assert unknown_words(list(words)) == [], words
     prose = re.sub(r"(?ms)^```.*?^```|`[^`\n]*`", "", page.read_text(encoding="utf-8"))
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose):
-        path = page.parent / target if target else page
-        assert path.exists(), target
-        if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
-            ]
+        assert leads_somewhere(page.parent / target if target else page, anchor), f"{target}#{anchor}"
+
+
+def test_the_code_and_the_examples_point_to_pages_that_exist():
+    """Of a test only the docstring is read, since its body makes up projects with pages of their own."""
+    texts = {
+        path: path.read_text("utf-8", "replace")
+        for pattern in ("harness/**/*", "definitions/**/*", "fixtures/**/*", ".ci/*", "*.toml", "*.py")
+        for path in REPOSITORY.glob(pattern)
+        if path.is_file() and path.suffix != ".pyc"
+    }
+    for path in REPOSITORY.glob("tests/**/*.py"):
+        if "docs/" in (source := path.read_text("utf-8")):
+            texts[path] = ast.get_docstring(ast.parse(source)) or ""
+    named = [(path, *found) for path, text in texts.items() for found in PAGE_NAME.findall(text)]
+    assert named
+    assert [
+        (path, page) for path, page, anchor in named if not leads_somewhere(REPOSITORY / page, anchor)
+    ] == []
+
+
+def test_the_definitions_and_settings_that_the_manual_shows_are_valid(lab):
+    """A part of a definition is tried with the rest filled in."""
+    rest = {"skill": "memo", "tasks": [{"input": "Write it.", "criteria": "It is short."}]}
+    shown = [yaml.safe_load(block) for page in PAGES for block in blocks(page, "yaml")]
+    parts = [data for data in shown if data and data.keys() & {"tasks", "conditions", "checks"}]
+    for number, data in enumerate(parts):
+        lab.write(f"definitions/{number}.yaml", yaml.safe_dump(rest | data | {"id": f"shown-{number}"}))
+    for name in "memo", "commit-format", "jar-safety", "ticket-title", "root-cause-first", "file-tickets":
+        lab.skill(name)
+    lab.write("fixtures/lost-cent.yaml", (REPOSITORY / "fixtures/lost-cent.yaml").read_bytes())
+    lab.write("plugins/office/.claude-plugin/plugin.json", '{"name": "office"}')
+    for name in (
+        "fixtures/steering/house-style.md",
+        "hidden/test.sh",
+        "golden/a.txt",
+        "servers/search/main.py",
+    ):
+        lab.write(name, "# Words\n")
+    assert lab.run("lint", "--json").json["summary"]["definitions"] == len(parts) > 10
+    for page in PAGES:
+        for block in blocks(page, "toml"):
+            lab.write("eval-harness.toml", block)
+            load_settings(lab.root)
+
+
+@pytest.mark.parametrize(("model", "page"), [(Settings, "commands.md"), (AdapterConfig, "adapters.md")])
+def test_every_setting_is_in_its_table(model, page):
+    first_cells = " ".join(re.findall(r"(?m)^\| (.*?) \|", (REPOSITORY / "docs" / page).read_text("utf-8")))
+    keys = {name for name, field in model.model_fields.items() if not field.exclude}
+    assert keys - set(re.findall(r"`\[?(\w+)", first_cells)) == set()
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -1,4 +1,4 @@
-"""A row's `plugin_eval`: a case's result in the terms of `claude plugin eval`. See docs/plugin-evals.md."""
+"""A row's `plugin_eval`: a case's result in the terms of `claude plugin eval`. See docs/other-formats.md."""
 
 from harness.scoring.values import Count, Number, Value
 

@@ -1,4 +1,4 @@
-"""A row's `change`: how a definition stands to an earlier commit. See docs/comparing.md."""
+"""A row's `change`: how a definition stands to an earlier commit. See docs/improving.md."""
 
 from typing import Literal
 

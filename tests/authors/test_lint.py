@@ -151,7 +151,8 @@ def test_our_own_examples_are_clean_and_the_docs_are_current(lab):
     assert lab.run("lint", "--strict", cwd=REPOSITORY).out.startswith("0 errors and 0 warnings")
     assert lab.run("lint", "--schema").out == SCHEMA.read_text("utf-8"), "run: eval-harness lint --schema"
     table = re.findall(
-        r"(?m)^\| `([\w-]+)` \| (error|warning|note) \|", (REPOSITORY / "docs/lint.md").read_text("utf-8")
+        r"(?m)^\| `([\w-]+)` \| (error|warning|note) \|",
+        (REPOSITORY / "docs/definitions.md").read_text("utf-8"),
     )
     assert dict(table) == RULES
 

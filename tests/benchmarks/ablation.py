@@ -1,4 +1,4 @@
-"""Measure `ablate`'s search on simulated scores, for the tables in docs/improving.md.
+"""Measure `ablate`'s search on simulated scores, for the tables in docs/statistics.md.
 
 python -m tests.benchmarks.ablation [--runs N] [--seed N]
 """

@@ -1,4 +1,4 @@
-"""Measure `tune`'s split, search and confirmation on simulated agents, for the table in docs/tuning.md.
+"""Measure `tune`'s split, search and confirmation on simulated agents, for the table in docs/statistics.md.
 
 python -m tests.benchmarks.tune [--runs N] [--seed N]
 """
