@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from harness import limits
 from harness.errors import InputError
-from harness.files import File, Files, encode, file_and_folder, is_inside, read_bytes, relative_path
+from harness.files import File, Files, encode, file_and_folder, is_inside, relative_path
 from harness.suite.eval_files import has_evals_name, is_eval_file
 from harness.suite.eval_inputs import (
     Mention,
@@ -22,7 +22,7 @@ from harness.suite.eval_inputs import (
 from harness.suite.model import Task
 from harness.suite.search import EVAL_FOLDERS
 from harness.suite.settings import Settings
-from harness.suite.skills import SKILL_FILES, Parts, Skill, read_folder, skill_file
+from harness.suite.skills import SKILL_FILES, Parts, Skill, read_file, read_folder, skill_file
 from harness.suite.withheld import is_grading
 
 _AMONG_INPUTS = r"(^|/)evals/(files|fixtures|inputs|cases)/.*\.\w+$"
@@ -204,12 +204,10 @@ class Attacher:
         try:
             if source.is_dir():
                 return read_folder(source, written, self._within, self._private)
-            data = read_bytes(source, written, limits.FOLDER_BYTES)
+            file = read_file(source, written)
         except InputError as error:
             raise Unrunnable(f'attaches "{error.file}", which {error.cause}') from None
-        if is_eval_file(source.name, data):
-            return None
-        return {"": File(data, os.name != "nt" and bool(source.stat().st_mode & 0o100))}
+        return None if is_eval_file(source.name, file.data) else {"": file}
 
 
 def _in_workspace(written: str) -> str:

@@ -28,7 +28,7 @@ from harness.suite.parsing import KeyPath
 from harness.suite.project_files import ProjectFiles
 from harness.suite.schema import CHECK_KINDS, CheckFile, ConditionFile, DefinitionFile, FixtureFile, TaskFile
 from harness.suite.server_reading import ServerReader
-from harness.suite.settings import ALIASES, Settings
+from harness.suite.settings import Settings
 from harness.suite.skills import PROJECT_FILES, Skill, holds_suite
 from harness.suite.source import YamlSource, validate
 
@@ -99,10 +99,6 @@ class Library:
             raise InputError(self.settings.shown(path), None, "leads out of the project.")
 
 
-def adapter_names(written: Iterable[str], settings: Settings) -> tuple[str, ...]:
-    return tuple(name if name in settings.adapters else ALIASES.get(name, name) for name in written)
-
-
 def read_definition(source: YamlSource, library: Library, *, retired: bool = False) -> Definition:
     """The Definition in a YAML file. Raises InputError, with the line, if it cannot be run."""
     return _Resolver(source, library).definition(retired)
@@ -158,7 +154,7 @@ class _Resolver:
             skill=skill,
             description=file.description,
             tags=file.tags,
-            adapters=adapter_names(file.adapters, self.settings),
+            adapters=tuple(map(self.settings.adapter_meant, file.adapters)),
             known_gap=None if gap.lower() in ("", "false", "no") else gap,
             trials=file.trials,
             **options,

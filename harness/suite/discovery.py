@@ -133,8 +133,7 @@ class Skills:
 
 def qualified(skill: Skill) -> str:
     """A skill's name, after that of its plugin if it has one."""
-    plugin = getattr(skill, "plugin_name", None)
-    return f"{plugin}:{skill.name}" if plugin else skill.name
+    return f"{skill.plugin_name}:{skill.name}" if skill.plugin_name else skill.name
 
 
 def _skills_in(found: Found) -> list[Path]:

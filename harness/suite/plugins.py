@@ -34,6 +34,13 @@ class Plugin:
         """The folders that are its skills, or that hold them."""
         return [*(() if self.listed_only else ("skills",)), *self._paths("skills")]
 
+    @property
+    def evals_folder(self) -> str:
+        """The folder in which it keeps its cases, if it has any."""
+        experimental = self.manifest.get("experimental")
+        named = experimental.get("evals") if isinstance(experimental, dict) else None
+        return (isinstance(named, str) and relative_path(named)) or "evals"
+
     @cached_property
     def agents(self) -> dict[str, str]:
         """The path of each agent's file, by the agent's name."""

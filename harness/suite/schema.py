@@ -21,8 +21,13 @@ def _bullets(value: Any) -> Any:
     return value
 
 
+def as_id(text: str) -> str:
+    """`text` with a dash for each character that no id may have."""
+    return re.sub(r"[\x00-\x1f/\\=*?\[\]]", "-", text)
+
+
 def _identifier(value: str) -> str:
-    if not re.fullmatch(r"[^\x00-\x1f/\\=*?\[\]]{1,150}", value) or value.strip(". ") == "":
+    if as_id(value) != value or len(value) > 150 or value.strip(". ") == "":
         raise ValueError("must be 1 to 150 characters, without / \\ = * ? [ or ]")
     return value
 

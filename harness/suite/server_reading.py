@@ -9,7 +9,7 @@ from typing import Any
 
 from harness import limits
 from harness.errors import suggest
-from harness.files import File, Files, is_inside, prefixes, read_bytes, read_text, relative_path
+from harness.files import Files, is_inside, prefixes, read_text, relative_path
 from harness.secret_names import holds_secret
 from harness.suite.mcp.mocks import files_named, listed_tools, pattern_in, schema_for, slip_in
 from harness.suite.mcp.servers import VARIABLE, MockTool, Server, tool_name
@@ -18,6 +18,7 @@ from harness.suite.named_files import imported_files, named_files, named_paths, 
 from harness.suite.parsing import Document, KeyPath, typed
 from harness.suite.project_files import ProjectFiles
 from harness.suite.schema import MockToolFile, ServerFile
+from harness.suite.skills import read_file
 from harness.suite.withheld import may_hold_secrets
 
 # It fails a trial in which the agent broke a mock's `expect`.
@@ -188,7 +189,7 @@ class ServerReader:
         for name in dict.fromkeys(names):
             if not relative_path(name) or not is_inside(path := self._root / name, self._root):
                 raise self._error(at, f"{name} leads out of the project.")
-            files[name] = File(read_bytes(path, name, limits.FOLDER_BYTES), bool(path.stat().st_mode & 0o100))
+            files[name] = read_file(path, name)
             if (room := room - len(files[name].data)) < 0 or len(files) > limits.FOLDER_FILES:
                 limit = f"{limits.FOLDER_BYTES // limits.MB} MB or {limits.FOLDER_FILES} files"
                 raise self._error(at, f"this server's files pass the limit of {limit}.")

@@ -144,6 +144,10 @@ class Settings(Strict):
             options[name] = getattr(file if is_own else self, name)
         return {name: float(value) for name, value in options.items()}
 
+    def adapter_meant(self, name: str) -> str:
+        """The adapter's own name for one that may be an alias."""
+        return name if name in self.adapters else ALIASES.get(name, name)
+
     def shown(self, path: Path) -> str:
         return shown_path(path, self.root)
 
@@ -249,7 +253,7 @@ def _with_flags(settings: Settings, flags: Mapping[str, Any], start: Path) -> Se
 
 def _known(name: str, settings: Settings, document: Document, *at: str | int) -> str:
     """The adapter that `name` means, where `document` has it `at` these keys."""
-    meant = name if name in settings.adapters else ALIASES.get(name, name)
+    meant = settings.adapter_meant(name)
     if not use_adapter(meant, settings.adapters, settings.root):
         raise document.error(at, f'unknown adapter "{name}".' + suggest(name.lower(), settings.adapters))
     return meant

@@ -1,17 +1,16 @@
 """Definitions from the evals and trigger files that skills already have."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.files import is_inside, read_bytes
 from harness.suite.attachments import UNAPPLIED, Attacher, Unrunnable
-from harness.suite.definitions import adapter_names
 from harness.suite.eval_files import MAIN, has_evals_name, holds_only_triggers
 from harness.suite.eval_shapes import Case, NoTasks, quoted, read_evals
 from harness.suite.model import Broken, Condition, Definition, Entry, Fixture, Kind, Task
+from harness.suite.schema import as_id
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill
 
@@ -45,7 +44,7 @@ def is_readable(path: Path) -> bool:
 def _naming(title: str, path: Path, label: str, kind: Kind) -> tuple[str, str]:
     """A definition's id and name. The dot keeps the id apart from those that people write, which use hyphens."""
     suffix = ".triggers" if kind == "activation" and not holds_only_triggers(path.name) else ""
-    known = re.sub(r"[\x00-\x1f/\\=*?\[\]]", "-", f"{title.replace(':', '.')}.{label}{suffix}")
+    known = as_id(f"{title.replace(':', '.')}.{label}{suffix}")
     if kind == "activation":
         return known, f"activation-{title}"
     return known, title if label == "evals" else known
@@ -74,7 +73,7 @@ def _entries(skill: Skill, title: str, path: Path, label: str, settings: Setting
         options = {key: value for key, value in options.items() if not only or key in only}
         if not settings.timeout_chosen(file.options):
             options |= {"timeout": _TIMEOUT, "former_timeout": options["timeout"]}
-        options["adapters"] = adapter_names(file.options.adapters, settings)
+        options["adapters"] = tuple(map(settings.adapter_meant, file.options.adapters))
         tasks = [_task(number, case, shown, attacher) for number, case in enumerate(cases)]
         notes = [remark for task, remarks in tasks if not task.error for remark in remarks]
         known, name = _naming(title, path, label, kind)

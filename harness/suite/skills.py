@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from harness import limits
 from harness.errors import InputError
-from harness.files import File, Files, decode, is_inside, read_text
+from harness.files import File, Files, decode, is_inside, read_bytes, read_text
 from harness.hashing import digest, digest_bytes
 from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
 from harness.suite.parsing import parse_yaml
@@ -57,15 +57,7 @@ class Skill:
 
     @cached_property
     def _above(self) -> list[Path]:
-        """Its real folder and those above it, as far as its repository goes, and never as far as the home."""
-        folders, home = [], os.path.realpath(os.path.expanduser("~"))
-        for folder in (self.real_path, *self.real_path.parents[:-1]):
-            if str(folder) == home:
-                break
-            folders.append(folder)
-            if os.path.exists(f"{folder}/.git"):
-                break
-        return folders
+        return folders_up_from(self.real_path)
 
     @cached_property
     def plugin(self) -> Plugin | None:
@@ -126,6 +118,19 @@ def skill_file(folder: str | Path) -> Path | None:
     return next((Path(folder, name) for name in SKILL_FILES if os.path.isfile(f"{folder}/{name}")), None)
 
 
+def folders_up_from(start: Path) -> list[Path]:
+    """A folder and those above it, as far as its repository goes, and never as far as the home."""
+    folders, home = [], os.path.expanduser("~")
+    ends = Path(home), Path(os.path.realpath(home))
+    for folder in (start, *start.parents[:-1]):
+        if folder in ends:
+            break
+        folders.append(folder)
+        if os.path.exists(f"{folder}/.git"):
+            break
+    return folders
+
+
 def holds_suite(folder: Path) -> bool:
     """Whether a folder called definitions or fixtures is ours. A skill may have its own of that name."""
     return any(any(folder.glob(name)) for name in ("*.y*ml", "retired", "skills", "steering"))
@@ -138,6 +143,15 @@ def _declared_name(folder: Path) -> str | None:
         return None
     match = re.search(r"""(?m)^name:[ \t]*["']?([^\s"']+)["']?[ \t]*(#.*)?$""", head)
     return match[1] if match and VALID_NAME.fullmatch(match[1]) else None
+
+
+def read_file(path: Path, shown: str) -> File:
+    """A file that an agent or a server is to be given. Raises InputError."""
+    return _file(read_bytes(path, shown, limits.FOLDER_BYTES), path.stat())
+
+
+def _file(data: bytes, status: os.stat_result) -> File:
+    return File(data, os.name != "nt" and bool(status.st_mode & 0o100))
 
 
 def read_folder(
@@ -185,7 +199,7 @@ def read_folder(
                     with open(path, "rb") as file:
                         data = file.read()
                     if not any(is_eval_file(known, data) for known in {entry.name, os.path.basename(path)}):
-                        files[name] = File(data, os.name != "nt" and bool(status.st_mode & 0o100))
+                        files[name] = _file(data, status)
     except OSError as error:
         place = os.path.normpath(os.path.join(shown, os.path.relpath(error.filename or real, real)))
         raise InputError(place, None, f"cannot be read: {error.strerror}.") from None

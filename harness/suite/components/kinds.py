@@ -168,9 +168,8 @@ class WholePlugin:
     @cached_property
     def _rest(self) -> Files:
         """Its files outside its skills, without secrets and evals."""
-        trial = self.plugin.manifest.get("experimental")
-        evals = posixpath.normpath(str(trial.get("evals"))) if isinstance(trial, dict) else None
-        apart = {evals, ".claude-plugin", *(_within(self.plugin, skill) for skill in self.skills)}
+        skills = (_within(self.plugin, skill) for skill in self.skills)
+        apart = {self.plugin.evals_folder, ".claude-plugin", *skills}
         return {
             path: file
             for path, file in self.folder.files.items()

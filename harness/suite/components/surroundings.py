@@ -6,11 +6,10 @@ from functools import cache
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from harness import limits
-from harness.files import File, Files, read_bytes
+from harness.files import File, Files
 from harness.suite.components.links import Link, links_in
 from harness.suite.eval_files import is_eval_file
-from harness.suite.skills import Skill, shown_path, skill_file
+from harness.suite.skills import Skill, read_file, shown_path, skill_file
 from harness.suite.withheld import holds_earlier_run, is_report, kept_back
 
 
@@ -26,8 +25,7 @@ class Surroundings:
         self.holds_evals = cache(self._holds_evals)
 
     def _file(self, path: str) -> File:
-        data = read_bytes(Path(path), shown_path(Path(path), self._project), limits.FOLDER_BYTES)
-        return File(data, os.name != "nt" and bool(os.stat(path).st_mode & 0o100))
+        return read_file(Path(path), shown_path(Path(path), self._project))
 
     def folder(self, path: str, skill: Skill) -> Files:
         """What an agent may be given of a folder that this skill links to."""

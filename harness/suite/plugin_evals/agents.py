@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from harness.errors import InputError
-from harness.suite.mcp.servers import Server, plain_name
+from harness.suite.mcp.servers import Server, tool_name
 from harness.suite.model import Agent, Condition
 from harness.suite.plugin_evals.claude_tools import CLAUDE, TOOLS, lacks
 from harness.suite.plugin_evals.reading import Reader, WrittenCase
@@ -62,9 +62,7 @@ def refusals(
         yield case.remark(
             "disallowed_tools", f"disallowed_tools cannot be honoured under {settings.adapter}."
         )
-    mocked = {
-        f"mcp__{server.offered_as}__{plain_name(one.name)}" for server in servers for one in server.tools
-    }
+    mocked = {tool_name(server.offered_as, one.name) for server in servers for one in server.tools}
     has_hooks = any(whole.plugin.hooks for whole in held.plugins)
     can_write = has_hooks or not {"Write", "Bash", "PowerShell"}.isdisjoint(session.tools)
     for grader, place in case.graders:

@@ -13,7 +13,7 @@ from harness.suite.model import Agent, Condition
 from harness.suite.plugin_evals.finding import NO_CASES, PROMPT, SETTINGS, is_case
 from harness.suite.plugin_evals.reading import WrittenCase
 from harness.suite.plugins import Plugin, plugin_at
-from harness.suite.skills import skill_file
+from harness.suite.skills import folders_up_from, skill_file
 
 WITH = "with-plugin"
 
@@ -32,11 +32,7 @@ class PluginWithoutCases(WholePlugin):
 
 def enclosing_plugin(case: Path) -> Plugin | None:
     """The nearest plugin around a case, within its repository. Raises InputError for a malformed manifest."""
-    above: list[Path] = []
-    for folder in case.parents[:-1]:
-        if folder == Path.home() or (above and os.path.exists(above[-1] / ".git")):
-            break
-        above.append(folder)
+    above = folders_up_from(case.parent)
     marked = [folder for folder in above if os.path.isdir(folder / ".claude-plugin")]
     found = next(filter(None, (plugin_at(folder, marked) for folder in above if marked)), None)
     # A marketplace may list several plugins in one folder, and nothing says which the case is about.

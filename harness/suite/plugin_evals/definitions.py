@@ -19,6 +19,7 @@ from harness.suite.plugin_evals.reading import Reader, WrittenCase, main_file, r
 from harness.suite.plugin_evals.schema import Baseline
 from harness.suite.plugin_evals.workspace import fixture_of
 from harness.suite.plugins import Plugin
+from harness.suite.schema import as_id
 from harness.suite.skills import front_matter
 
 _TIMEOUT = 300.0
@@ -48,9 +49,7 @@ def _id(folder: Path, plugin: Plugin | None, suite: Path) -> str:
     """The plugin's name and the way from it to the case, without the usual folders: `PLUGIN.GROUP.CASE`."""
     top = plugin.path if plugin else suite.parent
     steps = [step for step in folder.relative_to(top).parts[:-1] if step not in ("evals", "skills")]
-    return re.sub(
-        r"[\x00-\x1f/\\=*?\[\]]", "-", ".".join([plugin.name if plugin else top.name, *steps, folder.name])
-    )
+    return as_id(".".join([plugin.name if plugin else top.name, *steps, folder.name]))
 
 
 def _definition(

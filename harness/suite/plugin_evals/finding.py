@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import limits
 from harness.errors import InputError
-from harness.files import content_or_nothing, decode, relative_path
+from harness.files import content_or_nothing, decode
 from harness.suite.plugins import Plugin, plugin_at
 from harness.suite.search import Found, holds_copies, search
 
@@ -86,12 +86,7 @@ def plugin_in(folder: Path) -> Plugin | None:
 
 def evals_folder_of(plugin: Plugin | None) -> Path | None:
     """The folder in which a plugin keeps its cases, if it has one."""
-    if plugin is None:
-        return None
-    experimental = plugin.manifest.get("experimental")
-    named = experimental.get("evals") if isinstance(experimental, dict) else None
-    folder = plugin.path / ((isinstance(named, str) and relative_path(named)) or "evals")
-    return folder if folder.is_dir() else None
+    return folder if plugin and (folder := plugin.path / plugin.evals_folder).is_dir() else None
 
 
 def _nearest_evals(case: Path) -> Path:

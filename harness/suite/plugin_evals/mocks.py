@@ -9,9 +9,9 @@ from typing import Any
 
 from harness.errors import InputError, suggest
 from harness.files import File, Files, encode
-from harness.suite.mcp.mocks import files_named, pattern_in, slip_in
+from harness.suite.mcp.mocks import files_named, listed_tools, pattern_in, slip_in
 from harness.suite.mcp.servers import MockTool, Server
-from harness.suite.parsing import Document, parse_json, typed, unfenced, without_comments
+from harness.suite.parsing import Document, typed
 from harness.suite.plugin_evals.finding import MOCKS, folders_between
 from harness.suite.plugin_evals.reading import Reader
 from harness.suite.plugin_evals.schema import MockFile
@@ -38,7 +38,8 @@ def servers_of(suite: Path, case: Path, plugins: list[Plugin], reader: Reader) -
 def _server(name: str, files: dict[str, Path], plugins: list[Plugin], reader: Reader) -> Server:
     if _WHOLE_SERVER in files:
         raise InputError(reader.settings.shown(files[_WHOLE_SERVER]), 1, _PLAYED)
-    listed = _listed_tools(files[_LISTING], reader) if _LISTING in files else None
+    saved = files.get(_LISTING)
+    listed = listed_tools(reader.text(saved), reader.settings.shown(saved)) if saved else None
     tools: list[MockTool] = []
     inserted: Files = {}
     for relative, path in sorted(files.items()):
@@ -56,20 +57,6 @@ def _server(name: str, files: dict[str, Path], plugins: list[Plugin], reader: Re
             if name in (own, f"plugin_{plugin.name}_{own}"):
                 return Server(own, tuple(tools), files=inserted, plugin=plugin.name)
     return Server(name, tuple(tools), files=inserted)
-
-
-def _listed_tools(path: Path, reader: Reader) -> dict[str, dict[str, Any]]:
-    """The tools of a saved `tools/list` response, by name."""
-    text, shown = reader.text(path), reader.settings.shown(path)
-    try:
-        listing = json.loads(without_comments(unfenced(text)), strict=False)
-    except (ValueError, RecursionError):
-        listing = parse_json(text, shown).data  # it knows the line of a fault
-    for key in ("result", "tools"):
-        listing = listing.get(key, listing) if isinstance(listing, dict) else listing
-    if not isinstance(listing, list) or not all(isinstance(one, dict) and "name" in one for one in listing):
-        raise InputError(shown, 1, 'must be a tools/list response: {"tools": [{"name": ...}]}.')
-    return {str(tool["name"]): tool for tool in listing}
 
 
 def _tool(path: Path, listed: dict[str, dict[str, Any]] | None, reader: Reader) -> MockTool:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.errors import InputError, suggest
-from harness.files import decode, is_inside, read_bytes
+from harness.files import is_inside, read_text
 from harness.suite.parsing import Document, parse_json, parse_yaml
 from harness.suite.plugin_evals.finding import GRADERS, PROMPT, SETTINGS
 from harness.suite.plugin_evals.schema import GRADER_TYPES, CaseFile, Context, Grader, PromptFile
@@ -26,7 +26,7 @@ class Reader(NamedTuple):
         shown = self.settings.shown(path)
         if not (is_inside(path, self.top) or is_inside(path, self.settings.root)):
             raise InputError(shown, None, "is a link that leaves the project.")
-        return decode(read_bytes(path, shown), shown)
+        return read_text(path, shown)
 
     def markdown(self, path: Path) -> tuple[Document | None, str]:
         """A file's front matter, if it has any, and its body."""

@@ -11,7 +11,7 @@ from harness.suite.model import Fixture
 from harness.suite.plugin_evals.finding import GRADERS, MOCKS, NO_CASES, PROMPT, SETTINGS, is_case
 from harness.suite.plugin_evals.reading import Reader, WrittenCase
 from harness.suite.plugin_evals.schema import Baseline
-from harness.suite.skills import read_folder
+from harness.suite.skills import read_file, read_folder
 
 _ASIDE = ".scaffold"  # holds the script with its inputs, and the added folders, until the script starts
 # The script finds an empty workspace, a home of its own and a git user, as it does under `claude plugin eval`.
@@ -93,9 +93,7 @@ def _files_in(path: Path, case: WrittenCase, suite: Path, reader: Reader) -> Fil
         return {}
     if path.is_file():
         return (
-            {path.name: File(path.read_bytes(), os.access(path, os.X_OK))}
-            if is_inside(path, reader.top)
-            else {}
+            {path.name: read_file(path, reader.settings.shown(path))} if is_inside(path, reader.top) else {}
         )
     if not (is_inside(path, reader.top) or is_inside(path, reader.settings.root)):
         raise case.remark("add_dirs", f'add_dirs: "{path.name}" is a link that leaves the project.')
