@@ -9,7 +9,7 @@ import yaml
 
 from harness.authoring.editing import Lines
 from harness.errors import InputError
-from harness.suite.skills import parse_front_matter
+from harness.suite.front_matter import parse_front_matter
 
 _WIDTH = 100  # of the lines of a folded block
 _END = r"(?:\r\n|\r|\n)"

@@ -14,8 +14,8 @@ from harness.scoring.samples import Sample, ScoredSample, score_samples
 from harness.scoring.verdict import Verdict, decide
 from harness.store.last_verdict import LastVerdict, save_last_verdict
 from harness.suite.drafts import draft_reason
+from harness.suite.front_matter import front_matter
 from harness.suite.model import Definition, Entry
-from harness.suite.skills import front_matter
 
 
 class DefinitionPlan(Plan):

@@ -26,9 +26,9 @@ from harness.scoring.python_checks import unseen
 from harness.stats import stopping
 from harness.store.trials import Trial
 from harness.suite.drafts import draft_reason
+from harness.suite.front_matter import front_matter_warning
 from harness.suite.model import Broken, Condition, Definition, Entry
 from harness.suite.settings import Settings
-from harness.suite.skills import warning_for
 from harness.workspace.fixtures import FixtureError
 
 
@@ -49,7 +49,9 @@ def skip_reason(definition: Definition, settings: Settings) -> str | None:
 def warnings_of(definition: Definition) -> list[str]:
     """The warnings about a definition and its skills. Raises InputError if a skill cannot be read."""
     skills = dict.fromkeys(skill for condition in definition.conditions for skill in condition.skills)
-    found = (warning(skill) for skill in skills for warning in (warning_for, unmet_links, unread_plugin))
+    found = (
+        warning(skill) for skill in skills for warning in (front_matter_warning, unmet_links, unread_plugin)
+    )
     return [*definition.warnings, *filter(None, found)]
 
 

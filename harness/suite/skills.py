@@ -4,16 +4,14 @@ import os
 import re
 import stat
 from collections.abc import Callable, Collection, Iterable, Mapping
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from harness import limits
 from harness.errors import InputError
-from harness.files import File, Files, decode, is_inside, read_bytes, read_text
+from harness.files import File, Files, is_inside, read_bytes, read_text
 from harness.hashing import digest, digest_bytes
 from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
-from harness.suite.parsing import parse_yaml
 from harness.suite.plugins import Plugin, plugin_holding
 from harness.suite.withheld import holds_earlier_run, without_reports
 
@@ -212,47 +210,3 @@ def shown_path(path: Path, project: Path) -> str:
         return os.path.relpath(path, project).replace(os.sep, "/")
     except ValueError:  # another drive
         return str(path)
-
-
-class FrontMatter(NamedTuple):
-    fields: dict[str, Any]
-    problem: str | None = None  # why a strict agent would skip the skill
-    line: int = 1
-
-    @property
-    def description(self) -> str:
-        return str(self.fields.get("description") or "")
-
-
-def front_matter(skill: Skill) -> FrontMatter:
-    return parse_front_matter(skill.files.get("SKILL.md", File(b"")).data)
-
-
-def warning_for(skill: Skill) -> str | None:
-    found = front_matter(skill)
-    return found.problem and (
-        f"{skill.shown}/SKILL.md:{found.line}: {found.problem} Some agents will skip this skill, "
-        "which makes the treatment a second baseline."
-    )
-
-
-@lru_cache(maxsize=256)  # many definitions name one skill
-def parse_front_matter(content: bytes) -> FrontMatter:
-    try:
-        text = decode(content, "")
-    except InputError as error:
-        return FrontMatter({}, error.cause, error.line or 1)
-    if not (block := re.match(r"---[ \t]*\n(.*?\n)??---[ \t]*(?:\n|\Z)", text, re.S)):
-        return FrontMatter({}, "there is no front matter between two --- lines.")
-    body = block[1] or ""
-    try:
-        fields = parse_yaml("\n" + body, "").data
-    except InputError as error:
-        pairs = re.findall(r"(?m)^([\w-]+):[ \t]*(.*(?:\n[ \t]+.*)*)", body)
-        fields = {key: " ".join(value.lstrip(">|").split()).strip("\"'") for key, value in pairs}
-        return FrontMatter(fields, f"the front matter is {error.cause.removeprefix('is ')}", error.line or 1)
-    if not isinstance(fields, dict):
-        return FrontMatter({}, "the front matter has no name or description.")
-    if not content.startswith(b"---"):
-        return FrontMatter(fields, "the file has a byte-order mark or is not UTF-8.")
-    return FrontMatter(fields)

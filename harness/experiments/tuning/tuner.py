@@ -26,7 +26,8 @@ from harness.stats.paired import fewest_prompts, level_of_look
 from harness.store.failures import find_failures
 from harness.store.tuning import Ledger
 from harness.suite.edited import with_edit
-from harness.suite.skills import Skill, front_matter
+from harness.suite.front_matter import front_matter
+from harness.suite.skills import Skill
 
 
 class Payer(Protocol):

@@ -13,7 +13,8 @@ from harness.files import decode, encode
 from harness.report.page.entries import Entry, WrongPrompt
 from harness.report.page.measured_apart import AblatedPart, Ablation, ablation_of
 from harness.scoring.row import Cost
-from harness.suite.skills import Skill, parse_front_matter
+from harness.suite.front_matter import parse_front_matter
+from harness.suite.skills import Skill
 
 
 class Passage(NamedTuple):

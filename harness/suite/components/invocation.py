@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 
 from harness.files import File
 from harness.suite.components.kinds import Installation
+from harness.suite.front_matter import front_matter
 from harness.suite.model import Condition
-from harness.suite.skills import Skill, front_matter
+from harness.suite.skills import Skill
 
 CODEX_POLICY = "agents/openai.yaml"  # in a skill
 

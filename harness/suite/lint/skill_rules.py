@@ -9,9 +9,10 @@ from urllib.parse import unquote
 from harness.errors import InputError, did_you_mean
 from harness.files import decode, prefixes
 from harness.suite.components.needs import needs_of
+from harness.suite.front_matter import front_matter
 from harness.suite.lint.findings import Finding, finding_for
 from harness.suite.lint.front_matter_rules import field_faults
-from harness.suite.skills import Skill, front_matter, skill_file
+from harness.suite.skills import Skill, skill_file
 
 _FENCE = re.compile(r"[ \t>]*(`{3,}|~{3,})(.*)")
 _LINK = re.compile(

@@ -9,6 +9,7 @@ from harness.errors import InputError
 from harness.files import content_or_nothing, encode
 from harness.hashing import digest
 from harness.suite.definitions import Library
+from harness.suite.front_matter import front_matter
 from harness.suite.mcp.servers import Server
 from harness.suite.model import GRADER, Broken, Check, Condition, Definition, Entry, Task
 from harness.suite.plugin_evals import agents
@@ -20,7 +21,6 @@ from harness.suite.plugin_evals.schema import Baseline
 from harness.suite.plugin_evals.workspace import fixture_of
 from harness.suite.plugins import Plugin
 from harness.suite.schema import as_id
-from harness.suite.skills import front_matter
 
 _TIMEOUT = 300.0
 _NO_GATE = -4.0  # the least delta that there is
