@@ -49,7 +49,7 @@ def _of_skills(library: Library, named: Sequence[Path]) -> list[Entry]:
     _add_outside_files(files, library)
     if not any(files.values()):
         return []
-    from harness.suite.skill_evals import entries_of  # here, so that other suites do not load it
+    from harness.suite.skill_evals.definitions import entries_of  # here, so that other suites do not load it
 
     ordered = sorted(every.items(), key=lambda item: item[1])
     return [e for skill, label in ordered for e in entries_of(skill, label, files[skill], library.settings)]
@@ -79,7 +79,7 @@ def _add_outside_files(files: dict[Skill, list[Path]], library: Library) -> None
     strays += [path for folder in sorted(outside) for path in eval_files_in(folder)]
     owned = {path for paths in files.values() for path in paths}
     if strays := [path for path in dict.fromkeys(strays) if path not in owned]:
-        from harness.suite.eval_owners import owner_of
+        from harness.suite.skill_evals.owners import owner_of
 
         ours = [skill for skill in files if skill.path.is_relative_to(root) or skill in skills.every()]
         for path in strays:

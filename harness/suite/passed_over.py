@@ -45,7 +45,7 @@ def unread_files(suite: Suite, folders: Sequence[Path] = ()) -> list[Unread]:
     read = {path for entry in suite.entries for path in (entry.path, entry.owner) if path}
     if not (seen := [one for one in dict.fromkeys(seen) if one.path not in read and _holds_cases(one.path)]):
         return []
-    from harness.suite.eval_owners import neighbours
+    from harness.suite.skill_evals.owners import neighbours
 
     def concerns(one: EvalLike) -> bool:
         near = neighbours(one.path, [*skills.every(), *map(skills.at, filter(skill_file, folders))])
@@ -79,7 +79,7 @@ def _holds_cases(path: Path) -> bool:
 
 
 def _why(one: EvalLike, namesake: Skill | None) -> str:
-    from harness.suite.skill_evals import is_readable
+    from harness.suite.skill_evals.definitions import is_readable
 
     if not is_readable(one.path):
         return _OTHER_FORMAT

@@ -18,6 +18,6 @@ def test_the_reader_of_evals_files_is_imported_only_where_there_is_one(lab):
         return subprocess.check_output(command, cwd=lab.root, env=lab.env, text=True).split()
 
     lab.define()
-    assert "harness.suite.eval_shapes" not in modules()
+    assert "harness.suite.skill_evals.shapes" not in modules()
     lab.write("evals/evals.json", "{}")
-    assert "harness.suite.eval_shapes" in modules()
+    assert "harness.suite.skill_evals.shapes" in modules()

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from harness.suite.conversation import Conversation
-from harness.suite.eval_criteria import Pair, first_key, is_blank, is_known, listed, plain_keys
 from harness.suite.schema import ConversationFile
+from harness.suite.skill_evals.criteria import Pair, first_key, is_blank, is_known, listed, plain_keys
 
 TURN_KEYS = ("turns", "messages", "follow_ups", "followups", "follow_up_prompts")
 KEYS = (*TURN_KEYS, "replies", "max_turns")

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.files import read_bytes
-from harness.suite.eval_shapes import read_evals
 from harness.suite.search import EVAL_FOLDERS, TEST_FOLDERS
+from harness.suite.skill_evals.shapes import read_evals
 from harness.suite.skills import Skill
 
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.files import is_inside, read_bytes
-from harness.suite.attachments import UNAPPLIED, Attacher, Unrunnable
 from harness.suite.eval_files import MAIN, has_evals_name, holds_only_triggers
-from harness.suite.eval_shapes import Case, NoTasks, quoted, read_evals
 from harness.suite.model import Broken, Condition, Definition, Entry, Fixture, Kind, Task
 from harness.suite.schema import as_id
 from harness.suite.settings import Settings
+from harness.suite.skill_evals.attachments import UNAPPLIED, Attacher, Unrunnable
+from harness.suite.skill_evals.shapes import Case, NoTasks, quoted, read_evals
 from harness.suite.skills import Skill
 
 _TIMEOUT = 600.0  # such evals are written for skill-creator, which sets no limit

@@ -11,7 +11,10 @@ from harness import limits
 from harness.errors import InputError
 from harness.files import File, Files, encode, file_and_folder, is_inside, relative_path
 from harness.suite.eval_files import has_evals_name, is_eval_file
-from harness.suite.eval_inputs import (
+from harness.suite.model import Task
+from harness.suite.search import EVAL_FOLDERS
+from harness.suite.settings import Settings
+from harness.suite.skill_evals.inputs import (
     Mention,
     Role,
     is_for_grading,
@@ -19,9 +22,6 @@ from harness.suite.eval_inputs import (
     role_of,
     speaks_of_an_attachment,
 )
-from harness.suite.model import Task
-from harness.suite.search import EVAL_FOLDERS
-from harness.suite.settings import Settings
 from harness.suite.skills import SKILL_FILES, Parts, Skill, read_file, read_folder, skill_file
 from harness.suite.withheld import is_grading
 

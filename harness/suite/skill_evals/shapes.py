@@ -5,8 +5,12 @@ from typing import Any, NamedTuple
 
 from harness.errors import InputError
 from harness.files import decode
-from harness.suite.attachments import Attachment
-from harness.suite.eval_criteria import (
+from harness.suite.eval_files import TRIGGER_KEYS, holds_only_triggers
+from harness.suite.model import Kind, Task
+from harness.suite.parsing import Document, KeyPath, Unquoted, parse_json
+from harness.suite.schema import EvalsOptions
+from harness.suite.skill_evals.attachments import Attachment
+from harness.suite.skill_evals.criteria import (
     Pair,
     first_key,
     first_text,
@@ -19,12 +23,8 @@ from harness.suite.eval_criteria import (
     plain_keys,
     sounds_like_criteria,
 )
-from harness.suite.eval_files import TRIGGER_KEYS, holds_only_triggers
-from harness.suite.eval_turns import KEYS as CONVERSATION_KEYS
-from harness.suite.eval_turns import TURN_KEYS, read_turns
-from harness.suite.model import Kind, Task
-from harness.suite.parsing import Document, KeyPath, Unquoted, parse_json
-from harness.suite.schema import EvalsOptions
+from harness.suite.skill_evals.turns import KEYS as CONVERSATION_KEYS
+from harness.suite.skill_evals.turns import TURN_KEYS, read_turns
 from harness.suite.source import validate
 
 _SORTS = ("", "output_", "test_", "eval_", "task_", "behavior_", "behaviour_", "functional_", "quality_")
