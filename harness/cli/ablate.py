@@ -86,7 +86,8 @@ def _titled(outline: Outline, title: str) -> list[int]:
     titles = [part.title for part in outline.parts]
     wanted = title.lstrip("# ").strip().casefold()
     if not (found := [index for index, own in enumerate(titles) if own.casefold() == wanted]):
-        raise UsageError(f'--keep: {outline.skill.name} has no part "{title}".{suggest(title, titles)}')
+        hint = suggest(title, titles) or " --dry-run --json lists them."
+        raise UsageError(f'--keep: {outline.skill.name} has no part "{title}".{hint}')
     return found
 
 

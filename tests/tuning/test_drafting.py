@@ -124,7 +124,9 @@ def test_a_task_that_is_about_a_todo_still_runs(lab):
 @pytest.mark.slow
 def test_a_long_skill_is_cut_to_what_the_writer_can_read(lab):
     lab.skill("knots", "Ties rope. " + "More. " * 2000)
+    for path in ("scripts/tie.sh", *(f"a/b/{number}" for number in range(60))):
+        lab.write(f"fixtures/skills/knots/{path}", "x")
     lab.adapter("judge", max_prompt_chars=6000)
     lab.run("init", "knots", "--draft")
     told = (lab.folder / "told").read_text()
-    assert len(told) < 6000 and "more characters are left out" in told
+    assert len(told) < 6000 and "more characters are left out" in told and "scripts/tie.sh" in told

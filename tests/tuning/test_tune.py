@@ -185,6 +185,21 @@ def test_a_bad_reply_is_asked_for_again_once_and_never_written(lab, reply, fault
 
 
 @pytest.mark.slow
+def test_a_writer_that_gives_up_midway_loses_no_winner(lab):
+    lab.activation("knots", prompts("rope", 16) + prompts("cord", 4), [])
+    replies(lab, f"DESCRIPTION: {BETTER}", "No idea.")
+    stopped = tune(lab, "--trials", 1, "--apply", code=2)
+    assert (stopped.json["description"], stopped.json["improved"], stopped.json["applied"]) == (
+        BETTER,
+        False,
+        [],
+    )
+    assert "add --candidates 1" in stopped.err
+    rest = tune(lab, "--trials", 1, "--candidates", 1)
+    assert (rest.paid, rest.json["improved"]) == ((20, 0), True)
+
+
+@pytest.mark.slow
 def test_a_dead_writer_is_found_before_any_trial(lab):
     lab.configure(writer={"tool": "judge", "model": "pen"})
     lab.hook("judge-probe", "[ $model = pen ] && exit 1")

@@ -48,7 +48,7 @@ def audit_store(project: Project, entries: Sequence[Entry]) -> Audit:
     fetch_ahead(project, plans)
     for plan in plans:
         if not plan.runs:
-            audit.left_out[plan.entry.id] = plan.skip or plan.error or ""
+            audit.left_out[plan.entry.id] = f"it {plan.skip}" if plan.skip else plan.error or ""
             continue
         definition, progress = plan.definition, rounds.progress(plan, lambda _: False)
         samples = rounds.samples(plan, progress.rounds if progress.stopped else plan.trials)
@@ -80,7 +80,7 @@ def audit_row(project: Project, run: RunFolder, row: Row) -> list[AuditFinding]:
 
 def _add_row(audit: Audit, project: Project, run: RunFolder, row: Row, *, execute: bool) -> None:
     if row.status == "SKIP":
-        audit.left_out[row.id] = row.reason
+        audit.left_out[row.id] = f"the run skipped it ({row.reason})"
         return
     today, tasks = run.definition(row), run.tasks(row)
     idle = idle_findings(project, today, execute=execute) if today and tasks else ()

@@ -151,7 +151,9 @@ class Tuner:
         try:
             return node.value()
         except HarnessError as error:
-            raise Stopped(str(error)) from None
+            has_winner = search.best_of(attempts) is not attempts[0]
+            cure = f". To confirm the best so far, add --candidates {len(attempts) - 1}" if has_winner else ""
+            raise Stopped(f"{error}{cure}") from None
 
     def _read(self, reply: str) -> str:
         description = rewriting.description_in(reply, self.original)
