@@ -68,7 +68,7 @@ def searching(parts, worth, deviation, runs, seed):
         in_turn = agent.measure([Question((part,), EVERY, EVERY) for part in sorted(mattering)])
         totals["both found in turn"] += all(look.finding.effect == "hurts" for look in in_turn)
         totals["filler needed"] += bool(needed - mattering)
-        totals["confirmed"] += confirmed and search.is_exercised
+        totals["confirmed"] += confirmed and search.can_vouch
     return {name: total / runs for name, total in totals.items()}
 
 

@@ -107,7 +107,7 @@ class Ablation:
         if lost := lost_tasks(look):
             definition, number = self.trials.tasks[lost[0]]
             return f"it scores less on task {number} of {definition.id}. Hold what that task needs with --keep TITLE"
-        if not self.search.is_exercised and not self.search.having("harmful"):
+        if not self.search.can_vouch:
             return "no part was shown to be needed, so these tasks cannot vouch for a trim. Try: audit"
         if lacks := [one for plan in self.trials.of((), self.whole_trials) for one in plan.obstacles]:
             return f"the skill was not tested whole, so a removed part may serve what was missing: {lacks[0]}"

@@ -122,6 +122,11 @@ class Search:
         """Whether the tasks were shown to rest on any part."""
         return bool(self.having("needed") or self.needed_together())
 
+    @property
+    def can_vouch(self) -> bool:
+        """Whether any part was shown to matter, either way. If none was, these tasks would pass any trim."""
+        return self.is_exercised or bool(self.having("harmful"))
+
     def dispensable(self) -> Group:
         """The parts to try the skill without. Where harm is all that showed, it may hide what is needed."""
         if not self.is_exercised and (harmful := self.having("harmful")):
