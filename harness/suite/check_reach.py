@@ -13,10 +13,9 @@ from typing import NamedTuple
 
 from harness.files import is_inside, prefixes
 from harness.hashing import digest, short
-from harness.suite.named_files import named_paths
+from harness.suite.named_files import imported_names, named_paths
 from harness.suite.project_files import ProjectFiles
 
-_IMPORT = re.compile(r"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[ \t]+import|import[ \t]+([\w., \t]+))")
 _OPENS = re.compile(r"\b(open|exec|eval|__import__|__file__)\b")
 _WITHOUT_FILES = {
     *("__future__", "harness", "ast", "base64", "collections", "csv", "dataclasses", "datetime", "decimal"),
@@ -102,12 +101,7 @@ def reach_of_code(
 ) -> Reach | None:
     """The reach of a `python` check, or None if its file and those that it imports cannot open a file."""
     text = b"\n".join(code.values()).decode("utf-8", "replace")
-    imported = {
-        part.split()[0].partition(".")[0]
-        for single, several in _IMPORT.findall(text)
-        for part in (single or several).split(",")
-        if part.strip()
-    }
+    imported = {name for content in code.values() for name in imported_names(content)}
     neighbours = {"", *(path.stem for path in code), *(path.parent.name for path in list(code)[1:])}
     if reads is None and imported <= _WITHOUT_FILES | neighbours and not _OPENS.search(text):
         return None

@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from harness.files import is_inside
+from harness.files import content_or_nothing, decode, is_inside
 
 _ABSOLUTE = r"""(?:^|(?<=[\s"'=]))(?:/|[A-Za-z]:[/\\])[^\s"';|&<>,]+"""
 _ENTRY_POINTS = ("__main__.py", "package.json", "index.js")  # they make a folder a program
-_IMPORT = rb"(?m)^[ \t]*(?:from[ \t]+(\w+)|import[ \t]+([\w., \t]+))"
+_IMPORT = r"(?m)(?:^|[;:])[ \t]*(?:from[ \t]+([\w.]+)[\s\\]+import|import[ \t]+([\w., \t]+))"
 
 
 def portable(root: Path, word: str) -> str:
@@ -61,13 +61,19 @@ def _sources(folder: Path) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names))
 
 
+def imported_names(code: bytes) -> list[str]:
+    """The top-level modules that Python code imports, in order. A relative import has an empty name."""
+    found = re.findall(_IMPORT, decode(code, "", "replace"))
+    modules = (part.split() for single, several in found for part in (single or several).split(","))
+    return [words[0].partition(".")[0] for words in modules if words]
+
+
 def imported_files(script: Path) -> list[Path]:
     """The modules and packages beside a Python file that it imports, however indirectly."""
     found, pending = {script: None}, [script]
     while pending:
-        for single, several in re.findall(_IMPORT, pending.pop().read_bytes()):
-            for name in re.findall(r"\w+", os.fsdecode(single or several)):
-                beside = [script.parent / f"{name}.py", *sorted((script.parent / name).glob("**/*.py"))]
-                pending += [path for path in beside if path.is_file() and path not in found]
-                found |= dict.fromkeys(pending)
+        for name in filter(None, imported_names(content_or_nothing(pending.pop()))):
+            beside = [script.parent / f"{name}.py", *sorted((script.parent / name).glob("**/*.py"))]
+            pending += [path for path in beside if path.is_file() and path not in found]
+            found |= dict.fromkeys(pending)
     return list(found)[1:]

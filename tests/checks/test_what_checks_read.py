@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from harness.suite.loading import load_suite
+from harness.suite.settings import load_settings
 from tests.checks.traces import checked, outcomes
 from tests.runs.free import free
 
@@ -133,3 +135,16 @@ def test_a_python_check_reads_bytes_and_documents(lab):
     )
     lab.run(code=None)
     assert outcomes(lab.run("replay", "--json", code=1)) == ["passed", "passed", "failed", "no_data"]
+
+
+@pytest.mark.parametrize(
+    "start",
+    [b"\xef\xbb\xbfimport rule\r\n", b"import re\rimport rule\r", b"import re; import rule\n"],
+    ids=str,
+)
+def test_an_import_is_seen_however_the_file_was_saved(lab, start):
+    lab.write("checks.py", start + b"def fits(seen): return rule.FAULT")
+    lab.write("rule.py", b"\xef\xbb\xbffrom pathlib import Path\nFAULT = None")
+    checked(lab, {"Go.": [{"python": "checks.py:fits"}]})
+    [check] = load_suite(load_settings(lab.root)).entries[0].tasks[0].checks
+    assert check.reads == ((lab.root / "rule.py").read_bytes(),) and check.reach.whole
