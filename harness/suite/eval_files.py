@@ -22,7 +22,7 @@ _SIDED = r'(?i)"should[-_]?(not[-_]?)?trigger"\s*:\s*\['
 _TRIGGER = r'(?i)"should[-_]?trigger"\s*:\s*[^\s{]'
 _PROMPTS = r'(?i)"((user_?)?(prompt|input)|query|question|task|positives?)"\s*:\s*["\[]'
 _GRADED = rf'(?i)"(expectations|assertions|expected\w*|must_\w+|negatives?|{"|".join(TRIGGER_KEYS)})"\s*:'
-_BYPRODUCT = r"(?<![a-z])(results?|reports?|grading|benchmark|history|metadata|schema)(?![a-z])"
+_TOOL_OUTPUT = r"(?<![a-z])(results?|reports?|grading|benchmark|history|metadata|schema)(?![a-z])"
 
 
 def has_evals_name(name: str) -> bool:
@@ -49,9 +49,9 @@ def is_eval_file(name: str, content: bytes, *, among_evals: bool = False) -> boo
     )
 
 
-def is_byproduct(name: str) -> bool:
+def is_tool_output(name: str) -> bool:
     """Whether a file's name says that a tool wrote it about its own run."""
-    return bool(re.search(_BYPRODUCT, name.lower()))
+    return bool(re.search(_TOOL_OUTPUT, name.lower()))
 
 
 def eval_files_in(folder: Path) -> list[Path]:
@@ -63,7 +63,7 @@ def eval_files_in(folder: Path) -> list[Path]:
     return [
         folder / name
         for name in names
-        if not name.startswith(".") and not is_byproduct(name)
+        if not name.startswith(".") and not is_tool_output(name)
         if is_eval_file(name, content_or_nothing(folder / name), among_evals=folder.name in _AMONG_EVALS)
     ]
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from harness import limits
 from harness.files import content_or_nothing, decode
-from harness.suite.eval_files import has_evals_name, is_byproduct, is_eval_file
+from harness.suite.eval_files import has_evals_name, is_eval_file, is_tool_output
 from harness.suite.loading import Suite, skills_of, text_of
 from harness.suite.model import Broken, Definition
 from harness.suite.search import EvalLike, search
@@ -70,7 +70,7 @@ def _holds_cases(path: Path) -> bool:
         or re.search(r"(^|\.)evals?\.(?!json$)|^promptfoo", path.name.lower())
     ):
         return True
-    if is_byproduct(path.name) or path.name.startswith((".", "package", "tsconfig")):
+    if is_tool_output(path.name) or path.name.startswith((".", "package", "tsconfig")):
         return False
     content = content_or_nothing(path)
     if path.suffix == ".json" and not path.parent.name.startswith(("eval", "case", "task", "scenario")):

@@ -25,13 +25,15 @@ VALID_NAME = re.compile(r"(?=.{1,64}$)[a-z0-9]+(-[a-z0-9]+)*")
 _REPOSITORY_MARKS = (".git", "eval-harness.toml")
 _LITTER = {".git", "__pycache__", ".DS_Store", "Thumbs.db"}
 
-Parts = tuple[str, ...]  # of a path
+PathParts = tuple[str, ...]
 
 
 class Skill:
     """A folder whose files are read at first use. What is hashed is what is installed."""
 
-    def __init__(self, path: Path, shown: str, within: Iterable[Path], hidden: Mapping[Parts, str]) -> None:
+    def __init__(
+        self, path: Path, shown: str, within: Iterable[Path], hidden: Mapping[PathParts, str]
+    ) -> None:
         """Its links may lead `within` these folders, of which the first is the project's.
 
         `hidden` gives the real paths of the harness's files.

@@ -12,7 +12,7 @@ from harness import limits
 from harness.files import Files, is_folder, prefixes
 from harness.hashing import digest, digest_bytes
 from harness.store.file_changes import FileChange
-from harness.workspace.layout import Layout, Tree
+from harness.workspace.layout import Entries, Layout
 
 BYPRODUCTS = {".git", "node_modules", "__pycache__", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 _KEPT_TYPES = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)  # and so no pipe or socket
@@ -28,9 +28,9 @@ def is_byproduct(path: str) -> bool:
     return not BYPRODUCTS.isdisjoint(path.split("/"))
 
 
-def list_tree(folder: Path) -> tuple[Tree, bool]:
+def list_tree(folder: Path) -> tuple[Entries, bool]:
     """Every entry, shallow ones first, and whether that is all of them."""
-    found: Tree = {}
+    found: Entries = {}
     pending, whole = deque([""]), True
     while pending:
         prefix = pending.popleft()
@@ -99,7 +99,7 @@ class Watch:
 
         return self.left(keep, redact).changes, blobs
 
-    def _written_since(self, after: Tree, whole: bool, keep: Keep, redact: Redact) -> list[FileChange]:
+    def _written_since(self, after: Entries, whole: bool, keep: Keep, redact: Redact) -> list[FileChange]:
         changes = []
         parents = {path.rpartition("/")[0] for path in after}
         omitted: dict[str, FileChange] = {}
@@ -124,7 +124,7 @@ class Watch:
             changes.append(FileChange(EVERYTHING, "modified", omitted=True, folder=True))
         return [*changes, *list(omitted.values())[:_OMISSIONS]]
 
-    def _deleted_since(self, after: Tree) -> list[FileChange]:
+    def _deleted_since(self, after: Entries) -> list[FileChange]:
         """Each entry that is gone from a folder that is not, and then the files within, up to the limit."""
         gone = {
             path: stat.S_ISDIR(found.st_mode) for path, found in self._before.items() if path not in after

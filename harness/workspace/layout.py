@@ -20,7 +20,7 @@ from harness.files import is_inside, prefixes, relative_path
 from harness.store.records import Damaged
 from harness.store.store import Stored
 
-Tree = dict[str, os.stat_result]  # by relative path
+Entries = dict[str, os.stat_result]  # by relative path
 _SECOND = 10**9
 
 
@@ -38,7 +38,9 @@ class Layout(Stored):
     moments: list[Moment]  # oldest first
 
     @classmethod
-    def of(cls, before: Tree, after: Tree, changed: Collection[str], named: Callable[[str], str]) -> Self:
+    def of(
+        cls, before: Entries, after: Entries, changed: Collection[str], named: Callable[[str], str]
+    ) -> Self:
         """The layout of the `changed` paths and of what was only touched. `named` redacts a path."""
         written = {folder for path in changed for folder in prefixes(path)}
         modes, inodes, times = {}, defaultdict(list), defaultdict(list)
@@ -75,7 +77,7 @@ class Layout(Stored):
         except ValueError:
             raise Damaged("a trial's list of file modes and times cannot be read") from None
 
-    def apply(self, folder: Path, before: Tree) -> None:
+    def apply(self, folder: Path, before: Entries) -> None:
         """Give this layout to a workspace that was `before` until a trial's changes were written into it."""
 
         def entry(name: str) -> Path | None:
@@ -96,7 +98,7 @@ class Layout(Stored):
             if (path := entry(name)) and not path.is_symlink():
                 path.chmod(self.modes[name] & 0o7777)
 
-    def _times(self, before: Tree) -> dict[str, int]:
+    def _times(self, before: Entries) -> dict[str, int]:
         """A time in the past for each path, a second from the next where there is room for that."""
         now = time.time_ns() - _SECOND // 50  # files get their times from a clock that lags
         found = sorted(_by_time(before))
@@ -121,7 +123,7 @@ def set_time(path: str | Path, when: int) -> None:
         os.utime(path, ns=(when, when), follow_symlinks=not os.path.islink(path))
 
 
-def _by_time(tree: Tree) -> dict[int, str]:
+def _by_time(tree: Entries) -> dict[int, str]:
     """One entry for each modification time."""
     return {tree[path].st_mtime_ns: path for path in sorted(tree, reverse=True) if not _is_gits(path)}
 

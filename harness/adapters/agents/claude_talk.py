@@ -23,7 +23,7 @@ def message(content: object) -> bytes:
 
 def was_hung_up_on(output: bytes) -> bool:
     """Whether it was stopped at a question that the user had no answer to, after which it exits with 1."""
-    return claude_stream.ends_on_question(list(map(_record, output.splitlines())))
+    return claude_stream.stopped_at_question(list(map(_record, output.splitlines())))
 
 
 class ClaudeTalk:

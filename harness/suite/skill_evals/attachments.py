@@ -22,7 +22,7 @@ from harness.suite.skill_evals.inputs import (
     role_of,
     speaks_of_an_attachment,
 )
-from harness.suite.skills import SKILL_FILES, Parts, Skill, read_file, read_folder, skill_file
+from harness.suite.skills import SKILL_FILES, PathParts, Skill, read_file, read_folder, skill_file
 from harness.suite.withheld import is_grading
 
 _AMONG_INPUTS = r"(^|/)evals/(files|fixtures|inputs|cases)/.*\.\w+$"
@@ -57,7 +57,7 @@ class Attacher:
     def attach(self, attachments: Sequence[Attachment], fixtures: Mapping[str, Any], task: Task) -> Attached:
         """All of a task's input. Raises Unrunnable if some of it cannot be given to every condition."""
         files: Files = {}
-        found: dict[Parts, Files] = {}
+        found: dict[PathParts, Files] = {}
         withheld, warnings = [], []
         for written, content, chosen in attachments:
             if content is not None:
@@ -140,7 +140,7 @@ class Attacher:
             return "unclear" if is_for_grading("/".join(below)) or (is_bare and not below[1:]) else "input"
         return "unclear" if source.is_file() and not is_bare else "instructions"
 
-    def _existing(self, written: str) -> list[tuple[Path, Parts]]:
+    def _existing(self, written: str) -> list[tuple[Path, PathParts]]:
         """Each path that `written` may mean, with those of its parts that may name it in the workspace."""
         plain, parts = written.replace("\\", "/").replace("\0", "?"), _parts(written)
         absolute = bool(re.match(r"[/~]|\w:/", plain))
@@ -155,7 +155,7 @@ class Attacher:
             tries += [(base.joinpath(*tail), tail) for tail in tails for base in self._within]
         return [(path, kept) for path, kept in tries if os.path.exists(path)]
 
-    def _locate(self, written: str) -> tuple[Path, Parts]:
+    def _locate(self, written: str) -> tuple[Path, PathParts]:
         """The real path of an attachment, and the parts of its written path that may name it in the workspace."""
         for path, kept in (existing := self._existing(written)):
             if self._allowed(path):
@@ -216,7 +216,7 @@ def _in_workspace(written: str) -> str:
     return path
 
 
-def _parts(written: str) -> Parts:
+def _parts(written: str) -> PathParts:
     plain = written.replace("\\", "/").replace("\0", "?")
     return tuple(part for part in plain.split("/") if part not in ("", ".", ".."))
 
@@ -225,11 +225,11 @@ def _is_path(text: str) -> bool:
     return bool(re.fullmatch(r"\S+[/\\]\S*", text))
 
 
-def _placed(place: Parts, contents: Files) -> Files:
+def _placed(place: PathParts, contents: Files) -> Files:
     return {"/".join(filter(None, (*place, below))): file for below, file in contents.items()}
 
 
-def _put(files: Files, place: Parts, contents: Files) -> None:
+def _put(files: Files, place: PathParts, contents: Files) -> None:
     for path, file in _placed(place, contents).items():
         if files.setdefault(path, file) != file:
             raise Unrunnable(f'attaches two different files as "{path}".')
@@ -248,7 +248,7 @@ def _withholding(paths: Sequence[str], has_input: bool, prompt: str) -> str:
     return f"attaches {own}. They are left out, so that the baseline never sees them. {cure}"
 
 
-def places(paths: Sequence[Parts], prompt: str) -> dict[Parts, Parts]:
+def places(paths: Sequence[PathParts], prompt: str) -> dict[PathParts, PathParts]:
     """Where each path goes: as the prompt names it, or else without the folders that they all share."""
     prompt = prompt.replace("\\", "/")
     dropped = [_unnamed_start(path, prompt) for path in paths]
@@ -263,7 +263,7 @@ def places(paths: Sequence[Parts], prompt: str) -> dict[Parts, Parts]:
     return placed | {path: path[shared:] for path in rest}
 
 
-def _unnamed_start(path: Parts, prompt: str) -> Parts | None:
+def _unnamed_start(path: PathParts, prompt: str) -> PathParts | None:
     """The start of a path that the prompt leaves out, where it names a folder of inputs around it or the rest."""
     folders = {_parts(mention.path) for mention in mentions(prompt) if "evals/" in mention.path}
     spans = ((start, end) for start in range(len(path)) for end in range(start + 2, len(path)))

@@ -14,7 +14,7 @@ _NOT_TYPED = ("<local-command-", "<task-notification>", "[Request interrupted")
 _NOT_A_MODEL = "<synthetic>"
 
 
-class Conversation(Transcript):
+class ClaudeTranscript(Transcript):
     """A transcript of those records. A sub-agent's run is named after the call that started it."""
 
     def __init__(self) -> None:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from harness.trace.fields import Record, content_text, decoded, table, tables, text
-from harness.trace.formats.claude_messages import DELEGATING_TOOLS, Conversation
+from harness.trace.formats.claude_messages import DELEGATING_TOOLS, ClaudeTranscript
 from harness.trace.tree import UNNAMED, Event, TraceError
 
 _AGENT_ID = re.compile(r"^agentId: (\w+)", re.M)
@@ -37,25 +37,25 @@ def to_events(records: list[Record]) -> list[Event]:
     if UNNAMED not in agents:
         raise TraceError("this is a sub-agent's part of a Claude Code session; give the session's own file")
     started = _started(agents)
-    conversation = Conversation()
+    transcript = ClaudeTranscript()
     stack = [(UNNAMED, iter(agents.pop(UNNAMED)))]
     while stack:
         run, rest = stack[-1]
         if (message := next(rest, None)) is None:
             stack.pop()
         elif message["type"] == "user":
-            conversation.user(run, message)
+            transcript.user(run, message)
         else:
-            conversation.assistant(run, message)
+            transcript.assistant(run, message)
             children = [call for call in _calls(message) if started.get(call) in agents]
             for call in children:
-                conversation.begin_child(call)
+                transcript.begin_child(call)
             stack += [(call, iter(agents.pop(started[call], []))) for call in reversed(children)]
     if totals := [record for record in records if record.get("type") == "cost-state"]:
-        conversation.add_usage(table(totals[-1], "modelUsage"), totals[-1].get("totalCostUSD"))
+        transcript.add_usage(table(totals[-1], "modelUsage"), totals[-1].get("totalCostUSD"))
     else:
-        conversation.add_message_usage(output=True)
-    events = _as_asked(conversation.checked())
+        transcript.add_message_usage(output=True)
+    events = _as_asked(transcript.checked())
     if all(event["type"] in ("prompt", "usage") for event in events):
         raise TraceError("the Claude Code session ends before the first reply")
     return events
