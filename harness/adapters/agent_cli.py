@@ -81,9 +81,7 @@ class AgentCli(ProgramAdapter):
 
     def passes(self, *flags: str) -> bool:
         """Whether the adapter's own command or `args` have one of these flags, or of these `key=value` keys."""
-        wrapped = (
-            word for word in self.config.command[1:] if len(word) > 2
-        )  # `python -m` is not the CLI's flag
+        wrapped = (word for word in self.config.command[1:] if len(word) > 2)  # `python -m` is not its flag
         words = (*wrapped, *self.config.args)
         return any(re.match(rf"{re.escape(flag)}\s*(=|$)", word) for flag in flags for word in words)
 

@@ -70,9 +70,8 @@ class Request:
     turn: int = 1  # a later one has the same workspace and scratch, and its message as the prompt
     history: tuple[Event, ...] = ()  # the events of the earlier turns, with the user's messages
     dialogue: "Dialogue | None" = None  # only for an adapter that holds `conversations` by itself
-    receipt: Receipt = field(
-        default_factory=Receipt, compare=False
-    )  # keeps what is paid for until it is stored
+    # It keeps what is paid for until that is stored.
+    receipt: Receipt = field(default_factory=Receipt, compare=False)
 
     @property
     def exchanges(self) -> list[tuple[str, str]]:

@@ -29,9 +29,8 @@ def read(data: bytes) -> dict[str, Any]:
     width, height = original.size
     if max(width, height) > 2 * _SIDE:
         left_out.append(f"the fine detail of its {width:,} by {height:,} pixels")
-    image = (
-        original.point(lambda value: value / 256) if original.mode.startswith("I") else original
-    )  # 16 bits
+    has_16_bits = original.mode.startswith("I")
+    image = original.point(lambda value: value / 256) if has_16_bits else original
     image = image.convert("RGBA")
     image.thumbnail((_SIDE, _SIDE), Image.Resampling.LANCZOS)
     media_type, encoded = _encoded(_opaque(image), is_photo)

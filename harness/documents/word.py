@@ -259,9 +259,8 @@ class _Writer:
         )
 
     def _drawing(self, drawing: Element, part: Part) -> str:
-        if name_of(drawing) == "object" or drawing.find(".//{*}chart") is not None:
-            return office.graphic(drawing, part, self._extract)
-        if drawing.find(".//{*}relIds") is not None:
+        is_framed = any(drawing.find(f".//{{*}}{tag}") is not None for tag in ("chart", "relIds"))
+        if is_framed or name_of(drawing) == "object":
             return office.graphic(drawing, part, self._extract)
         found = list(self._drawn(drawing, drawing, part))
         self._extract.leave_out("{n} drawing{s}", not found)

@@ -54,9 +54,7 @@ def _settled(scores: Contrast, rounds: int, rule: Rule) -> bool:
     variance = (sum(map(squares, cells)) + stray) / (sum(map(len, cells)) - len(cells) + 1)
     last = rule.max_trials
     count = len(treatment) * last
-    draws = (
-        count * len(treatment) / sum(weight**2 for weight in scores.weights)
-    )  # fewer, if trials are shared
+    draws = count * len(treatment) / sum(weight**2 for weight in scores.weights)  # fewer with shared trials
     drift = sqrt(variance * (last - rounds) / (draws * rounds))  # how far the final mean may yet move
     margin = _certainty(rounds, last) * drift
     low, high = _mean_bounds(treatment, rounds)

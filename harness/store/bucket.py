@@ -57,9 +57,7 @@ class Bucket:
                 self._objects = LocalStore(folder)
             return
         try:
-            options: Any = {
-                "retry_config": _RETRIES
-            }  # client options here would hide those of the environment
+            options: Any = {"retry_config": _RETRIES}  # client options would hide the environment's
             self._objects = from_url(self.url.rstrip("/"), **options)
         except (BaseError, ValueError) as error:
             cure = f"Check the URL, and {_LOGINS[self._scheme]}."

@@ -23,9 +23,7 @@ class Format(NamedTuple):
     module: str  # its reader, in `formats`
     opening: Record | None = None  # fields that only a stream's first record has
     session_field: str | None = None  # names the stream; without one, each opening record begins another
-    printed: bool = (
-        True  # so the program's log may be mixed in; otherwise it is a file that the program saved
-    )
+    printed: bool = True  # so its log may be mixed in; otherwise it is a file that the program saved
 
     @property
     def reader(self) -> ModuleType:

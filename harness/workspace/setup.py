@@ -44,9 +44,8 @@ class Setup(NamedTuple):
     files: Files  # the condition's skills
     appended: Files  # its steering, which goes behind any file of that name in the fixture
     git: bool = False
-    revision: int = (
-        1  # under 0 its repository had no commit, and a trial listed no deleted folder of its files
-    )
+    # Under revision 0 its repository had no commit, and a trial listed no deleted folder of its files.
+    revision: int = 1
 
     def manifest(self, blobs: Blobs) -> SetupManifest:
         """This setup with a digest in the place of each file's bytes, which go into `blobs`."""

@@ -70,19 +70,15 @@ class ClaudeCode(ClaudeComponents, AgentCli):
     )
     own_variables = ("CLAUDE*", "SLASH_COMMAND_*", "SYSTEM_REMINDER_*", "MAX_MCP_*", "BASH_MAX_OUTPUT_LENGTH")
     login_variables = (
-        *(
-            "CLAUDE_CONFIG_DIR",
-            "CLAUDE_SECURESTORAGE_CONFIG_DIR",
-            "CLAUDE_CODE_OAUTH_*",
-            "CLAUDE_CODE_API_KEY_*",
-        ),
+        "CLAUDE_CONFIG_DIR",
+        "CLAUDE_SECURESTORAGE_CONFIG_DIR",
+        "CLAUDE_CODE_OAUTH_*",
+        "CLAUDE_CODE_API_KEY_*",
         *("CLAUDE_CODE_SKIP_*_AUTH", "CLAUDE_CODE_SKIP_*_CREDENTIAL_CHECK", "CLAUDE_CODE_CUSTOM_OAUTH_URL"),
-        *(
-            "CLAUDE_CODE_CLIENT_CERT",
-            "CLAUDE_CODE_CLIENT_KEY*",
-            "CLAUDE_CODE_CERT_STORE",
-            "CLAUDE_CODE_*PROXY*",
-        ),
+        "CLAUDE_CODE_CLIENT_CERT",
+        "CLAUDE_CODE_CLIENT_KEY*",
+        "CLAUDE_CODE_CERT_STORE",
+        "CLAUDE_CODE_*PROXY*",
         *("CLAUDE_CODE_MAX_RETRIES", "CLAUDE_STREAM_*_TIMEOUT_MS", "CLAUDE_CODE_GIT_BASH_PATH"),
         *("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS"),
     )
@@ -123,10 +119,8 @@ class ClaudeCode(ClaudeComponents, AgentCli):
         )
 
     def has_crashed(self, finished: Finished) -> bool:
-        meant = (
-            claude_talk.was_hung_up_on,
-            claude_sessions.stopped_at_limit,
-        )  # `read` tells whose limit it was
+        # `read` tells whose limit it was.
+        meant = claude_talk.was_hung_up_on, claude_sessions.stopped_at_limit
         return super().has_crashed(finished) and not any(ended(finished.stdout) for ended in meant)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from harness.adapters import ProgramAdapter, Request
-from harness.adapters.helpers.user_state import read_settings, write_settings
-from harness.adapters.mcp.serving import mcp_json
+from harness.adapters.helpers.user_state import read_settings
+from harness.adapters.mcp.serving import mcp_json, write_mcp_json
 from harness.suite.components.invocation import Invocation
 from harness.suite.components.links import PLUGIN_ROOT
 from harness.suite.components.placing import plugins_folder
@@ -32,11 +32,8 @@ class ClaudeComponents(ProgramAdapter):
         args = [word for folder in plugins for word in ("--plugin-dir", str(folder))]
         # The strict flag also drops a plugin's own servers, so they are given under the names that they would have.
         servers = {name: one for folder in plugins for name, one in _servers(folder).items()}
-        if servers := servers | mcp_json(request):
-            args += [
-                "--mcp-config",
-                str(write_settings(request.scratch / "mcp.json", {"mcpServers": servers})),
-            ]
+        if path := write_mcp_json(request, servers | mcp_json(request)):
+            args += ["--mcp-config", path]
         return [*args, "--strict-mcp-config"]
 
     def offered(self, request: Request, listed: tuple[str, ...]) -> tuple[str, ...]:

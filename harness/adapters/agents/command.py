@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.adapters import AdapterConfig, Finished, Launch, ProgramAdapter, Reply, Request
 from harness.adapters.helpers.user_state import write_settings
-from harness.adapters.mcp.serving import mcp_json
+from harness.adapters.mcp.serving import mcp_json, write_mcp_json
 from harness.adapters.program import plain_text
 from harness.trace.events import parse_events
 
@@ -30,11 +30,7 @@ class CommandAdapter(ProgramAdapter):
         if request.history:
             lines = "".join(json.dumps(event) + "\n" for event in request.history)
             env["EVAL_HISTORY"] = str(write_settings(request.scratch / "history.jsonl", lines))
-        env["EVAL_MCP_CONFIG"] = None
-        if servers := mcp_json(request):
-            env["EVAL_MCP_CONFIG"] = str(
-                write_settings(request.scratch / "mcp.json", {"mcpServers": servers})
-            )
+        env["EVAL_MCP_CONFIG"] = write_mcp_json(request, mcp_json(request))
         return Launch(self.extra_args(request), env)
 
     def read(self, request: Request, launch: Launch, finished: Finished) -> Reply:

@@ -57,12 +57,10 @@ class Gemini(AgentCli):
     project_settings = (".gemini/settings.json",)
     own_variables = ("GEMINI_*", "SANDBOX", "SEATBELT_PROFILE")
     login_variables = (
-        *(
-            "GEMINI_*KEY*",
-            "GEMINI_DEFAULT_AUTH_TYPE",
-            "GEMINI_CLI_CUSTOM_HEADERS",
-            "GEMINI_CLI_USE_COMPUTE_ADC",
-        ),
+        "GEMINI_*KEY*",
+        "GEMINI_DEFAULT_AUTH_TYPE",
+        "GEMINI_CLI_CUSTOM_HEADERS",
+        "GEMINI_CLI_USE_COMPUTE_ADC",
         "GEMINI_FORCE_*FILE_STORAGE",
     )
     choice_variables = ("GOOGLE_*_BASE_URL", "GOOGLE_GENAI_USE_VERTEXAI", "CODE_ASSIST_ENDPOINT")

@@ -47,13 +47,11 @@ class OpenCode(AgentCli):
     conversations = "turn by turn"
     own_variables = ("OPENCODE", "OPENCODE_*")
     login_variables = (
-        *(
-            "OPENCODE_*KEY",
-            "OPENCODE_*TOKEN",
-            "OPENCODE_AUTH_CONTENT",
-            "OPENCODE_GITLAB_*",
-            "OPENCODE_MODELS_*",
-        ),
+        "OPENCODE_*KEY",
+        "OPENCODE_*TOKEN",
+        "OPENCODE_AUTH_CONTENT",
+        "OPENCODE_GITLAB_*",
+        "OPENCODE_MODELS_*",
         *("OPENCODE_DISABLE_MODELS_FETCH", "OPENCODE_DISABLE_LSP_DOWNLOAD", "OPENCODE_GIT_BASH_PATH"),
         "OPENCODE_ENABLE_EXPERIMENTAL_MODELS",
     )

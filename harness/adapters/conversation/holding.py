@@ -20,7 +20,7 @@ class Exchange(NamedTuple):
     user_failure: str | None = None
 
     def redacted(self, redact: Redactor) -> "Exchange":
-        """It with its words redacted, as its files are already."""
+        """A copy with the simulated user's words redacted. The changed files are redacted already."""
         calls = [
             call._replace(
                 prompt=redact.text(call.prompt),

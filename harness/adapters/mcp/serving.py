@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from importlib.util import find_spec
 from typing import NamedTuple, Protocol
 
+from harness.adapters.helpers.user_state import write_settings
 from harness.adapters.mcp.errors import ServerError
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.execution.sandbox import Sandbox
@@ -60,6 +61,11 @@ def mcp_json(request: Request, **settings: object) -> Record:
         name: {"command": program, "args": args, **settings}
         for name, (program, *args) in request.servers.items()
     }
+
+
+def write_mcp_json(request: Request, servers: Record) -> str | None:
+    """Write these `mcpServers` as a file for one call, and return its path. Without any there is none."""
+    return str(write_settings(request.scratch / "mcp.json", {"mcpServers": servers})) if servers else None
 
 
 def secrets_of(servers: Sequence[Server]) -> Redactor:
