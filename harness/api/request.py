@@ -15,6 +15,7 @@ from harness.runs.folder import RunFolder, find_run
 from harness.suite.definitions import Library
 from harness.suite.discovery import Skills, qualified
 from harness.suite.model import Entry
+from harness.suite.passed_over import unread_files, with_tools
 from harness.suite.plugin_evals.finding import cases_named
 from harness.suite.selection import KINDS, Selection, is_target, left_out, select
 from harness.suite.settings import JudgeConfig, Settings
@@ -117,6 +118,10 @@ class Request(Generic[T]):
             inner = self.project.suite.library.skills.below(self.start / word)
             advice = f" For the skills in it, write {word}/" if inner else ""
             return UsageError(f"{word} is not a skill's folder: it has no SKILL.md.{advice}")
+        if (self.start / word).is_file():
+            shown = self.project.settings.shown(self.start / word)
+            for unread in (one for one in unread_files(self.project.suite) if one.shown == shown):
+                return UsageError(f"{word} is not run: it is {with_tools([unread])}.")
         tasks = {entry.id: f"{entry.kind}:{entry.id}" for entry in self.project.suite.entries}
         names = [*KINDS, *tasks.values(), *known]
         names += [name for name in map(qualified, self.project.suite.library.skills.all()) if ":" in name]

@@ -110,6 +110,7 @@ def test_other_tools_evals_are_named_in_one_line(lab):
     lab.write("evals/short/graders/brief.md", "It is brief.")
     error = lab.run("skills/memo", code=3).err
     assert "skills/memo/evals/eval.yaml" in error and "evals/short" in error
+    assert "not read (Vally)" in lab.run("./skills/memo/evals/eval.yaml", code=3).err
 
     add_skill(lab, "skills/knots", CASE | {"files": ["evals/tasks.csv"]})
     lab.write("skills/knots/evals/tasks.csv", "task,question")
