@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.errors import HarnessError
 from harness.graph.nodes.node import Cause
-from harness.graph.plan import Plan, Progress, Result, missing
+from harness.graph.plan import Plan, Progress, Result, first_halt, missing
 from harness.graph.planner import Planner
 from harness.scoring.row import Row
 from harness.scoring.samples import Sample
@@ -36,7 +36,7 @@ class Gathering(Plan):
     @property
     def halt(self) -> Cause | None:
         """Why the run had to stop calling before this plan's work was done, if it had to."""
-        return next((node.cause for node in missing(self.slots) if node.cause and node.cause.halts), None)
+        return first_halt(missing(self.slots))
 
 
 def gather(planner: Planner, definition: Definition, last: int, first: int = 1) -> Gathering:

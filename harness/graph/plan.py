@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.graph.nodes.node import Node
+from harness.graph.nodes.node import Cause, Node
 from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.project import Project
@@ -118,6 +118,11 @@ def with_awaited(plans: Iterable[Plan]) -> list[Plan]:
 
 def missing(slots: Iterable[Slot]) -> list[Node]:
     return [node for node in nodes_of(slots) if not node.is_stored()]
+
+
+def first_halt(nodes: Iterable[Node]) -> Cause | None:
+    """The cause, such as a spent budget, for which the run stopped calling before one of these nodes."""
+    return next((node.cause for node in nodes if node.cause and node.cause.halts), None)
 
 
 class _Passed(NamedTuple):

@@ -179,6 +179,12 @@ def trial_figures(definition: Definition, samples: Sequence[Sample]) -> Fields:
     }
 
 
+def flags_between_versions(definition: Definition, samples: Sequence[Sample], obstacles: list[str]) -> Fields:
+    """What may bar an effect where both conditions hold a version of the skill, so that either may load it."""
+    figures = trial_figures(definition, samples)
+    return {name: figures[name] for name in ("comparable", "installs_differ")} | {"obstacles": obstacles}
+
+
 def _heads(samples: Sequence[Sample], condition: str) -> list[TraceHead]:
     """The heads of a condition's trials, each once, however many tasks share it."""
     trials = (sample.trial for sample in samples if sample.trial and sample.condition == condition)

@@ -7,7 +7,7 @@ from harness.experiments.ablation.search import Group, Look, Question
 from harness.experiments.gathering import Gathering, Stopped, gather, stop_if_halted
 from harness.graph.planner import Planner
 from harness.scoring.effects import finding_of
-from harness.scoring.figures import loaded, trial_figures
+from harness.scoring.figures import flags_between_versions, loaded
 from harness.scoring.samples import Sample, ScoredSample, cells, score_samples
 from harness.stats import intervals
 from harness.suite.edited import with_edit
@@ -82,8 +82,7 @@ class Trials:
             first_task += len(definition.tasks)
             obstacles += (one for one in cut.obstacles if one not in whole.obstacles)
         pooled = _paired(self.definitions[0])._replace(tasks=tuple(one.tasks[n] for one, n in self.tasks))
-        figures = trial_figures(pooled, [entry.sample for entry in scored])
-        flags = {name: figures[name] for name in ("comparable", "installs_differ")} | {"obstacles": obstacles}
+        flags = flags_between_versions(pooled, [entry.sample for entry in scored], obstacles)
         cause = next((entry.cause for entry in scored if entry.score is None), None)
         return Look(question, finding_of(pooled, scored, None, flags), cause)
 

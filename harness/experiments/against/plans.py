@@ -6,14 +6,15 @@ from pathlib import Path
 
 from harness.experiments.against.history import merge_base
 from harness.experiments.against.sorting import SettingsIn, Sorter, Standing
+from harness.experiments.gathering import Gathering
 from harness.graph.definition_plan import DefinitionPlan
 from harness.graph.obstacles import obstacles_of
-from harness.graph.plan import HALTED, Plan, Progress, Result, missing
+from harness.graph.plan import HALTED, Plan, Progress, Result, first_halt, missing
 from harness.graph.planner import Planner
 from harness.scoring import activation
 from harness.scoring.change import PREVIOUS
 from harness.scoring.effects import finding_of
-from harness.scoring.figures import task_scores, trial_figures
+from harness.scoring.figures import flags_between_versions, task_scores, trial_figures
 from harness.scoring.regression import Look, look_at_rates, look_at_scores
 from harness.scoring.row import Fields, Row
 from harness.scoring.samples import Sample, score_samples
@@ -23,13 +24,12 @@ from harness.suite.model import Check, Condition, Definition, Entry
 
 
 @dataclass(eq=False)
-class Comparison(Plan):
+class VersionsPlan(Gathering):
     """The trials of a treatment and of its previous self, which are its two conditions. It has no row of its own."""
 
     compared: int = 1  # the comparisons of the run, which share its error rate
     is_reported: bool = False
-    samples: Sequence[Sample] = ()  # these two, once it is concluded
-    progress: Progress = field(init=False)
+    progress: Progress = field(init=False)  # once it is concluded
 
     @property
     def name(self) -> str:
@@ -39,13 +39,8 @@ class Comparison(Plan):
         return not self.look(samples, self.trials).is_plausible
 
     def result(self, samples: Sequence[Sample], progress: Progress) -> Result:
-        self.samples, self.progress = samples, progress
-        return Result(
-            self,
-            Row.bare(
-                id=self.entry.id, name=self.entry.name, adapter="", status="SKIP", trials=progress.rounds
-            ),
-        )
+        self.progress = progress
+        return super().result(samples, progress)
 
     def decisions(self, samples: Sequence[Sample], condition: Condition) -> list[activation.Decision]:
         definition = self.definition._replace(skill=condition.known_as or self.definition.skill)
@@ -59,10 +54,7 @@ class Comparison(Plan):
         if definition.kind == "activation":
             now, previous = (self.decisions(samples, one) for one in definition.conditions)
             return look_at_rates(now, previous, tail)
-        figures = trial_figures(definition, samples)
-        flags = {name: figures[name] for name in ("comparable", "installs_differ")} | {
-            "obstacles": self.obstacles
-        }
+        flags = flags_between_versions(definition, samples, self.obstacles)
         return look_at_scores(finding_of(definition, score_samples(definition, samples), None, flags, tail))
 
 
@@ -84,7 +76,7 @@ class PlanAgainst(DefinitionPlan):
             result = Result(
                 self, self.skipped("untouched", f"untouched, and has no verdict: {result.row.reason}")
             )
-        if isinstance(self.waits_for, Comparison):
+        if isinstance(self.waits_for, VersionsPlan):
             return self._compared(result, samples, self.waits_for, change)
         if self.standing.kind == "changed":  # it cannot run, or is for another agent
             change["verdict"] = "unclear"
@@ -95,13 +87,10 @@ class PlanAgainst(DefinitionPlan):
         return f"untouched since {self.ref}, and no verdict is stored" if any(lacking) else None
 
     def _compared(
-        self, result: Result, own: Sequence[Sample], comparison: Comparison, change: Fields
+        self, result: Result, own: Sequence[Sample], comparison: VersionsPlan, change: Fields
     ) -> Result:
-        definition, samples, (rounds, stopped) = (
-            comparison.definition,
-            comparison.samples,
-            comparison.progress,
-        )
+        definition, samples = comparison.definition, comparison.samples
+        rounds, stopped = comparison.progress
         treatment, previous = definition.conditions
         look, row = comparison.look(samples, rounds), result.row
         cost = trial_figures(definition, samples)["cost"]
@@ -112,9 +101,7 @@ class PlanAgainst(DefinitionPlan):
             "second_look": rounds > self.trials,
         }
         if stopped == HALTED:
-            halt = next(
-                node.cause for node in missing(comparison.upto(rounds)) if node.cause and node.cause.halts
-            )
+            halt = first_halt(missing(comparison.upto(rounds)))
             change |= {"verdict": "unclear", "unmeasured": f"not finished: {halt}"}
         elif change.get("unmeasured") and (cause := next((s.cause for s in samples if not s.trial), None)):
             change["unmeasured"] += "" if cause in change["unmeasured"] else f" ({cause})"
@@ -136,7 +123,9 @@ class PlanAgainst(DefinitionPlan):
             row=row.updated(change=change), compared=[s for s in scored if _is_further(s.sample, row)]
         )
 
-    def _status_then(self, comparison: Comparison, previous: Sequence[Sample], own: Sequence[Sample]) -> str:
+    def _status_then(
+        self, comparison: VersionsPlan, previous: Sequence[Sample], own: Sequence[Sample]
+    ) -> str:
         """The verdict that the previous version gets on today's tasks."""
         definition, name = self.definition, self.definition.treatment.name
         if definition.kind == "activation":
@@ -178,13 +167,13 @@ def plans_against(
             if standing.old and plan.runs:
                 plan.waits_for = _comparison(planner, plan, standing.old)
             plans.append(plan)
-    comparisons = [plan.waits_for for plan in plans if isinstance(plan.waits_for, Comparison)]
+    comparisons = [plan.waits_for for plan in plans if isinstance(plan.waits_for, VersionsPlan)]
     for comparison in comparisons:
         comparison.compared = len(comparisons)
     return plans
 
 
-def _comparison(planner: Planner, plan: Plan, old: Definition) -> Comparison:
+def _comparison(planner: Planner, plan: Plan, old: Definition) -> VersionsPlan:
     today = plan.definition
     name, taken = PREVIOUS, {condition.name for condition in today.conditions}
     while name in taken:
@@ -202,9 +191,11 @@ def _comparison(planner: Planner, plan: Plan, old: Definition) -> Comparison:
     definition = today._replace(conditions=(today.treatment, previous), tasks=tasks)
     vars(definition).update(treatment=today.treatment, baseline=previous)  # whatever they are called
     looks = plan.trials, gate.second_look(plan.trials)
-    comparison = Comparison(plan.project, definition, trials=plan.trials, fixtures=plan.fixtures, looks=looks)
+    comparison = VersionsPlan(
+        plan.project, definition, trials=plan.trials, fixtures=plan.fixtures, looks=looks
+    )
     alone = (today._replace(conditions=(one,)) for one in definition.conditions)
-    now, then = (obstacles_of(Comparison(plan.project, one, fixtures=plan.fixtures)) for one in alone)
+    now, then = (obstacles_of(VersionsPlan(plan.project, one, fixtures=plan.fixtures)) for one in alone)
     comparison.obstacles = [one for one in now if one not in then]
     planner.add_slots(comparison, looks[-1])
     return comparison

@@ -11,7 +11,7 @@ from harness.experiments.rejudging.subjects import Subject, trial_of
 from harness.graph.definition_plan import bare_row
 from harness.graph.identity import judge_inputs, panel_id, panel_inputs
 from harness.graph.nodes.judgment import JudgmentNode
-from harness.graph.plan import Plan, Progress, Result, Slot, missing
+from harness.graph.plan import Plan, Progress, Result, Slot, first_halt, missing
 from harness.graph.planner import Planner, slot_name
 from harness.graph.project import Project
 from harness.graph.session import Session
@@ -73,7 +73,7 @@ class RejudgePlan(Plan):
             rule = stopping.Rule(bounds.trials, bounds.max_trials, *gates, require_effect)
         verdict = decide(definition, scored, require_effect, rule, was.to_json())
         lacking = missing(self.slots)
-        if halt := next((node.cause for node in lacking if node.cause and node.cause.halts), None):
+        if halt := first_halt(lacking):
             verdict = Verdict("ERROR", f"{len(lacking)} calls are still owed: {halt}")
         return {
             **verdict._asdict(),
