@@ -50,13 +50,9 @@ class Explanation(NamedTuple):
     store: Path
 
     def reasoning(self, trial: RecordedTrial, judge: str) -> str:
-        return reasoning_of(trial, judge, self.store)
-
-
-def reasoning_of(trial: RecordedTrial, judge: str, store: Path) -> str:
-    """What a judge wrote beside its grade. Empty if the store cannot give it, which stops no report."""
-    reply = trial.judgments.get(judge) or trial.undecided.get(judge)
-    return reply_of(reply, store).reasoning if reply else ""
+        """What a judge wrote beside its grade. Empty if the store cannot give it."""
+        reply = trial.judgments.get(judge) or trial.undecided.get(judge)
+        return reply_of(reply, self.store).reasoning if reply else ""
 
 
 def explain(

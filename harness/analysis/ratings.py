@@ -25,8 +25,7 @@ class RatedItem(NamedTuple):
 
     @property
     def rubric(self) -> Rubric:
-        task, show_calls = self.definition.tasks[self.trial.task].for_judging(), self.definition.show_calls
-        return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, show_calls, task.former)
+        return self.definition.rubric(self.trial.task)
 
     @property
     def scores(self) -> dict[str, int]:

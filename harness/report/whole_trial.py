@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
-from harness.analysis.work.evidence import Sources, ballot_text, reply_of, rubric_of, vote_of, what_it_read
+from harness.analysis.work.evidence import Sources, ballot_text, reply_of, vote_of, what_it_read
 from harness.analysis.work.files import ChangedFile, document_text, text_or_diff
 from harness.analysis.work.stored import Unavailable, faults_as_unavailable
 from harness.analysis.work.trial import work_of
@@ -21,7 +21,7 @@ def as_json(
     run: RunFolder, row: Row, entry: RecordedTrial, sources: Sources, *, with_evidence: bool
 ) -> Fields:
     work, details, task = work_of(entry, run, sources.store), run.details(row), run.tasks(row).get(entry.task)
-    rubric = rubric_of(details.definition, entry.task) if details and task and with_evidence else None
+    rubric = details.definition.rubric(entry.task) if details and task and with_evidence else None
     return {
         "id": row.id,
         "run": run.name,

@@ -10,15 +10,13 @@ from harness.graph.plan import Result, with_awaited
 from harness.hashing import short
 from harness.scoring.activation import Decision
 from harness.scoring.checks import CheckOutcome, CheckResult, Vote, describe
-from harness.scoring.replies import reasoning_in
 from harness.scoring.row import Fields
 from harness.scoring.samples import ScoredSample
 from harness.scoring.values import Count, Number, Value, or_default
 from harness.store.failures import find_failures
-from harness.store.judgments import JudgmentHead, Mark
-from harness.store.store import Store
+from harness.store.judgments import Mark
 from harness.store.trials import CUT_SHORT
-from harness.suite.model import GRADER, Check, Definition, Task
+from harness.suite.model import GRADER, Check, Definition, Rubric, Task
 
 _OF_ITS_HEAD = {"key", "digest", "ending", "seconds", "loaded", "sees", "calls", "repeats"}
 
@@ -100,15 +98,14 @@ class RecordedDefinition(_Detail):
     conditions: list[RecordedCondition]
     tasks: list[RecordedTask]
 
+    def rubric(self, number: int) -> Rubric:
+        """What the judges were asked about the task of this number."""
+        task = self.tasks[number].for_judging()
+        return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, self.show_calls, task.former)
+
 
 class RecordedReply(_Detail):
     record: str | None = None
-
-    def reasoning(self, store: Store) -> str:
-        """All that the judge wrote beside its grade, if the store holds the reply."""
-        named = re.fullmatch(rf"{JudgmentHead.kind}/\w\w/\w+(\.[\w-]+)?\.json", self.record or "")
-        record = store.read(named[0]) if named else None
-        return reasoning_in(record.part("raw") or "") if record else ""
 
 
 class RecordedJudgment(RecordedReply):

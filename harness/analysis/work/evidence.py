@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from harness.analysis.work.stored import Unavailable, faults_as_unavailable, record_at, trial_of
 from harness.graph.project import Project
-from harness.runs.details import RecordedDefinition, RecordedReply, RecordedTrial, RecordedVote
+from harness.runs.details import RecordedReply, RecordedTrial, RecordedVote
 from harness.scoring import judging
 from harness.scoring.evidence.prompt import judge_evidence
 from harness.scoring.replies import reasoning_in
@@ -58,11 +58,6 @@ def ballot_text(blob: str | None, sources: Sources) -> str:
         raise Unavailable("the store has no account of what this judge was shown")
     with faults_as_unavailable():
         return sources.mask(Store(sources.store, "store").blob(blob).decode("utf-8", "replace"))
-
-
-def rubric_of(definition: RecordedDefinition, task: int) -> Rubric:
-    own = definition.tasks[task]
-    return Rubric(own.prompt, own.criteria, own.ideal, tuple(own.expectations), definition.show_calls)
 
 
 def what_it_read(entry: RecordedTrial, rubric: Rubric, shown: Shown | None, sources: Sources) -> str:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from harness.analysis.work.evidence import rubric_of
 from harness.analysis.work.steps import plain
 from harness.report import text, verdicts
 from harness.report.notes import DOUBT, notes_on
@@ -122,7 +121,7 @@ def data_of(entry: Entry, grid: Grid, contents: Contents, commands: Commands, ur
     for cell in sorted(grid.cells, key=lambda cell: cell.entry.calls or 0):
         details = cell.run.details(cell.row)
         has_task = details and 0 <= cell.entry.task < len(details.definition.tasks)
-        rubric = rubric_of(details.definition, cell.entry.task) if details and has_task else None
+        rubric = details.definition.rubric(cell.entry.task) if details and has_task else None
         rank = (0 if (cell.task, cell.entry.trial) in shown_first else cell.entry.trial, urgency)
         trials[cell.place] = _trial_data(cell) | contents.of(Subject(cell.entry, cell.run, rubric, rank))
     return {
