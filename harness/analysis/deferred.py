@@ -11,6 +11,7 @@ from harness.runs.legacy.rows import adapter_names
 from harness.scoring.row import Row
 from harness.suite.model import Entry
 from harness.suite.settings import ALIASES
+from harness.wording import one_line
 
 
 class Debt(NamedTuple):
@@ -172,7 +173,7 @@ def _id(cell: str, ids: Collection[str]) -> str:
 
 
 def _escaped(text: str) -> str:
-    return " ".join(text.split()).replace("|", "\\|").replace("<", "&lt;")
+    return one_line(text).replace("|", "\\|").replace("<", "&lt;")
 
 
 def _line(cells: Sequence[str]) -> str:

@@ -22,6 +22,7 @@ from harness.suite.parsing import Document, without_comments
 from harness.suite.schema import Text
 from harness.suite.skills import Skill
 from harness.suite.source import YamlSource, validate
+from harness.wording import one_line
 
 TAG = "model-written"
 _MOST_CHARS = 100_000  # of a reply
@@ -139,7 +140,7 @@ def _faults(definition: Definition, skill: Skill, library: Library) -> Iterator[
         else:
             fault = _giveaway(definition, task, library)
         seen.add(words)
-        yield fault and f'{fault}: "{" ".join(task.prompt.split())[:80]}"'
+        yield fault and f'{fault}: "{one_line(task.prompt)[:80]}"'
 
 
 def _giveaway(definition: Definition, task: Task, library: Library) -> str | None:

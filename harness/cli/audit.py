@@ -23,8 +23,8 @@ from harness.graph.sharing import shared
 from harness.report import text
 from harness.runs.drift.staleness import survey
 from harness.runs.folder import LATEST, is_run, latest_run
-from harness.scoring.row import first_few
 from harness.suite.model import Broken
+from harness.wording import first_few
 
 EXAMPLE = "audit\naudit path/to/skill --adapter claude-code\naudit latest --json"
 

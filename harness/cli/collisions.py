@@ -15,6 +15,7 @@ from harness.experiments.collisions import record_collisions
 from harness.graph.planner import make_plans
 from harness.report import text
 from harness.suite.loading import all_skills, crowded
+from harness.wording import one_line
 
 EXAMPLE = "collisions --dry-run\ncollisions -n 4 --gate"
 _NOTHING_LOADED = (
@@ -63,7 +64,7 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         table.append(tuple(map(str, cells)))
     yield from ["", *text.columns(table), ""]
     for taken in found["collisions"]:
-        yield f"{taken['taken_by']} took a prompt of {taken['skill']}: {' '.join(taken['input'].split())[:100]}"
+        yield f"{taken['taken_by']} took a prompt of {taken['skill']}: {one_line(taken['input'])[:100]}"
     if found["collisions"]:
         yield "Make each description say what its skill is for, and what it leaves to the other."
     elif not found["causes"]:

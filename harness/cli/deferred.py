@@ -13,6 +13,7 @@ from harness.files import read_bytes, rewrite
 from harness.report.text import columns, count
 from harness.runs.folder import all_runs, find_run
 from harness.suite.loading import load_suite
+from harness.wording import one_line
 
 EXAMPLE = "deferred\ndeferred --update"
 
@@ -72,5 +73,5 @@ def _lines(owed: list[Debt]) -> list[str]:
     if not owed:
         return ["No run is owed."]
     head = "definition", "adapter", "owed since", "reason"
-    table = [(one.id, " or ".join(one.adapters), one.since, " ".join(one.reason.split())) for one in owed]
+    table = [(one.id, " or ".join(one.adapters), one.since, one_line(one.reason)) for one in owed]
     return [*columns([head, *table]), f"\n{count(len(owed), 'run')} owed."]

@@ -17,6 +17,7 @@ from harness.cluster import host
 from harness.errors import HarnessError, Interrupted, UsageError
 from harness.execution import cancellation, descendants
 from harness.execution.process import seconds_from
+from harness.wording import one_line
 
 LOCAL = "local"
 T = TypeVar("T")
@@ -63,12 +64,12 @@ class Connection:
                 except (OSError, RuntimeError) as error:
                     verb = "start" if self.local else "reach"
                     self._failure = (
-                        f"cannot {verb} the cluster {self.address}: {_one_line(error.__cause__ or error)}. "
+                        f"cannot {verb} the cluster {self.address}: {_in_words(error.__cause__ or error)}. "
                         "Check that its scheduler runs, and for tls:// the certificates."
                     )
                 except (ValueError, TypeError) as error:
                     raise UsageError(
-                        f"--cluster {self.address}: {_one_line(error)}. Give tcp://HOST:PORT, "
+                        f"--cluster {self.address}: {_in_words(error)}. Give tcp://HOST:PORT, "
                         "tls://HOST:PORT with Dask's certificate settings, or local."
                     ) from None
             if self._failure:
@@ -122,7 +123,7 @@ class Connection:
                 try:
                     present = self._client.nthreads(callback_timeout=self.timeout)
                 except Exception as error:  # Dask has a different one for each state of a dying connection
-                    self._failure = f"the scheduler {self.address} no longer answers: {_one_line(error)}"
+                    self._failure = f"the scheduler {self.address} no longer answers: {_in_words(error)}"
                     raise ClusterError(self._failure) from None
                 self._listing = time.monotonic() + _LISTING_AGE, present
             return self._listing[1]
@@ -146,7 +147,7 @@ class Connection:
             answers = self._client.run(host.aside, message, workers=[worker], callback_timeout=timeout)
             answer: T = pickle.loads(answers[worker])
         except Exception as error:  # anything that the worker raised
-            raise WorkerGone(_one_line(error)) from None
+            raise WorkerGone(_in_words(error)) from None
         return answer
 
     def task(self, worker: str, function: Callable[..., T], *args: Any) -> T:
@@ -167,7 +168,7 @@ class Connection:
         except Interrupted:
             raise
         except Exception as error:
-            raise WorkerGone(_one_line(error)) from None
+            raise WorkerGone(_in_words(error)) from None
         return answer
 
     def _result(self, future: Any, worker: str) -> bytes:
@@ -190,5 +191,5 @@ class Connection:
             fetching.cancel()
 
 
-def _one_line(error: BaseException) -> str:
-    return " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
+def _in_words(error: BaseException) -> str:
+    return one_line(str(error))[:300].rstrip(".") or type(error).__name__

@@ -7,9 +7,9 @@ from harness.adapters.conversation.simulated_user import Player
 from harness.graph.project import Project
 from harness.graph.tools import Tool
 from harness.hashing import digest
-from harness.scoring.row import first_few
 from harness.scoring.samples import ScoredSample
 from harness.suite.model import Definition, Task
+from harness.wording import first_few
 
 
 def conversation_key(project: Project, task: Task) -> dict[str, Any]:

@@ -7,10 +7,10 @@ from typing import Any
 from harness.analysis.comparison import GROUPS, Comparison, FigureChange, Pair, Side
 from harness.report import text
 from harness.report.markdown import escape, table
+from harness.wording import first_few, one_line
 
 _MEASURES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
 _NOISE = {True: "within the noise", False: "beyond the noise", None: "noise unknown"}
-_MOST_NAMED = 3
 
 
 def as_json(comparison: Comparison, base: str, run: str) -> dict[str, Any]:
@@ -88,7 +88,7 @@ def _detail(pair: Pair) -> str:
         parts.append(f"known gap: {after.known_gap or (before and before.known_gap)}")
     elif pair.group in ("new_failures", "fixes") and (changes := pair.changes()):
         parts += ["the change is within the noise"] if all(c.within_noise for c in changes) else []
-    return text.one_line("; ".join(filter(None, parts)))
+    return one_line("; ".join(filter(None, parts)))
 
 
 def change_words(change: FigureChange) -> tuple[str, str]:
@@ -113,8 +113,7 @@ def _overview(comparison: Comparison) -> list[Sequence[str]]:
 
 def _warnings(comparison: Comparison) -> Iterator[str]:
     for message, ids in comparison.warnings.items():
-        more = f" and {len(ids) - _MOST_NAMED} more" if ids[_MOST_NAMED:] else ""
-        yield message + (f" ({', '.join(ids[:_MOST_NAMED])}{more})" if ids else "")
+        yield f"{message} ({first_few(ids)})" if ids else message
 
 
 def _totals(comparison: Comparison) -> str:

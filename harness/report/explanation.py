@@ -6,10 +6,11 @@ from pathlib import Path
 
 from harness.analysis.explanation import Explanation, TaskOutcome
 from harness.report.notes import effect, other_tasks
-from harness.report.text import columns, cut, figure, one_line
+from harness.report.text import columns, cut, figure
 from harness.runs.details import RecordedTrial
 from harness.scoring.checks import as_written
-from harness.scoring.row import Fields, first_few
+from harness.scoring.row import Fields
+from harness.wording import first_few, one_line
 
 _PROMPT_CHARS = 2000
 _REASONING_CHARS = 400  # --json has it whole

@@ -7,6 +7,7 @@ from harness.report import changes, text
 from harness.report.notes import models, other_tasks
 from harness.report.verdicts import GROUPS, TABLE_HEAD, conclusion, group_of, in_order, table_row, totals
 from harness.scoring.row import Row
+from harness.wording import one_line
 
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#$@]|:(?=\S)|(?<=www)\.", re.I)
 _CELL_CHARS = 400
@@ -20,7 +21,7 @@ _INTERVALS = (
 
 def escape(words: str) -> str:
     """One line that shows as these words: no link, image, HTML, emoji code or further table cell."""
-    return _MARKUP.sub(r"\\\g<0>", text.cut(text.one_line(words), _CELL_CHARS, "…"))
+    return _MARKUP.sub(r"\\\g<0>", text.cut(one_line(words), _CELL_CHARS, "…"))
 
 
 def table(rows: Sequence[Sequence[str]]) -> list[str]:

@@ -7,7 +7,8 @@ from typing import NamedTuple
 from harness.report import text
 from harness.report.text import count, figure
 from harness.runs.folder import RunFolder
-from harness.scoring.row import NO_VERDICT, Cost, Row, first_few
+from harness.scoring.row import NO_VERDICT, Cost, Row
+from harness.wording import first_few
 
 DOUBT = "Doubt"  # the title of the notes that the page marks as warnings
 

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from harness.analysis.replay.cases import Case, Replay
-from harness.report.text import columns, count, one_line
+from harness.report.text import columns, count
+from harness.wording import one_line
 
 _SCOPE = (
     "Replay scores stored traces with today's checks. It cannot tell what a changed skill, fixture or agent\n"

@@ -87,10 +87,6 @@ def cut(words: str, most: int, ellipsis: str = "...") -> str:
     return words[:most] + ellipsis if len(words) > most else words
 
 
-def one_line(words: str | None) -> str:
-    return " ".join((words or "").split())
-
-
 def figure(value: float | None, form: str = ".2f") -> str:
     return "-" if value is None else format(value, form)
 

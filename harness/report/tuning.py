@@ -6,6 +6,7 @@ from typing import Any
 from harness.experiments.tuning.search import Attempt, best_of
 from harness.experiments.tuning.tuner import Tuning
 from harness.report import text
+from harness.wording import one_line
 
 _GROUPS = {"should_load": "should load", "near_misses": "should not load", "neighbours": "are a neighbour's"}
 
@@ -50,7 +51,7 @@ def _attempt(attempt: Attempt) -> dict[str, Any]:
 def lines(found: dict[str, Any], *, is_finished: bool) -> Iterator[str]:
     table: list[tuple[str, ...]] = [("search", "right", "", "description")]
     for number, one in enumerate(found["attempts"]):
-        name, shown = f"candidate {number}" if number else "original", text.one_line(one["description"])
+        name, shown = f"candidate {number}" if number else "original", one_line(one["description"])
         table.append(
             (name, f"{one['right']}/{one['trials']}", "dropped" * one["dropped"], text.cut(shown, 60))
         )

@@ -9,7 +9,8 @@ from harness.graph.plan import Result
 from harness.report import changes, text
 from harness.report.notes import notes_on
 from harness.report.text import count, figure
-from harness.scoring.row import Row, first_few, tally
+from harness.scoring.row import Row, tally
+from harness.wording import first_few, one_line
 
 _MOST_CAUSES = 3
 TABLE_HEAD = ("definition", "verdict", "with", "without", "delta", "95% interval", "effect")
@@ -37,7 +38,7 @@ def notes(result: Result) -> Iterator[str]:
         yield verdict(row)
     yield from known_gap(row)
     for decision in result.decisions:
-        prompt = text.one_line(result.plan.definition.tasks[decision.sample.task].prompt)
+        prompt = one_line(result.plan.definition.tasks[decision.sample.task].prompt)
         undecided = f"  (undecided: {decision.cause})" if decision.cause else ""
         yield f"{decision.result or '??'}  {text.cut(prompt, 80)}{undecided}"
     yield from (note.line for note in notes_on(row, adaptive=bool(result.plan.rule)) if note.line)

@@ -5,13 +5,14 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from harness.limits import MB, OUTPUT_BYTES
-from harness.scoring.row import INSTALLS_DIFFER, RAISE_TIMEOUT, Fields, first_few
+from harness.scoring.row import INSTALLS_DIFFER, RAISE_TIMEOUT, Fields
 from harness.scoring.samples import ScoredSample
 from harness.stats import intervals, stopping
 from harness.stats.effects import ANY_SCORE, HIGHEST, Contrast, Place, sharing
 from harness.stats.intervals import Effect, Interval
 from harness.store.trials import CUT_SHORT
 from harness.suite.model import Definition, Task
+from harness.wording import first_few
 
 
 class Outcome(NamedTuple):

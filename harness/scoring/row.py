@@ -10,6 +10,7 @@ from harness.scoring.case_figures import CaseFigures
 from harness.scoring.change import Change
 from harness.scoring.values import Count, Number, Tolerated, Value, Verbatim
 from harness.suite.model import roles
+from harness.wording import first_few
 
 Status = Literal["PASS", "FAIL", "SKIP", "ERROR"]
 Interval = Annotated[list[Number], Field(min_length=2, max_length=2)]
@@ -20,7 +21,6 @@ TIMED_OUT = "trial(s) timed out and count as cut short"
 RAISE_TIMEOUT = "Raise the limit with --timeout SECONDS or the timeout setting"
 INSTALLS_DIFFER = "the fixture's install gave the conditions different files"
 NO_VERDICT = "the definition has no verdict"
-_MOST_NAMED = 3
 
 
 class Panel(Value):
@@ -298,11 +298,6 @@ class Row(_BareRow):
             f"{most} attempts of {name} failed and were retried{against}. "
             "The scores are of the attempts that got through, so they may flatter it"
         )
-
-
-def first_few(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
-    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def exit_code(rows: Sequence[Row]) -> int:

@@ -9,6 +9,7 @@ from harness.runs.details import RecordedTask, RecordedTrial
 from harness.scoring.checks import as_written
 from harness.stats import intervals
 from harness.stats.effects import HIGHEST, LOWEST, Contrast, sharing
+from harness.wording import one_line
 
 _HIGH_BASELINE = 3  # a lower score passes nothing, whatever the threshold
 _WORTH_SEEING = 0.5  # points, where the definition asks for less
@@ -102,7 +103,7 @@ def _is_met(trial: RecordedTrial, number: int) -> bool | None:
 
 
 def _short(words: str) -> str:
-    line = " ".join(words.split())
+    line = one_line(words)
     return line if len(line) <= 100 else f"{line[:100]}..."
 
 

@@ -8,12 +8,12 @@ from harness.graph.project import Project
 from harness.hashing import digest
 from harness.scoring.checker import Checker
 from harness.scoring.checks import CheckResult, applies, as_written, describe
-from harness.scoring.row import first_few
 from harness.store.store import Store
 from harness.store.trials import save_stand_in
 from harness.suite.model import GRADER, Check, Definition, Task
 from harness.trace.observation import observe
 from harness.trace.tree import UNNAMED, Tree
+from harness.wording import first_few
 from harness.workspace.fixtures import FixtureError
 
 ANSWER = "Done."

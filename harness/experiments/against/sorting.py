@@ -14,13 +14,13 @@ from harness.files import prefixes
 from harness.graph.component_inputs import server_inputs
 from harness.graph.planner import trials_for
 from harness.graph.project import Project
-from harness.scoring.row import first_few
 from harness.suite.components.needs import needs_of
 from harness.suite.eval_files import FOLDERS
 from harness.suite.loading import load_suite, skills_of, text_of
 from harness.suite.model import Broken, Check, Condition, Definition, Entry, Task
 from harness.suite.settings import Settings
 from harness.suite.skills import Skill, skill_file
+from harness.wording import first_few
 
 # The settings found from a folder under the command's flags. It is also told where a path of today lay then.
 SettingsIn = Callable[[Path, Callable[[Path], Path]], Settings]

@@ -10,6 +10,7 @@ from harness.experiments.tuning.search import Attempt, best_of
 from harness.graph.nodes.writing import Unreadable
 from harness.graph.tools import Endpoint
 from harness.suite.skills import Skill
+from harness.wording import one_line
 
 MOST_CHARACTERS = 1024  # of a description, by the Agent Skills specification
 _PROMPTS_SHOWN = 20  # of each kind of mistake
@@ -44,7 +45,7 @@ def background(skill: Skill, writer: Endpoint, neighbours: Mapping[str, str]) ->
 def question(told: str, attempts: Sequence[Attempt]) -> str:
     """The writer's prompt: the `background`, and what these attempts got wrong."""
     best = best_of(attempts)
-    parts = [told, f"The best description so far:\n{_one_line(best.description)}"]
+    parts = [told, f"The best description so far:\n{one_line(best.description)}"]
     headings = {
         True: "Under it, the agent did NOT load the skill for these requests, and should have:",
         False: "Under it, the agent loaded the skill for these requests, and should NOT have:",
@@ -52,7 +53,7 @@ def question(told: str, attempts: Sequence[Attempt]) -> str:
     for should_load, heading in headings.items():
         if wrong := [prompt for prompt in best.wrong if prompt.should_load == should_load]:
             parts.append("\n".join([heading, *(_mistake(one, best) for one in wrong[:_PROMPTS_SHOWN])]))
-    if others := [f"- {_one_line(attempt.description)}" for attempt in attempts if attempt is not best]:
+    if others := [f"- {one_line(attempt.description)}" for attempt in attempts if attempt is not best]:
         parts.append("\n".join(["These were tried and did no better, so try something else:", *others]))
     return "\n\n".join([*parts, _RULES])
 
@@ -64,13 +65,9 @@ def _mistake(prompt: Prompt, attempt: Attempt) -> str:
     return f"- {text} (wrong in {marks.count(False)} of {len(marks)} trials{owner})"
 
 
-def _one_line(text: str) -> str:
-    return " ".join(text.split())
-
-
 def _short(text: str) -> str:
     """The text on one line. A long one keeps both ends, since a request often follows pasted material."""
-    text, half = _one_line(text), MOST_CHARACTERS // 2
+    text, half = one_line(text), MOST_CHARACTERS // 2
     return f"{text[:half]} [...] {text[-half:]}" if len(text) > MOST_CHARACTERS else text
 
 
@@ -84,7 +81,7 @@ def description_in(reply: str, original: str) -> str:
         raise Unreadable("its description is not one line at the end of the reply")
     if wrapped := re.fullmatch(r'"([^"]*)"|`([^`]*)`', text):
         text = "".join(filter(None, wrapped.groups()))
-    if len(text := _one_line(text)) > MOST_CHARACTERS:
+    if len(text := one_line(text)) > MOST_CHARACTERS:
         raise Unreadable(f"its description has {len(text)} characters, and the limit is {MOST_CHARACTERS}")
     if not re.search(r"\w", text):
         raise Unreadable("its description is empty")

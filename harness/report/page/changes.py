@@ -9,7 +9,8 @@ from harness.report import changes
 from harness.report.comparison import change_words
 from harness.runs.folder import RunFolder
 from harness.runs.history import changed_inputs, evidence_of
-from harness.scoring.row import Row, first_few
+from harness.scoring.row import Row
+from harness.wording import first_few
 
 
 class Kind(NamedTuple):
