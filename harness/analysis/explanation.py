@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import NamedTuple
 
 from harness.analysis.work.evidence import reply_of
@@ -13,6 +12,7 @@ from harness.runs.drift.staleness import survey
 from harness.runs.folder import RunFolder
 from harness.runs.legacy.rows import gates_missed
 from harness.scoring.row import TIMED_OUT, Gates, Row
+from harness.stats.intervals import mean_of_known
 from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings
 
@@ -106,8 +106,7 @@ def find_trial(
 
 
 def mean_score(trials: Sequence[RecordedTrial], condition: str | None) -> float | None:
-    scores = [trial.score for trial in trials if trial.condition == condition and trial.score]
-    return fmean(scores) if scores else None
+    return mean_of_known(trial.score or None for trial in trials if trial.condition == condition)
 
 
 def failing_results(row: Row) -> list[str]:

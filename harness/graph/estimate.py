@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from harness.graph.nodes import NODE_KINDS
 from harness.graph.nodes.node import Node
+from harness.stats.intervals import mean_of_known
 from harness.store.store import Store
 
 _NEEDED = {"adapter", "model", "seconds", "usage"}  # the fields of a head that an estimate can go by
@@ -43,7 +44,9 @@ class Estimator:
                 for prompt in {None, getattr(head, "prompt", None)}:
                     groups[kind.kind, head.adapter, head.model, prompt].append(head)
         return {
-            likeness: _Call(_mean(h.seconds for h in heads), _mean(h.usage.cost_usd for h in heads))
+            likeness: _Call(
+                mean_of_known(h.seconds for h in heads), mean_of_known(h.usage.cost_usd for h in heads)
+            )
             for likeness, heads in groups.items()
         }
 
@@ -72,8 +75,3 @@ def total(values: Iterable[float | None]) -> float | None:
     """The sum, or None if any part is unknown."""
     found = list(values)
     return None if None in found else round(sum(filter(None, found)), 6)
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) / len(known) if known else None

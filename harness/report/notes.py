@@ -8,6 +8,7 @@ from harness.report import text
 from harness.report.text import count, figure
 from harness.runs.folder import RunFolder
 from harness.scoring.row import NO_VERDICT, Cost, Row
+from harness.stats.intervals import mean_of_known
 from harness.wording import first_few
 
 DOUBT = "Doubt"  # the title of the notes that the page marks as warnings
@@ -68,8 +69,7 @@ def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
         return
     for name in row.cost:
         if name not in row.roles and name in row.without_change().cost:
-            scores = [score for cell in row.scores_of(name) for score in cell]
-            average = sum(scores) / len(scores) if scores else None
+            average = mean_of_known(score for cell in row.scores_of(name) for score in cell)
             yield Note(None, "", f"further condition {name}: {figure(average)}")
     if any(cost.trials for cost in row.cost.values()):
         each = "; ".join(f"{name} {_cost_per_trial(cost)}" for name, cost in row.cost.items())

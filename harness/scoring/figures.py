@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
 from harness.scoring.case_verdict import case_figures
@@ -14,6 +14,7 @@ from harness.scoring.values import LARGEST
 from harness.scoring.verdict import exact, mean
 from harness.stats import intervals, stopping
 from harness.stats.intervals import Cells
+from harness.store.judgments import Mark
 from harness.store.trials import TraceHead, Trial
 from harness.suite.model import Definition
 from harness.trace.observation import Usage
@@ -88,12 +89,11 @@ def rate(name: str, successes: int, total: int, worth: float = 1) -> Fields:
     return {name: successes / total if total else None, f"{name}_interval": interval and list(interval)}
 
 
-def _expectation_marks(entry: ScoredSample, count: int) -> list[bool | None]:
-    """Whether a trial met each expectation. Met needs more than half of the judges that marked it."""
-    marks = [entry.sample.judgments[name].head.expectations for name in entry.judges]
+def is_met(by_judge: Iterable[Sequence[Mark | None]], number: int) -> bool | None:
+    """Whether more than half of the judges that marked this expectation found it met. None if none did."""
     # A judgment of an earlier release may have fewer marks than the task has expectations today.
-    votes = [[mark.met for own in marks for mark in own[n : n + 1] if mark] for n in range(count)]
-    return [2 * sum(cast) > len(cast) if cast else None for cast in votes]
+    votes = [mark.met for marks in by_judge for mark in marks[number : number + 1] if mark]
+    return 2 * sum(votes) > len(votes) if votes else None
 
 
 def _pass_rate(definition: Definition, treatment: Sequence[ScoredSample]) -> Fields:
@@ -103,7 +103,9 @@ def _pass_rate(definition: Definition, treatment: Sequence[ScoredSample]) -> Fie
     if any(task.expectations for task in definition.tasks):
         unit = "expectations"
         for entry in treatment:
-            marks += _expectation_marks(entry, len(definition.tasks[entry.sample.task].expectations))
+            by_judge = [entry.sample.judgments[name].head.expectations for name in entry.judges]
+            expected = definition.tasks[entry.sample.task].expectations
+            marks += (is_met(by_judge, number) for number in range(len(expected)))
     else:
         unit, gate = "trials", math.ceil(exact(definition.threshold))
         marks += [entry.score >= gate for entry in treatment if entry.score]
@@ -141,7 +143,7 @@ def task_scores(definition: Definition, scored: Sequence[ScoredSample]) -> Itera
         yield {
             "task": task,
             "condition": condition.name,
-            "avg": sum(scores) / len(scores) if scores else None,
+            "avg": intervals.mean_of_known(scores),
             "scores": scores,
             "judges": [sorted(entry.judges) for entry in kept],
             "judge_scores": [{name: j.head.score for name, j in e.sample.judgments.items()} for e in kept],

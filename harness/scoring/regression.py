@@ -10,6 +10,7 @@ from harness.scoring.effects import Finding
 from harness.scoring.row import Fields
 from harness.stats import gate, intervals
 from harness.stats.gate import Tally
+from harness.stats.intervals import mean_of_known
 
 _VERDICTS: dict[str, gate.Verdict] = {"helps": "better", "hurts": "worse", "inconclusive": "unclear"}
 _RATES = {"true_positive_rate": True, "false_positive_rate": False}  # whether its prompts should load
@@ -27,10 +28,11 @@ def look_at_scores(finding: Finding) -> Look:
     """The look at a finding of today's scores against the previous ones, made at the gate's tail."""
     contrast, verdict = finding.contrast, _VERDICTS[finding.effect]
     means = [
-        tuple(_mean(table[task]) for table in contrast.tables) for task in range(len(contrast.tables[0]))
+        tuple(mean_of_known(table[task]) for table in contrast.tables)
+        for task in range(len(contrast.tables[0]))
     ]
     paired = [(now, previous) for now, previous in means if now is not None and previous is not None]
-    delta = _mean(now - previous for now, previous in paired)
+    delta = mean_of_known(now - previous for now, previous in paired)
     wide = replace(contrast, tail=gate.PLAUSIBLE).interval
     has_fallen = (delta or 0) < 0
     is_open = has_fallen and verdict == "unclear"
@@ -40,7 +42,7 @@ def look_at_scores(finding: Finding) -> Look:
     if delta is None or (is_open and not contrast.interval):
         unmeasured = intervals.no_interval_reason(*contrast.cells)
     fields = {
-        "score": _mean(previous for _, previous in paired),
+        "score": mean_of_known(previous for _, previous in paired),
         "delta": delta,
         "interval": contrast.interval and list(contrast.interval),
         "confidence": contrast.interval and round(1 - 2 * contrast.tail, 6),
@@ -70,7 +72,10 @@ def look_at_rates(now: Sequence[Decision], previous: Sequence[Decision], tail: f
         verdict = "better"
     fields = _accuracy(now, previous) | {
         "rates": {
-            name: {"previous": _mean(d.activated for d in other), "now": _mean(d.activated for d in own)}
+            name: {
+                "previous": mean_of_known(d.activated for d in other),
+                "now": mean_of_known(d.activated for d in own),
+            }
             for name, (own, other) in zip(_RATES, sides, strict=True)
         }
     }
@@ -121,8 +126,3 @@ def _accuracy(now: Sequence[Decision], previous: Sequence[Decision]) -> Fields:
 
 def _share(tally: Tally) -> float | None:
     return tally.right / tally.trials if tally.trials else None
-
-
-def _mean(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return sum(known) / len(known) if known else None

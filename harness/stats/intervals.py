@@ -1,7 +1,7 @@
 """95% intervals for deltas, changes between runs, and rates."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from math import exp, hypot, lgamma, log, log1p, pi, sqrt
 from typing import Literal
@@ -180,6 +180,12 @@ def _half_width(spreads: Sequence[tuple[float, int]], tasks: int, tail: float = 
 
 def mean(cell: Sequence[float]) -> float:
     return sum(cell) / len(cell)
+
+
+def mean_of_known(values: Iterable[float | None]) -> float | None:
+    """The mean of the values that are not None, if there are any."""
+    known = [value for value in values if value is not None]
+    return mean(known) if known else None
 
 
 def _variance(cell: Sequence[float]) -> float:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from harness.runs.details import RecordedTask, RecordedTrial
 from harness.scoring.checks import as_written
+from harness.scoring.figures import is_met
 from harness.stats import intervals
 from harness.stats.effects import HIGHEST, LOWEST, Contrast, sharing
 from harness.wording import one_line
@@ -96,10 +97,8 @@ def _expectations(scored: Scored, task: int) -> Iterator[tuple[str, str]]:
 
 
 def _is_met(trial: RecordedTrial, number: int) -> bool | None:
-    """Whether more than half of the judges that marked this expectation found it met."""
     own = (trial.judgments[name].expectations or () for name in trial.judges if name in trial.judgments)
-    votes = [mark.met for marks in own for mark in marks[number : number + 1] if mark]
-    return 2 * sum(votes) > len(votes) if votes and _believed(trial) else None
+    return is_met(own, number) if _believed(trial) else None
 
 
 def _short(words: str) -> str:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from harness.hashing import digest
+from harness.stats.intervals import mean_of_known
 
 
 class Prompt(NamedTuple):
@@ -63,8 +64,7 @@ def split(prompts: Iterable[Prompt], known: Mapping[str, bool], read: str) -> Sp
 
 def share_right(marks: Iterable[bool | None]) -> float | None:
     """The share of the decided trials that were right."""
-    decided = [mark for mark in marks if mark is not None]
-    return sum(decided) / len(decided) if decided else None
+    return mean_of_known(marks)
 
 
 def paired_shares(before: Marks, after: Marks) -> dict[Prompt, tuple[float, float]]:

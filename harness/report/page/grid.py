@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from math import inf
-from statistics import fmean
 from typing import NamedTuple
 
 from harness.analysis.explanation import failing_results, mean_score, task_outcomes, weakest_task
@@ -11,6 +10,7 @@ from harness.analysis.work.versions import OldVersion
 from harness.runs.details import RecordedTask, RecordedTrial
 from harness.runs.folder import RunFolder
 from harness.scoring.row import Row
+from harness.stats.intervals import mean_of_known
 
 RESULTS = {"TP": "loaded", "TN": "stayed out", "FN": "missed", "FP": "loaded wrongly"}
 PREVIOUS_RUN = "previous run"
@@ -54,8 +54,7 @@ class GridLine(NamedTuple):
     cells: dict[str, list[Cell]]  # by condition
 
     def mean(self, condition: str) -> float | None:
-        known = [cell.worth for cell in self.cells.get(condition, ()) if cell.worth is not None]
-        return fmean(known) if known else None
+        return mean_of_known(cell.worth for cell in self.cells.get(condition, ()))
 
 
 class Grid:
