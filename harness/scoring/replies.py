@@ -79,6 +79,12 @@ def neutralise(text: str) -> str:
     return re.sub(_MARKERS, rf"\1{QUOTED}", normal) if re.search(_MARKERS, normal) else text
 
 
+def fenced(text: str) -> str:
+    """`text` in a fence that nothing in it can close."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}\n{text}\n{fence}"
+
+
 def ends_in_thought(reply: str) -> bool:
     """Whether the reply stops inside its opening block of thinking, and so was cut short."""
     thinking = re.match(_THINKING, reply, re.M)

@@ -13,7 +13,7 @@ from harness.scoring.evidence.installed import Installed
 from harness.scoring.evidence.pieces import Piece, fit
 from harness.scoring.evidence.steps import USER_SAID, steps
 from harness.scoring.judging import EDITION, Sight
-from harness.scoring.replies import QUOTED, neutralise
+from harness.scoring.replies import QUOTED, fenced, neutralise
 from harness.store.judgments import Shown
 from harness.store.records import Damaged
 from harness.store.setups import SetupManifest
@@ -106,11 +106,6 @@ def _text(pieces: Sequence[Piece]) -> str:
     return neutralise("\n".join(piece.heading + neutralise(piece.body) for piece in pieces))
 
 
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}\n{text}\n{fence}"
-
-
 def _behaviour(sections: Sections, texts: Mapping[str, str], cut_short: bool) -> str:
     spoke = any(piece.kind == "words" for piece in sections["steps"])
     conversed = any(piece.heading.startswith(USER_SAID) for piece in sections["steps"])
@@ -118,8 +113,8 @@ def _behaviour(sections: Sections, texts: Mapping[str, str], cut_short: bool) ->
         _CONVERSATION if conversed else _STEPS if spoke else _CALLS: texts["steps"],
         "FILES THAT THE AGENT CHANGED": texts["changes"],
     }
-    told = "".join(f"{heading}:\n{_fenced(text)}\n\n" for heading, text in parts.items() if text)
-    return (_CUT_SHORT if cut_short else "") + told
+    sections_shown = "".join(f"{heading}:\n{fenced(text)}\n\n" for heading, text in parts.items() if text)
+    return (_CUT_SHORT if cut_short else "") + sections_shown
 
 
 def _lacking(sections: Sections) -> dict[str, bool]:
@@ -151,7 +146,7 @@ def _notes(sections: Sections, texts: Mapping[str, str], has_documents: bool) ->
     """What the judge must know of the evidence itself."""
     notes = [_DOCUMENTS, _CANNOT_TELL] if has_documents else [_CANNOT_TELL]
     if lacking := _at_most(list(_lacking(sections)), _NAMED_IN_PROMPT):
-        left_out = _fenced(neutralise("\n".join(lacking)))
+        left_out = fenced(neutralise("\n".join(lacking)))
         notes.insert(0, f"LEFT OUT OF WHAT YOU SEE, THROUGH NO FAULT OF THE AGENT:\n{left_out}")
     if any(QUOTED in text for text in texts.values()):
         notes.append(_DISARMED)
@@ -170,13 +165,13 @@ def _criteria(rubric: Rubric) -> str:
 
 
 def _filled(template: str, rubric: Rubric, texts: Mapping[str, str], behaviour: str, notes: str) -> str:
-    inputs = texts["inputs"] and f"\n\nTHE FILES THAT THE TASK CAME WITH:\n{_fenced(texts['inputs'])}"
+    inputs = texts["inputs"] and f"\n\nTHE FILES THAT THE TASK CAME WITH:\n{fenced(texts['inputs'])}"
     slots = {
-        "TASK": _fenced(texts["task"]) + inputs,
+        "TASK": fenced(texts["task"]) + inputs,
         "CRITERIA": _criteria(rubric),
         "IDEAL_SECTION": f"AN IDEAL ANSWER:\n{rubric.ideal}\n\n" if rubric.ideal else "",
         "BEHAVIORAL_SECTION": behaviour,
-        "OUTPUT": _fenced(texts["answer"]),
+        "OUTPUT": fenced(texts["answer"]),
     }
     # The judge needs these even where a template has no place for them.
     for name, heading in (("TASK", "THE TASK THAT THE AGENT WAS GIVEN"), ("CRITERIA", "CRITERIA")):

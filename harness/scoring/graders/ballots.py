@@ -10,7 +10,7 @@ from harness.scoring.evidence.installed import without_temporary_paths
 from harness.scoring.graders.shares import question_of
 from harness.scoring.graders.views import Views
 from harness.scoring.judging import Sight
-from harness.scoring.replies import Grade, neutralise, parse_reply
+from harness.scoring.replies import Grade, fenced, neutralise, parse_reply
 from harness.suite.model import Check
 from harness.workspace.changes import cut_middle
 from harness.workspace.final_workspace import NotKept
@@ -62,11 +62,15 @@ def ballot_for(check: Check, views: Views, sight: Sight) -> Ballot:
     parts = [_QUESTIONS[spec["type"]], f"CRITERIA:\n{spec['criteria']}"]
     room = max(500, sight.budget - sum(map(len, (*parts, _CLOSING))) - 300)
     for reference in check.reads:
-        parts.append(f"THE REFERENCE SESSION:\n{_fenced(cut_middle(reference.decode().strip(), room // 2))}")
+        parts.append(_section("THE REFERENCE SESSION", reference.decode().strip(), room // 2))
         room -= len(parts[-1])
     work = without_temporary_paths(work)
-    parts += [f"{heading}:\n{_fenced(cut_middle(work, room))}", _CLOSING]
+    parts += [_section(heading, work, room), _CLOSING]
     return Ballot("\n\n".join(parts), images, len(work) > room)
+
+
+def _section(heading: str, text: str, room: int) -> str:
+    return f"{heading}:\n{fenced(neutralise(cut_middle(text, room)))}"
 
 
 def _file(path: str, views: Views, sight: Sight) -> tuple[str, tuple[Image, ...]]:
@@ -83,11 +87,6 @@ def _file(path: str, views: Views, sight: Sight) -> tuple[str, tuple[Image, ...]
     if b"\0" in data:
         raise NotKept(f"{path} is neither text, a picture nor a document that can be read")
     return data.decode("utf-8", "replace"), ()
-
-
-def _fenced(text: str) -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
-    return f"{fence}\n{neutralise(text)}\n{fence}"
 
 
 def read_vote(reply: str) -> tuple[bool | None, str | None] | None:
