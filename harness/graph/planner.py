@@ -22,7 +22,7 @@ from harness.graph.obstacles import (
 from harness.graph.plan import Plan, Slot
 from harness.graph.project import Project
 from harness.scoring.checker import sight_for
-from harness.scoring.python_checks import unseen
+from harness.scoring.checks import cannot_see
 from harness.stats import stopping
 from harness.store.trials import Trial
 from harness.suite.drafts import draft_reason
@@ -113,10 +113,14 @@ class Planner:
         agents = [project.endpoint(*condition.agent).tool.adapter for condition in entry.conditions]
         for sight in sorted(needed):
             if any(sight not in agent.capabilities for agent in agents):
-                plan.warnings.append(f"{entry.file}: {unseen(sight)}, so checks that need them have no data.")
+                plan.warnings.append(
+                    f"{entry.file}: {cannot_see(sight)}, so checks that need them have no data."
+                )
         limits = [name for name in ("max_tool_calls", "max_retries") if getattr(entry, name)]
         if limits and any("calls" not in agent.capabilities for agent in agents):
-            plan.warnings.append(f"{entry.file}: {unseen('calls')}, so {' and '.join(limits)} cannot apply.")
+            plan.warnings.append(
+                f"{entry.file}: {cannot_see('calls')}, so {' and '.join(limits)} cannot apply."
+            )
         if entry.kind == "eval" and is_adaptive(settings := self._settings):
             most, gates = max(plan.trials, settings.max_trials or 0), (entry.threshold, entry.delta_threshold)
             plan.rule = stopping.Rule(plan.trials, most, *gates, settings.require_effect)

@@ -9,8 +9,8 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from harness.errors import UsageError
+from harness.scoring.checks import cannot_see
 from harness.scoring.figures import loaded, rate
-from harness.scoring.python_checks import unseen
 from harness.scoring.row import Fields, Gates
 from harness.scoring.samples import Sample
 from harness.scoring.verdict import Verdict, exact
@@ -54,7 +54,7 @@ def decide_trial(definition: Definition, sample: Sample) -> Decision:
     if (activated := loaded(trial, definition.skill or "")) is not None:
         return Decision(sample, expect, activated)
     if not trial.sees("skills"):
-        cause = unseen("skills")
+        cause = cannot_see("skills")
     elif trial.cut_short:
         cause = f"cut short ({trial.head.ending}) with no load; a longer timeout would try it again"
     elif trial.head.missing:

@@ -8,7 +8,7 @@ from typing import Any
 from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
 from harness.scoring import python_checks
-from harness.scoring.checks import TRACE_KINDS, CheckResult, check_text, check_trace
+from harness.scoring.checks import TRACE_KINDS, CheckResult, cannot_see, check_text, check_trace
 from harness.scoring.graders.rules import grade, sight_of_grader
 from harness.scoring.graders.views import Views
 from harness.scoring.masks import Masks
@@ -105,7 +105,7 @@ class Checker:
             changes = [_with_its_names(change, masks) for change in trial.changes_after(check.turn)]
         if check.kind in TRACE_KINDS:
             if (sight := sight_for(check)) and not trial.sees(sight):
-                return CheckResult(check, "no_data", python_checks.unseen(sight))
+                return CheckResult(check, "no_data", cannot_see(sight))
             return check_trace(check, observation, masks)
         parts = self.store, self.fixtures, trial.head.setup, changes, trial.head.layout
         if check.kind == "python":

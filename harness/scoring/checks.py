@@ -63,6 +63,11 @@ def as_written(quoted: str) -> str:
     return quoted.replace("\\\\", "\\")
 
 
+def cannot_see(sight: str) -> str:
+    """Why a check that needs "calls" or "skills" has no data under an adapter that lacks them."""
+    return f"the adapter cannot see {'tool calls' if sight == 'calls' else 'skill loads'}"
+
+
 def applies(check: Check, condition: Condition) -> bool:
     """Whether a check holds in a condition. Failing a baseline for a skill that it lacks would invent a delta."""
     if check.is_voted or (check.kind == "skill_loaded" and check.spec not in condition.skill_names):

@@ -13,7 +13,7 @@ from functools import cached_property, partial
 
 from harness.files import relative_path
 from harness.hashing import digest_bytes
-from harness.scoring.checks import CheckOutcome, CheckResult
+from harness.scoring.checks import CheckOutcome, CheckResult, cannot_see
 from harness.scoring.masks import Masks
 from harness.store.trials import Trial
 from harness.suite.model import Check
@@ -110,7 +110,7 @@ class Observation:
 
     def _needing(self, sight: str) -> trace.Observation:
         if not self._trial.sees(sight):
-            raise NoData(unseen(sight))
+            raise NoData(cannot_see(sight))
         if self._seen.missing:
             raise NoData(trace.lacking(self._seen))
         return self._seen
@@ -122,10 +122,6 @@ def _or_no_data() -> Iterator[None]:
         yield
     except NotKept as error:
         raise NoData(str(error)) from None
-
-
-def unseen(sight: str) -> str:
-    return f"the adapter cannot see {'tool calls' if sight == 'calls' else 'skill loads'}"
 
 
 class _Folder:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from harness.scoring.python_checks import unseen
+from harness.scoring.checks import cannot_see
 from harness.store.trials import Trial
 from harness.suite.plugin_evals.claude_tools import CLAUDE, ClaudeCall, as_claude_calls
 from harness.trace.fields import decoded, table
@@ -40,7 +40,7 @@ class Views:
 
     def require(self, sight: str) -> None:
         if not self.trial.sees(sight):
-            raise NotKept(unseen(sight))
+            raise NotKept(cannot_see(sight))
 
     @cached_property
     def _mock_calls(self) -> list[dict[str, Any]]:
