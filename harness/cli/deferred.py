@@ -6,12 +6,13 @@ A PASS or FAIL under that adapter settles one, in any run folder here, imported 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from harness.analysis.deferred import Debt, Ledger, history, payment, unpaid
+from harness.analysis.deferred.debts import Debt
+from harness.analysis.deferred.reckoning import reckon
 from harness.authoring.editing import Lines
 from harness.cli import options
 from harness.files import read_bytes, rewrite
 from harness.report.text import columns, count
-from harness.runs.folder import all_runs, find_run
+from harness.runs.folder import find_run
 from harness.suite.loading import load_suite
 from harness.wording import one_line
 
@@ -28,39 +29,20 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     settings = options.settings_of(args)
-    entries = load_suite(settings).entries
-    chosen = [find_run(settings.results, args.run)] if args.run else []
-    runs = {found.path.resolve(): found for found in (*all_runs(settings.results), *chosen)}
-    seen = history(runs.values(), entries)
-    types = {name: config.type for name, config in settings.adapters.items()}
-    retired = {entry.id for entry in entries if entry.retired}
-
+    chosen = find_run(settings.results, args.run) if args.run else None
     path = (args.ledger or settings.ledger).absolute()
     shown = settings.shown(path)
     text = Lines.of(read_bytes(path, shown) if path.exists() else b"", shown)
-    ledger = Ledger(text, {*(entry.id for entry in entries), *(entry.id for entry in seen)})
-    names = {found.name for found in chosen}
-    debts = unpaid(seen, types, lambda debt, name: (not names or name in names) and not ledger.settles(debt))
-    waiting = {line: debt for line, debt in ledger.rows.items() if debt.filled is None}
-    filled = {
-        line: paid
-        for line, debt in waiting.items()
-        if not any(map(debt.same_run, debts)) and (paid := payment(debt, seen, types))
-    }
-    unlisted = [debt for debt in debts if not any(map(debt.same_run, waiting.values()))]
-    added = [debt for debt in unlisted if debt.id not in retired]
-    owed = [debt for line, debt in waiting.items() if line not in filled and debt.id not in retired] + added
-    if chosen:
-        owed = [debt for debt in owed if any(map(debt.same_run, debts))]
+    owed, added, filled, updated = reckon(settings, load_suite(settings).entries, text, chosen)
     if args.update and (added or filled):
-        rewrite(path, ledger.updated(filled, added).encoded())
+        rewrite(path, updated.encoded())
+
     lines = _lines(owed)
     if args.update:
         lines.append(f"{shown}: {count(len(added), 'row')} added, {len(filled)} filled in.")
     elif added or filled:
         lines.append(f"--update would add {count(len(added), 'row')} to {shown}, and fill in {len(filled)}.")
-    settled = [waiting[line]._replace(filled=paid) for line, paid in filled.items()]
-    changes = {"added": _as_json(added), "filled": _as_json(settled)}
+    changes = {"added": _as_json(added), "filled": _as_json(filled)}
     options.show(args, {"owed": _as_json(owed), "ledger": shown, "updated": args.update, **changes}, lines)
     return 0
 

@@ -1,0 +1,1 @@
+"""`deferred`: the runs that SKIP rows still owe."""
