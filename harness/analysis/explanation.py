@@ -13,6 +13,7 @@ from harness.runs.folder import RunFolder
 from harness.runs.legacy.rows import gates_missed
 from harness.scoring.row import TIMED_OUT, Gates, Row
 from harness.stats.intervals import mean_of_known
+from harness.suite.model import Definition, Entry
 from harness.suite.schema import DEFAULT_THRESHOLD
 from harness.suite.settings import Settings
 
@@ -84,6 +85,33 @@ def task_outcomes(run: RunFolder, row: Row) -> list[TaskOutcome]:
         TaskOutcome(number, prompts.get(number), own, *(mean_score(own, name) for name in row.roles))
         for number, own in sorted(by_task.items())
     ]
+
+
+def find_row(
+    runs: Sequence[RunFolder], name: str, entry: Entry | None, adapter: str | None
+) -> tuple[RunFolder, Row]:
+    """The first row of these runs for the definition `name`, and a SKIP only if there is no other."""
+    skill = entry.skill if isinstance(entry, Definition) and entry.kind == "activation" else None
+    skipped, known, names = None, {entry.id for entry in runs[0].entries}, set()
+    for folder in runs:
+        for row in reversed(folder.rows):
+            known.add(row.id)
+            names.add(row.name)
+            named = row.id == entry.id if entry else name in (row.id, row.name)
+            same_skill = row.synthesised and row.skill == skill
+            if (named or same_skill) and adapter in (None, row.adapter):
+                if row.status != "SKIP":
+                    return folder, row
+                skipped = skipped or (folder, row)
+    if skipped:
+        return skipped
+    if entry and name in names:  # a new definition's id may be what an earlier one is called
+        return find_row(runs, name, None, adapter)
+    if entry or name in known:
+        where = f"the run {runs[0].name} has no row" if len(runs) == 1 else "no run has a row"
+        under = f" under {adapter}" if adapter else ""
+        raise UsageError(f"{where} for {name}{under}. Make one with: eval-harness run --definition {name}")
+    raise UsageError(f'"{name}" matches no definition.' + suggest(name, known))
 
 
 def find_trial(

@@ -5,16 +5,15 @@ With --trial it prints one trial whole: its steps, files and judges' replies.
 """
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Sequence
 from pathlib import Path
 
-from harness.analysis.explanation import explain, find_trial
+from harness.analysis.explanation import explain, find_row, find_trial
 from harness.analysis.work.evidence import Sources
 from harness.analysis.work.trial import save_files
 from harness.analysis.work.versions import edits, installed, old_version, treatment_trials
 from harness.api.request import open_run
 from harness.cli import options
-from harness.errors import HarnessError, UsageError, suggest
+from harness.errors import HarnessError, UsageError
 from harness.graph.project import Project
 from harness.report import whole_trial
 from harness.report.explanation import as_json, as_lines
@@ -23,7 +22,6 @@ from harness.runs.folder import RunFolder, all_runs
 from harness.runs.history import History
 from harness.scoring.row import Row
 from harness.suite.loading import load_suite
-from harness.suite.model import Definition, Entry
 from harness.suite.selection import without_kind
 
 EXAMPLE = """
@@ -70,7 +68,7 @@ def run(args: Namespace) -> int:
     first = open_run(settings, args.run, Path.cwd(), warn)
     runs = [first] if args.run else [first, *reversed(all_runs(settings.results))]
     runs = [folder.with_definitions(entries) for folder in runs]
-    folder, row = _find(runs, name, named[0] if named else None, args.under)
+    folder, row = find_row(runs, name, named[0] if named else None, args.under)
     if args.trial or args.diff:
         sources = Sources.of(Project(settings), folder.path)
         return (
@@ -103,30 +101,3 @@ def _show_diff(args: Namespace, folder: RunFolder, row: Row, sources: Sources) -
     document = {"id": row.id, "since": old.since, "files": [edit._asdict() for edit in found]}
     options.show(args, document, whole_trial.edit_lines(old.since, found))
     return 0
-
-
-def _find(
-    runs: Sequence[RunFolder], name: str, entry: Entry | None, adapter: str | None
-) -> tuple[RunFolder, Row]:
-    """The first row that is not a SKIP, or else the first."""
-    skill = entry.skill if isinstance(entry, Definition) and entry.kind == "activation" else None
-    skipped, known, names = None, {entry.id for entry in runs[0].entries}, set()
-    for folder in runs:
-        for row in reversed(folder.rows):
-            known.add(row.id)
-            names.add(row.name)
-            named = row.id == entry.id if entry else name in (row.id, row.name)
-            same_skill = row.synthesised and row.skill == skill
-            if (named or same_skill) and adapter in (None, row.adapter):
-                if row.status != "SKIP":
-                    return folder, row
-                skipped = skipped or (folder, row)
-    if skipped:
-        return skipped
-    if entry and name in names:  # a new definition's id may be what an earlier one is called
-        return _find(runs, name, None, adapter)
-    if entry or name in known:
-        where = f"the run {runs[0].name} has no row" if len(runs) == 1 else "no run has a row"
-        under = f" under {adapter}" if adapter else ""
-        raise UsageError(f"{where} for {name}{under}. Make one with: eval-harness run --definition {name}")
-    raise UsageError(f'"{name}" matches no definition.' + suggest(name, known))
