@@ -4,8 +4,6 @@ It reads what the store holds for today's definitions, or a run that you name. N
 Exit 0 whatever it finds, or 2 if a definition is broken.
 """
 
-import contextlib
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from itertools import groupby
@@ -15,9 +13,8 @@ from harness.analysis.audit import Audit, audit_folder, audit_store
 from harness.api.options import Options
 from harness.api.request import Request, open_run
 from harness.cli import options
-from harness.cli.signals import working
+from harness.cli.signals import checking
 from harness.errors import UsageError
-from harness.graph.plan import has_run_checks
 from harness.graph.project import Project
 from harness.graph.sharing import shared
 from harness.report import text
@@ -53,18 +50,10 @@ def run(args: Namespace) -> int:
     return 2 if is_broken else 0
 
 
-@contextlib.contextmanager
-def _checking(project: Project) -> Iterator[None]:
-    """A `run` check costs nothing, but its processes must end with ours. A Python check may print."""
-    held = working(project) if has_run_checks(project.suite.entries) else project
-    with held, contextlib.redirect_stdout(sys.stderr):
-        yield
-
-
 def _of_store(args: Namespace) -> tuple[Audit, list[str], bool]:
     request: Request[Options] = options.open_selection(Options, args)
     project, entries = request.project, request.entries()
-    with _checking(project), shared(project, text.warn, sending=False):
+    with checking(project, project.suite.entries), shared(project, text.warn, sending=False):
         audit = audit_store(project, entries)
     is_plain = not (request.selects or request.options.portable(project.settings, request.start))
     if (
@@ -86,11 +75,8 @@ def _of_store(args: Namespace) -> tuple[Audit, list[str], bool]:
 def _of_run(args: Namespace, given: str) -> tuple[Audit, list[str], bool]:
     settings = options.settings_of(args)
     run = open_run(settings, given, Path.cwd(), text.warn)
-    folders = [
-        settings.root / name for name in run.meta.config.skill_folders if (settings.root / name).is_dir()
-    ]
-    project = Project(settings, folders)
-    with _checking(project):
+    project = Project(settings, run.skill_folders(settings.root))
+    with checking(project, project.suite.entries):
         audit = audit_folder(project, run, execute=True)
     rows = [
         row

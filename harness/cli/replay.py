@@ -5,7 +5,6 @@ marked stale: that tests the checks, not the new skill. It exits 1 on a failed c
 else 2 if something is broken, else 0.
 """
 
-import contextlib
 import sys
 from argparse import ArgumentParser, Namespace
 
@@ -13,8 +12,7 @@ from harness.analysis.replay.cases import replay
 from harness.api.options import Options
 from harness.api.preflight import stand_in_notice
 from harness.cli import options
-from harness.cli.signals import working
-from harness.graph.plan import has_run_checks
+from harness.cli.signals import checking
 from harness.graph.planner import skip_reason
 from harness.report.replay import as_json, as_lines
 from harness.report.text import say
@@ -30,8 +28,7 @@ def configure(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     request = options.open_selection(Options, args)
     project, entries = request.project, request.entries()
-    # A `run` check costs nothing, but its processes must end with ours. A Python check may print.
-    with working(project) if has_run_checks(entries) else project, contextlib.redirect_stdout(sys.stderr):
+    with checking(project, entries):
         result = replay(project, entries)
     options.show(args, as_json(result), as_lines(result))
     own = {e.id for e in entries if isinstance(e, Definition) and not skip_reason(e, project.settings)}

@@ -5,12 +5,14 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import FrameType
 
 from harness.errors import Interrupted
+from harness.graph.plan import has_run_checks
 from harness.graph.project import Project
 from harness.report.text import say, warn
+from harness.suite.model import Entry
 
 _GRACE = 3  # seconds for calls that are not processes, such as a download, to notice
 _STOPPED = "stopped. Finished work is stored; run the same command again to continue."
@@ -55,4 +57,11 @@ def stoppable(project: Project) -> Iterator[None]:
 def working(project: Project) -> Iterator[None]:
     """Hold the project for work that a signal can stop."""
     with stoppable(project), project.working(warn):
+        yield
+
+
+@contextlib.contextmanager
+def checking(project: Project, entries: Iterable[Entry]) -> Iterator[None]:
+    """Hold the project for free checks. A `run` check's processes must end with ours, and a Python one may print."""
+    with working(project) if has_run_checks(entries) else project, contextlib.redirect_stdout(sys.stderr):
         yield

@@ -67,6 +67,11 @@ class RunFolder(RunFiles):
         pins = (pin for meta in (self.meta, *self.resumes) for pin in meta.fixture_commits.items())
         return {key: commit for key, commit in pins if isinstance(commit, str) and is_commit(commit)}
 
+    def skill_folders(self, root: Path) -> list[Path]:
+        """The folders of skills that the run or a resume of it named, where the project still has them."""
+        named = (name for meta in (self.meta, *self.resumes) for name in meta.config.skill_folders)
+        return [root / name for name in named if (root / name).is_dir()]
+
     @cached_property
     def rows(self) -> list[Row]:
         """The rows that count: where a resume appended a second one for an id and adapter, the last."""

@@ -12,7 +12,7 @@ from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 from harness.scoring.masks import Masked, Masks
-from harness.suite.model import GRADER, Check, Condition
+from harness.suite.model import GRADER, Check, Condition, Task
 from harness.trace.observation import Call, Observation, lacking
 from harness.trace.skill_loads import names_skill
 
@@ -73,6 +73,11 @@ def applies(check: Check, condition: Condition) -> bool:
     if check.is_voted or (check.kind == "skill_loaded" and check.spec not in condition.skill_names):
         return False
     return not check.conditions or condition.name in check.conditions
+
+
+def scored_checks(task: Task, condition: Condition) -> list[Check]:
+    """The task's checks that need no judge and count towards a score in this condition."""
+    return [check for check in task.checks if applies(check, condition) and not check.is_indicator]
 
 
 def check_trace(check: Check, observation: Observation, masks: Masks) -> CheckResult:

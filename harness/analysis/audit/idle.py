@@ -7,7 +7,7 @@ from harness.errors import InputError
 from harness.graph.project import Project
 from harness.hashing import digest
 from harness.scoring.checker import Checker
-from harness.scoring.checks import CheckResult, applies, as_written, describe
+from harness.scoring.checks import CheckResult, as_written, describe, scored_checks
 from harness.store.store import Store
 from harness.store.trials import save_stand_in
 from harness.suite.model import GRADER, Check, Definition, Task
@@ -22,9 +22,7 @@ ANSWER = "Done."
 def idle_findings(project: Project, definition: Definition, *, execute: bool) -> Iterator[AuditFinding]:
     """Without `execute` no program is started, so a check that needs one is not known to pass."""
     for number, task in enumerate(definition.tasks):
-        checks = [
-            check for check in task.checks if applies(check, definition.treatment) and not check.is_indicator
-        ]
+        checks = scored_checks(task, definition.treatment)
         if task.error or not (tried := [check for check in checks if execute or _only_reads(check, task)]):
             continue
         try:

@@ -9,7 +9,7 @@ from harness.adapters.protocol import Adapter
 from harness.analysis.replay.select_traces import Archive, Choice
 from harness.graph.project import Project
 from harness.scoring.checker import Checker
-from harness.scoring.checks import applies
+from harness.scoring.checks import scored_checks
 from harness.store.records import Damaged
 from harness.store.trials import Trial, TrialHead
 from harness.suite.model import Broken, Check, Definition, Entry
@@ -106,11 +106,8 @@ def replay(project: Project, entries: Sequence[Entry]) -> Replay:
         if isinstance(entry, Broken):
             cases.append(Case(entry.id, None, "broken", [entry.error]))
             continue
-        treatment = entry.treatment
         for number, task in enumerate(entry.tasks):
-            if checks := [
-                check for check in task.checks if applies(check, treatment) and not check.is_indicator
-            ]:
+            if checks := scored_checks(task, entry.treatment):
                 choice = Choice(broken=task.error) if task.error else archive.choose(entry, task)
                 cases.append(_case(checker, entry, number, checks, choice))
             else:

@@ -154,8 +154,7 @@ def survey(
 
     Each flag in `given` replaces the recorded one, and a judges file is named from the project's folder.
     """
-    named = (name for meta in (run.meta, *run.resumes) for name in meta.config.skill_folders)
-    folders = [settings.root / name for name in named if (settings.root / name).is_dir()]
+    folders = run.skill_folders(settings.root)
     with contextlib.ExitStack() as stack:
 
         @functools.cache
