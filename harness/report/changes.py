@@ -10,7 +10,6 @@ from harness.scoring.row import Row
 
 HEAD = ("definition", "change", "previous", "now", "delta", "interval", "tasks", "tokens")
 _ORDER = ("worse", "better", "unclear", "new", "untouched")
-_RATES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
 _MOST_TASKS = 3
 
 
@@ -31,7 +30,7 @@ def size(change: Change) -> str:
     if change.rates:
         known = {name: one for name, one in change.rates.items() if one.now is not None}
         return ", ".join(
-            f"{_RATES.get(n, n)} {figure(r.previous)} -> {figure(r.now)}" for n, r in known.items()
+            f"{text.RATE_NAMES.get(n, n)} {figure(r.previous)} -> {figure(r.now)}" for n, r in known.items()
         )
     sure = (
         f", {100 * (change.confidence or 0):.4g}% interval {text.interval(change.interval)}"

@@ -9,7 +9,6 @@ from harness.report import text
 from harness.report.markdown import escape, table
 from harness.wording import first_few, one_line
 
-_MEASURES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
 _NOISE = {True: "within the noise", False: "beyond the noise", None: "noise unknown"}
 
 
@@ -93,7 +92,7 @@ def _detail(pair: Pair) -> str:
 
 def change_words(change: FigureChange) -> tuple[str, str]:
     """A figure before and after, and the size of that change."""
-    measure = _MEASURES.get(change.measure, change.measure)
+    measure = text.RATE_NAMES.get(change.measure, change.measure)
     size = f"{change.after - change.before:+.2f} {text.interval(change.interval)}".rstrip()
     noise = _NOISE[change.within_noise] + (f": {change.withheld}" if change.withheld else "")
     return f"{measure} {change.before:.2f} -> {change.after:.2f}", f"{size}, {noise}"
@@ -102,7 +101,7 @@ def change_words(change: FigureChange) -> tuple[str, str]:
 def _overview(comparison: Comparison) -> list[Sequence[str]]:
     def cell(side: Side | None) -> str:
         figures = side.figures() if side else {}
-        shown = [f"{_MEASURES.get(name, name)} {v:.2f}" for name, v in figures.items() if v is not None]
+        shown = [f"{text.RATE_NAMES.get(name, name)} {v:.2f}" for name, v in figures.items() if v is not None]
         return ", ".join([_status(side), *shown])
 
     head = ["definition"]

@@ -25,7 +25,7 @@ def _cell(row: Row) -> str:
     if not row.is_scored:
         return row.status
     if row.kind == "activation":
-        return f"{row.status} TPR {figure(row.true_positive_rate)} FPR {figure(row.false_positive_rate)}"
+        return " ".join([row.status, *text.rate_cells(row)])
     if row.without_score is None:
         return f"{row.status} {figure(row.score)}"
     return f"{row.status} {figure(row.without_score)} -> {figure(row.score)} {finding(row)}"

@@ -11,6 +11,7 @@ from typing import Any, TextIO
 from harness.scoring.row import Row
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+RATE_NAMES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
 _LEAST_ROOM = 30  # for a column of prose
 _MOST_OF_ONE_FILE = 5
 
@@ -164,9 +165,14 @@ def effect(row: Row) -> str:
     return "withheld" if row.effect_withheld or row.status == "ERROR" else row.effect
 
 
+def rate_cells(row: Row) -> list[str]:
+    """An activation row's two rates, each behind its name."""
+    return [f"{name} {figure(getattr(row, field))}" for field, name in RATE_NAMES.items()]
+
+
 def rates(figures: Mapping[str, Any]) -> str:
     """TPR and FPR in the JSON of an activation row or summary, with their intervals."""
     return "  ".join(
         f"{name} {figure(figures.get(key))} {interval(figures.get(key + '_interval'), '.2f')}".rstrip()
-        for name, key in (("TPR", "true_positive_rate"), ("FPR", "false_positive_rate"))
+        for key, name in RATE_NAMES.items()
     )

@@ -69,8 +69,7 @@ def causes(row: Row, trials: Sequence[tuple[int, str, float | None, str | None]]
 
 def table_row(row: Row) -> tuple[str, ...]:
     if row.kind == "activation" and row.total:
-        measures = f"TPR {figure(row.true_positive_rate)}", f"FPR {figure(row.false_positive_rate)}"
-        return (row.name, text.label(row), *measures, "", "", "")
+        return (row.name, text.label(row), *text.rate_cells(row), "", "", "")
     scores = figure(row.score), figure(row.without_score), figure(row.delta, "+.2f")
     effect = "partial data" if row.status == "ERROR" and row.delta is not None else text.effect(row)
     shown = text.interval(row.delta_interval), effect

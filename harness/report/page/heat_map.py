@@ -46,8 +46,8 @@ def _patch(run: str, row: Row) -> Patch:
     if not row.is_scored:
         return Patch("nodata", "–", "no data", row.status, run)
     if row.kind == "activation":
-        rates = f"TPR {figure(row.true_positive_rate)}", f"FPR {figure(row.false_positive_rate)}"
-        return Patch("gain1" if row.status == "PASS" else "loss1", row.status, *rates, run)
+        hits, false_fires = text.rate_cells(row)
+        return Patch("gain1" if row.status == "PASS" else "loss1", row.status, hits, false_fires, run)
     if row.delta is None:
         return Patch("flat", figure(row.score), "no baseline", row.status, run)
     finding, shade = matrix.finding(row), max(1, min(_SHADES, math.floor(abs(row.delta))))
