@@ -14,7 +14,7 @@ from harness.runs.drift.carry import carry, sure_to_run
 from harness.runs.drift.staleness import kinds_of, recorded_flags, survey
 from harness.runs.folder import RunFolder, no_rows
 from harness.runs.writing.contents import Carried
-from harness.runs.writing.resume import ResumeWriter, completed, standing_rows
+from harness.runs.writing.resume import ResumeWriter, completed, rows_after_resume
 from harness.runs.writing.writer import Describe, RunWriter, Writer, folder_lock
 from harness.scoring.row import Row
 from harness.suite.model import Entry
@@ -78,7 +78,7 @@ class Resume(RunMode):
         return ResumeWriter(self.settings, self._run, self._pending, describe)
 
     def rows(self, fresh: Sequence[Row]) -> Sequence[Row]:
-        return standing_rows(self._run, fresh)
+        return rows_after_resume(self._run, fresh)
 
     def activation(self, fresh: Sequence[Row]) -> list[ActivationLine]:
         run, replaced = self._run, {row.key for row in fresh}

@@ -83,8 +83,8 @@ def plan_request(request: Request[PlanOptions]) -> PlanResult:
                 calls, reasons = [], []
             own = [node for node in dict.fromkeys(calls) if node not in counted]
             counted.update(own)
-            entry, state, standing = plan.entry, " ".join(status.states), getattr(plan, "standing", None)
-            reasons = [standing.reason] if standing and standing.reason and plan.runs else reasons
+            entry, state, since_base = plan.entry, " ".join(status.states), getattr(plan, "since_base", None)
+            reasons = [since_base.reason] if since_base and since_base.reason and plan.runs else reasons
             about = (
                 entry.id,
                 entry.name,
@@ -92,7 +92,7 @@ def plan_request(request: Request[PlanOptions]) -> PlanResult:
                 state,
                 reasons,
                 status.stored,
-                standing and standing.kind,
+                since_base and since_base.kind,
             )
             definitions.append(PlannedDefinition(*about, **vars(_work(own, estimator))))
         plans = [plan for plan in plans if not plan.is_frozen]

@@ -119,10 +119,14 @@ def _check(check: Check) -> list[Any]:
     ]
 
 
+def invocation_hash(identity: Mapping[str, Any]) -> str:
+    """The hash of a tool's identity without its files, each of which is a part by itself."""
+    return short({name: value for name, value in identity.items() if name != "files"})
+
+
 def _environment(project: Project, agent: Agent, versions: Sequence[str]) -> dict[str, str]:
     settings, (tool, model) = project.settings, project.endpoint(*agent)
-    invocation = {name: value for name, value in tool.identity.items() if name != "files"}
-    parts = {"adapter": short(invocation), "model": model or DEFAULT_MODEL}
+    parts = {"adapter": invocation_hash(tool.identity), "model": model or DEFAULT_MODEL}
     parts |= {path: value[:12] for path, value in tool.identity.get("files", {}).items()}
     if known := sorted(versions) or ([] if tool.version is None else [tool.version]):
         parts[VERSION] = _SEPARATOR.join(known)

@@ -1,10 +1,9 @@
 """Reading what an earlier release recorded of a row, so that the upgrade alone is no drift."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from harness.graph.identity import invocation_hash
 from harness.graph.plan import Plan, nodes_of
-from harness.hashing import short
 
 Recorded = Mapping[str, Mapping[str, str]]
 
@@ -13,7 +12,9 @@ def with_todays_names(plan: Plan, recorded: Recorded) -> Recorded:
     """A row's recorded inputs, with today's hash in place of each that the same tool or judge used to have."""
     project, definition = plan.project, plan.definition
     tool = project.endpoint(*definition.treatment.agent).tool
-    today = {("adapter", _invocation(old)): _invocation(tool.identity) for old in tool.former_identities}
+    today = {
+        ("adapter", invocation_hash(old)): invocation_hash(tool.identity) for old in tool.former_identities
+    }
     for judge in project.judges_for(definition):
         today |= {(f"judge {judge.name}", old[:12]): judge.digest[:12] for old in judge.former_digests}
     env = {part: today.get((part, value), value) for part, value in recorded.get("env", {}).items()}
@@ -26,7 +27,3 @@ def known_faults(plan: Plan, recorded: Recorded) -> list[str]:
         return []
     lacking = (node for node in nodes_of(plan.slots) if not node.is_stored())
     return list(dict.fromkeys(node.passed_over for node in lacking if node.passed_over))
-
-
-def _invocation(identity: Mapping[str, Any]) -> str:
-    return short({name: value for name, value in identity.items() if name != "files"})

@@ -54,7 +54,7 @@ def _case(row: Row) -> Element:
     row = row.without_empty_claim()
     status, reason = row.status, row.reason
     change = row.change
-    told = [change.verdict, *changes.sentences(row, change)] if change else []
+    of_change = [change.verdict, *changes.sentences(row, change)] if change else []
     if change and change.verdict == "worse":
         reason = f"worse than at {change.ref}: {changes.size(change)}"
         SubElement(case, "failure", message=reason, type="WORSE").text = reason
@@ -70,7 +70,7 @@ def _case(row: Row) -> Element:
         tag = "failure" if status == "FAIL" else "error"
         SubElement(case, tag, message=reason, type=status).text = reason
     lines = [f"{text.label(row)} {row.name}: {reason}", effect(row) and f"effect {effect(row)}"]
-    lines += told
+    lines += of_change
     lines += [other_tasks(row) and f"on other tasks like these: {other_tasks(row)}", models([row])]
     lines += [f"{name}: {value}" for name in _FIGURES if (value := getattr(row, name)) is not None]
     lines += [f"warning: {warning}" for warning in row.warnings]

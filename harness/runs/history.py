@@ -101,9 +101,8 @@ class History:
                 if is_earlier and agent_of(other, found) == agent and (found.is_scored or not row.is_scored):
                     line.previous = other.path
             for peer in theirs.by_id.get(row.id, ()):
-                if (its := agent_of(other, peer)) != agent and _question(peer) == self._questions[
-                    row.key
-                ] != "":
+                its, question = agent_of(other, peer), self._questions[row.key]
+                if its != agent and question and _question(peer) == question:
                     line.peers[its] = other.name, _figures(peer)
 
     def _add_step(self, line: _Line, run: str, row: Row) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.experiments.against.history import merge_base
-from harness.experiments.against.sorting import SettingsIn, Sorter, Standing
+from harness.experiments.against.sorting import SettingsIn, SinceBase, Sorter
 from harness.experiments.gathering import Gathering
 from harness.graph.definition_plan import DefinitionPlan
 from harness.graph.obstacles import obstacles_of
@@ -64,21 +64,21 @@ class PlanAgainst(DefinitionPlan):
 
     ref: str
     commit: str
-    standing: Standing
+    since_base: SinceBase
 
     def result(self, samples: Sequence[Sample], progress: Progress) -> Result:
-        change: Fields = {"ref": self.ref, "commit": self.commit, "verdict": self.standing.kind}
-        change |= {"score": None, "delta": None, "interval": None, "reason": self.standing.reason}
-        if self.standing.kind == "untouched" and (reason := self._without_verdict(progress)):
+        change: Fields = {"ref": self.ref, "commit": self.commit, "verdict": self.since_base.kind}
+        change |= {"score": None, "delta": None, "interval": None, "reason": self.since_base.reason}
+        if self.since_base.kind == "untouched" and (reason := self._without_verdict(progress)):
             return Result(self, self.skipped("untouched", reason).updated(change=change))
         result = super().result(samples, progress)
-        if self.standing.kind == "untouched" and result.row.status == "ERROR":
+        if self.since_base.kind == "untouched" and result.row.status == "ERROR":
             result = Result(
                 self, self.skipped("untouched", f"untouched, and has no verdict: {result.row.reason}")
             )
         if isinstance(self.waits_for, VersionsPlan):
             return self._compared(result, samples, self.waits_for, change)
-        if self.standing.kind == "changed":  # it cannot run, or is for another agent
+        if self.since_base.kind == "changed":  # it cannot run, or is for another agent
             change["verdict"] = "unclear"
         return result._replace(row=result.row.updated(change=change))
 
@@ -159,13 +159,15 @@ def plans_against(
     history = merge_base(project.settings.root, ref)
     with project.temp_dirs.folder() as scratch:
         plans = []
-        for entry, standing in zip(
+        for entry, since_base in zip(
             entries, Sorter(project, history, scratch, settings_in, named).sort(entries), strict=True
         ):
-            plan = PlanAgainst(**vars(planner.plan(entry)), ref=ref, commit=history.commit, standing=standing)
-            plan.is_frozen = standing.kind == "untouched"
-            if standing.old and plan.runs:
-                plan.waits_for = _comparison(planner, plan, standing.old)
+            plan = PlanAgainst(
+                **vars(planner.plan(entry)), ref=ref, commit=history.commit, since_base=since_base
+            )
+            plan.is_frozen = since_base.kind == "untouched"
+            if since_base.old and plan.runs:
+                plan.waits_for = _comparison(planner, plan, since_base.old)
             plans.append(plan)
     comparisons = [plan.waits_for for plan in plans if isinstance(plan.waits_for, VersionsPlan)]
     for comparison in comparisons:

@@ -27,7 +27,9 @@ SettingsIn = Callable[[Path, Callable[[Path], Path]], Settings]
 _IF_RENAMED = "If it was renamed, `git add` the old path and the new, and the two are compared"
 
 
-class Standing(NamedTuple):
+class SinceBase(NamedTuple):
+    """What has become of a definition since the merge base."""
+
     kind: Literal["changed", "new", "untouched"]
     reason: str
     old: Definition | None = None  # of one that is changed
@@ -50,7 +52,7 @@ class Sorter:
         self._project, self._history, self._settings_in, self._named = project, history, settings_in, named
         self._top = scratch / (history.top.name or "top")  # a plugin may go by its folder's name
 
-    def sort(self, entries: Sequence[Entry]) -> list[Standing]:
+    def sort(self, entries: Sequence[Entry]) -> list[SinceBase]:
         history = self._history
         if history.changed:
             history.restore(self._top)
@@ -59,7 +61,7 @@ class Sorter:
             for name in names:
                 history.require_old(name)
             history.copy(filter(history.was_unknown, names), self._top)
-        return [self._standing(entry) for entry in entries]
+        return [self._since_base(entry) for entry in entries]
 
     def _files_of(self, entry: Entry) -> Iterator[Path]:
         """The files that it reads. Those that git ignores are taken to have been as they are."""
@@ -123,30 +125,32 @@ class Sorter:
     def _has_changed(self, path: Path) -> bool:
         return self._history.name_of(path) in self._history.changed
 
-    def _standing(self, entry: Entry) -> Standing:
+    def _since_base(self, entry: Entry) -> SinceBase:
         history = self._history
         own = [entry.path, *(skill_file(skill.path) or skill.path for skill in skills_of(entry))]
         if unknown := [path for path in own if not history.is_known(path)]:
             shown = self._project.settings.shown(unknown[0])
-            return Standing(
+            return SinceBase(
                 "new", f"git does not track {shown}, so it has no old version. Commit it to have one"
             )
         if not history.changed:
-            return Standing("untouched", "")
+            return SinceBase("untouched", "")
         if reason := self._change_of_settings:
-            return Standing("new", reason)
+            return SinceBase("new", reason)
         if (old := self._former(entry)) is None:
             is_gone = any(
                 not (history.top / path).exists() for path in history.changed - set(history.renamed.values())
             )
-            return Standing("new", "it is new" + (f". {_IF_RENAMED}" if is_gone else ""))
+            return SinceBase("new", "it is new" + (f". {_IF_RENAMED}" if is_gone else ""))
         if isinstance(entry, Broken) or isinstance(old, Broken):
             is_same = type(entry) is type(old) and text_of(entry) == text_of(old)
             then = f"as it was, it cannot be read: {old.error.rstrip('.')}" if isinstance(old, Broken) else ""
-            return Standing("untouched", "") if is_same else Standing("new", then)
+            return SinceBase("untouched", "") if is_same else SinceBase("new", then)
         is_apart = not self._top.is_relative_to(history.top)
         if stray := [one for one in skills_of(old) if is_apart and one.real_path.is_relative_to(history.top)]:
-            return Standing("new", f"a link leads {stray[0].name} to today's files, so it has no old version")
+            return SinceBase(
+                "new", f"a link leads {stray[0].name} to today's files, so it has no old version"
+            )
         return self._against(entry, old)
 
     def _former(self, entry: Entry) -> Entry | None:
@@ -158,25 +162,25 @@ class Sorter:
             (o for o in alike if renamed and o.path == self._top / renamed), None
         )
 
-    def _against(self, new: Definition, old: Definition) -> Standing:
+    def _against(self, new: Definition, old: Definition) -> SinceBase:
         try:
             given = [self._given(one) for one in new.conditions]
         except InputError:
-            return Standing("new" if self._is_readable(old) else "untouched", "a skill cannot be read")
+            return SinceBase("new" if self._is_readable(old) else "untouched", "a skill cannot be read")
         if not self._is_readable(old):
-            return Standing("new", "its skills as they were cannot be read")
+            return SinceBase("new", "its skills as they were cannot be read")
         assert isinstance(self._settings, Settings)
         before, after = _outline(old, self._settings), _outline(new, self._project.settings)
         if self._given(new.treatment) != self._given(old.treatment):
             also = "" if before | {"skill": new.skill} == after else "; the definition changed too"
-            return Standing("changed", self._difference(new.treatment, old.treatment) + also, old)
+            return SinceBase("changed", self._difference(new.treatment, old.treatment) + also, old)
         before["conditions"] = [(one.name, self._given(one)) for one in old.conditions]
         after["conditions"] = [(one.name, held) for one, held in zip(new.conditions, given, strict=True)]
         if differing := [name for name in after if before[name] != after[name]]:
-            return Standing("new", f"the definition changed: {', '.join(differing)}")
+            return SinceBase("new", f"the definition changed: {', '.join(differing)}")
         if read := self._edits_read_by(check for task in new.tasks for check in task.checks):
-            return Standing("new", f"its checks changed: {first_few(read)}")
-        return Standing("untouched", "")
+            return SinceBase("new", f"its checks changed: {first_few(read)}")
+        return SinceBase("untouched", "")
 
     def _given(self, condition: Condition) -> dict[str, Any]:
         return self._project.agent.tool.adapter.layout(condition).key | server_inputs(condition.servers)

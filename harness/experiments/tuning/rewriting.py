@@ -42,10 +42,10 @@ def background(skill: Skill, writer: Endpoint, neighbours: Mapping[str, str]) ->
     return "\n\n".join(parts)
 
 
-def question(told: str, attempts: Sequence[Attempt]) -> str:
-    """The writer's prompt: the `background`, and what these attempts got wrong."""
+def question(opening: str, attempts: Sequence[Attempt]) -> str:
+    """The writer's prompt: its `opening`, which `background` gives, and what these attempts got wrong."""
     best = best_of(attempts)
-    parts = [told, f"The best description so far:\n{one_line(best.description)}"]
+    parts = [opening, f"The best description so far:\n{one_line(best.description)}"]
     headings = {
         True: "Under it, the agent did NOT load the skill for these requests, and should have:",
         False: "Under it, the agent loaded the skill for these requests, and should NOT have:",

@@ -6,7 +6,7 @@ from functools import cached_property
 from harness.adapters.executor import Job
 from harness.graph.conversations import conversation_key
 from harness.graph.project import Project
-from harness.graph.sessions import as_given
+from harness.graph.session_options import as_given
 from harness.graph.tools import Endpoint
 from harness.hashing import digest
 from harness.store.trials import Origin

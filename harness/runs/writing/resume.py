@@ -19,7 +19,7 @@ def completed(rows: Sequence[Row], adapter: str | None) -> set[str]:
     return {row.id for row in rows if row.is_scored and adapter in (None, row.adapter)}
 
 
-def standing_rows(run: RunFolder, fresh: Sequence[Row]) -> list[Row]:
+def rows_after_resume(run: RunFolder, fresh: Sequence[Row]) -> list[Row]:
     """The folder's rows after a resume. A SKIP that another adapter has made good no longer counts."""
     by_id = {entry.id: entry for entry in run.entries}
     rows = last_of_each([*(as_today(row, by_id.get(row.id)) for row in run.rows), *fresh])
