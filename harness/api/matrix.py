@@ -1,7 +1,6 @@
 """`--matrix`: an ordinary run for each agent and model, all under one panel."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import TypeVar
 
 from harness.api.options import PlanOptions, RunOptions, as_flag
@@ -66,7 +65,7 @@ def run_matrix(request: Request[RunOptions], run: Callable[[Request[RunOptions]]
                 one.project.settings.adapter, one.project.agent.model, result.folder, result.rows, result
             )
         )
-        calls = _together(calls, result.calls)
+        calls += result.calls
     results = [cell.result for cell in cells]
     codes = {result.exit_code for result in results}
     return RunResult(
@@ -77,15 +76,4 @@ def run_matrix(request: Request[RunOptions], run: Callable[[Request[RunOptions]]
         errors=list(dict.fromkeys(error for result in results for error in result.errors)),
         notes=list(dict.fromkeys(note for result in results for note in result.notes)),
         cells=cells,
-    )
-
-
-def _together(first: Calls, second: Calls) -> Calls:
-    costs = [one.cost_usd for one in (first, second) if one.cost_usd is not None]
-    return replace(
-        first,
-        made={role: number + second.made[role] for role, number in first.made.items()},
-        reused={role: number + second.reused[role] for role, number in first.reused.items()},
-        cost_usd=sum(costs) if costs else None,
-        unpriced=first.unpriced + second.unpriced,
     )

@@ -43,6 +43,10 @@ def _no_calls() -> dict[str, int]:
     return {"agent": 0, "judge": 0}
 
 
+def _added(first: dict[str, int], second: dict[str, int]) -> dict[str, int]:
+    return {name: first.get(name, 0) + second.get(name, 0) for name in first | second}
+
+
 @dataclass(frozen=True)
 class Calls:
     """The calls of one run, by role: those that it paid for, and the stored ones that it rests on."""
@@ -52,6 +56,16 @@ class Calls:
     cost_usd: float | None = None  # None if no call reported one
     on_cluster: dict[str, int] = field(default_factory=dict)  # how many were "lost", and "repeated"
     unpriced: int = 0  # the calls that `cost_usd` leaves out, as they reported no cost
+
+    def __add__(self, other: "Calls") -> "Calls":
+        costs = [one.cost_usd for one in (self, other) if one.cost_usd is not None]
+        return Calls(
+            _added(self.made, other.made),
+            _added(self.reused, other.reused),
+            sum(costs) if costs else None,
+            _added(self.on_cluster, other.on_cluster),
+            self.unpriced + other.unpriced,
+        )
 
     def to_json(self) -> dict[str, Any]:
         further = self.on_cluster | ({"unpriced": self.unpriced} if self.unpriced else {})

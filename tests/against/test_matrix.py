@@ -6,6 +6,7 @@ import pty
 import pytest
 
 import harness
+from harness.graph.session import Calls
 
 
 def test_each_cell_is_an_ordinary_run_under_one_panel(lab):
@@ -83,3 +84,9 @@ def test_a_very_large_first_run_asks_at_a_terminal(lab):
     said = os.read(ours, 10_000).decode()
     os.close(ours), os.close(theirs)
     assert "This run makes 800 calls" in said and run.returncode == 2 and lab.calls() == {}
+
+
+def test_the_totals_keep_what_a_cluster_lost():
+    cell = Calls({"agent": 3, "judge": 1}, cost_usd=0.5, on_cluster={"lost": 1, "repeated": 0})
+    total = (Calls() + cell + cell).to_json()
+    assert (total["made"]["agent"], total["cost_usd"], total["lost"], total["repeated"]) == (6, 1, 2, 0)
