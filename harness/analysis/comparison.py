@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from harness.runs.details import Details, RecordedTrial
 from harness.runs.folder import RunFolder, no_rows
+from harness.scoring.checks import is_decided_by
 from harness.scoring.effects import Finding, Outcome
 from harness.scoring.row import Row
 from harness.scoring.verdict import mean
@@ -210,7 +211,7 @@ def _outcomes(side: Side) -> list[list[Outcome]]:
 
 
 def _outcome(trial: RecordedTrial) -> Outcome:
-    by_check = any(check.outcome == "failed" for check in trial.checks)
+    by_check = is_decided_by(check.result() for check in trial.checks)
     score = int(trial.score) if trial.score else None
     return Outcome(trial.task, score, trial.key, trial.ending, unseen=() if by_check else trial.unseen)
 

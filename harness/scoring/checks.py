@@ -75,6 +75,11 @@ def applies(check: Check, condition: Condition) -> bool:
     return not check.conditions or condition.name in check.conditions
 
 
+def is_decided_by(results: Iterable[CheckResult]) -> bool:
+    """Whether a failed check sets the trial's score, whatever its judges saw. A grader only takes its share."""
+    return any(result.outcome == "failed" and result.check.kind != GRADER for result in results)
+
+
 def scored_checks(task: Task, condition: Condition) -> list[Check]:
     """The task's checks that need no judge and count towards a score in this condition."""
     return [check for check in task.checks if applies(check, condition) and not check.is_indicator]

@@ -5,6 +5,7 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from harness.limits import MB, OUTPUT_BYTES
+from harness.scoring.checks import is_decided_by
 from harness.scoring.row import INSTALLS_DIFFER, RAISE_TIMEOUT, Fields
 from harness.scoring.samples import ScoredSample
 from harness.stats import intervals, stopping
@@ -153,8 +154,7 @@ def _outcome(entry: ScoredSample) -> Outcome:
     sample = entry.sample
     if sample.trial is None:
         return Outcome(sample.task, entry.score)
-    head, by_check = sample.trial.head, any(result.outcome == "failed" for result in sample.checks)
-    unseen = () if by_check else sample.unseen
+    head, unseen = sample.trial.head, () if is_decided_by(sample.checks) else sample.unseen
     return Outcome(sample.task, entry.score, head.key, head.ending, head.timeout, unseen)
 
 

@@ -64,6 +64,18 @@ def test_the_pass_rule_and_the_votes(jars):
 
 
 @slow
+def test_no_harm_is_claimed_from_votes_on_work_that_was_cut(jars):
+    case(jars, graders={"kind": llm("Is kind.")}, runs=3)
+    jars.configure(evidence_budget=10_000)
+    jars.hook("agent", '[ "$skilled" ] && { say "$(yes LONG | head -n 4000)"; exit; }')
+    jars.hook("judge", "case $prompt in *LONG*) echo FAIL ;; *) echo PASS ;; esac; exit")
+    jars.run("run", code=1)
+    row = jars.row()
+    assert (row["delta"], row["unseen"], row["effect"]) == (-4, ["kind (cut)"], "inconclusive")
+    assert "no judge could see" in row["effect_withheld"]
+
+
+@slow
 def test_a_judge_reads_only_the_focus_and_is_not_asked_about_a_missing_file(jars):
     note = {"source": "file", "path": "note.md"}
     case(jars, graders={"note": llm("Is kind.", focus=note), "made": {"type": "file_exists", "path": "*.md"}})
