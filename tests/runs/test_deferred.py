@@ -48,6 +48,12 @@ def test_only_a_verdict_settles_a_debt_and_lost_access_needs_a_later_one(lab):
     free(lab, "deferred", "no-such-run", code=3)
 
 
+def test_a_skill_that_an_agent_never_loads_is_not_owed_a_run_under_it(lab):
+    row = {"id": "manual", "adapter": "claude-code", "status": "SKIP", "skipped_for": "adapter"}
+    lab.write("results/2030-01-01T00-00-00Z/scores.jsonl", json.dumps(row | {"reason": "it is manual-only"}))
+    assert free(lab, "deferred", "--json").json["owed"] == []
+
+
 def test_a_ledger_that_people_wrote_keeps_every_other_byte(lab):
     text = """\ufeff# Owed
 

@@ -50,9 +50,9 @@ def history(runs: Iterable[RunFolder], entries: Sequence[Entry]) -> list[Seen]:
 
 
 def _debt(run: RunFolder, row: Row) -> Debt | None:
-    if row.status != "SKIP" or row.skipped_for not in (None, "adapter", "access"):
-        return None
     needed = run.needed_adapters(row)
+    if not (needed or (row.status == "SKIP" and row.skipped_for in (None, "access"))):
+        return None
     adapters = tuple(needed or [ALIASES.get(row.adapter, row.adapter)])
     return Debt(row.id, adapters, row.reason, since=run.moment[:10], scoped=bool(needed))
 
