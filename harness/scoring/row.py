@@ -251,9 +251,6 @@ class Row(_BareRow):
     @property
     def doubts(self) -> list[str]:
         """The flags that cast doubt on this row, as sentences for its warnings."""
-        return list(self.doubts_by_flag().values())
-
-    def doubts_by_flag(self) -> dict[str, str]:
         counted = {
             "timeouts": f"{TIMED_OUT}. {RAISE_TIMEOUT}",
             "floods": "trial(s) printed too much and count as cut short",
@@ -263,25 +260,25 @@ class Row(_BareRow):
             "outdated_judgments": "judgment(s) were made on other evidence than a judge would get today. "
             "They still count; run --refresh-judgments buys just those again",
         }
-        found = {flag: f"{count} {what}" for flag, what in counted.items() if (count := getattr(self, flag))}
+        found = [f"{count} {what}" for flag, what in counted.items() if (count := getattr(self, flag))]
         if self.contaminated:
-            found["contaminated"] = "contaminated: a baseline trial loaded the skill under test"
+            found.append("contaminated: a baseline trial loaded the skill under test")
         if self.not_offered:
-            found["not_offered"] = f"the agent reports that it does not have {', '.join(self.not_offered)}"
+            found.append(f"the agent reports that it does not have {', '.join(self.not_offered)}")
         if self.comparable is False:
             models = " and ".join(self.reported_models)
-            found["comparable"] = f"not comparable: the trials were answered by {models}"
+            found.append(f"not comparable: the trials were answered by {models}")
         if self.installs_differ:
-            found["installs_differ"] = f"{INSTALLS_DIFFER}. Pin what it installs, and change --epoch"
+            found.append(f"{INSTALLS_DIFFER}. Pin what it installs, and change --epoch")
         if self.obstacles:
             lacks = "; ".join(obstacle.rstrip(".") for obstacle in self.obstacles)
-            found["obstacles"] = f"the skill was not tested whole: {lacks}"
+            found.append(f"the skill was not tested whole: {lacks}")
         if self.plugin_eval and (stopped := self.plugin_eval.at_max_turns):
-            found["plugin_eval"] = f"{stopped} trial(s) were graded as they stood at the case's max_turns"
+            found.append(f"{stopped} trial(s) were graded as they stood at the case's max_turns")
         if self.unseen:
-            found["unseen"] = f"no judge could see {first_few(self.unseen)}"
+            found.append(f"no judge could see {first_few(self.unseen)}")
         if lopsided := self._lopsided_retries():
-            found["retried"] = lopsided
+            found.append(lopsided)
         return found
 
     def _lopsided_retries(self) -> str | None:
