@@ -12,21 +12,20 @@ from harness.authoring.applying import apply_changes
 from harness.cli import options
 from harness.cli.signals import working
 from harness.errors import HarnessError, UsageError
+from harness.experiments.tested import definitions_testing
 from harness.graph.engine.runner import Engine
 from harness.graph.estimate import Estimator
 from harness.graph.guards import Budget
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Plan, nodes_of
-from harness.graph.planner import skip_reason
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.sharing import fetch_ahead, shared
 from harness.report import text
 from harness.report.terminal import display
 from harness.suite.definitions import Library
-from harness.suite.edited import holds
 from harness.suite.model import Definition, Kind
-from harness.suite.selection import Selection, select
+from harness.suite.selection import Selection
 from harness.suite.skills import Skill
 
 
@@ -63,33 +62,13 @@ def open_skill(args: Namespace, kind: Kind) -> Subject:
     project = Project(settings, [folder], pinning=not args.dry_run)
     skill = project.suite.library.skills.at(folder)
     selection = Selection(names=args.definition, tags=args.tag)
-    definitions = []
-    for entry in select(project.suite, selection) if any(selection) else project.suite.entries:
-        if entry.kind != kind or (entry.retired and not any(selection)):
-            continue
-        if not isinstance(entry, Definition):
-            if selection.names or entry.owner == folder or skill.name in entry.id:
-                text.warn(f"{entry.error} It is left out.")
-        elif _tests(entry, skill) and (reason := skip_reason(entry, settings)):
-            text.warn(f"{entry.id} is left out: it {reason}.")
-        elif _tests(entry, skill):
-            definitions.append(entry)
-    if not definitions:
+    if not (definitions := definitions_testing(project.suite, skill, kind, selection, text.warn)):
         lack = "task" if kind == "eval" else "activation prompt"
         if any(selection):
             raise UsageError(f"no selected {lack} tests {skill.name}. Widen --definition or --tag.")
         cure = f"Write some, or draft them with: {args.program} init {skill.shown} --draft"
         raise UsageError(f"no {lack} tests {skill.name}. {cure}")
     return Subject(project, skill, definitions)
-
-
-def _tests(definition: Definition, skill: Skill) -> bool:
-    """Whether the definition is about this skill, and does not merely have it installed beside another."""
-    if not holds(definition.treatment, skill):
-        return False
-    if definition.kind == "activation":
-        return definition.skill == skill.name
-    return not (definition.baseline and holds(definition.baseline, skill))
 
 
 class Payer:
