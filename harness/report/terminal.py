@@ -50,7 +50,7 @@ class Plain(Listener):
         now = time.monotonic()
         if self.done == 1:  # the first call may have waited for a probe, an install or a download
             self._first_done = now
-        elif now - self._last_word > _HEARTBEAT:
+        elif self.done < self.total and now - self._last_word > _HEARTBEAT:
             self._last_word = now
             left = (now - self._first_done) / (self.done - 1) * max(0, self.total - self.done)
             self.note(f"{self.done} of {self.total} done, about {text.duration(left)} left")

@@ -193,7 +193,7 @@ def test_the_example_asks_is_answered_and_calls_its_mocked_server(machine_with, 
 
     def model(turn):
         is_task = "Book my trip" in turn.text and turn.tools
-        return next(steps["Books flights with" in turn.text]) if is_task else Say("OK")
+        return next(steps["book-trip" in turn.text]) if is_task else Say("OK")
 
     machine.model.script = model
     for _ in range(2):  # a second run that asked the model anything would find its script at an end
