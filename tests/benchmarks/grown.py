@@ -15,6 +15,14 @@ from harness.store import records
 from harness.store.store import DIGEST, address
 from harness.store.trials import trial_key
 
+_PROBED = """prompt=$(cat)
+[ "$prompt" = "Reply with exactly: OK" ] && { echo OK; exit; }
+echo call >> "$LAB/calls"
+"""
+# Together they score 5, 3, 5, 3 and so on.
+ALTERNATING_AGENT = _PROBED + 'echo "Worth $((3 + EVAL_TRIAL % 2 * 2))."'
+ECHOING_JUDGE = _PROBED + 'case $prompt in *"Worth 5"*) echo "SCORE: 5" ;; *) echo "SCORE: 3" ;; esac'
+
 
 def multiply_suite(lab, times):
     """Copy each skill and definition of the shared suite under other names, and with prompts of its own."""

@@ -93,6 +93,14 @@ def workload(folder, definitions=10):
     return lab
 
 
+def shared_suite(folder):
+    lab = workload(folder, 0)
+    lab.use_shared_suite()
+    lab.write("agent.sh", EVENTS_AGENT)
+    lab.events()
+    return lab
+
+
 def first_run(folder, definitions, times):
     calls = definitions * 72
     return medians(
@@ -109,7 +117,7 @@ def first(folder):
     [again] = medians(5, lambda: measure(lab, SCRIPTS / "doit", "-n", 4, calls=0))
     yield f"bare thread pool: first run {pool.cpu:.2f} s, {pool.megabytes:.0f} MB"
     yield f"eval-harness: first run {ours.cpu:.2f} s, no-op {again.cpu:.2f} s, {ours.megabytes:.0f} MB"
-    yield f"first run: {ours.cpu / pool.cpu:.2f} x the pool (target 3)"
+    yield f"first run: {ours.cpu / pool.cpu:.2f} x the pool (target 2)"
 
 
 def large(folder):
@@ -121,10 +129,7 @@ def no_op(folder):
     if not os.environ.get("EVAL_HARNESS_SHARED"):
         yield "no-op: skipped, as EVAL_HARNESS_SHARED is not set"
         return
-    lab = workload(folder, 0)
-    lab.use_shared_suite()
-    lab.write("agent.sh", EVENTS_AGENT)
-    lab.events()
+    lab = shared_suite(folder)
     measure(lab, SCRIPTS / "doit", "-n", 4, calls=556 + 241 + 1668, codes=(1,))
     floor, run, script, listed, dry = medians(
         21,
@@ -143,10 +148,7 @@ def remote(folder):
     if not (os.environ.get("EVAL_HARNESS_SHARED") and os.environ.get("EVAL_HARNESS_TOOLS")):
         yield "remote: skipped, as EVAL_HARNESS_SHARED or EVAL_HARNESS_TOOLS is not set"
         return
-    lab, server = workload(folder, 0), S3(Path(tempfile.mkdtemp(dir=folder)))
-    lab.use_shared_suite()
-    lab.write("agent.sh", EVENTS_AGENT)
-    lab.events()
+    lab, server = shared_suite(folder), S3(Path(tempfile.mkdtemp(dir=folder)))
     server.start()
     try:
         lab.env |= login(server.port) | {"EVAL_REMOTE": "s3://evals/suite"}
