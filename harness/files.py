@@ -11,6 +11,7 @@ from typing import NamedTuple
 from harness import limits
 from harness.errors import InputError
 
+_CREATE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT, which `stat` names only on Windows
 
 
@@ -63,17 +64,26 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "replace")
 
 
+def write_all(path: str, data: bytes, flags: int, *, durable: bool = False) -> None:
+    """Write a file that is opened with these `flags`. `open` would double the system calls of a small one."""
+    descriptor = os.open(path, _CREATE | flags, 0o666)
+    try:
+        unwritten = memoryview(data)
+        while unwritten:  # a write that fills the disk is short, and only the next one fails
+            unwritten = unwritten[os.write(descriptor, unwritten) :]
+        if durable:
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
 def write_atomic(path: str | Path, data: bytes, *, durable: bool = False) -> None:
     """Write a file so that readers see all of `data` or none of it. `durable` also waits for the disk."""
     temporary = f"{path}.{os.urandom(6).hex()}.tmp"
     if not os.path.isdir(folder := os.path.dirname(temporary) or "."):
         os.makedirs(folder, exist_ok=True)
     try:
-        with open(temporary, "xb") as file:
-            file.write(data)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
+        write_all(temporary, data, os.O_EXCL, durable=durable)
         os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):
@@ -147,8 +157,7 @@ def write_new_files(root: Path, files: Files) -> None:
     for folder in sorted({path.rpartition("/")[0] for path in files} - {""}):
         os.makedirs(f"{root}/{folder}", exist_ok=True)
     for relative, file in files.items():
-        with open(path := f"{root}/{relative}", "wb") as opened:
-            opened.write(file.data)
+        write_all(path := f"{root}/{relative}", file.data, os.O_TRUNC)
         if file.executable:
             os.chmod(path, 0o755)
 

@@ -118,8 +118,9 @@ class LocalExecutor:
 
     def run(self, adapter: Adapter, job: Job) -> JobResult:
         try:
-            with self.silent_servers.guard(job.servers), self._receipt(job) as receipt:
-                return self._run_under(receipt, adapter, job)
+            credentials = adapter.credentials()
+            with self.silent_servers.guard(job.servers), self._receipt(adapter, job, credentials) as receipt:
+                return self._run_under(receipt, adapter, job, credentials)
         except ServerError as error:
             raise WorkspaceError(
                 CallRedactor(self.redactor, secrets_of(job.servers)).message(str(error))
@@ -131,17 +132,21 @@ class LocalExecutor:
             raise WorkspaceError(f"the workspace could not be set up: {error}{advice}") from None
 
     @contextlib.contextmanager
-    def _receipt(self, job: Job) -> Iterator[Receipt]:
+    def _receipt(self, adapter: Adapter, job: Job, credentials: list[dict[str, Any]]) -> Iterator[Receipt]:
         if not (self.receipts and job.ticket):
             with self.temp_dirs.folder() as folder:
                 yield Receipt(folder)
             return
         installed = self.fixtures.installed(job.setup.fixture) if job.setup else None
-        secrets = self.redactor.secrets, secrets_of(job.servers).secrets  # no others could be masked in it
+
+        def secrets() -> list[str]:
+            return [secret for secret, _ in self._redactor(adapter, job, credentials).secrets]
+
         images = [digest_bytes(image.data) for image in job.images]
         most_turns = job.conversation and job.conversation.max_turns
-        call = digest([job.ticket, job.prompt, images, job.timeout, most_turns, installed, secrets])
-        with self.receipts.issued(job.ticket, call, files_state if job.setup else None) as receipt:
+        # A run with other secrets could not mask those in the reply and the files.
+        call = digest([job.ticket, job.prompt, images, job.timeout, most_turns, installed, sorted(secrets())])
+        with self.receipts.issued(job.ticket, call, files_state if job.setup else None, secrets) as receipt:
             yield receipt
 
     def _set_up(self, folder: Path, setup: Setup) -> Watch:
@@ -151,11 +156,11 @@ class LocalExecutor:
             raise WorkspaceError(machine.lack_of_room(folder))
         return watch
 
-    def _run_under(self, receipt: Receipt, adapter: Adapter, job: Job) -> JobResult:
+    def _run_under(
+        self, receipt: Receipt, adapter: Adapter, job: Job, credentials: list[dict[str, Any]]
+    ) -> JobResult:
         folder = receipt.folder
-        watch, credentials = receipt.begin(
-            lambda: (self._set_up(folder, job.setup) if job.setup else None, adapter.credentials())
-        )
+        watch = receipt.begin(lambda: self._set_up(folder, job.setup) if job.setup else None)
         request = Request(
             prompt=job.prompt,
             workspace=folder,

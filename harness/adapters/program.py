@@ -73,12 +73,11 @@ class ProgramAdapter(Adapter):
     def call(self, request: Request) -> Reply:
         if reason := self.absent():
             return Reply(error=f"{self.name}: {reason}", permanent=True)
-        spill = request.receipt.spill(request.turn)
-        ran = request.receipt.paid(f"output {request.turn}", lambda: self._run(request, spill))
+        ran = request.receipt.paid(f"output {request.turn}", lambda: self._run(request))
         if isinstance(ran, Reply):
             return ran
         launch, finished, room = ran
-        finished = process.with_spilled(finished, spill)
+        finished = finished._replace(stdout=request.receipt.whole_output(request.turn, finished.stdout))
         if request.dialogue and request.receipt.was_replayed:
             self._hear_again(request, finished.stdout)
         crashed = self.has_crashed(finished)
@@ -95,7 +94,7 @@ class ProgramAdapter(Adapter):
             reply = replace(reply, error=f"{self.name} {fault}", permanent=finished.code == 0)
         return replace(reply, raw=reply.raw or finished.stdout, ending=finished.ending)
 
-    def _run(self, request: Request, spill: str | None) -> tuple[Launch, Finished, machine.Room] | Reply:
+    def _run(self, request: Request) -> tuple[Launch, Finished, machine.Room] | Reply:
         """Run the program, and read nothing of what it printed. A Reply says why it could not start."""
         launch = self.launch(request)
         argv = [*self.command(request.model), *launch.args]
@@ -111,7 +110,7 @@ class ProgramAdapter(Adapter):
                 timeout=request.timeout,
                 until=(lambda output: self._has_loaded(request, launch, output)) if request.stop_on else None,
                 talk=launch.talk,
-                spill=spill,
+                spill=request.receipt.spill(request.turn),
             )
         except OSError as error:
             return Reply(error=f"{self.name} could not start: {error}", permanent=True)

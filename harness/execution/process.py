@@ -54,6 +54,7 @@ class Response(NamedTuple):
 
 
 Talk = Callable[[bytes], Response]
+Spill = Callable[[bytearray], int]  # moves the start of some output to the disk, and returns how much
 
 
 def inherited_environment(keep: Sequence[str] = ()) -> dict[str, str]:
@@ -89,13 +90,13 @@ def run(
     stdin: bytes = b"",
     until: Callable[[bytes], bool] | None = None,
     talk: Talk | None = None,
-    spill: str | None = None,
+    spill: Spill | None = None,
 ) -> Finished:
     """Run `argv`, closing its stdin once written. Raises OSError if it cannot start.
 
     `until` is shown the output so far from time to time, and stops the program by returning true.
     `talk` is shown each line, and stdin stays open until its last response.
-    Without either, the start of a long output goes to the file `spill`, and `with_spilled` puts it back.
+    Without either, the start of a long output goes to `spill`, and is not returned.
     """
     run = cancellation.current()
     run.check()
@@ -115,12 +116,6 @@ def run(
     return Finished(process.returncode, stdout, stderr, "flooded" if pipes.flooded else ending)
 
 
-def with_spilled(finished: Finished, spill: str | None) -> Finished:
-    if not (spill and os.path.exists(spill)):
-        return finished
-    return finished._replace(stdout=Path(spill).read_bytes() + finished.stdout)
-
-
 class _Pipes:
     """Feeds a process, and collects its stdout and the end of its stderr.
 
@@ -128,7 +123,7 @@ class _Pipes:
     """
 
     def __init__(
-        self, process: descendants.Process, stdin: bytes, talk: Talk | None, spill: str | None
+        self, process: descendants.Process, stdin: bytes, talk: Talk | None, spill: Spill | None
     ) -> None:
         self.stdout, self.stderr, self._unsent = bytearray(), bytearray(), bytearray(stdin)
         self._process, self._talk, self._heard = process, talk, 0
@@ -215,16 +210,12 @@ class _Pipes:
         elif self._spill and pipe is self._process.stdout and len(self.stdout) > _SPILL_BYTES:
             self._spill_over(self._spill)
 
-    def _spill_over(self, path: str) -> None:
+    def _spill_over(self, spill: Spill) -> None:
         """Move the output to the disk, so that it need not fit in memory. What finds no room there stays."""
         try:
-            with open(path, "ab", buffering=0) as file:
-                written = file.write(self.stdout)
+            self.spilled += spill(self.stdout)
         except OSError:
             self._spill = None
-        else:
-            del self.stdout[:written]
-            self.spilled += written
 
 
 def _wait(

@@ -2,37 +2,44 @@
 
 A receipt lies beside its call's folder, which stays with it, since reading a reply takes the workspace and
 the CLI's own files too. A later run makes the call again in that folder, and each step that the receipt
-holds gives its value without being made. Nothing in it is redacted, so it is never in the store.
+holds gives its value without being made. Secrets in it are veiled. The folder is as the agent left it.
 """
 
 import contextlib
 import os
 import pickle
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from harness.execution.exhaustion import patiently
+from harness.execution.process import Spill
 from harness.execution.temp_dirs import RECEIPT, TempDirs, remove_call
-from harness.files import remove
+from harness.execution.veil import Veil
+from harness.files import remove, write_all
 from harness.hashing import digest_bytes
 
 T = TypeVar("T")
 Look = Callable[[Path], object] | None  # gives a value that any change to a folder's files changes
+Secrets = Callable[[], Iterable[str]]
 _DIGEST, _SIZE = 40, 8  # bytes before each entry
 
 
 class Receipt:
     """The steps of one call. Without a `path` it keeps nothing."""
 
-    def __init__(self, folder: Path = Path(), path: str | None = None, look: Look = None) -> None:
+    def __init__(
+        self, folder: Path = Path(), path: str | None = None, look: Look = None, secrets: Secrets = tuple
+    ) -> None:
         self.folder, self._path, self._look = folder, path, look
+        self._veil = Veil(folder.name, secrets)
         self.is_whole = False  # whether a later run could go on from it
         self.was_replayed = False  # whether the last paid step came from an earlier run
         self._earlier: dict[str, Any] = {}
         self._unwritten: dict[str, Any] = {}
-        self._spills: list[str] = []
+        self._spills: dict[int, str] = {}  # by turn: the file with the start of a long output
         self._is_written = self._in_flight = False
         self._earlier_seconds = self._started = 0.0
 
@@ -70,31 +77,39 @@ class Receipt:
         self._write({name: (value := make())})
         return value
 
-    def spill(self, turn: int) -> str | None:
-        """A file for the start of a long output, which is part of the receipt."""
-        if self._path:
-            self._spills.append(f"{self.folder}-output-{turn}")
-            return self._spills[-1]
-        return None
+    def spill(self, turn: int) -> Spill | None:
+        """What moves the start of a long output to a file, which is part of the receipt."""
+        return partial(self._spill, turn) if self._path else None
+
+    def _spill(self, turn: int, output: bytearray) -> int:
+        veiled = self._veil.hide(bytes(output))
+        with open(path := f"{self.folder}-output-{turn}", "ab", buffering=0) as file:
+            self._spills[turn] = path
+            # The end stays, since it may be the start of a secret.
+            written = file.write(memoryview(veiled)[: max(0, len(veiled) - self._veil.longest)])
+        output[:] = memoryview(veiled)[written:]
+        return written
+
+    def whole_output(self, turn: int, rest: bytes) -> bytes:
+        """A turn's output, given the part that was not spilled."""
+        path = self._spills.get(turn)
+        return self._veil.show(Path(path).read_bytes() + rest) if path else rest
 
     def _state(self) -> object:
-        spills = [os.stat(path) for path in sorted(set(self._spills)) if os.path.exists(path)]
-        return self._look and self._look(self.folder), [
-            (status.st_size, status.st_ctime_ns) for status in spills
-        ]
+        spills = [os.stat(path) for path in self._spills.values() if os.path.exists(path)]
+        return self._look and self._look(self.folder), [(one.st_size, one.st_ctime_ns) for one in spills]
 
     def _entry(self, steps: dict[str, Any]) -> bytes:
         """While a step is in flight, an entry has no state of the files, so that no later run goes on from it."""
         state = None if self._in_flight else self._state()
-        return pickle.dumps((self._unwritten | steps, self.seconds, state, self._spills))
+        data = pickle.dumps((self._unwritten | steps, self.seconds, state, self._spills))
+        return b"".join([digest_bytes(data).encode(), len(data).to_bytes(_SIZE), self._veil.hide(data)])
 
     def _write(self, steps: dict[str, Any]) -> None:
         if not self._path:
             return
         try:
-            data = patiently(lambda: self._entry(steps))
-            with open(self._path, "ab") as file:
-                file.writelines([digest_bytes(data).encode(), len(data).to_bytes(_SIZE), data])
+            write_all(self._path, patiently(lambda: self._entry(steps)), os.O_APPEND)
         except Exception:  # a full disk, say: the reply may still reach the store
             remove(self._path)
             self._path, self.is_whole = None, False
@@ -109,7 +124,7 @@ class Receipt:
             with open(self._path, "rb") as file:
                 while seal := file.read(_DIGEST):
                     size = int.from_bytes(file.read(_SIZE))
-                    data = file.read(min(size, os.fstat(file.fileno()).st_size))
+                    data = self._veil.show(file.read(min(size, os.fstat(file.fileno()).st_size)))
                     if digest_bytes(data).encode() != seal:
                         return False
                     steps, self._earlier_seconds, state, self._spills = pickle.loads(data)
@@ -122,7 +137,7 @@ class Receipt:
         return self.is_whole
 
     def remove(self) -> None:
-        for path in (self._path, *self._spills):
+        for path in (self._path, *self._spills.values()):
             with contextlib.suppress(OSError):
                 os.unlink(path or "")
         remove_call(self.folder)
@@ -136,9 +151,10 @@ class Receipts:
         self._held: dict[str, Receipt] = {}
 
     @contextlib.contextmanager
-    def issued(self, ticket: str, call: str, look: Look) -> Iterator[Receipt]:
+    def issued(self, ticket: str, call: str, look: Look, secrets: Secrets) -> Iterator[Receipt]:
         """The receipt for the call with this digest: an earlier run's, or one with a new, empty folder."""
-        receipt = self._held[ticket] = self._left_by_another(call, look) or self._new(call, look)
+        receipt = self._left_by_another(call, look, secrets) or self._new(call, look, secrets)
+        self._held[ticket] = receipt
         try:
             yield receipt
         except BaseException:
@@ -146,19 +162,19 @@ class Receipts:
                 self.settle(ticket)
             raise
 
-    def _left_by_another(self, call: str, look: Look) -> Receipt | None:
+    def _left_by_another(self, call: str, look: Look, secrets: Secrets) -> Receipt | None:
         path = self._temp_dirs.receipts.pop(call, None)
         if path is None:
             return None
-        receipt = Receipt(path.with_name(path.name.partition("-")[0]), str(path), look)
+        receipt = Receipt(path.with_name(path.name.partition("-")[0]), str(path), look, secrets)
         if receipt.load():
             return receipt
         receipt.remove()
         return None
 
-    def _new(self, call: str, look: Look) -> Receipt:
+    def _new(self, call: str, look: Look, secrets: Secrets) -> Receipt:
         folder = self._temp_dirs.new_folder()
-        return Receipt(folder, f"{folder}{RECEIPT}{call}", look)
+        return Receipt(folder, f"{folder}{RECEIPT}{call}", look, secrets)
 
     def settle(self, ticket: str) -> None:
         """Delete a receipt and its folder: the store has what it gave, or it gave nothing."""

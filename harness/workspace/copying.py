@@ -6,6 +6,7 @@ import stat
 from pathlib import Path
 
 from harness import limits
+from harness.files import write_all
 
 
 def copy_tree(source: Path, folder: Path) -> None:
@@ -19,9 +20,7 @@ def _copy_file(source: str, target: str) -> None:
     if not stat.S_ISREG(status.st_mode) or status.st_size > limits.MB:
         shutil.copy2(source, target)
         return
-    with open(source, "rb", buffering=0) as original, open(target, "xb", buffering=0) as copy:
-        unwritten = original.readall()
-        while unwritten:  # a write that fills the disk is short, and only the next one fails
-            unwritten = unwritten[copy.write(unwritten) :]
+    with open(source, "rb", buffering=0) as original:
+        write_all(target, original.readall(), os.O_EXCL)
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
     os.chmod(target, stat.S_IMODE(status.st_mode))

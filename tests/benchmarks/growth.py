@@ -112,7 +112,9 @@ def fixture(folder):
         subprocess.run(["git", *words], cwd=lab.root / "repo", env=lab.env, check=True)
     lab.write("fixtures/app.yaml", json.dumps({"repo": "repo", "install": f"cp -a {tree} node_modules"}))
     only = {"conditions": {"with-skill": {"skills": ["one"]}}, "delta_threshold": None}
-    lab.define(tasks=[{"input": "Do.", "checks": [{"output": {"contains": "answer"}}]}], fixture="app", **only)
+    lab.define(
+        tasks=[{"input": "Do.", "checks": [{"output": {"contains": "answer"}}]}], fixture="app", **only
+    )
 
     def trials(epoch, number):
         return measure(lab, HARNESS, "--epoch", epoch, "--trials", number, calls=number).cpu

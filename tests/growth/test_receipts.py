@@ -110,6 +110,40 @@ def test_what_is_not_as_it_was_left_is_bought_again(lab, what):
 
 
 @slow
+@pytest.mark.parametrize("lines", [1, 100_000])
+def test_a_receipt_holds_no_secret_and_its_reply_comes_back_whole(lab, lines):
+    one_trial(lab)
+    lab.env["MY_TOKEN"] = "first-secret-value"
+    lab.hook("agent", f'yes "$MY_TOKEN" | head -n {lines}')
+    broken_run(lab, *READ, role="agent")
+    kept = [path.read_bytes() for path in left_behind(lab, "**/*") if path.is_file()]
+    assert sum(map(len, kept)) > lines * 19 and not any(
+        b"first-s" in data or b"-value" in data for data in kept
+    )
+    assert lab.run().paid == (0, 1)
+    assert words(trials(lab)["with-skill"])[-1] == "[redacted MY_TOKEN]\n" * lines + "GOOD answer"
+
+
+@slow
+def test_a_receipt_holds_nothing_of_a_login_file(lab):
+    (login := lab.folder / "home/.claude/.credentials.json").parent.mkdir()
+    login.write_text(json.dumps({"claudeAiOauth": {"accessToken": "sk-ant-oat01-0a1b2c3d4e5f6a7b8c9d"}}))
+    start = {"type": "system", "subtype": "init", "model": "claude-x", "tools": [], "skills": ["one"]}
+    result = {"type": "result", "subtype": "success", "result": "OK"}
+    said = {"type": "assistant", "message": {"content": [{"type": "text", "text": "OK"}]}}
+    printed = "\n".join(map(json.dumps, (start, said, result)))
+    script = f"[ \"$1\" = --version ] && echo 2.1.0 && exit\ncat {login} >&2\necho '{printed}'"
+    lab.write("claude.sh", script)
+    lab.adapter("claude-code", command=["sh", "{root}/claude.sh"])
+    lab.configure(adapter="claude-code")
+    one_trial(lab)
+    assert "out of memory" in (broken := broken_run(lab, *SAVE)).err, broken
+    [receipt] = left_behind(lab, "*-receipt-*")
+    assert b"accessToken" in receipt.read_bytes() and b"0a1b2c3d" not in receipt.read_bytes()
+    assert "Calls made: 0 agent" in lab.run(code=None).out
+
+
+@slow
 def test_a_kept_failure_is_not_taken_for_todays(lab):
     one_trial(lab)
     lab.hook("agent", "echo 'usage limit reached' >&2; exit 1")
