@@ -138,14 +138,18 @@ class LocalExecutor:
                 yield Receipt(folder)
             return
         installed = self.fixtures.installed(job.setup.fixture) if job.setup else None
+        known = self._redactor(adapter, job, credentials)
 
         def secrets() -> list[str]:
-            return [secret for secret, _ in self._redactor(adapter, job, credentials).secrets]
+            now = self._redactor(adapter, job, credentials) if credentials else known
+            return [secret for secret, _ in now.secrets]
 
         images = [digest_bytes(image.data) for image in job.images]
         most_turns = job.conversation and job.conversation.max_turns
         # A run with other secrets could not mask those in the reply and the files.
-        call = digest([job.ticket, job.prompt, images, job.timeout, most_turns, installed, sorted(secrets())])
+        call = digest(
+            [job.ticket, job.prompt, images, job.timeout, most_turns, installed, sorted(known.secrets)]
+        )
         with self.receipts.issued(job.ticket, call, files_state if job.setup else None, secrets) as receipt:
             yield receipt
 
@@ -183,7 +187,8 @@ class LocalExecutor:
         for data in blobs.values():
             self.store.put_blob(data)
         redact = self._redactor(adapter, job, credentials)
-        if watch and not reply.error and machine.is_full(folder):  # whatever it then did, it did without room
+        # Whatever it then did, it did without room. A program's adapter has looked already.
+        if watch and not reply.error and not isinstance(adapter, ProgramAdapter) and machine.is_full(folder):
             reply = replace(reply, error=machine.lack_of_room(folder), permanent=True)
         left = Left([], None)
         if watch and not reply.error:

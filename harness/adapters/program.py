@@ -201,6 +201,8 @@ class ProgramAdapter(Adapter):
         return os.path.abspath(found) if found else None
 
     def _fill(self, word: str, model: str | None) -> str:
+        if "{" not in word:
+            return word
         values = {"root": str(self.config.root), "model": model or ""}
         return _PLACEHOLDER.sub(lambda match: values[match[1]], word)
 
@@ -243,26 +245,33 @@ class ProgramAdapter(Adapter):
             return process.run(argv, cwd=tempfile.gettempdir(), env=env, timeout=QUESTION_TIMEOUT)
 
     def identity(self) -> dict[str, Any]:
-        config, root = self.config, self.config.root
-        command = [portable(root, word) for word in config.command]
-        if self.program and len(command) == 1 and not command[0].startswith("{root}"):
-            command = []  # where a known tool is installed says nothing; its version does
         variables = {name: self.variable(name) for name in self.model_variables if self.variable(name)}
-        variables |= {name: portable(root, value) for name, value in config.env.items()}
-        keyed = {name: portable(root, self.variable(name) or "") for name in config.key_env}
+        variables |= {name: portable(self.config.root, value) for name, value in self.config.env.items()}
+        keyed = {name: portable(self.config.root, self.variable(name) or "") for name in self.config.key_env}
         parts = {
-            "type": config.type,
-            "command": digest(command) if command else None,
-            "args": digest([portable(root, word) for word in config.args]) if config.args else None,
+            **self._configured_identity,
             "env": digest(variables) if variables else None,
             "key_env": digest(keyed) if any(keyed.values()) else None,
             "user": digest(choices) if (choices := self.user_choices()) else None,
-            "settings": digest(own) if (own := config.own_settings()) else None,
-            "output": config.output,
             "skills_dir": self.skills_dir,
             "files": self._digests(self.project_files()),
         }
         return {name: value for name, value in parts.items() if value}
+
+    @cached_property
+    def _configured_identity(self) -> dict[str, Any]:
+        """The part of its identity that cannot change during a run. The rest is worked out after every call."""
+        config, root = self.config, self.config.root
+        command = [portable(root, word) for word in config.command]
+        if self.program and len(command) == 1 and not command[0].startswith("{root}"):
+            command = []  # where a known tool is installed says nothing; its version does
+        return {
+            "type": config.type,
+            "command": digest(command) if command else None,
+            "args": digest([portable(root, word) for word in config.args]) if config.args else None,
+            "settings": digest(own) if (own := config.own_settings()) else None,
+            "output": config.output,
+        }
 
     def project_files(self) -> list[Path]:
         """The project's files that are part of this agent: those named in its command, and `inputs`."""
@@ -279,9 +288,8 @@ class ProgramAdapter(Adapter):
         return HashedFiles(self.config.root)
 
     def _matched_files(self) -> list[Path]:
-        root = self.config.root
         try:
-            matched = [path for pattern in self.config.inputs for path in root.glob(pattern)]
+            matched = [path for pattern in self.config.inputs for path in self.config.root.glob(pattern)]
         except (ValueError, NotImplementedError) as error:
             raise UsageError(f"adapters.{self.name}.inputs: {error}.") from None
         inputs = [file for path in matched for file in (path.rglob("*") if path.is_dir() else [path])]

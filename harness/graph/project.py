@@ -5,9 +5,9 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from harness.adapters import registry
 from harness.adapters.executor import Executor, LocalExecutor
@@ -25,13 +25,17 @@ from harness.store import rescue
 from harness.store.heirs import RubricHeirs
 from harness.store.locks import in_use, locked
 from harness.store.secrets import Redactor
-from harness.store.store import Store
+from harness.store.store import Record, Store
+from harness.store.trials import Trial
 from harness.store.versions import find_pin, pin_key, save_pin
 from harness.suite.adapter_config import CLIS
 from harness.suite.loading import Suite, load_suite
-from harness.suite.model import Definition, Fixture
+from harness.suite.model import Definition, Fixture, Rubric
 from harness.suite.settings import CACHE, Settings
 from harness.workspace.fixtures import FixtureError, Fixtures, is_commit
+
+if TYPE_CHECKING:
+    from harness.scoring.evidence.prompt import Evidence
 
 
 class Waits(NamedTuple):
@@ -66,6 +70,7 @@ class Project:
         self.commits: dict[str, str] = {}  # by pin key: those in use
         self.refresh_judgments = False  # whether a judgment of other evidence than today's is made again
         self.lost_calls: dict[str, int] = {}  # on a cluster: how many were "lost", and "repeated"
+        self.evidence = lru_cache(maxsize=4)(self._evidence)  # a panel's judges ask one after another
         self._skill_folders, self._pinning, self._refresh = skill_folders, pinning, refresh
         self._tools: dict[tuple[str, str | None], Tool] = {}
         self._pinned: dict[Fixture, Fixture | FixtureError] = {}
@@ -188,6 +193,11 @@ class Project:
     def sight(self, judge: Judge) -> judging.Sight:
         adapter, budget = judge.endpoint.tool.adapter, self.settings.evidence_budget
         return judging.Sight(min(budget, adapter.most_prompt_chars or budget), adapter.sees_images)
+
+    def _evidence(self, trial: Record[Any], rubric: Rubric, sight: judging.Sight) -> "Evidence":
+        from harness.scoring.evidence.prompt import judge_evidence
+
+        return judge_evidence(Trial(trial), rubric, self.template, sight, self.redactor.text)
 
     def judges_for(self, definition: Definition) -> tuple[Judge, ...]:
         """The panel, or nobody for a definition that has only checks."""

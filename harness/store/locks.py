@@ -32,7 +32,8 @@ class Lock:
     def try_acquire(self) -> bool:
         from filelock import lock_descriptor  # here, so that commands which lock nothing do not load it
 
-        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        if not os.path.isdir(folder := os.path.dirname(self._path)):
+            os.makedirs(folder, exist_ok=True)
         while True:
             with contextlib.ExitStack() as opened:
                 descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)

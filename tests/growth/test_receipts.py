@@ -129,7 +129,7 @@ def test_a_receipt_holds_nothing_of_a_login_file(lab):
     (login := lab.folder / "home/.claude/.credentials.json").parent.mkdir()
     login.write_text(json.dumps({"claudeAiOauth": {"accessToken": "sk-ant-oat01-0a1b2c3d4e5f6a7b8c9d"}}))
     start = {"type": "system", "subtype": "init", "model": "claude-x", "tools": [], "skills": ["one"]}
-    result = {"type": "result", "subtype": "success", "result": "OK"}
+    result = {"type": "result", "subtype": "success", "is_error": False, "result": "OK"}
     said = {"type": "assistant", "message": {"content": [{"type": "text", "text": "OK"}]}}
     printed = "\n".join(map(json.dumps, (start, said, result)))
     script = f"[ \"$1\" = --version ] && echo 2.1.0 && exit\ncat {login} >&2\necho '{printed}'"

@@ -5,6 +5,7 @@ saves its own database only at exit, so anything that relied on it would be boug
 """
 
 import contextlib
+import inspect
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -24,6 +25,7 @@ from harness.scoring.row import Row
 
 DoitTask = dict[str, Any]
 _QUIET = {"io": {"capture": False}, "verbosity": 0}  # capturing swaps sys.stdout, which threads share
+_NO_ARGUMENTS = inspect.Signature()  # doit asks for two signatures a task, which are slow to work out
 
 
 class Graph:
@@ -69,6 +71,8 @@ served_graph: ContextVar[Graph | None] = ContextVar("served_graph", default=None
 
 class UpToDate:
     """An up-to-date check. `doit info` prints one that is false, so its repr is the reason."""
+
+    __signature__ = _NO_ARGUMENTS
 
     def __init__(self, holds: Callable[[], bool], why_not: Callable[[], str]) -> None:
         self._holds, self._why_not = holds, why_not
@@ -152,6 +156,7 @@ class WorkGraph(Graph):
                     store.failure = store.failure or str(lack)
                 return TaskFailed(str(error))
 
+        action.__signature__ = _NO_ARGUMENTS  # type: ignore[attr-defined]
         return action
 
 

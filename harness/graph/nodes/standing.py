@@ -30,10 +30,7 @@ class Standing:
     @cached_property
     def evidence(self) -> "Evidence":
         """What the judge would be given today."""
-        from harness.scoring.evidence.prompt import judge_evidence
-
-        project = self._project
-        return judge_evidence(self._trial, self._rubric, project.template, self._sight, project.redactor.text)
+        return self._project.evidence(self._trial.record, self._rubric, self._sight)
 
     def is_current(self, judgment: Judgment) -> bool:
         """Whether today's evidence is what it read. Raises MachineFault if a document cannot be opened."""
