@@ -81,6 +81,7 @@ class Shown(Stored):
 class JudgmentHead(OfAttempt):
     kind = "judgments"
     travels = "when referred to"  # so that a bundle holds none under criteria that its run did not use
+    is_head_enough = True
 
     judge: str
     adapter: str

@@ -96,6 +96,7 @@ class Head(Stored):
 
     kind: ClassVar[str]  # the name of its folder, in lower-case letters
     travels: ClassVar[Travel] = "never"
+    is_head_enough: ClassVar[bool] = False  # for a verdict, so that the rest need not stay in memory
     scrubbed: ClassVar[tuple[str, ...]] = ()  # fields that only explain; bundles drop their local paths
 
     key: str
@@ -126,6 +127,7 @@ class Head(Stored):
 
 
 KINDS: dict[str, type[Head]] = {}
+_FIELD_SETS: dict[frozenset[str], set[str]] = {}
 H = TypeVar("H", bound=Head)
 H_co = TypeVar("H_co", bound=Head, covariant=True)
 
@@ -139,6 +141,15 @@ class Record(Generic[H_co]):
         """`whole` keeps the data of any size in memory, for a record that is not filed yet."""
         self.store, self.address, self.head = store, address, head
         self._data = data if whole or len(data) <= _KEPT_IN_MEMORY else None
+
+    def slim(self) -> None:
+        """Give up what need not stay in memory. A run holds tens of thousands of records."""
+        given = self.head.model_fields_set  # larger than the values, and the same for most heads
+        object.__setattr__(
+            self.head, "__pydantic_fields_set__", _FIELD_SETS.setdefault(frozenset(given), given)
+        )
+        if self.head.is_head_enough:
+            self._data = None
 
     def part(self, name: str) -> Any:
         return records.part(self.data(), name)
@@ -217,7 +228,12 @@ class Store:
             self.damaged[address] = f"{self.shown(address)} is damaged: it has {fault_of(error)}"
             return None
         # A kind whose module is not imported yet has a bare head, which must not be served once it is.
-        return self._read.setdefault(address, record) if keep and kind_of(address) in KINDS else record
+        return self._kept(record) if keep and kind_of(address) in KINDS else record
+
+    def _kept(self, record: Record[Any]) -> Record[Any]:
+        if not self.failure:  # otherwise its data may not be on disk
+            record.slim()
+        return self._read.setdefault(record.address, record)
 
     def find(self, kind: type[H], key: str, variant: str = "") -> Record[H] | None:
         return self.read(address(kind.kind, key, variant))
@@ -235,7 +251,7 @@ class Store:
         head = head.model_copy(update={"date": head.date or now()})
         data = records.seal(head.model_dump(exclude_unset=True), body, raw)
         self.put(where, data, durable=durable)
-        record = self._read.setdefault(where, Record(self, where, head, data))
+        record = self._kept(Record(self, where, head, data))
         return self.remote.share(record) if self.remote and not self.failure else record
 
     def adopt(self, record: Record[Any]) -> Record[Any]:

@@ -124,6 +124,7 @@ class Engine:
         with graph.served():
             creators = graph.creators(self.dodo).items()
             groups = [generate_tasks(name.removeprefix("task_"), create()) for name, create in creators]
+        graph.tasks.clear()  # doit has its own now
         control = TaskControl([task for group in groups for task in group])
         control.process(targets)
         report = self.report.of_work(graph.nodes) if self.report else reporter.ZeroReporter(sys.stderr, {})

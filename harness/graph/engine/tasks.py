@@ -72,6 +72,7 @@ served_graph: ContextVar[Graph | None] = ContextVar("served_graph", default=None
 class UpToDate:
     """An up-to-date check. `doit info` prints one that is false, so its repr is the reason."""
 
+    __slots__ = ("_holds", "_why_not")
     __signature__ = _NO_ARGUMENTS
 
     def __init__(self, holds: Callable[[], bool], why_not: Callable[[], str]) -> None:
@@ -82,6 +83,19 @@ class UpToDate:
 
     def __repr__(self) -> str:
         return self._why_not()
+
+
+class _Action:
+    """A task's action. There is one for each paid call, and a closure is five times the size."""
+
+    __slots__ = ("_graph", "_work")
+    __signature__ = _NO_ARGUMENTS
+
+    def __init__(self, graph: "WorkGraph", work: Callable[[], object]) -> None:
+        self._graph, self._work = graph, work
+
+    def __call__(self) -> object:
+        return self._graph.guarded(self._work)
 
 
 class WorkGraph(Graph):
@@ -123,7 +137,7 @@ class WorkGraph(Graph):
         self.tasks[node.kind].append(task | {"targets": [node.target]})
 
     def _task(self, name: str, needs: list[str], fresh: UpToDate, work: Callable[[], object]) -> DoitTask:
-        actions = [self._guarded(work)]
+        actions = [_Action(self, work)]
         return _QUIET | {"name": name, "task_dep": needs, "uptodate": [fresh], "actions": actions}
 
     def _is_settled(self, plan: Plan) -> bool:
@@ -134,30 +148,25 @@ class WorkGraph(Graph):
         """
         if has_run_checks([plan.entry]):
             return False
-        return self._guarded(lambda: self._conclude(plan) is None)() is True
+        return self.guarded(lambda: self._conclude(plan) is None) is True
 
     def _conclude(self, plan: Plan) -> TaskFailed | None:
         result = self._session.conclude(plan)
         return _failure(result.row) if result and plan.is_reported else None
 
-    def _guarded(self, work: Callable[[], object]) -> Callable[[], object]:
-        """`work` as one of doit's threads may call it. A failed call is data, so an exception ends the run."""
+    def guarded(self, work: Callable[[], object]) -> object:
+        """Do `work` in one of doit's threads. A failed call is data, so an exception ends the run."""
         cancellation, store = self._session.project.cancellation, self._session.project.store
-
-        def action() -> object:
-            try:
-                with cancellation.active():
-                    return work()
-            except Exception as error:
-                self.faults.append(lack := exhaustion(error) or error)
-                if lack is error:
-                    cancellation.cancel()
-                else:  # the calls in flight are paid for, so they may finish, and no more begin
-                    store.failure = store.failure or str(lack)
-                return TaskFailed(str(error))
-
-        action.__signature__ = _NO_ARGUMENTS  # type: ignore[attr-defined]
-        return action
+        try:
+            with cancellation.active():
+                return work()
+        except Exception as error:
+            self.faults.append(lack := exhaustion(error) or error)
+            if lack is error:
+                cancellation.cancel()
+            else:  # the calls in flight are paid for, so they may finish, and no more begin
+                store.failure = store.failure or str(lack)
+            return TaskFailed(str(error))
 
 
 def graph_to_show(project: Project, plans: Iterable[Plan]) -> Graph:

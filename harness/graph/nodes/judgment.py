@@ -35,12 +35,13 @@ _REASON_CHARS = 1000
 class JudgmentNode(TrialReader):
     kind = "judgment"
     head = JudgmentHead
-    outdated = False  # whether its record read other evidence than today's
 
     def __init__(self, source: TrialNode, rubric: Rubric, digest: str, judge: Judge) -> None:
         """`digest` is that of the rubric under the project's template."""
         super().__init__(source, judge.name, judge.endpoint, f"{digest}:{judge.digest}")
         self.rubric, self._digest, self._judge = rubric, digest, judge
+        self.outdated = False  # whether its record read other evidence than today's
+        self._shown: tuple[Shown, ...] = ()  # in the call that is being made: with pictures, and without
 
     @classmethod
     def for_trial(cls, source: TrialNode, definition: Definition, task: Task) -> Iterable[Self]:
@@ -140,7 +141,7 @@ class JudgmentNode(TrialReader):
 
     def job(self) -> Job:
         evidence = self._standing().evidence
-        self._shown, self._shown_without_images = evidence.shown, evidence.shown_without_images
+        self._shown = evidence.shown, evidence.shown_without_images
         timeout = self.project.waits.judge_timeout
         return Job(self.role, evidence.prompt, self.endpoint.model, timeout, images=evidence.images)
 
@@ -161,7 +162,7 @@ class JudgmentNode(TrialReader):
             "usage": answer.observation.usage,
             "seconds": answer.result.seconds,
             "reported_model": answer.observation.model,
-            "shown": self._shown_without_images if answer.result.reply.dropped_images else self._shown,
+            "shown": self._shown[1 if answer.result.reply.dropped_images else 0],
         }
 
     def save(self, answer: Answer) -> Judgment:
