@@ -1,15 +1,18 @@
 """Running out of memory or threads, which Python reports in several ways."""
 
 import errno
+import sys
 import threading
 import time
 from collections.abc import Callable
 from typing import TypeVar
 
 from harness.errors import HarnessError
+from harness.execution import descendants
 
 T = TypeVar("T")
 _PATIENCE = 50  # tenths of a second
+_M_ARENA_MAX = -8
 _CURE = "No finished call is lost. Run it again with more room, or with fewer calls at once (-n)."
 _UNMAPPED = ("failed to map segment", "cannot allocate memory")  # a library that could not be loaded
 
@@ -34,8 +37,18 @@ def patiently(step: Callable[[], T]) -> T:
     return step()
 
 
+def _share_one_heap() -> None:
+    """Keep glibc from reserving 64 MB for each thread. Only one runs Python at a time, so that gains nothing."""
+    if sys.platform == "linux" and descendants.owns_process():
+        import ctypes
+
+        if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+            set_option(_M_ARENA_MAX, 1)
+
+
 def require_threads(count: int) -> None:
     """Raise what starting this many threads would, while none of them has a call in flight."""
+    _share_one_heap()
     done, started = threading.Event(), []
     try:
         for thread in (threading.Thread(target=done.wait, daemon=True) for _ in range(count)):

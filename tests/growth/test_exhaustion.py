@@ -27,6 +27,23 @@ def test_three_large_traces_that_do_not_fit_are_paid_for_once(lab):
     assert lab.run("-n", 1).paid == (0, 0) and len(lab.records("trials")) == 3
 
 
+def test_32_calls_at_once_fit_in_1000_mb(lab):
+    lab.define(tasks=6)
+    lab.panel(a="claude-x")
+    lab.hook("agent", "sleep 1")
+    assert lab.run("-n", 32, before=within(1000)).paid == (36, 36)
+
+
+def test_gc_of_large_traces_fits_in_400_mb(lab):
+    lab.hook("agent", "yes $$ | head -c 12000000")
+    tasks = [{"input": "Read.", "checks": [{"output": {"contains": "GOOD"}}]}]
+    lab.define(tasks=tasks, conditions={"with-skill": {"skills": ["one"]}}, delta_threshold=None)
+    lab.run()
+    lab.run("--epoch", "later", "--trials", 1)
+    lab.run("gc", "--keep", 1, "--yes", before=within(400))
+    assert 1 <= len(lab.records("trials")) and lab.run("--epoch", "later", "--trials", 1).paid == (0, 0)
+
+
 def test_more_threads_than_fit_are_refused_before_any_call(lab):
     lab.define(tasks=8)
     refused = lab.run("-n", 128, code=2, before=within(1000))
