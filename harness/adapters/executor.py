@@ -20,7 +20,7 @@ from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Image, Reply, Request, Role
 from harness.errors import HarnessError, Interrupted
 from harness.execution import cancellation, machine
-from harness.execution.exhaustion import exhaustion
+from harness.execution.exhaustion import exhaustion, giving_back
 from harness.execution.receipts import Receipt, Receipts
 from harness.execution.sandbox import Confine, Sandbox
 from harness.execution.temp_dirs import TempDirs, scratch_of
@@ -194,7 +194,7 @@ class LocalExecutor:
         if watch and not reply.error:
             left = watch.left(self.store.put_blob, redact.data)
         installed = self.fixtures.installed(job.setup.fixture) if job.setup else None
-        reply = redacted(reply, redact)
+        reply = giving_back(partial(redacted, reply, redact))
         exchange, masks = exchange.redacted(redact), redact.masks(job.prompt)
         return JobResult(
             reply, left.changes, seconds, installed, left.layout, masks, exchange, receipt.was_replayed
@@ -310,14 +310,18 @@ def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
             return Unusable(f"timed out after {job.timeout:g} s with no activity", hung=True)
         return Unusable("it ended without an answer or any other activity", retry=not cut)
     try:
-        events = [validate(event) for event in reply.events]
-        if reply.ending == "flooded":
-            for message in (event for event in events if event["type"] == "message"):
-                message["text"] = cut_middle(message["text"], limits.MB)
-        observation = observe(_with_prompt(with_delegations(events) if cut else events, prompt))
+        observation = giving_back(partial(_observed, reply, prompt))
     except TraceError as error:
         return Unusable(f"its events do not form a trace: {error}")
     return Unusable(observation.error, retry=not cut) if observation.error and not loaded else observation
+
+
+def _observed(reply: Reply, prompt: str) -> Observation:
+    events = [validate(event) for event in reply.events]
+    if reply.ending == "flooded":
+        for message in (event for event in events if event["type"] == "message"):
+            message["text"] = cut_middle(message["text"], limits.MB)
+    return observe(_with_prompt(events if reply.ending == "finished" else with_delegations(events), prompt))
 
 
 def _user_call(job: Job, done: JobResult, backoff: float) -> UserCall:

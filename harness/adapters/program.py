@@ -17,6 +17,7 @@ from harness.adapters.helpers.user_state import hand_back, private_home
 from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import UsageError
 from harness.execution import machine, process
+from harness.execution.exhaustion import giving_back
 from harness.execution.process import Finished, Talk
 from harness.files import encode
 from harness.hashing import digest
@@ -82,7 +83,7 @@ class ProgramAdapter(Adapter):
             self._hear_again(request, finished.stdout)
         crashed = self.has_crashed(finished)
         try:
-            reply = self.read(request, launch, finished)
+            reply = giving_back(lambda: self.read(request, launch, finished))
         except TraceError as error:
             tool = f"{self.name} {self._known_version or ''}".strip()
             reply = Reply(error=None if crashed else f"the output of {tool} was not understood: {error}")

@@ -37,6 +37,19 @@ def patiently(step: Callable[[], T]) -> T:
     return step()
 
 
+def giving_back(step: Callable[[], T]) -> T:
+    """What a step gives that may fill the memory. If it does, all that it built is freed before anyone is told.
+
+    The error's traceback would hold on to it, and CPython loops for ever if it cannot allocate a number while
+    it leaves a `with` or `except` block.
+    """
+    try:
+        return step()
+    except MemoryError:
+        pass
+    raise MemoryError
+
+
 def _share_one_heap() -> None:
     """Keep glibc from reserving 64 MB for each thread. Only one runs Python at a time, so that gains nothing."""
     if sys.platform == "linux" and descendants.owns_process():

@@ -5,10 +5,12 @@ import itertools
 import re
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from harness.adapters.executor import Job, JobResult, Unusable, WorkspaceError, interpret
 from harness.adapters.protocol import Role
 from harness.documents import MachineFault
+from harness.execution.exhaustion import giving_back
 from harness.graph.guards import Breaker, Budget, Throttle
 from harness.graph.nodes.node import RAW_EXCERPT, Answer, Cause, Failure, Node
 from harness.graph.project import Project
@@ -88,7 +90,7 @@ class Caller:
             ticket = f"{node.key} {self.project.store.root}"
             outcome = self._call(node, ticket)
             if isinstance(outcome, Answer):
-                node.record, node.made = node.save(outcome), True
+                node.record, node.made = giving_back(partial(node.save, outcome)), True
                 self.project.receipts.settle(ticket)
                 return None
             return outcome.cause._replace(detail=outcome.cause.detail[:1000])

@@ -1,9 +1,11 @@
 """Too little memory, or too few threads, ends in one clear message, and costs no call."""
 
 import json
+import weakref
 
 import pytest
 
+from harness.execution.exhaustion import giving_back
 from tests.growth.breaking import breaking
 
 pytestmark = pytest.mark.slow
@@ -22,9 +24,24 @@ def test_three_large_traces_that_do_not_fit_are_paid_for_once(lab):
     lab.hook("agent", 'sleep 1; cat "$LAB/trace"')
     tasks = [{"input": "Read.", "checks": [{"output": {"contains": "GOOD"}}]}]
     lab.define(tasks=tasks, conditions={"with-skill": {"skills": ["one"]}}, delta_threshold=None)
-    first = lab.run("-n", 3, code=2, before=within(400))
-    assert "error: out of memory" in first.err and first.paid == (3, 0) and len(lab.records("trials")) < 3
+    first = lab.run("-n", 3, code=None, before=within(400))
+    fitted = len(lab.records("trials")) == 3  # only if each happened to be read after the last was stored
+    assert (first.code, "error: out of memory" in first.err) == ((0, False) if fitted else (2, True))
+    assert first.paid == (3, 0)
     assert lab.run("-n", 1).paid == (0, 0) and len(lab.records("trials")) == 3
+
+
+def test_what_a_step_built_is_freed_before_its_lack_of_memory_is_raised():
+    built = []
+
+    def step():
+        large = set()
+        built.append(weakref.ref(large))
+        raise MemoryError
+
+    with pytest.raises(MemoryError) as raised:
+        giving_back(step)
+    assert raised.value and built[0]() is None
 
 
 def test_32_calls_at_once_fit_in_1000_mb(lab):
@@ -35,13 +52,13 @@ def test_32_calls_at_once_fit_in_1000_mb(lab):
 
 
 def test_gc_of_large_traces_fits_in_400_mb(lab):
-    lab.hook("agent", "yes $$ | head -c 12000000")
+    lab.hook("agent", "head -c 12000000 /dev/zero | tr '\\0' a")
     tasks = [{"input": "Read.", "checks": [{"output": {"contains": "GOOD"}}]}]
     lab.define(tasks=tasks, conditions={"with-skill": {"skills": ["one"]}}, delta_threshold=None)
     lab.run()
     lab.run("--epoch", "later", "--trials", 1)
     lab.run("gc", "--keep", 1, "--yes", before=within(400))
-    assert 1 <= len(lab.records("trials")) and lab.run("--epoch", "later", "--trials", 1).paid == (0, 0)
+    assert len(lab.records("trials")) == 1 and lab.run("--epoch", "later", "--trials", 1).paid == (0, 0)
 
 
 def test_more_threads_than_fit_are_refused_before_any_call(lab):
