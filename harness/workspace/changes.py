@@ -100,17 +100,21 @@ class Watch:
         return self.left(keep, redact).changes, blobs
 
     def _written_since(self, after: Entries, whole: bool, keep: Keep, redact: Redact) -> list[FileChange]:
+        def is_touched(path: str) -> bool:
+            before = self._before.get(path)
+            return not before or _signature(before) != _signature(after[path])
+
         changes = []
         parents = {path.rpartition("/")[0] for path in after}
         omitted: dict[str, FileChange] = {}
         room, count = limits.CHANGED_BYTES, 0
-        for path in sorted(after, key=_importance):
+        for path in sorted(filter(is_touched, after), key=_importance):
             status, before = after[path], self._before.get(path)
             kind = "modified" if before else "added"
             if is_folder(status):
                 if (before and is_folder(before)) or (path in parents and kind == "added"):
                     continue
-            elif before and (_signature(before) == _signature(status) or self._is_as_found(path, status)):
+            elif before and self._is_as_found(path, status):
                 continue
             try:
                 if count >= limits.CHANGED_FILES or status.st_size > min(room, limits.CHANGED_FILE_BYTES):

@@ -20,7 +20,13 @@ def _copy_file(source: str, target: str) -> None:
     if not stat.S_ISREG(status.st_mode) or status.st_size > limits.MB:
         shutil.copy2(source, target)
         return
-    with open(source, "rb", buffering=0) as original:
-        write_all(target, original.readall(), os.O_EXCL)
+    original = os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    try:
+        data = os.read(original, status.st_size)
+        while len(data) < status.st_size and (more := os.read(original, limits.MB)):
+            data += more
+    finally:
+        os.close(original)
+    write_all(target, data, os.O_EXCL)
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
     os.chmod(target, stat.S_IMODE(status.st_mode))
