@@ -11,8 +11,8 @@ from harness.files import is_inside, read_bytes
 from harness.graph.project import Project
 from harness.runs.details import RecordedDefinition
 from harness.runs.folder import RunFolder
+from harness.runs.git import git_output
 from harness.runs.legacy.hashes import hashed_files, old_hashes
-from harness.runs.writing.meta import git_output
 from harness.scoring.row import Row
 from harness.suite.definitions import YAML_SUFFIXES, Library, read_definition
 from harness.suite.discovery import Skills

@@ -1,13 +1,10 @@
 """meta.json and summary.json: what a run was, and what it came to."""
 
-import contextlib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from harness import __version__
-from harness.errors import Interrupted
-from harness.execution import process
 from harness.graph.identity import DEFAULT_MODEL
 from harness.graph.session import Session
 from harness.graph.tools import Judge
@@ -17,23 +14,6 @@ from harness.runs.meta import FORMAT
 from harness.scoring import activation
 from harness.scoring.panel import describe_panel
 from harness.scoring.row import Fields, Row, tally
-
-
-def git_output(root: Path, *words: str, timeout: float = 60) -> bytes | None:
-    """What a git command prints, or None if it fails."""
-    try:
-        finished = process.run(["git", *words], cwd=root, timeout=timeout)
-    except (OSError, ValueError):
-        return None
-    return finished.stdout if finished.ending == "finished" and finished.code == 0 else None
-
-
-def current_commit(root: Path) -> str:
-    if any((folder / ".git").exists() for folder in (root, *root.parents)):
-        with contextlib.suppress(Interrupted):
-            if printed := git_output(root, "rev-parse", "--short", "HEAD", timeout=10):
-                return printed.decode().strip()
-    return "unknown"
 
 
 def describe_run(

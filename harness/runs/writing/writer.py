@@ -17,8 +17,9 @@ from harness.graph.session import Listener
 from harness.runs.details import ActivationLine, activation_lines
 from harness.runs.files import timestamp, to_line
 from harness.runs.folder import LATEST, RunFolder, latest_run
+from harness.runs.git import current_commit
 from harness.runs.writing.contents import ACTIVATION_FILES, Carried, Contents, item_of
-from harness.runs.writing.meta import activation_summary, current_commit
+from harness.runs.writing.meta import activation_summary
 from harness.scoring.row import Fields, Row
 from harness.store.locks import Lock
 from harness.store.records import Damaged
