@@ -3,19 +3,15 @@
 Every run folder is kept unless --keep says otherwise. Nothing is deleted while a run is in progress (exit 2).
 """
 
-import contextlib
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from harness.cli import options
-from harness.errors import HarnessError
 from harness.graph.project import Project
 from harness.report.text import columns, warn
-from harness.runs.gc.garbage import delete, find_garbage, size_of
-from harness.store import rescue
-from harness.store.locks import locked, running
+from harness.runs.gc.garbage import collect
 
 EXAMPLE = "gc\ngc --keep 5 --yes"
 _WORDS = {
@@ -39,23 +35,10 @@ def configure(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     project = Project(options.settings_of(args))
-    store = project.store
-    # A run registers under the gate, so none can start between the look and the last deletion.
-    guarded = args.yes and project.settings.results.is_dir()
-    with project, locked(store, "gate") if guarded else contextlib.nullcontext():
-        busy = running(store)
-        if args.yes and busy:
-            raise HarnessError(
-                f"a run is in progress (process {', '.join(map(str, busy))}), so nothing was deleted. "
-                "Run gc again when it has ended."
-            )
-        if args.yes:
-            rescue.file_kept(store.root)  # what waits there refers to files in the store
-        garbage = find_garbage(project, args.keep)
-        kinds = {kind: {"count": len(p), "bytes": sum(map(size_of, p))} for kind, p in garbage.paths.items()}
-        if args.yes:
-            delete(garbage)
-    for message in store.damaged.values():
+    with project:
+        garbage, sizes, busy = collect(project, args.keep, deleting=args.yes)
+    kinds = {kind: {"count": len(paths), "bytes": sizes[kind]} for kind, paths in garbage.paths.items()}
+    for message in project.store.damaged.values():
         warn(f"{message}. It is left in place until a run replaces it.")
     report = {
         "deleted": args.yes,

@@ -15,7 +15,9 @@ from harness.runs.bundles.importing import STAGED
 from harness.runs.folder import LATEST, RunFolder, all_runs, is_run, latest_run
 from harness.runs.gc.tree_needs import TreeNeeds
 from harness.runs.references import kinds_of_trials, named_records, walk
+from harness.store import rescue
 from harness.store.failures import FailureHead, FailureOnTrial, TrialFailure
+from harness.store.locks import locked, running
 from harness.store.records import Damaged
 from harness.store.store import DIGEST, KINDS, Head, Store, address, blob_address, key_of, kind_of
 from harness.store.trials import TrialHead
@@ -29,6 +31,30 @@ _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT\d\d-\d\d-\d\dZ(-\d+)?")
 class Garbage(NamedTuple):
     paths: dict[str, list[str]]  # by kind; what refers to something comes before it
     unknown: list[str]  # definitions whose needs could only be guessed
+
+
+def collect(
+    project: Project, keep: int | None, *, deleting: bool
+) -> tuple[Garbage, dict[str, int], list[int]]:
+    """Find the garbage, and delete it if asked. Also gives each kind's bytes, and the ids of runs in progress."""
+    store = project.store
+    # A run registers under the gate, so none can start between the look and the last deletion.
+    with (
+        locked(store, "gate") if deleting and project.settings.results.is_dir() else contextlib.nullcontext()
+    ):
+        busy = running(store)
+        if deleting and busy:
+            raise HarnessError(
+                f"a run is in progress (process {', '.join(map(str, busy))}), so nothing was deleted. "
+                "Run gc again when it has ended."
+            )
+        if deleting:
+            rescue.file_kept(store.root)  # what waits there refers to files in the store
+        garbage = find_garbage(project, keep)
+        sizes = {kind: sum(map(size_of, paths)) for kind, paths in garbage.paths.items()}
+        if deleting:
+            delete(garbage)
+    return garbage, sizes, busy
 
 
 def find_garbage(project: Project, keep: int | None) -> Garbage:
