@@ -1,1 +1,1 @@
-"""Questions that are free: replay, compare, explain, agreement and deferred runs."""
+"""Questions that are free: replay, compare, explain, audit, agreement and deferred runs."""

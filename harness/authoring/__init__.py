@@ -1,1 +1,1 @@
-"""Commands that edit a user's files: init, drafts and retire."""
+"""What edits a user's files: init, drafts, retire and `--apply`."""

@@ -1,1 +1,1 @@
-"""Questions that cost calls: judging again, repeated judgments, and collisions between skills."""
+"""Questions that cost calls: `--against`, ablate, tune, collisions, and judging a run again."""

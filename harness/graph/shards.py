@@ -1,4 +1,4 @@
-"""Dealing a run's trials out to shards, each of which must come to the same deal by itself."""
+"""Dividing a run's trials among shards, each of which must work out the same division by itself."""
 
 import contextlib
 from collections.abc import Iterator, Sequence

@@ -128,7 +128,7 @@ class Judge(NamedTuple):
 
     @classmethod
     def of(cls, name: str, endpoint: Endpoint, family: str, repeat: int) -> Self:
-        """The judge that `repeat` others of the panel have the endpoint of. One reply must not pass for two."""
+        """A judge whose endpoint `repeat` earlier judges use too. Each has its own keys, and so its own reply."""
         tool, model = endpoint
         today, *former = (digest([one, model, repeat]) for one in (tool.digest, *tool.former_digests))
         return cls(name, endpoint, family, today, tuple(former))

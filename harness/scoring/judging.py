@@ -7,7 +7,7 @@ from harness.hashing import digest
 from harness.store.judgments import Shown
 from harness.suite.model import Rubric
 
-# Of the way in which evidence is built. Raise it with any change of that, and stored judgments are compared again.
+# The version of how evidence is built. Raise it with any change there, and stored judgments are compared again.
 EDITION = 2
 
 # Every judgment's key holds its template, so a change of this text makes users pay for all of them again.

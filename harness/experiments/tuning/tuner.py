@@ -68,7 +68,7 @@ class Tuning(NamedTuple):
 
 @dataclass
 class Tuner:
-    """The search's Bench, and the confirmation after it. Without `recording` it writes nothing itself."""
+    """Pays for the search's steps, and confirms its winner. Without `recording` it writes nothing itself."""
 
     project: Project
     skill: Skill

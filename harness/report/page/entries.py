@@ -100,7 +100,7 @@ def wrong_prompts(grid: Grid) -> list[WrongPrompt]:
 
 
 class Commands(NamedTuple):
-    """Words the commands that show whole what the page cuts."""
+    """The `explain` commands that the page offers wherever it cuts a text."""
 
     program: str
     run: RunFolder  # the one that is reported

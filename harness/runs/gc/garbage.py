@@ -79,7 +79,7 @@ def find_garbage(project: Project, keep: int | None) -> Garbage:
     prepared = results / CACHE / "fixtures"
     paths: dict[str, Iterable[str | Path]] = {
         "runs": [run.path for run in dropped],
-        "failures": map(store.path, _spent(store, tree, needed)),
+        "failures": map(store.path, _spent_failures(store, tree, needed)),
         **{kind.kind: map(store.path, _unneeded(store, kind, needed)) for kind in _freed_kinds()},
         "blobs": (store.path(where) for where in blobs if blob_address(key_of(where)) not in needed),
         "fixtures": [p for p in prepared.glob("*") if re.fullmatch(DIGEST, p.name) and p.name not in in_use],
@@ -133,7 +133,7 @@ def _old_runs(results: Path, runs: Sequence[RunFolder], keep: int | None) -> lis
     return [run for run in ours[:-keep] if run.path.resolve() not in held]
 
 
-def _spent(store: Store, tree: TreeNeeds, needed: set[str]) -> Iterator[str]:
+def _spent_failures(store: Store, tree: TreeNeeds, needed: set[str]) -> Iterator[str]:
     """The failures that go. Work that is still owed keeps its last two, which show whether it hung twice."""
     trial_keys = {key_of(where) for where in needed if kind_of(where) == TrialHead.kind}
     for key, attempts in groupby(store.scan(FailureHead), key=lambda record: record.head.key):

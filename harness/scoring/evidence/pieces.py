@@ -9,7 +9,7 @@ Kind = Literal["words", "change", "input", "tool"]
 
 _NOT_SHOWN = "[... not shown ...]"
 _CUT_NOTE_CHARS = 60  # what `cut_middle` adds, at most
-# Who is served in which order, and how much of what is left each turn may take. The first three turns
+# The order in which kinds get room, and the share of what is left that each turn may take. The first three
 # keep small pieces whole; the fourth gives the agent's work the rest before tool output gets any more.
 _TURNS: tuple[tuple[tuple[Kind, ...], float], ...] = (
     (("words",), 1 / 4),
