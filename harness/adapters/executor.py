@@ -3,7 +3,7 @@
 import contextlib
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -220,7 +220,9 @@ class LocalExecutor:
                 earlier_changes.append(changes)
                 blobs.update(files)
 
-        user = self._simulated_user(job, receipt)
+        user = self._simulated_user(
+            job, receipt, lambda said: self._redactor(adapter, job, credentials).text(said)
+        )
         dialogue = Dialogue(job.conversation, user, between_turns) if job.conversation else None
         with serving(job.servers, request, self.temp_dirs, self.sandbox) as servers:
             receipt.start_clock()
@@ -237,7 +239,9 @@ class LocalExecutor:
         own = redactor_for(credentials + adapter.credentials(), secrets)
         return CallRedactor(self.redactor, own, secrets_of(job.servers))
 
-    def _simulated_user(self, job: Job, receipt: Receipt) -> SimulatedUser | None:
+    def _simulated_user(
+        self, job: Job, receipt: Receipt, redact: Callable[[str], str]
+    ) -> SimulatedUser | None:
         if not (job.conversation and (player := job.player)):
             return None
 
@@ -253,7 +257,7 @@ class LocalExecutor:
         def ask_once(prompt: str) -> UserCall:
             return receipt.noted(f"user {next(numbers)}", lambda: ask(prompt))
 
-        return SimulatedUser(job.conversation.user, player, ask_once, cancellation.current().wait)
+        return SimulatedUser(job.conversation.user, player, ask_once, cancellation.current().wait, redact)
 
     def _confinement(self, adapter: Adapter, folder: Path) -> Confine | None:
         if not self.sandbox:

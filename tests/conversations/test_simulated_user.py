@@ -36,7 +36,7 @@ LEFT_OPEN = {"type": "tool_call", "name": "request_user_input_async", "args": {"
 def speak(events, reply):
     """What a user says whose model gives this reply, and the prompt that the model got."""
     player = Player(None, None, 1, 0, "Book my trip.")
-    user = SimulatedUser(BRIEF, player, lambda prompt: UserCall(prompt, reply, Usage()), print)
+    user = SimulatedUser(BRIEF, player, lambda prompt: UserCall(prompt, reply, Usage()), print, str)
     return user.speak(events), user.calls[0].prompt
 
 
@@ -59,6 +59,14 @@ def test_it_is_shown_a_question_that_a_tool_left_open_and_no_other_call():
     other = {"type": "tool_call", "name": "Bash", "args": {"command": "cat SKILL.md"}}
     prompt = speak([other, LEFT_OPEN, BOOKED], "Monday.")[1]
     assert "Which day?" in prompt and "SKILL.md" not in prompt
+
+
+@pytest.mark.slow
+def test_it_is_not_sent_a_secret_that_the_agent_said(lab):
+    trip(lab, user=BRIEF)
+    lab.hook("agent", 'say "Booked with $TRIP_TOKEN."; exit')
+    lab.run(code=1, env={"TRIP_TOKEN": "hunter2-hunter2"})
+    assert ["Booked with [redacted TRIP_TOKEN]." in prompt for prompt in logged(lab, "briefed")] == [True] * 2
 
 
 def test_a_conversation_that_never_ends_is_stopped_and_flagged(lab):

@@ -57,19 +57,27 @@ class UserCall(NamedTuple):
 
 
 class SimulatedUser:
-    """One trial's simulated user. `ask` makes a call, and `pause` waits for some seconds."""
+    """One trial's simulated user. `ask` makes a call, and `pause` waits for some seconds.
+
+    `redact` masks the secrets in the agent's words, which would otherwise go to another model's provider.
+    """
 
     def __init__(
-        self, brief: str, player: Player, ask: Callable[[str], UserCall], pause: Callable[[float], object]
+        self,
+        brief: str,
+        player: Player,
+        ask: Callable[[str], UserCall],
+        pause: Callable[[float], object],
+        redact: Callable[[str], str],
     ) -> None:
-        self._brief, self._player, self._ask, self._pause = brief, player, ask, pause
+        self._brief, self._player, self._ask, self._pause, self._redact = brief, player, ask, pause, redact
         self.calls: list[UserCall] = []
         self.failure: str | None = None  # the trial is then no data
         self.seconds = 0.0  # which are not the agent's
 
     def speak(self, events: Sequence[Event]) -> str | None:
         """The user's next message, or None if they are done or have failed."""
-        said = [("YOU", self._player.opening), *_said(events)]
+        said = [("YOU", self._player.opening), *((who, self._redact(words)) for who, words in _said(events))]
         shown = "\n\n".join(f"{speaker}:\n{_quoted(words)}" for speaker, words in said)
         prompt = _PROMPT.format(brief=self._brief, conversation=shown, end=END)
         started, call = time.monotonic(), self._call(prompt)
