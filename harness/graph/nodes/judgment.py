@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from harness.adapters.executor import Job
 from harness.documents import MachineFault
+from harness.graph.nodes.judgment_examiner import Judgment, JudgmentExaminer
 from harness.graph.nodes.node import Answer
 from harness.graph.nodes.reader import TrialReader
-from harness.graph.nodes.standing import Judgment, Standing
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.tools import Judge
 from harness.scoring.judging import former_rubric, is_surely_current, rubric_digest
@@ -65,15 +65,15 @@ class JudgmentNode(TrialReader):
 
     def _best_of(self, stored: list[Judgment]) -> Judgment | None:
         """The one that read today's evidence after all, or else the newest that counts."""
-        standing, newest = self._standing(), None
+        examiner, newest = self._examiner(), None
         for judgment, asked in self._candidates(stored):
-            counted = judgment if judgment.head.shown else standing.reread(judgment, asked)
+            counted = judgment if judgment.head.shown else examiner.reread(judgment, asked)
             if isinstance(counted, str):
                 self.passed_over = counted
                 continue
             try:
                 is_own = asked is self.rubric and judgment.head.model == self.endpoint.model
-                if is_own and standing.is_current(judgment):
+                if is_own and examiner.is_current(judgment):
                     return self._relied_on(counted)
             except MachineFault:
                 self.outdated = True  # in doubt, which is no reason to buy it again
@@ -129,8 +129,8 @@ class JudgmentNode(TrialReader):
             self.endpoint.tool.claim_former_records()
         return judgment
 
-    def _standing(self) -> Standing:
-        return Standing(self.project, self.trial, self.rubric, self._judge)
+    def _examiner(self) -> JudgmentExaminer:
+        return JudgmentExaminer(self.project, self.trial, self.rubric, self._judge)
 
     def address(self) -> str:
         if not self.source.record:
@@ -140,7 +140,7 @@ class JudgmentNode(TrialReader):
         return address(self.head.kind, self.key, "next" if variant is None else variant)
 
     def job(self) -> Job:
-        evidence = self._standing().evidence
+        evidence = self._examiner().evidence
         self._shown = evidence.shown, evidence.shown_without_images
         timeout = self.project.waits.judge_timeout
         return Job(self.role, evidence.prompt, self.endpoint.model, timeout, images=evidence.images)

@@ -1,4 +1,4 @@
-"""Where a stored judgment stands today: whether its reply is sound, and whether it read today's evidence."""
+"""Examining a stored judgment: whether its reply is sound, and whether it read today's evidence."""
 
 import copy
 from functools import cached_property
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Judgment = Record[JudgmentHead]
 
 
-class Standing:
+class JudgmentExaminer:
     """Examines the judgments that one judge made of one trial. The project's memo keeps what is slow to find."""
 
     def __init__(self, project: Project, trial: Trial, rubric: Rubric, judge: Judge) -> None:
