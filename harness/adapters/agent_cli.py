@@ -16,7 +16,7 @@ from harness.store.records import Damaged
 from harness.store.setups import SetupManifest
 from harness.store.trials import Trial
 from harness.trace.fields import Record, decoded, text
-from harness.trace.skill_loads import names_skill
+from harness.trace.skill_loads import has_loaded, names_skill
 from harness.trace.tree import Event
 
 _START = re.compile(r'^.*"(?:sub)?type": ?"init".*', re.M)
@@ -91,8 +91,8 @@ class AgentCli(ProgramAdapter):
 
     def call(self, request: Request) -> Reply:
         reply = super().call(request)
-        loads = (event["skill"] for event in reply.events if event["type"] == "skill_load")
-        if reply.error or request.role == "judge" or _decided(request.stop_on, loads):
+        # An activation trial that shows its load has its answer, whatever else happened in it.
+        if reply.error or request.role == "judge" or has_loaded(reply.events, request.stop_on):
             return reply
         if found := self.obstacle(reply.events, reply.raw.decode("utf-8", "replace")):
             error = f"{self.name}: {found.cause}. {found.cure}"
@@ -105,7 +105,7 @@ class AgentCli(ProgramAdapter):
         other = answered and not (self._is_own(answered, model) or self._is_own(_asked_for(trial), model))
         if other and not self._fixture_chooses(trial):
             return self._not_own(answered)
-        decided = _decided(getattr(trial.head, "stop_on", ()), trial.head.loaded)
+        decided = any(names_skill(trial.head.loaded, one) for one in getattr(trial.head, "stop_on", ()))
         if decided or not trial.head.calls or not trial.mentions(*self.obstacle_signs):
             return None
         found = self.obstacle(trial.load()[0].events, trial.record.part("raw") or "")
@@ -132,8 +132,3 @@ def _asked_for(trial: Trial) -> str:
 
 def matches(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name.upper(), pattern.upper()) for pattern in patterns)
-
-
-def _decided(stop_on: Iterable[str], loaded: Iterable[str]) -> bool:
-    """Whether an activation trial has its answer, whatever else happened in it."""
-    return any(names_skill(list(loaded), skill) for skill in stop_on)

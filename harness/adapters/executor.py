@@ -33,7 +33,7 @@ from harness.suite.mcp.servers import Server
 from harness.suite.session_options import SessionOptions
 from harness.trace.events import validate
 from harness.trace.observation import Observation, Usage, observe
-from harness.trace.skill_loads import names_skill
+from harness.trace.skill_loads import has_loaded
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, with_delegations
 from harness.trace.turns import begins_later_turn
 from harness.workspace.changes import Left, Watch, cut_middle, files_state, is_byproduct
@@ -303,8 +303,7 @@ def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
     """What a call showed, or why it is no data. `prompt` is the job's, redacted."""
     reply = done.reply
     cut = reply.ending != "finished"
-    loads = (str(event.get("skill")) for event in reply.events if event.get("type") == "skill_load")
-    loaded = any(names_skill(job.stop_on, skill) for skill in loads)
+    loaded = has_loaded(reply.events, job.stop_on)
     if done.exchange.user_failure and not loaded:
         return Unusable(done.exchange.user_failure)
     if reply.error and not loaded:  # a load is all that an activation trial is for, whatever follows it

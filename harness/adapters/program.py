@@ -22,7 +22,7 @@ from harness.execution.process import Finished, Talk
 from harness.files import encode
 from harness.hashing import digest
 from harness.suite.named_files import named_files, portable
-from harness.trace.skill_loads import names_skill
+from harness.trace.skill_loads import has_loaded
 from harness.trace.tree import TraceError
 
 _ESCAPES = re.compile(
@@ -135,7 +135,7 @@ class ProgramAdapter(Adapter):
             events = self.read(request, launch, Finished(0, output, b"", "stopped")).events
         except TraceError:
             return False
-        return any(e["type"] == "skill_load" and names_skill(request.stop_on, e["skill"]) for e in events)
+        return has_loaded(events, request.stop_on)
 
     def environment(self, launch: Launch) -> dict[str, str]:
         """The whole environment of one call."""

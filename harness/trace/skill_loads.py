@@ -3,9 +3,10 @@
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from harness.trace.fields import Record, tables, text, texts
+from harness.trace.tree import Event
 
 _LOADING_TOOLS = {"skill", "activateskill", "loadskill", "invokeskill", "disclosecontext"}
 _READING_TOOLS = {"read", "fsread", "readfile", "readfiles", "readmanyfiles", "view", "viewfile"}
@@ -24,6 +25,12 @@ _UNREAD = r"no such file|cannot (?:open|find)|can't read|permission denied"
 def names_skill(names: Iterable[str], skill: str) -> bool:
     """Whether one of `names` is this skill. `plugin:skill` is that skill, on either side."""
     return any(name == skill or name.endswith(f":{skill}") or skill.endswith(f":{name}") for name in names)
+
+
+def has_loaded(events: Iterable[Event], skills: Collection[str]) -> bool:
+    """Whether these events, which need not be valid yet, show a load of one of the skills."""
+    loads = (str(event.get("skill")) for event in events if event.get("type") == "skill_load")
+    return any(names_skill(skills, name) for name in loads)
 
 
 class SkillNames(tuple[str, ...]):

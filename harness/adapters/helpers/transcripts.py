@@ -8,7 +8,7 @@ from harness.adapters.protocol import Capability, Reply, Request
 from harness.execution.process import Finished
 from harness.trace.events import parse_json, parse_lines
 from harness.trace.fields import Record
-from harness.trace.skill_loads import names_skill
+from harness.trace.skill_loads import has_loaded
 from harness.trace.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
 
@@ -69,6 +69,5 @@ def unseen_mention(
     request: Request, transcript: Transcript, pattern: str = _SLASH_COMMAND
 ) -> tuple[Capability, ...]:
     """A reply's `blind`: "skills" if the prompt names one, as `pattern` captures, and no load shows."""
-    loaded = {event["skill"] for event in transcript.events if event["type"] == "skill_load"}
     named = set(re.findall(pattern, request.prompt)) & set(request.skills)
-    return ("skills",) if any(not names_skill(loaded, name) for name in named) else ()
+    return () if all(has_loaded(transcript.events, [name]) for name in named) else ("skills",)
