@@ -162,6 +162,11 @@ def write_new_files(root: Path, files: Files) -> None:
             os.chmod(path, 0o755)
 
 
+def is_executable(status: os.stat_result) -> bool:
+    """Whether its owner may run a file. On Windows none counts as such, since its name alone would decide."""
+    return os.name != "nt" and bool(status.st_mode & 0o100)
+
+
 def is_folder(status: os.stat_result) -> bool:
     """Whether `lstat` found a folder. On Windows a junction has a folder's mode, though it is a link."""
     return stat.S_ISDIR(status.st_mode) and getattr(status, "st_reparse_tag", 0) != _JUNCTION

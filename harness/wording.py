@@ -1,4 +1,4 @@
-"""Phrases that messages in several layers share."""
+"""Shortening lists and text, and phrases that several layers share."""
 
 from collections.abc import Iterable
 
@@ -16,6 +16,14 @@ def first_few(names: Iterable[str]) -> str:
 
 def one_line(words: str | None) -> str:
     return " ".join((words or "").split())
+
+
+def cut_middle(text: str, most: int) -> str:
+    """The text with about `most` characters, and a note of what was cut. Judges read it, and records hold it."""
+    if len(text) <= most:
+        return text
+    half = most // 2
+    return f"{text[:half]}\n[... {len(text) - most} characters cut from the middle ...]\n{text[-half:]}"
 
 
 def install_advice(extra: str) -> str:

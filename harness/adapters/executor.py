@@ -36,7 +36,8 @@ from harness.trace.observation import Observation, Usage, observe
 from harness.trace.skill_loads import has_loaded
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, with_delegations
 from harness.trace.turns import begins_later_turn
-from harness.workspace.changes import Left, Watch, cut_middle, files_state, is_byproduct
+from harness.wording import cut_middle
+from harness.workspace.changes import Left, Watch, files_state, is_byproduct
 from harness.workspace.fixtures import Fixtures
 from harness.workspace.setup import Blobs, Setup
 

@@ -16,6 +16,7 @@ from harness import limits
 from harness.errors import UsageError
 from harness.execution import cancellation, descendants
 from harness.execution.exhaustion import patiently
+from harness.wording import one_line
 
 Ending = Literal["finished", "timeout", "stopped", "flooded", "max_turns"]  # only a conversation has the last
 _TICK = 0.05
@@ -42,7 +43,7 @@ class Finished(NamedTuple):
     def last_words(self) -> str:
         """The end of what it printed, on one line, for an error message."""
         text = (self.stderr.strip() or self.stdout.strip())[-2000:].decode("utf-8", "replace")
-        return " ".join(" ".join(text.splitlines()[-4:]).split())
+        return one_line(" ".join(text.splitlines()[-4:]))
 
 
 class Response(NamedTuple):

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from urllib.request import url2pathname
 
 from harness.errors import HarnessError, UsageError
-from harness.wording import install_advice
+from harness.wording import install_advice, one_line
 
 _LOGINS = {
     "s3": "AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION",
@@ -133,4 +133,4 @@ def _gist(error: Exception) -> str:
     """The part of a library's long message that says what happened, without any signed address."""
     first = re.sub(r"\?\S+", "", str(error).partition("\n\nDebug source")[0])
     code = re.search(r"<Code>(\w+)</Code>", first)
-    return code[1] if code else " ".join(first.rpartition(" - ")[2].split())[:200].rstrip(".")
+    return code[1] if code else one_line(first.rpartition(" - ")[2])[:200].rstrip(".")

@@ -41,7 +41,7 @@ class Lock:
                 if not lock_descriptor(descriptor, blocking=False):
                     return False
                 if os.fstat(descriptor).st_nlink:  # otherwise the last holder removed it under us
-                    self._held = opened.pop_all()
+                    self._opened = opened.pop_all()
                     return True
 
     def acquire(self, cancellation: Cancellable | None = None) -> None:
@@ -50,12 +50,20 @@ class Lock:
                 cancellation.check()
             time.sleep(_POLL)
 
+    @contextlib.contextmanager
+    def held(self, cancellation: Cancellable | None = None) -> Iterator[None]:
+        self.acquire(cancellation)
+        try:
+            yield
+        finally:
+            self.release()
+
     def release(self) -> None:
         if sys.platform == "win32":  # it removes no open file; elsewhere, only a holder may remove it
-            self._held.close()
+            self._opened.close()
         with contextlib.suppress(OSError):
             os.unlink(self._path)
-        self._held.close()
+        self._opened.close()
 
 
 @contextlib.contextmanager

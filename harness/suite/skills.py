@@ -9,7 +9,7 @@ from pathlib import Path
 
 from harness import limits
 from harness.errors import InputError
-from harness.files import File, Files, is_inside, read_bytes, read_text
+from harness.files import File, Files, is_executable, is_inside, read_bytes, read_text
 from harness.hashing import digest, digest_bytes
 from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
 from harness.suite.plugins import Plugin, plugin_holding
@@ -147,11 +147,7 @@ def _declared_name(folder: Path) -> str | None:
 
 def read_file(path: Path, shown: str) -> File:
     """A file that an agent or a server is to be given. Raises InputError."""
-    return _file(read_bytes(path, shown, limits.FOLDER_BYTES), path.stat())
-
-
-def _file(data: bytes, status: os.stat_result) -> File:
-    return File(data, os.name != "nt" and bool(status.st_mode & 0o100))
+    return File(read_bytes(path, shown, limits.FOLDER_BYTES), is_executable(path.stat()))
 
 
 def read_folder(
@@ -199,7 +195,7 @@ def read_folder(
                     with open(path, "rb") as file:
                         data = file.read()
                     if not any(is_eval_file(known, data) for known in {entry.name, os.path.basename(path)}):
-                        files[name] = _file(data, status)
+                        files[name] = File(data, is_executable(status))
     except OSError as error:
         place = os.path.normpath(os.path.join(shown, os.path.relpath(error.filename or real, real)))
         raise InputError(place, None, f"cannot be read: {error.strerror}.") from None

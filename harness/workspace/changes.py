@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness import limits
-from harness.files import Files, is_folder, prefixes
+from harness.files import Files, is_executable, is_folder, prefixes
 from harness.hashing import digest, digest_bytes
 from harness.store.file_changes import FileChange
+from harness.wording import cut_middle
 from harness.workspace.layout import Entries, Layout
 
 BYPRODUCTS = {".git", "node_modules", "__pycache__", ".venv", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
@@ -167,12 +168,12 @@ class Watch:
         if previewed and not is_byproduct(path):
             old = self._original(path, _DIFFED_BYTES)
             preview = _preview(old and redact(old), data)
-        return FileChange(path, kind, keep(data), _is_executable(status), preview=preview)
+        return FileChange(path, kind, keep(data), is_executable(status), preview=preview)
 
     def _is_as_found(self, path: str, status: os.stat_result) -> bool:
         """Whether a file was only touched, or given a mode that the layout alone records."""
         before = self._before[path]
-        alike = (before.st_size, _is_executable(before)) == (status.st_size, _is_executable(status))
+        alike = (before.st_size, is_executable(before)) == (status.st_size, is_executable(status))
         if alike and stat.S_ISREG(status.st_mode):
             with contextlib.suppress(OSError):
                 old = self._original(path, limits.FOLDER_BYTES)
@@ -195,10 +196,6 @@ def _importance(path: str) -> tuple[bool, int, str]:
     return is_byproduct(path), path.count("/"), path
 
 
-def _is_executable(status: os.stat_result) -> bool:
-    return os.name != "nt" and bool(status.st_mode & 0o100)
-
-
 def _signature(status: os.stat_result) -> tuple[int, ...]:
     """A value that any write changes: one that puts the mtime back still moves the ctime.
 
@@ -218,11 +215,3 @@ def _preview(old: bytes | None, new: bytes) -> str | None:
         lines = difflib.unified_diff(before.splitlines(), text.splitlines(), lineterm="")
         text = "\n".join(list(lines)[2:])
     return cut_middle(text, _PREVIEW_CHARS)
-
-
-def cut_middle(text: str, most: int) -> str:
-    """The text with about `most` characters, and a note of what was cut."""
-    if len(text) <= most:
-        return text
-    half = most // 2
-    return f"{text[:half]}\n[... {len(text) - most} characters cut from the middle ...]\n{text[-half:]}"

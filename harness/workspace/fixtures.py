@@ -116,22 +116,20 @@ class Fixtures:
             return (folder / "bundle").read_bytes()
 
     def _prepare_once(self, fixture: Fixture, target: Path) -> None:
-        (lock := Lock(f"{target}.lock")).acquire(cancellation.current())
-        try:
-            if not target.is_dir():
-                # Built outside the project, where an installer cannot find the project's own manifests.
-                with self.temp_dirs.folder() as folder:
-                    if beneath := self.prepared(_beneath(fixture)):
-                        _lay_over(beneath, fixture, folder)
-                    else:
-                        self._build(fixture, folder)
-                        if fixture.install:
-                            _write_note(folder, str(folder))
-                    remove(staged := f"{target}.tmp")
-                    shutil.move(folder, staged)
-                    os.rename(staged, target)
-        finally:
-            lock.release()
+        with Lock(f"{target}.lock").held(cancellation.current()):
+            if target.is_dir():
+                return
+            # Built outside the project, where an installer cannot find the project's own manifests.
+            with self.temp_dirs.folder() as folder:
+                if beneath := self.prepared(_beneath(fixture)):
+                    _lay_over(beneath, fixture, folder)
+                else:
+                    self._build(fixture, folder)
+                    if fixture.install:
+                        _write_note(folder, str(folder))
+                remove(staged := f"{target}.tmp")
+                shutil.move(folder, staged)
+                os.rename(staged, target)
 
     def _build(self, fixture: Fixture, folder: Path) -> None:
         if not fixture.repo:

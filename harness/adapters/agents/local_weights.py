@@ -35,15 +35,11 @@ def prepare(repository: str) -> Path:
         return folder
     partial = Path(f"{folder}.partial")
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        (lock := Lock(f"{folder}.lock")).acquire(cancellation.current())
-        try:
+        with Lock(f"{folder}.lock").held(cancellation.current()):
             if not folder.is_dir():
                 remove(partial)
                 convert(download(repository), partial)
                 os.replace(partial, folder)
-        finally:
-            lock.release()
         return folder
     except OSError as error:
         raise ModelError(

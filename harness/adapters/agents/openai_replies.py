@@ -8,6 +8,7 @@ from harness.adapters.protocol import Reply
 from harness.trace.events import parse_json
 from harness.trace.fields import Record, table, tables, text
 from harness.trace.tree import Event, TraceError
+from harness.wording import one_line
 
 # Some chat templates put the opening tag in the prompt, so that only the closing one is in the reply.
 _THINKING = r"(?s)\s*<(think|thinking)>.*?(?:</\1>\s*|\Z)|(?:(?!<think>).)*?^</think>[ \t]*\n\s*"
@@ -51,7 +52,7 @@ def read_response(response: Response, now: float, prompt: str = "") -> Reply:
     code = str(table(fault).get("code"))
     status = int(code) if response.status == 200 and re.fullmatch("[45][0-9][0-9]", code) else response.status
     said = fault.get("message") if isinstance(fault, dict) else fault
-    words = " ".join(str(said or response.body.decode("utf-8", "replace")).split())
+    words = one_line(str(said or response.body.decode("utf-8", "replace")))
     hint = ". Check base_url and the model's name." if status == 404 else ""
     return Reply(
         error=f"HTTP {status}" + (words and f": {words.rstrip('.')}") + hint,

@@ -9,7 +9,7 @@ from harness.adapters.protocol import Adapter
 from harness.trace.observation import Usage
 from harness.trace.tree import Event
 from harness.trace.turns import ends_on_question, open_question
-from harness.workspace.changes import cut_middle
+from harness.wording import cut_middle
 
 END = "[END]"
 _ENDS = re.compile(r"(?i:\A\W*\[END\])|\A\W*(?:END|DONE)\W*\Z")

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harness.trace.fields import text
 from harness.trace.tree import Event
+from harness.wording import one_line
 
 _SHOWN = 200  # characters of a call's subject, and of its result
 _SUBJECTS = ("file_path", "filePath", "path", "command", "cmd", "url")
@@ -44,5 +45,5 @@ def failed_calls(events: Iterable[Event]) -> Iterator[Failed]:
 
 
 def _brief(words: str) -> str:
-    words = " ".join(words.split()).rstrip(".")
+    words = one_line(words).rstrip(".")
     return words if len(words) <= _SHOWN else f"{words[:_SHOWN]}…"

@@ -11,6 +11,7 @@ from harness.trace.fields import Record
 from harness.trace.skill_loads import has_loaded
 from harness.trace.transcript import Transcript
 from harness.trace.tree import UNNAMED, Event, TraceError
+from harness.wording import one_line
 
 _REFUSED = (401, 403)
 _SLASH_COMMAND = r"^\s*/(\S+)"
@@ -48,7 +49,7 @@ def reply_from(
         if finished.ending == "finished" and not transcript.complete:
             raise TraceError("it ends without a result" if finished.stdout.strip() else "it is empty")
         return Reply(events, offered=transcript.offered, blind=blind)
-    message, status = " ".join(failed["message"].split())[:500], failed.get("status")
+    message, status = one_line(failed["message"])[:500], failed.get("status")
     if status and str(status) not in message:
         message += f" (HTTP {status})"
     refused = status in _REFUSED or (status in (None, 400) and bool(_LOGIN.search(message)))

@@ -16,6 +16,7 @@ from harness.execution import cancellation, descendants, process
 from harness.execution.sandbox import Sandbox
 from harness.files import write_new_files
 from harness.suite.mcp.servers import VARIABLE, Server, expanded
+from harness.wording import one_line
 
 _LINES_KEPT = 4  # of what it prints on stderr
 
@@ -46,7 +47,7 @@ class RealServer:
         except subprocess.TimeoutExpired:
             return None
         self._listening.join(1)
-        words = " ".join(b" ".join(self._said.copy()).decode("utf-8", "replace").split())
+        words = one_line(b" ".join(self._said.copy()).decode("utf-8", "replace"))
         return f"it exited with {code}" + (words and ": " + words.replace(str(self._copy), "{root}"))
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from harness import __version__
 from harness.analysis.work.steps import plain
 from harness.report import matrix, text, verdicts
 from harness.report.page import changes, links, plots
-from harness.workspace.changes import cut_middle
+from harness.wording import cut_middle
 
 _STAMP = re.compile(r"(?:activation-)?(\d{4}-\d\d-\d\d)T(\d\d)[-:](\d\d)[-:](\d\d)[\d.]*Z(?:-\d+)?")
 _SCRIPTS = ("text.js", "attachments.js", "trial.js", "navigation.js")

@@ -13,7 +13,8 @@ from harness.store.setups import SetupManifest
 from harness.store.trials import Trial
 from harness.suite.model import Rubric
 from harness.trace.observation import ROOT, Call
-from harness.workspace.changes import cut_middle, is_byproduct
+from harness.wording import cut_middle
+from harness.workspace.changes import is_byproduct
 
 _ANSWER_CHARS, _SECTION_CHARS, _CALL_CHARS = 50_000, 25_000, 600
 

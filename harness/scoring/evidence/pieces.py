@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from harness.workspace.changes import cut_middle
+from harness.wording import cut_middle
 
 Kind = Literal["words", "change", "input", "tool"]
 

@@ -12,7 +12,7 @@ from harness.scoring.graders.views import Views
 from harness.scoring.judging import Sight
 from harness.scoring.replies import Grade, fenced, neutralise, parse_reply
 from harness.suite.model import Check
-from harness.workspace.changes import cut_middle
+from harness.wording import cut_middle
 from harness.workspace.final_workspace import NotKept
 
 # Every vote's key holds these texts, so a change of one makes users pay for those votes again.

@@ -17,7 +17,7 @@ from harness.suite.model import Steering
 from harness.suite.plugins import HOOKS, MANIFEST, SERVERS, Plugin
 from harness.suite.skills import Skill, file_digest
 from harness.suite.withheld import kept_back
-from harness.wording import some_of
+from harness.wording import first_few
 
 # The keys of a manifest that shape what the agent gets, beside those that `plugin_settings` writes.
 _FURTHER_PARTS = ("outputStyles", "lspServers", "userConfig")
@@ -133,7 +133,7 @@ class WholeSkill(NamedTuple):
             given = with_root(path, file, root) if fill and place in needs.rooted else file
             done.linked[path], done.extras[skill][source] = as_plain_file(path, given), file_digest(file)
         done.obstacles += (
-            f"{skill.name} lacks {some_of(lost, 3)}, which {why}" for why, lost in refused.items()
+            f"{skill.name} lacks {first_few(lost)}, which {why}" for why, lost in refused.items()
         )
         blocking = (link for link in needs.unmet if link.blocks)
         done.obstacles += (f"{skill.name} lacks {link.target}, which {link.why}" for link in blocking)
@@ -196,7 +196,7 @@ def merged(installations: Iterable[Installation]) -> Installation:
             whole.key[section] = whole.key.get(section, {}) | part if isinstance(part, dict) else part
         for ours, its in ((whole.files, one.files), (whole.linked, one.linked)):
             if clashes := [path for path, file in its.items() if ours.setdefault(path, file) != file]:
-                whole.obstacles.append(f"two components each have their own {some_of(clashes, 3)}")
+                whole.obstacles.append(f"two components each have their own {first_few(clashes)}")
         whole.appended |= one.appended
         whole.former_key |= one.former_key
         whole.extras |= one.extras

@@ -15,7 +15,7 @@ from harness.suite.components.kinds import (
 )
 from harness.suite.components.placing import Host, agents_folder, plugins_folder
 from harness.suite.model import Condition, Fixture
-from harness.wording import some_of
+from harness.wording import first_few
 
 
 def components_of(condition: Condition) -> tuple[Component, ...]:
@@ -58,6 +58,6 @@ def around(layout: Installation, fixture: Fixture | None, host: Host) -> Install
     if not (taken := sorted(filter(is_taken, layout.linked))):
         return layout
     lost = [path for path in taken if fixture.files.get(path) != layout.linked[path]]
-    obstacles = [f"the linked {some_of(lost, 3)} would replace the task's own files"] if lost else []
+    obstacles = [f"the linked {first_few(lost)} would replace the task's own files"] if lost else []
     linked = {path: file for path, file in layout.linked.items() if path not in taken}
     return replace(layout, linked=linked, obstacles=[*layout.obstacles, *obstacles])
