@@ -38,7 +38,7 @@ _LEAST_PASS = 4
 class Ballot(NamedTuple):
     prompt: str
     images: tuple[Image, ...] = ()
-    is_cut: bool = False  # the judge has no room for all of the agent's work
+    is_cut: bool = False  # the judge is not shown all of the agent's work
 
 
 def ballot_digest(check: Check) -> str:
@@ -51,8 +51,9 @@ def ballot_for(check: Check, views: Views, sight: Sight) -> Ballot:
     views.require_no_abort()
     spec, focus = check.spec, check.spec.get("focus", {"source": "trace"})
     images: tuple[Image, ...] = ()
+    is_partial = False
     if focus["source"] == "file":
-        heading, (work, images) = f"THE FILE {focus['path']}", _file(focus["path"], views, sight)
+        heading, (work, images, is_partial) = f"THE FILE {focus['path']}", _file(focus["path"], views, sight)
     else:
         heading = _HEADINGS[focus["source"]]
         if focus["source"] == "trace":
@@ -66,27 +67,28 @@ def ballot_for(check: Check, views: Views, sight: Sight) -> Ballot:
         room -= len(parts[-1])
     work = without_temporary_paths(work)
     parts += [_section(heading, work, room), _CLOSING]
-    return Ballot("\n\n".join(parts), images, len(work) > room)
+    return Ballot("\n\n".join(parts), images, is_partial or len(work) > room)
 
 
 def _section(heading: str, text: str, room: int) -> str:
     return f"{heading}:\n{fenced(neutralise(cut_middle(text, room)))}"
 
 
-def _file(path: str, views: Views, sight: Sight) -> tuple[str, tuple[Image, ...]]:
+def _file(path: str, views: Views, sight: Sight) -> tuple[str, tuple[Image, ...], bool]:
+    """A file as text and pictures, and whether some of it is in neither."""
     data = views.file(path)
     if is_picture(path):
         if not sight.images:
             raise NotKept(f"{path} is a picture, which this judge cannot see")
         picture = read_picture(data)
         if picture.problem:
-            return f"(no picture: {picture.problem})", ()
-        return "(the attached picture)", (Image(picture.media_type, picture.data),)
+            return f"(no picture: {picture.problem})", (), True
+        return "(the attached picture)", (Image(picture.media_type, picture.data),), bool(picture.left_out)
     if is_document(path) and not (document := read_document(path, data)).problem:
-        return document.text, ()
+        return document.text, (), bool(document.left_out)
     if b"\0" in data:
         raise NotKept(f"{path} is neither text, a picture nor a document that can be read")
-    return data.decode("utf-8", "replace"), ()
+    return data.decode("utf-8", "replace"), (), False
 
 
 def read_vote(reply: str) -> tuple[bool | None, str | None] | None:
