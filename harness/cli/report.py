@@ -3,16 +3,12 @@
 It exits 0 whatever the verdicts are.
 """
 
-import contextlib
-import os
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 from harness.cli import options
 from harness.errors import HarnessError, UsageError
-from harness.files import encode
+from harness.files import encode, writing_atomically
 from harness.graph.project import Project
 from harness.report import markdown, text
 from harness.report.notes import caveats
@@ -30,21 +26,6 @@ def configure(parser: ArgumentParser) -> None:
     options.add(parser, "--json")
 
 
-@contextlib.contextmanager
-def _opened(path: Path, *, in_place: bool) -> Iterator[BinaryIO]:
-    """A file that takes the path's place once it is whole. A user's own may be a link or a device, so it stays."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    written = path if in_place else path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
-    try:
-        with open(written, "wb") as file:
-            yield file
-        if not in_place:
-            os.replace(written, path)
-    finally:
-        if not in_place:
-            written.unlink(missing_ok=True)
-
-
 def run(args: Namespace) -> int:
     if args.markdown and (args.output or args.json):
         raise UsageError("--markdown prints a summary and nothing else. Leave out --output and --json.")
@@ -60,7 +41,9 @@ def run(args: Namespace) -> int:
     path = (args.output or found.path / "report.html").absolute()
     page = Page(found, project)
     try:
-        with project, _opened(path, in_place=bool(args.output)) as file:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        # A user's own file may be a link or a device, so it is written in place.
+        with project, open(path, "wb") if args.output else writing_atomically(path) as file:
             notes = page.write(file)
     except OSError as error:
         cause = error.strerror or error

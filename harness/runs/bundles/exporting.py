@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from harness import __version__
-from harness.files import encode, remove
+from harness.files import encode, writing_atomically
 from harness.runs.bundles import bundle
 from harness.runs.bundles.bundle import Manifest
 from harness.runs.files import to_line
@@ -114,25 +114,19 @@ def export_run(run: RunFolder, store: Store, scrubber: Scrubber, file: Path) -> 
     bundle.check_rows(run)
     packed, size, moment = Packed(), 0, int(time.time())
     entries = _entries(run, store, scrubber, packed)
-    file.parent.mkdir(parents=True, exist_ok=True)
-    temporary = file.with_name(f".{os.urandom(6).hex()}.tmp")
-    try:
-        # With no name, so that gzip does not record the temporary one.
-        with open(temporary, "xb") as target, tarfile.open("", "w:gz", target, compresslevel=6) as archive:
-            top = tarfile.TarInfo(run.name)
-            top.type, top.mode, top.mtime = tarfile.DIRTYPE, 0o755, moment
-            archive.addfile(top)
-            for number, (relative, data) in enumerate(entries, 2):
-                size += len(data)
-                bundle.check_size(number, size)
-                if scrubber.holds_path(data):
-                    packed.with_paths.append(relative)
-                member = tarfile.TarInfo(f"{run.name}/{relative}")
-                member.size, member.mtime = len(data), moment
-                archive.addfile(member, io.BytesIO(data))
-        os.replace(temporary, file)
-    finally:
-        remove(temporary)
+    # With no name, so that gzip does not record the temporary one.
+    with writing_atomically(file) as target, tarfile.open("", "w:gz", target, compresslevel=6) as archive:
+        top = tarfile.TarInfo(run.name)
+        top.type, top.mode, top.mtime = tarfile.DIRTYPE, 0o755, moment
+        archive.addfile(top)
+        for number, (relative, data) in enumerate(entries, 2):
+            size += len(data)
+            bundle.check_size(number, size)
+            if scrubber.holds_path(data):
+                packed.with_paths.append(relative)
+            member = tarfile.TarInfo(f"{run.name}/{relative}")
+            member.size, member.mtime = len(data), moment
+            archive.addfile(member, io.BytesIO(data))
     return packed
 
 
