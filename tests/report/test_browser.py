@@ -293,7 +293,7 @@ def test_long_paths_and_prompts_are_whole_and_nothing_shows_raw(visit, worked):
     assert path.inner_text() == workshop.LONG_PATH
     assert path.bounding_box()["width"] < own.bounding_box()["width"]
     texts = own.locator(".step pre, .marks code").all_inner_texts()
-    assert {r"output not_matches: \d+", r"grep -P '\d+' C:\logs", "3 failed", workshop.NOTES} <= set(texts)
+    assert {r'output not_matches: "\d+"', r"grep -P '\d+' C:\logs", "3 failed", workshop.NOTES} <= set(texts)
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])

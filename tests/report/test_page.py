@@ -12,12 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.analysis.work.evidence import Sources
-from harness.analysis.work.steps import Role
+from harness.analysis.work.steps import Role, steps_until_failure
 from harness.api.options import Flags
 from harness.graph.project import Project
 from harness.report.markdown import summary
 from harness.report.page import room
-from harness.report.page.contents import Contents, Subject
+from harness.report.page.contents import Contents, Subject, check_words
 from harness.report.page.render import Page
 from harness.runs.details import RecordedTrial
 from harness.runs.folder import RunFolder
@@ -288,3 +288,24 @@ def test_a_folder_with_wrong_values_still_gives_a_safe_page(copy, rounds):
         page = page_of(copy)
         assert 'class="view definition"' in page and "<img" not in page
         assert "<img" not in summary("run", RunFolder(copy, lenient=True).rows, []).replace("\\<", "")
+
+
+@pytest.mark.parametrize(
+    ("described", "words"),
+    [
+        ('output {"matches": ["^fix: "]} in turn 2', 'output matches: "^fix: " in turn 2'),
+        (
+            'called {"tool": "mcp__a__b", "args": {"tags": ["x", "y z"]}, "times": {"min": 1.0}}',
+            'called tool: mcp__a__b, args: {tags: [x, "y z"]}, times: {min: 1}',
+        ),
+        ("run make test", "run make test"),
+    ],
+)
+def test_a_check_reads_as_its_author_wrote_it(described, words):
+    assert check_words(described) == words
+
+
+def test_a_call_is_titled_by_its_short_arguments_or_else_by_its_first():
+    calls = [{"file": "a.md", "text": "A\nB"}, {"questions": [{"question": "Which?", "options": []}]}, {}]
+    events = [{"type": "tool_call", "id": f"c{n}", "name": "t", "args": args} for n, args in enumerate(calls)]
+    assert [step.title for step in steps_until_failure(events)] == ["a.md", "Which?", ""]

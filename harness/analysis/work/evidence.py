@@ -48,7 +48,8 @@ def vote_of(vote: RecordedVote, store: Path) -> tuple[str, str | None]:
     """A vote's reasoning and the blob of its ballot, as far as the store has them."""
     with contextlib.suppress(Unavailable), faults_as_unavailable():
         record = record_at(store, VoteHead.kind, vote.record)
-        return reasoning_in(record.part("raw") or ""), record.head.ballot
+        reasoning = reasoning_in(record.part("raw") or "")
+        return "" if reasoning.upper() in ("PASS", "FAIL") else reasoning, record.head.ballot
     return "", None
 
 

@@ -105,6 +105,13 @@ def _call_of_mock(event: Event, depth: int) -> Step:
     return step
 
 
+def _first_text(value: Any) -> str:
+    """The first thing that nested arguments hold, such as the question in a list of questions."""
+    while isinstance(value, dict | list) and value:
+        value = next(iter(value.values() if isinstance(value, dict) else value))
+    return "" if isinstance(value, dict | list) else plain(value)
+
+
 def _step(event: Event) -> Step:
     kind = event["type"]
     if kind == "tool_call":
@@ -112,7 +119,7 @@ def _step(event: Event) -> Step:
         named = args.items() if isinstance(args, dict) else [("arguments", args)]
         parts = [Part("arguments", str(name), plain(value)) for name, value in named]
         # What a call writes is long, and its path or command says more.
-        brief = [part.text for part in parts if "\n" not in part.text] or [part.text for part in parts[:1]]
+        brief = [part.text for part in parts if "\n" not in part.text] or [_first_text(args)]
         return Step("call", title_of(event["name"]), title_of(" · ".join(brief)), "no result", parts=parts)
     if kind == "delegate":
         return Step("sub-agent", title_of(plain(event.get("agent") or event["child"])))

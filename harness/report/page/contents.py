@@ -176,5 +176,19 @@ def check_words(described: str) -> str:
     with contextlib.suppress(ValueError, RecursionError):
         parsed, end = json.JSONDecoder().raw_decode(spec)  # the turn that it looks at may follow
         if isinstance(parsed, dict):
-            return f"{kind} " + re.sub(r"\n\s*(- )?", " ", plain(parsed)) + spec[end:]
+            return f"{kind} {_on_one_line(parsed)[1:-1]}{spec[end:]}"
     return as_written(described)
+
+
+def _on_one_line(value: object) -> str:
+    """A value as YAML has it within a line. A list of one is its item, as authors write it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {_on_one_line(item)}" for name, item in value.items()) + "}"
+    if isinstance(value, list):
+        items = ", ".join(map(_on_one_line, value))
+        return items if len(value) == 1 else f"[{items}]"
+    if isinstance(value, str):
+        return (
+            value if re.fullmatch(r"[\w./-]+", value) else as_written(json.dumps(value, ensure_ascii=False))
+        )
+    return json.dumps(value).removesuffix(".0")
