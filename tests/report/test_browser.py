@@ -301,7 +301,7 @@ def test_both_themes_are_legible_and_no_data_is_not_red(visit, worked, scheme):
     page = visit(worked, color_scheme=scheme)
     for view in ("overview", "d-memo", "d-travel", "d-tidy", "s-memo", "skills", "cost"):
         go(page, view)
-        parts = "h1, h4, h5, .badge, .cell, .quiet, .doubt, .title, .label, pre, .diff *, .turn p, a"
+        parts = "h1, h4, .caption, .badge, .cell, .quiet, .doubt, .title, .label, pre, .diff *, .turn p, a"
         ratios = page.evaluate(CONTRAST, parts)
         assert min(ratio if scheme == "dark" else 1 / ratio for ratio in ratios) >= 4.5, view
     look = "node => [getComputedStyle(node).color, getComputedStyle(node).borderStyle]"

@@ -18,7 +18,7 @@ function inContext(trial, data, anchor) {
 
 function partsOf(node, trial) {
   return node.parts.map(({ label, text, diff }) => [
-    label && el("h5", "", label),
+    label && el("p", "caption", label),
     diff ? diffBlock(text || "(the same lines)", trial.whole) : block(text || "(empty)", trial.whole),
   ]);
 }
@@ -69,7 +69,7 @@ function conversation(trial) {
       return one.length > 4 ? fold(`${trial.own}/steps/${one[0].at}`, false, "fold", count(one.length, "step"), list) : list();
     }
     const speaker = SPEAKERS[one.kind] + (one.name ? ` (${one.name})` : "");
-    return el("div", `turn ${one.kind === "prompt" ? "theirs" : "ours"}`, el("h5", "", speaker), el("p", "", pieces(one.parts[0].text, trial.whole)));
+    return el("div", `turn ${one.kind === "prompt" ? "theirs" : "ours"}`, el("p", "caption", speaker), el("p", "", pieces(one.parts[0].text, trial.whole)));
   }));
 }
 
@@ -81,7 +81,7 @@ async function fileContents(file, trial) {
   if (file.unread) return leftOut("The page had no room for it. To see it:", toSave);
   return [
     file.picture && isHere && (await picture(file)),
-    file.document && [el("h5", "", "Its text, as judges get it"), await attachedText(file.document, trial.whole)],
+    file.document && [el("p", "caption", "Its text, as judges get it"), await attachedText(file.document, trial.whole)],
     partsOf(file, trial),
     file.file && (isHere ? saveButton(file) : leftOut("The page had no room for the file. To save it:", toSave)),
   ];
@@ -196,7 +196,7 @@ function taskHead(trial) {
     ["Ideal answer", rubric.ideal],
     ["Fixture", rubric.fixture],
   ].filter(([, words]) => words);
-  const shown = () => grading.map(([label, words]) => [el("h5", "", label), block(words, whole, "prose")]);
+  const shown = () => grading.map(([label, words]) => [el("p", "caption", label), block(words, whole, "prose")]);
   return el("div", "card asked",
     el("h2", "", `Task ${trial.task}, trial ${trial.trial} `, rubric.name && el("span", "quiet", rubric.name)),
     rubric.prompt ? block(rubric.prompt, whole, "prompt prose") : note("This run folder does not keep prompts or reasons."),
