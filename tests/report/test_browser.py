@@ -392,7 +392,8 @@ def test_a_graders_votes_stand_below_it(lab, visit):
     lab.hook("judge", r"""[ $model = gpt-x ] && printf 'No greeting.\nSCORE: 1\nREASON: Curt.\n' && exit""")
     lab.run("run", "jars")
     lab.run("report")
-    view = go(visit(lab), "d-jars.one")
+    view = go(visit(lab, viewport={"width": 320, "height": 700}), "d-jars.one")
+    assert view.locator(".graders").evaluate("table => table.scrollWidth - table.clientWidth") == 0
     votes = view.locator(".pane").first.locator(".votes > li")
     assert votes.locator(".badge").all_inner_texts() == ["PASS", "FAIL", "PASS"]
     reasoning, ballot = votes.nth(1).locator("pre").all_inner_texts()

@@ -145,6 +145,7 @@ def test_a_trial_that_errs_late_shows_its_work(worked):
         "nodata",
         [("Read", "costs.csv")],
     )
+    assert "again in 1 run" in words_of(worked.page, "d-migrate")  # a failure is never reused
     assert "| hot,5200" in worked.run("explain", "migrate", "--trial", 1).out
 
 
