@@ -42,9 +42,7 @@ def notes(result: Result) -> Iterator[str]:
         undecided = f"  (undecided: {decision.cause})" if decision.cause else ""
         yield f"{decision.result or '??'}  {text.cut(prompt, 80)}{undecided}"
     yield from (note.line for note in notes_on(row, adaptive=bool(result.plan.rule)) if note.line)
-    trials = [(*one.sample[:2], one.score, one.cause) for one in result.scored]
-    # Why a known gap fails is no news, and `explain` has it. A trial that gave no data is.
-    yield from causes(row, [trial for trial in trials if trial[2] is None or group_of(row) != "gap"])
+    yield from causes(row, [(*one.sample[:2], one.score, one.cause) for one in result.scored])
     yield from (f"warning: {warning}" for warning in text.fewer(row.warnings, result.plan.entry.file))
 
 
@@ -56,13 +54,14 @@ def known_gap(row: Row) -> Iterator[str]:
 def causes(row: Row, trials: Sequence[tuple[int, str, float | None, str | None]]) -> Iterator[str]:
     """The first few causes of trials that are unscored, or that brought a failing treatment down.
 
-    Each trial is given as its task, condition, score and cause.
+    Each trial is given as its task, condition, score and cause. Why a known gap fails is no news.
     """
+    is_news = row.status == "FAIL" and group_of(row) != "gap"
     places = {
         cause: f"task {task}, {condition}: {'' if score else 'unscored, '}"
         for task, condition, score, cause in reversed(trials)
         if cause and cause not in row.reason
-        if score is None or (row.status == "FAIL" and condition == row.treatment)
+        if score is None or (is_news and condition == row.treatment)
     }
     yield from (place + cause for cause, place in list(places.items())[::-1][:_MOST_CAUSES])
 

@@ -53,6 +53,17 @@ def test_it_says_what_the_terminal_says(worked):
     assert " ".join(overall.split()) in words_of(worked.page, "activation")
 
 
+def test_a_known_gap_has_the_terminals_notes_in_its_order_and_no_others_on_why_it_fails(lab):
+    lab.define(
+        tasks=[{"input": "Go.", "checks": [{"output": {"contains": "spoon"}}]}], known_gap="No spoons."
+    )
+    printed, words = lab.run().out, words_of(page_of(lab), "d-one")
+    for said in (printed, words):
+        assert (
+            said.index("known gap: No spoons.") < said.index("effect ") and "task 0, with-skill" not in said
+        )
+
+
 def test_only_what_changed_since_the_previous_run_is_news(reworked):
     assert "1 worse, 1 unclear WORSE memo PASS → FAIL, score 5.00 → 3.50" in words_of(
         page_of(reworked), "changes"

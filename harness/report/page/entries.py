@@ -68,12 +68,12 @@ def notes_of(run: RunFolder, row: Row) -> Iterator[str]:
     """The terminal's lines under a verdict, word for word, and the few that it has no room for."""
     if row.status == "SKIP":
         return
+    yield from verdicts.known_gap(row)
     for one in notes_on(row, adaptive=bool(run.adaptive(row))):
         if one.title != DOUBT and (one.line or one.title):
             yield one.line or f"{str(one.title).lower()}: {one.words}"
     if row.kind != "activation":
         yield from verdicts.causes(row, [(t.task, t.condition, t.score, t.cause) for t in run.trials(row)])
-    yield from verdicts.known_gap(row)
 
 
 def facts_of(row: Row, definition: RecordedDefinition | None) -> Iterator[tuple[str, str]]:
