@@ -21,10 +21,22 @@ from tests.support import SCRIPTS
 
 HARNESS = SCRIPTS / "eval-harness"
 SUITE_CALLS = 556 + 241 + 1668
-COMMANDS = (
-    *("run", "list", "run --dry-run", "lint", "report", "replay", "staleness results/latest", "deferred", "gc"),
-    *("agreement", "audit", "compare", "export --output bundle.zip"),
-)  # fmt: skip
+# With the exit code that each gives on the shared suite, which has FAIL and SKIP rows.
+COMMANDS = {
+    "run": 1,
+    "list": 0,
+    "run --dry-run": 2,
+    "lint": 1,
+    "report": 0,
+    "replay": 2,
+    "staleness latest": 0,
+    "deferred": 0,
+    "gc": 0,
+    "agreement": 0,
+    "audit": 2,
+    "compare": 1,
+    "export --force latest bundle.tar.gz": 0,
+}
 
 
 def kept(make):
@@ -60,16 +72,14 @@ def aged(folder, runs):
     return lab
 
 
-def command(lab, words):
-    words = words.replace("results/latest", str(lab.latest)).split()
-    (lab.root / "bundle.zip").unlink(missing_ok=True)
-    return measure(lab, HARNESS, *words, calls=0, codes=(0, 1, 2))
+def command(lab, words, code=0):
+    return measure(lab, HARNESS, *words.split(), calls=0, codes=(code,))
 
 
 def suite(folder):
     labs = multiplied(folder, 1), multiplied(folder, 10)
-    for words in COMMANDS:
-        small, large = (command(lab, words) for lab in labs)
+    for words, code in COMMANDS.items():
+        small, large = (command(lab, words, code) for lab in labs)
         figures = (f"{cost.cpu:.1f} s and {cost.megabytes:.0f} MB" for cost in (small, large))
         yield f"{words}: {', then '.join(figures)}: {large.cpu / small.cpu:.1f} x (target 12)"
 

@@ -56,9 +56,10 @@ def test_gc_of_large_traces_fits_in_400_mb(lab):
     tasks = [{"input": "Read.", "checks": [{"output": {"contains": "GOOD"}}]}]
     lab.define(tasks=tasks, conditions={"with-skill": {"skills": ["one"]}}, delta_threshold=None)
     lab.run()
-    lab.run("--epoch", "later", "--trials", 1)
+    lab.skill("one", "Use when asked for anything.")
+    lab.run("--trials", 1)
     lab.run("gc", "--keep", 1, "--yes", before=within(400))
-    assert len(lab.records("trials")) == 1 and lab.run("--epoch", "later", "--trials", 1).paid == (0, 0)
+    assert len(lab.records("trials")) == 1 and lab.run("--trials", 1).paid == (0, 0)
 
 
 def test_more_threads_than_fit_are_refused_before_any_call(lab):
