@@ -25,4 +25,4 @@ def gif(*colours):
 def test_a_picture_that_is_not_shown_whole_counts_as_cut(data, is_cut):
     spec = {"type": "llm", "criteria": "Is red.", "focus": {"source": "file", "path": "made.gif"}}
     views = SimpleNamespace(require_no_abort=lambda: None, file=lambda path: data)
-    assert ballot_for(Check(GRADER, spec), views, Sight(10_000, images=True)).is_cut == is_cut
+    assert ballot_for(Check(GRADER, spec), views, Sight(10_000, images=True), str).is_cut == is_cut

@@ -98,6 +98,16 @@ def test_a_judge_reads_only_the_focus_and_is_not_asked_about_a_missing_file(jars
     assert "there is no note.md" in jars.run("explain", "jars.one").out
 
 
+@slow
+def test_a_judge_is_not_sent_a_secret_in_a_file_that_the_agent_left_alone(jars):
+    graders = {"safe": llm("Is tidy.", focus={"source": "file", "path": "data/login.txt"})}
+    case(jars, graders=graders, context={"add_dirs": ["data"]})
+    jars.write(f"{ONE}/data/login.txt", "The lid opens with hunter2-hunter2.")
+    jars.hook("judge", 'printf "%s" "$prompt" > "$LAB/asked"')
+    jars.run("run", code=None, env={"JAR_TOKEN": "hunter2-hunter2"})
+    assert "The lid opens with [redacted JAR_TOKEN]." in (jars.folder / "asked").read_text()
+
+
 def test_other_agents_calls_count_under_claude_codes_names(jars):
     jars.events()
     graders = {

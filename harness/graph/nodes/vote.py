@@ -46,7 +46,7 @@ class VoteNode(TrialReader):
 
     def _ballot(self) -> Ballot:
         views = self.project.checker().views(self.trial)
-        return ballot_for(self._check, views, self.project.sight(self._judge))
+        return ballot_for(self._check, views, self.project.sight(self._judge), self.project.redactor.text)
 
     def find(self) -> Record[Any] | None:
         """Its record. Where no judge is needed, the trial's record settles it and stands in."""

@@ -1,6 +1,7 @@
 """What a judge is asked about a model grader, and how its reply is read."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from harness.adapters.protocol import Image
@@ -46,8 +47,11 @@ def ballot_digest(check: Check) -> str:
     return digest([_QUESTIONS[check.spec["type"]], _CLOSING, question_of(check)])
 
 
-def ballot_for(check: Check, views: Views, sight: Sight) -> Ballot:
-    """Raises Failed or NotKept where there is nothing to ask, and MachineFault."""
+def ballot_for(check: Check, views: Views, sight: Sight, mask: Callable[[str], str]) -> Ballot:
+    """The ballot on a trial. `mask` hides secrets in what the store holds unmasked, such as a fixture's file.
+
+    Raises Failed or NotKept where there is nothing to ask, and MachineFault.
+    """
     views.require_no_abort()
     spec, focus = check.spec, check.spec.get("focus", {"source": "trace"})
     images: tuple[Image, ...] = ()
@@ -63,9 +67,9 @@ def ballot_for(check: Check, views: Views, sight: Sight) -> Ballot:
     parts = [_QUESTIONS[spec["type"]], f"CRITERIA:\n{spec['criteria']}"]
     room = max(500, sight.budget - sum(map(len, (*parts, _CLOSING))) - 300)
     for reference in check.reads:
-        parts.append(_section("THE REFERENCE SESSION", reference.decode().strip(), room // 2))
+        parts.append(_section("THE REFERENCE SESSION", mask(reference.decode().strip()), room // 2))
         room -= len(parts[-1])
-    work = without_temporary_paths(work)
+    work = mask(without_temporary_paths(work))
     parts += [_section(heading, work, room), _CLOSING]
     return Ballot("\n\n".join(parts), images, is_partial or len(work) > room)
 
