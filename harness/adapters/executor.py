@@ -1,23 +1,24 @@
-"""Making one call on this machine, and deciding whether it gave data."""
+"""Making one call on this machine."""
 
 import contextlib
 import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from harness import limits
 from harness.adapters.conversation.dialogue import Dialogue
 from harness.adapters.conversation.holding import Exchange, converse
-from harness.adapters.conversation.simulated_user import Player, SimulatedUser, UserCall
+from harness.adapters.conversation.simulated_user import SimulatedUser, UserCall
 from harness.adapters.helpers.user_state import redactor_for
+from harness.adapters.jobs import Job, JobResult
 from harness.adapters.mcp.errors import ServerError, SilentServers
 from harness.adapters.mcp.serving import secrets_of, serving
+from harness.adapters.outcome import Unusable, interpret
 from harness.adapters.program import ProgramAdapter
-from harness.adapters.protocol import Adapter, Image, Reply, Request, Role
+from harness.adapters.protocol import Adapter, Reply, Request
 from harness.errors import HarnessError, Interrupted
 from harness.execution import cancellation, machine
 from harness.execution.exhaustion import exhaustion, giving_back
@@ -28,51 +29,10 @@ from harness.hashing import digest, digest_bytes
 from harness.store.file_changes import FileChange
 from harness.store.secrets import CallRedactor, Redactor
 from harness.suite.adapter_config import OWN_TYPES
-from harness.suite.conversation import Conversation
-from harness.suite.mcp.servers import Server
-from harness.suite.session_options import SessionOptions
-from harness.trace.events import validate
-from harness.trace.observation import Observation, Usage, observe
-from harness.trace.skill_loads import has_loaded
-from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, with_delegations
-from harness.trace.turns import begins_later_turn
-from harness.wording import cut_middle
-from harness.workspace.changes import Left, Watch, files_state, is_byproduct
+from harness.trace.observation import Usage
+from harness.workspace.changes import Left, Watch, files_state
 from harness.workspace.fixtures import Fixtures
 from harness.workspace.setup import Blobs, Setup
-
-
-class Job(NamedTuple):
-    """A call that is to be made, on whichever machine. There it becomes a Request."""
-
-    role: Role
-    prompt: str
-    model: str | None
-    timeout: float
-    number: int = 1  # the trial's index
-    skills: tuple[str, ...] = ()
-    stop_on: tuple[str, ...] = ()
-    setup: Setup | None = None  # without one the call runs in an empty folder
-    probe: bool = False
-    images: tuple[Image, ...] = ()
-    conversation: Conversation | None = None
-    player: Player | None = None  # of the conversation's simulated user
-    session: SessionOptions | None = None
-    servers: tuple[Server, ...] = ()
-    ticket: str | None = None  # under which its receipt is held until the caller settles it
-
-
-class JobResult(NamedTuple):
-    """A call's result, with secrets already redacted and the changed files' blobs in the store."""
-
-    reply: Reply
-    changes: list[FileChange]
-    seconds: float
-    installed: str | None = None  # the digest of what the fixture's `install` produced
-    layout: str | None = None  # the blob with the modes and the order of times that the agent left
-    masks: Mapping[str, str] = {}  # each mask that was put in, with its secret's fingerprint
-    exchange: Exchange = Exchange()
-    replayed: bool = False  # an earlier run paid for it, and it came from that run's receipt
 
 
 class _Heard(NamedTuple):
@@ -292,42 +252,6 @@ def redacted(reply: Reply, redact: Redactor) -> Reply:
     return replace(reply, events=redact.value(reply.events), raw=redact.data(reply.raw), error=error)
 
 
-class Unusable(NamedTuple):
-    """Why a call gave no data."""
-
-    cause: str
-    retry: bool = False  # within this run; the next run tries again in any case
-    hung: bool = False
-
-
-def interpret(job: Job, done: JobResult, prompt: str) -> Observation | Unusable:
-    """What a call showed, or why it is no data. `prompt` is the job's, redacted."""
-    reply = done.reply
-    cut = reply.ending != "finished"
-    loaded = has_loaded(reply.events, job.stop_on)
-    if done.exchange.user_failure and not loaded:
-        return Unusable(done.exchange.user_failure)
-    if reply.error and not loaded:  # a load is all that an activation trial is for, whatever follows it
-        return Unusable(reply.error, retry=not reply.permanent and not cut)
-    if not any(map(is_work, done.changes)) and not any(map(_is_activity, reply.events)):
-        if reply.ending == "timeout":
-            return Unusable(f"timed out after {job.timeout:g} s with no activity", hung=True)
-        return Unusable("it ended without an answer or any other activity", retry=not cut)
-    try:
-        observation = giving_back(partial(_observed, reply, prompt))
-    except TraceError as error:
-        return Unusable(f"its events do not form a trace: {error}")
-    return Unusable(observation.error, retry=not cut) if observation.error and not loaded else observation
-
-
-def _observed(reply: Reply, prompt: str) -> Observation:
-    events = [validate(event) for event in reply.events]
-    if reply.ending == "flooded":
-        for message in (event for event in events if event["type"] == "message"):
-            message["text"] = cut_middle(message["text"], limits.MB)
-    return observe(_with_prompt(events if reply.ending == "finished" else with_delegations(events), prompt))
-
-
 def _user_call(job: Job, done: JobResult, backoff: float) -> UserCall:
     """What a simulated user's call gave. Half a message is no message."""
     reply, outcome = done.reply, interpret(job, done, job.prompt)
@@ -339,22 +263,3 @@ def _user_call(job: Job, done: JobResult, backoff: float) -> UserCall:
     return UserCall(
         job.prompt, outcome.answer, outcome.usage, None if outcome.answer.strip() else "it said nothing"
     )
-
-
-def _is_activity(event: Event) -> bool:
-    if event.get("type") == "message":
-        return bool(str(event.get("text")).strip())
-    return event.get("type") not in ("prompt", "usage")
-
-
-def is_work(change: FileChange) -> bool:
-    """Whether a change shows activity. A commit does; an index or a cache that start-up touches does not."""
-    return not is_byproduct(change.path) or ".git/refs/" in change.path
-
-
-def _with_prompt(events: list[Event], prompt: str) -> Tree:
-    tree = build_tree(events) if events else Tree(UNNAMED, {UNNAMED: []})
-    own = tree.runs[tree.root]
-    if not any(event["type"] == "prompt" and not begins_later_turn(event) for event in own):
-        own.insert(0, {"type": "prompt", "text": prompt})
-    return tree

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple, Self, cast
 
-from harness.adapters.executor import JobResult
+from harness.adapters.jobs import JobResult
 from harness.adapters.protocol import Adapter
 from harness.files import File
 from harness.hashing import digest_bytes

@@ -7,7 +7,9 @@ import threading
 from collections.abc import Callable
 from functools import partial
 
-from harness.adapters.executor import Job, JobResult, Unusable, WorkspaceError, interpret
+from harness.adapters.executor import WorkspaceError
+from harness.adapters.jobs import Job, JobResult
+from harness.adapters.outcome import Unusable, interpret
 from harness.adapters.protocol import Role
 from harness.documents import MachineFault
 from harness.execution.exhaustion import giving_back

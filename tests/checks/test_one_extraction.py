@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from harness.adapters.executor import Job, JobResult, interpret
+from harness.adapters.jobs import Job, JobResult
+from harness.adapters.outcome import interpret
 from harness.adapters.protocol import Reply
 from harness.store.store import Store
 from harness.store.trials import Trial, save_ingested

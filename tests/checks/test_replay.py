@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.adapters.executor import JobResult
+from harness.adapters.jobs import JobResult
 from harness.adapters.protocol import Reply
 from harness.analysis.replay.cases import Meter
 from tests.checks.traces import acts, call, checked, delegate, lines, message, outcomes, prompt

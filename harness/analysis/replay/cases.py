@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, get_args
 
-from harness.adapters.executor import Executor, Job, JobResult
+from harness.adapters.executor import Executor
+from harness.adapters.jobs import Job, JobResult
 from harness.adapters.protocol import Adapter
 from harness.analysis.replay.select_traces import Archive, Choice
 from harness.graph.project import Project

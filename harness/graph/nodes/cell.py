@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 
-from harness.adapters.executor import Job
+from harness.adapters.jobs import Job
 from harness.graph.conversations import conversation_key
 from harness.graph.project import Project
 from harness.graph.session_options import as_given

@@ -7,7 +7,7 @@ so a judgment on other evidence than today's is still found. It counts, as outda
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
-from harness.adapters.executor import Job
+from harness.adapters.jobs import Job
 from harness.documents import MachineFault
 from harness.graph.nodes.judgment_examiner import Judgment, JudgmentExaminer
 from harness.graph.nodes.node import Answer

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from harness.adapters.executor import Job, JobResult
+from harness.adapters.jobs import Job, JobResult
 from harness.adapters.protocol import Role
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint

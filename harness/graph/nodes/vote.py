@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
-from harness.adapters.executor import Job
+from harness.adapters.jobs import Job
 from harness.documents import MachineFault
 from harness.files import encode
 from harness.graph.nodes.node import Answer

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from harness.adapters.executor import Job
+from harness.adapters.jobs import Job
 from harness.errors import HarnessError
 from harness.graph.nodes.node import Answer, Failure, Node
 from harness.graph.project import Project
