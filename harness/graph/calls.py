@@ -18,6 +18,7 @@ from harness.graph.nodes.node import RAW_EXCERPT, Answer, Cause, Failure, Node
 from harness.graph.project import Project
 from harness.graph.tools import Endpoint, Tool
 from harness.graph.usage_limits import LONGEST_WAIT, usage_limit
+from harness.hashing import digest
 from harness.store.failures import find_failures, save_failure
 from harness.store.locks import locked
 from harness.trace.observation import Observation
@@ -89,7 +90,7 @@ class Caller:
                 return None
             if remote and (barred := remote.bar(node.head.kind, node.possible_keys())):
                 return Cause("store", barred)
-            ticket = f"{node.key} {self.project.store.root}"
+            ticket = digest([node.key, str(self.project.store.root)])
             outcome = self._call(node, ticket)
             if isinstance(outcome, Answer):
                 node.record, node.made = giving_back(partial(node.save, outcome)), True
