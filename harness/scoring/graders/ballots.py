@@ -7,7 +7,6 @@ from typing import NamedTuple
 from harness.adapters.protocol import Image
 from harness.documents import is_document, is_picture, read_document, read_picture
 from harness.hashing import digest
-from harness.scoring.evidence.installed import without_temporary_paths
 from harness.scoring.graders.shares import question_of
 from harness.scoring.graders.views import Views
 from harness.scoring.judging import Sight
@@ -52,6 +51,8 @@ def ballot_for(check: Check, views: Views, sight: Sight, mask: Callable[[str], s
 
     Raises Failed or NotKept where there is nothing to ask, and MachineFault.
     """
+    from harness.scoring.evidence.installed import without_temporary_paths
+
     views.require_no_abort()
     spec, focus = check.spec, check.spec.get("focus", {"source": "trace"})
     images: tuple[Image, ...] = ()
