@@ -167,8 +167,7 @@ def test_a_change_has_a_link(visit, worked):
     page = visit(worked)
     page.locator("#changes summary", has_text="activation-memo").click()
     assert page.url.endswith("#c-activation-memo")
-    page.goto("about:blank")
-    page.go_back()
+    page = visit(worked, "#c-activation-memo")
     page.locator("#c-activation-memo .answer").first.wait_for()
     page.locator("#c-activation-memo > summary:focus").wait_for()
 

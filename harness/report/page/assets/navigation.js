@@ -139,6 +139,14 @@ async function route({ byArrow = false } = {}) {
   else scrollTo(0, 0);
 }
 
+// A browser that opens a link jumps to its anchor with the first frame, and drops the focus as it does.
+async function arrive() {
+  await route();
+  const start = document.activeElement;
+  await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  if (document.activeElement === document.body) start.focus({ preventScroll: true });
+}
+
 // A trial is shown from its top, unless the chosen condition has wrapped below the others, as on a phone.
 function bringIntoView(view, { isNew, byArrow }) {
   const parts = [".grid", ".viewer", ".pane", ".pane.chosen"].map((part) => view.querySelector(part));
@@ -245,5 +253,5 @@ addEventListener("DOMContentLoaded", () => {
   byId("search").addEventListener("input", ({ target }) => setFilter(shownGroup(), target.value));
   addEventListener("hashchange", () => route());
   addEventListener("pagehide", () => remember());
-  route();
+  arrive();
 });
