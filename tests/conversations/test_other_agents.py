@@ -14,8 +14,9 @@ def test_the_embedded_model_remembers_the_first_turn(lab):
     from harness.adapters.agents.local_weights import cache_folder
     from tests.test_examples import download_settings
 
-    checks = [{"output": {"contains": "Biscuit"}, "turn": 2}]
-    task = {"input": "My dog is called Biscuit.", "turns": ["What is my dog's name?"], "checks": checks}
+    checks = [{"output": {"contains": "biscuit"}, "turn": 2}]
+    asked = "Translate to French: The biscuit is on the table."
+    task = {"input": asked, "turns": ["Repeat the English sentence."], "checks": checks}
     lab.define(tasks=[task], conditions={"plain": {}}, trials=1)
     lab.run("--adapter", "local", env=download_settings() | {"EVAL_HARNESS_MODELS": str(cache_folder())})
     assert (lab.row()["score"], len(words(trials(lab)["plain"]))) == (5, 4)
