@@ -193,8 +193,9 @@ def test_a_pass_without_an_effect_says_so(lab):
     assert lab.row()["status"] == "PASS"
     assert "delta=0.00, but no effect is shown" in out
     assert "(INCONCLUSIVE)" not in out
-    for shown in (out, *everywhere(lab)[:2]):
-        assert "PASS (no effect shown)" in shown
+    markdown, page, _ = everywhere(lab)
+    assert "PASS (no effect shown)" in out and "PASS (no effect shown)" in markdown
+    assert "delta=0.00, but no effect is shown" in page
 
 
 def test_an_error_row_claims_no_effect(lab):

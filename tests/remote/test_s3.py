@@ -1,5 +1,6 @@
 """A remote on a real S3 server: races, outages and refused credentials."""
 
+import re
 import shutil
 
 import pytest
@@ -79,4 +80,5 @@ def test_a_plan_fetches_each_record_once_and_then_only_lists(lab, s3):
     relay.requests.clear()
     lab.run()
     relay.cut()
-    assert len(relay.requests) == 6 and all("list-type" in request for request in relay.requests)
+    assert relay.requests and len(relay.requests) == len(set(relay.requests))
+    assert all(re.search(r"list-type=2&prefix=team%2F[a-z]+%2F$", request) for request in relay.requests)

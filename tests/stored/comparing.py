@@ -17,6 +17,7 @@ ADDED_WARNING = re.compile(
 )
 ADDED_ADVICE = re.compile(
     r"\. Raise the limit with --timeout SECONDS or the timeout setting|(?<=a longer )--"
+    r"|; until then it is skipped"
 )
 
 

@@ -150,7 +150,7 @@ class Page:
         notes = caveats(self._run)
         if lost:
             notes.append(
-                f"The steps and changed files of {text.count(lost, 'trial')} could not be read from the store. "
+                f"The traces and changed files of {text.count(lost, 'trial')} could not be read from the store. "
                 "Scores and verdicts come from the run folder, and are not affected."
             )
         if self._history.unreadable:
