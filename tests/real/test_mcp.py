@@ -92,14 +92,14 @@ def test_a_mock_stands_in_for_a_plugins_server_whatever_its_length_and_a_broken_
         "office/skills/memo/SKILL.md": skill_text("memo"),
     }
     machine.model.script = lambda turn: (
-        mcp(machine.cli, server, tool, turn, title=7)
+        mcp(machine.cli, server, tool, turn, title="Drip")
         if TASK in turn.text and turn.tools and not turn.results
         else Say("OK")
     )
-    servers = {"tracker": {"plugin": "front-office", "mock": {tool: {"expect": {"title": "string"}}}}}
+    servers = {"tracker": {"plugin": "front-office", "mock": {tool: {"expect": {"title": "Leak"}}}}}
     checks = [{"called": {"tool": f"mcp__{server}__{tool}", "status": "error"}}]
     [row] = run(machine, servers, checks, files=files, condition={"plugins": ["office"]})["rows"]
-    assert "title must be of the type string, and is 7" in results(machine)
+    assert all(words in results(machine) for words in ("Invalid input: title must be", "Leak", "Drip"))
     explained = machine.harness("explain", "jar").stdout
     assert "was called wrongly" in explained and "matching call" not in explained
     assert row["status"] == "FAIL" and not row.get("obstacles")
