@@ -18,6 +18,7 @@ import psutil
 
 from harness import limits
 from harness.documents.extract import Unreadable
+from harness.wording import one_line
 
 _READERS = {"Word": "word", "Excel": "excel", "PowerPoint": "slides", "PDF": "pdf", "picture": "pictures"}
 # The libraries use these where they find them. A judge must read the same on every machine.
@@ -42,7 +43,7 @@ def main(kind: str, seconds: str, memory: str) -> NoReturn:
     except Exception as error:  # a damaged file makes the libraries raise anything
         if _is_the_machines(error):
             raise
-        cause = re.sub(r"<[^<>]* at 0x\w+>|<_io\.\w+>", "it", " ".join(str(error).split()))[:160]
+        cause = re.sub(r"<[^<>]* at 0x\w+>|<_io\.\w+>", "it", one_line(str(error)))[:160]
         cause = cause or type(error).__name__
         _answer(
             {"problem": f"it could not be read as {'an' if kind == 'Excel' else 'a'} {kind} file ({cause})"}

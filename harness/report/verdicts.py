@@ -105,9 +105,9 @@ def for_this_agent(rows: Sequence[Row]) -> list[Row]:
 def for_other_agents(rows: Sequence[Row]) -> str:
     """One line for all definitions that are meant for other agents. Empty if there are none."""
     skipped = [row for row in rows if row.skipped_for == "adapter"]
+    names = first_few(row.name for row in skipped)
     if len({row.reason for row in skipped}) == 1:
-        return f"Skipped {first_few([row.name for row in skipped])}: {skipped[0].reason}."
-    names = first_few([row.name for row in skipped])
+        return f"Skipped {names}: {skipped[0].reason}."
     return f"Skipped {names}: they need other adapters, which `deferred` names." if skipped else ""
 
 

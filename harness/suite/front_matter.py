@@ -8,6 +8,7 @@ from harness.errors import InputError
 from harness.files import File, decode
 from harness.suite.parsing import parse_yaml
 from harness.suite.skills import Skill
+from harness.wording import one_line
 
 
 class FrontMatter(NamedTuple):
@@ -45,7 +46,7 @@ def parse_front_matter(content: bytes) -> FrontMatter:
         fields = parse_yaml("\n" + body, "").data
     except InputError as error:
         pairs = re.findall(r"(?m)^([\w-]+):[ \t]*(.*(?:\n[ \t]+.*)*)", body)
-        fields = {key: " ".join(value.lstrip(">|").split()).strip("\"'") for key, value in pairs}
+        fields = {key: one_line(value.lstrip(">|")).strip("\"'") for key, value in pairs}
         return FrontMatter(fields, f"the front matter is {error.cause.removeprefix('is ')}", error.line or 1)
     if not isinstance(fields, dict):
         return FrontMatter({}, "the front matter has no name or description.")

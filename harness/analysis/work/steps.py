@@ -8,6 +8,7 @@ from harness.adapters.program import plain_text
 from harness.files import encode
 from harness.trace.events import validate
 from harness.trace.tree import UNNAMED, Event, TraceError, Tree, build_tree, find_roots, group_runs
+from harness.wording import one_line
 
 _TITLE_CHARS = 160
 _CALLED_WRONGLY = "called wrongly"
@@ -52,7 +53,7 @@ def title_of(words: str) -> str:
     """One short line. A long one loses its middle, since the end of a path says the most."""
     half = _TITLE_CHARS // 2
     ends = words if len(words) < 8 * half else f"{words[: 4 * half]} … {words[-4 * half :]}"
-    line = " ".join(ends.split())
+    line = one_line(ends)
     return line if len(line) <= _TITLE_CHARS else f"{line[:half]} … {line[-half:]}"
 
 

@@ -15,6 +15,7 @@ from harness.authoring.editing import Lines
 from harness.errors import InputError
 from harness.files import Files, decode
 from harness.suite.skills import Skill
+from harness.wording import one_line
 
 MAIN = "SKILL.md"
 OPENING = "(opening text)"
@@ -153,7 +154,7 @@ def _sections_in(lines: Sequence[str]) -> list[_Section]:
 
     tokens = MarkdownIt("commonmark").disable("inline").parse("\n" * start + "".join(lines[start:]))
     headings = [
-        (" ".join(title.content.split()) or "(untitled)", int(token.tag[1]), token.map)
+        (one_line(title.content) or "(untitled)", int(token.tag[1]), token.map)
         for token, title in pairwise(tokens)
         if token.type == "heading_open" and token.level == 0 and token.map  # not in a list or a quote
     ]

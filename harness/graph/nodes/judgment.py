@@ -28,6 +28,7 @@ from harness.store.judgments import (
 )
 from harness.store.store import address
 from harness.suite.model import Definition, Rubric, Task
+from harness.wording import one_line
 
 _REASON_CHARS = 1000
 
@@ -197,7 +198,7 @@ class JudgmentNode(TrialReader):
 
 def _last_paragraph(reasoning: str) -> str:
     """What stands for the reason of a judge that explained itself without marking one."""
-    return " ".join(reasoning.rpartition("\n\n")[2].split())[:_REASON_CHARS]
+    return one_line(reasoning.rpartition("\n\n")[2])[:_REASON_CHARS]
 
 
 def _with_unseen(sample: Sample, shown: Shown) -> Sample:
