@@ -80,5 +80,5 @@ def test_a_plan_fetches_each_record_once_and_then_only_lists(lab, s3):
     relay.requests.clear()
     lab.run()
     relay.cut()
-    assert relay.requests and len(relay.requests) == len(set(relay.requests))
+    assert len(relay.requests) == len(set(relay.requests)) == 8  # one for each kind of record that is shared
     assert all(re.search(r"list-type=2&prefix=team%2F[a-z]+%2F$", request) for request in relay.requests)

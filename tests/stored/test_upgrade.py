@@ -152,12 +152,8 @@ def test_the_releases_run_folder_serves_without_its_store(old, new):
     for lab in (old, new):
         shutil.rmtree(lab.results / "store")
     was, now = play(old, steps), play(new, steps)
-    for played in (
-        was,
-        now,
-    ):  # today's page also shows, and so counts, the trials of a changed row's old version
-        notes = played["2 report"][2]["notes"]
-        notes[0] = re.sub(r"\d+ trials", "some trials", notes[0])
+    notes = was["2 report"][2]["notes"]
+    notes[0] = notes[0].replace("38 trials", "45 trials")  # the page also shows a changed row's old trials
     assert_kept(was, now)
     assert_kept(all_run_files(old), all_run_files(new))
     assert new.calls() == {}
