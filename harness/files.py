@@ -64,13 +64,18 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "replace")
 
 
+def write_to(descriptor: int, data: bytes) -> None:
+    """Write all of `data`. A write that fills the disk is short, and only the next one fails."""
+    written = os.write(descriptor, data)
+    while written < len(data):
+        written += os.write(descriptor, memoryview(data)[written:])
+
+
 def write_all(path: str, data: bytes, flags: int, *, durable: bool = False) -> None:
     """Write a file that is opened with these `flags`. `open` would double the system calls of a small one."""
     descriptor = os.open(path, _CREATE | flags, 0o666)
     try:
-        unwritten = memoryview(data)
-        while unwritten:  # a write that fills the disk is short, and only the next one fails
-            unwritten = unwritten[os.write(descriptor, unwritten) :]
+        write_to(descriptor, data)
         if durable:
             os.fsync(descriptor)
     finally:
@@ -80,10 +85,12 @@ def write_all(path: str, data: bytes, flags: int, *, durable: bool = False) -> N
 def write_atomic(path: str | Path, data: bytes, *, durable: bool = False) -> None:
     """Write a file so that readers see all of `data` or none of it. `durable` also waits for the disk."""
     temporary = f"{path}.{os.urandom(6).hex()}.tmp"
-    if not os.path.isdir(folder := os.path.dirname(temporary) or "."):
-        os.makedirs(folder, exist_ok=True)
     try:
-        write_all(temporary, data, os.O_EXCL, durable=durable)
+        try:
+            write_all(temporary, data, os.O_EXCL, durable=durable)
+        except FileNotFoundError:
+            os.makedirs(os.path.dirname(temporary), exist_ok=True)
+            write_all(temporary, data, os.O_EXCL, durable=durable)
         os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):

@@ -5,6 +5,7 @@ import os
 import stat
 from collections import deque
 from collections.abc import Callable
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,9 @@ BYPRODUCTS = {".git", "node_modules", "__pycache__", ".venv", ".pytest_cache", "
 _KEPT_TYPES = (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)  # and so no pipe or socket
 _PREVIEW_CHARS, _PREVIEWS, _DIFFED_BYTES, _OMISSIONS = 20_000, 100, 100_000, 200
 EVERYTHING = ""  # the path of an omitted change that says that the list itself is incomplete
+# A value that any write changes: one that puts the mtime back still moves the ctime. Moving a folder changes
+# no time of the files in it, so the inode tells those from their namesakes.
+_signature = attrgetter("st_ino", "st_mode", "st_nlink", "st_size", "st_mtime_ns", "st_ctime_ns")
 
 Keep = Callable[[bytes], str]  # stores a file's bytes, and returns their digest
 Redact = Callable[[bytes], bytes]
@@ -81,11 +85,13 @@ class Watch:
 
         after, whole = ({}, True) if self._folder.is_symlink() else list_tree(self._folder)
         after = {path: status for path, status in after.items() if stat.S_IFMT(status.st_mode) in _KEPT_TYPES}
-        changes = self._written_since(after, whole, keep, redact)
+        touched = {path: status for path, status in after.items() if self._is_touched(path, status)}
+        changes = self._written_since(touched, whole, keep, redact)
         changes += self._deleted_since(after) if whole else []
         changes = self._with_originals(changes, keep, redact)
         kept = [change.path for change in changes if not change.omitted]
-        layout = Layout.of(self._before, after, kept, named)
+        on_the_way = {name: after[name] for path in kept for name in prefixes(path) if name in after}
+        layout = Layout.of(self._before, touched | on_the_way, kept, named)
         changes = [change._replace(path=named(change.path)) for change in changes]
         changes.sort(key=lambda change: change.path)
         return Left(changes, keep(layout.to_bytes()) if layout else None)
@@ -100,17 +106,17 @@ class Watch:
 
         return self.left(keep, redact).changes, blobs
 
-    def _written_since(self, after: Entries, whole: bool, keep: Keep, redact: Redact) -> list[FileChange]:
-        def is_touched(path: str) -> bool:
-            before = self._before.get(path)
-            return not before or _signature(before) != _signature(after[path])
+    def _is_touched(self, path: str, status: os.stat_result) -> bool:
+        before = self._before.get(path)
+        return not before or _signature(before) != _signature(status)
 
+    def _written_since(self, touched: Entries, whole: bool, keep: Keep, redact: Redact) -> list[FileChange]:
         changes = []
-        parents = {path.rpartition("/")[0] for path in after}
+        parents = {path.rpartition("/")[0] for path in touched}  # all that a new folder holds is new
         omitted: dict[str, FileChange] = {}
         room, count = limits.CHANGED_BYTES, 0
-        for path in sorted(filter(is_touched, after), key=_importance):
-            status, before = after[path], self._before.get(path)
+        for path in sorted(touched, key=_importance):
+            status, before = touched[path], self._before.get(path)
             kind = "modified" if before else "added"
             if is_folder(status):
                 if (before and is_folder(before)) or (path in parents and kind == "added"):
@@ -194,14 +200,6 @@ class Watch:
 
 def _importance(path: str) -> tuple[bool, int, str]:
     return is_byproduct(path), path.count("/"), path
-
-
-def _signature(status: os.stat_result) -> tuple[int, ...]:
-    """A value that any write changes: one that puts the mtime back still moves the ctime.
-
-    Moving a folder changes no time of the files in it, so the inode tells those from their namesakes.
-    """
-    return status.st_ino, status.st_mode, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _preview(old: bytes | None, new: bytes) -> str | None:

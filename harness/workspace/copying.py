@@ -1,32 +1,73 @@
-"""Copying a prepared fixture, which may have tens of thousands of small files."""
+"""Copying a prepared fixture, which may have tens of thousands of small files.
 
+`shutil.copytree` asks so many questions about each file, each by its whole path, that they take as long as
+copying a small one. Here a file is named once, within its open folder, which Windows cannot do.
+"""
+
+import contextlib
 import os
 import shutil
 import stat
+from collections.abc import Iterator
 from pathlib import Path
 
 from harness import limits
-from harness.files import write_all
+from harness.files import write_to
 
 
 def copy_tree(source: Path, folder: Path) -> None:
     """Fill the empty `folder` with the files and links of `source`, with their modes and times."""
-    shutil.copytree(source, folder, symlinks=True, copy_function=_copy_file, dirs_exist_ok=True)
-
-
-def _copy_file(source: str, target: str) -> None:
-    """Like `shutil.copy2`, whose many questions about each file take as long as copying a small one."""
-    status = os.lstat(source)
-    if not stat.S_ISREG(status.st_mode) or status.st_size > limits.MB:
-        shutil.copy2(source, target)
+    if os.name == "nt":
+        shutil.copytree(source, folder, symlinks=True, dirs_exist_ok=True)
         return
-    original = os.open(source, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    folder.mkdir(parents=True, exist_ok=True)
+    pending = [(str(source), str(folder))]
+    while pending:
+        pending += _copy_entries(*pending.pop())
+
+
+def _copy_entries(source: str, target: str) -> list[tuple[str, str]]:
+    """Copy one folder's entries. Returns each folder in it with its copy, which is still empty."""
+    folders = []
+    with _opened(source) as original, _opened(target) as copy, os.scandir(source) as entries:
+        for entry in entries:
+            if entry.is_file(follow_symlinks=False):
+                _copy_file(entry.name, original, copy)
+            elif entry.is_dir(follow_symlinks=False):
+                os.mkdir(entry.name, dir_fd=copy)
+                folders.append((entry.path, f"{target}/{entry.name}"))
+            else:
+                shutil.copy2(entry.path, f"{target}/{entry.name}", follow_symlinks=False)
+        _copy_status(os.fstat(original), copy)
+    return folders
+
+
+def _copy_file(name: str, source_folder: int, target_folder: int) -> None:
+    original = os.open(name, os.O_RDONLY, dir_fd=source_folder)
     try:
-        data = os.read(original, status.st_size)
-        while len(data) < status.st_size and (more := os.read(original, limits.MB)):
-            data += more
+        status = os.fstat(original)
+        copy = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=target_folder)
+        try:
+            unread = status.st_size
+            while unread and (data := os.read(original, min(unread, limits.MB))):
+                write_to(copy, data)
+                unread -= len(data)
+            _copy_status(status, copy)
+        finally:
+            os.close(copy)
     finally:
         os.close(original)
-    write_all(target, data, os.O_EXCL)
-    os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
-    os.chmod(target, stat.S_IMODE(status.st_mode))
+
+
+def _copy_status(status: os.stat_result, copy: int) -> None:
+    os.chmod(copy, stat.S_IMODE(status.st_mode))
+    os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+@contextlib.contextmanager
+def _opened(folder: str) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
