@@ -298,10 +298,10 @@ class Store:
         found = (self.read(f"{folder}/{name}") for name in beside if name.endswith(".json"))
         return sorted(filter(None, found), key=lambda record: (record.head.date, record.address))
 
-    def scan(self, kind: type[H]) -> Iterator[Record[H]]:
-        """Every sound record of a kind that is here, by address. The store keeps none of them in memory."""
+    def scan(self, kind: type[H], *, keep: bool = False) -> Iterator[Record[H]]:
+        """Every sound record of a kind that is here, by address. With `keep` they stay in memory."""
         addresses = (where for where in self.addresses(kind.kind) if where.endswith(".json"))
-        return filter(None, (self.read_here(where, keep=False) for where in addresses))
+        return filter(None, (self.read_here(where, keep=keep) for where in addresses))
 
     def sample(self, kind: type[H], size: int) -> list[Record[H]]:
         """The records of a kind that have been read, and the first `size`, which their keys make a random draw."""

@@ -43,7 +43,8 @@ class Archive:
 
     def __init__(self, project: Project) -> None:
         self._project, store = project, project.store
-        self._trials, self._ingested = _by_prompt(store.scan(TrialHead)), _by_prompt(store.scan(IngestedHead))
+        self._trials = _by_prompt(store.scan(TrialHead, keep=True))  # `_current` asks for them again
+        self._ingested = _by_prompt(store.scan(IngestedHead))
         failures = store.scan(TrialFailure)  # the folder holds other kinds of failure too
         self._failures = _by_prompt(record for record in failures if isinstance(record.head, TrialFailure))
         self._damaged = {where: self._legible_prompt(where) for where in store.damaged}
