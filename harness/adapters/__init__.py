@@ -3,7 +3,7 @@
 protocol  what an adapter is asked, and what it answers
 program   the base class of those that run a program
 registry  from an adapter's settings to its class
-executor  one call, in a workspace of its own, and whether it gave data
+executor  where calls are made; `local_executor` makes one here, and `outcome` says whether it gave data
 
 The names below are for the authors of adapters; docs/python.md describes them.
 """

@@ -11,8 +11,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from harness.adapters.executor import WorkspaceError, redacted
+from harness.adapters.executor import WorkspaceError
 from harness.adapters.jobs import Job, JobResult
+from harness.adapters.local_executor import redacted
 from harness.adapters.program import ProgramAdapter
 from harness.adapters.protocol import Adapter, Reply
 from harness.cluster import host

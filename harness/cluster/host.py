@@ -14,8 +14,9 @@ from typing import Any
 
 import harness
 from harness.adapters.conversation.simulated_user import Player
-from harness.adapters.executor import LocalExecutor, WorkspaceError
+from harness.adapters.executor import WorkspaceError
 from harness.adapters.jobs import Job
+from harness.adapters.local_executor import LocalExecutor
 from harness.adapters.protocol import Adapter
 from harness.cluster.messages import (
     AdapterKey,

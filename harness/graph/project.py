@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from harness.adapters import registry
-from harness.adapters.executor import Executor, LocalExecutor
+from harness.adapters.executor import Executor
+from harness.adapters.local_executor import LocalExecutor
 from harness.execution.cancellation import Cancellation
 from harness.execution.process import seconds_from
 from harness.execution.receipts import Receipts

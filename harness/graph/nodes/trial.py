@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
-from harness.adapters.executor import LocalExecutor
 from harness.adapters.jobs import Job
+from harness.adapters.local_executor import LocalExecutor
 from harness.adapters.mcp.serving import missing_sdk
 from harness.adapters.outcome import is_work
 from harness.graph.conversations import player_of, script_digest
