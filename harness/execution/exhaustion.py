@@ -51,11 +51,13 @@ def giving_back(step: Callable[[], T]) -> T:
 
 
 def _share_one_heap() -> None:
-    """Keep glibc from reserving 64 MB for each thread. Only one runs Python at a time, so that gains nothing."""
+    """Keep glibc from reserving 64 MB for each thread, where a limit such as `ulimit -v` counts what is reserved."""
     if sys.platform == "linux" and descendants.owns_process():
         import ctypes
+        import resource
 
-        if set_option := getattr(ctypes.CDLL(None), "mallopt", None):
+        is_limited = resource.getrlimit(resource.RLIMIT_AS)[0] != resource.RLIM_INFINITY
+        if is_limited and (set_option := getattr(ctypes.CDLL(None), "mallopt", None)):
             set_option(_M_ARENA_MAX, 1)
 
 
