@@ -66,9 +66,21 @@ def test_a_copy_has_the_contents_modes_and_times(tmp_path):
         (source / name).chmod(mode)
         os.utime(source / name, ns=(size, 10**18 + size))
     (source / "link").symlink_to("tool")
+    (source / "up").symlink_to("..")
+    (source / "none").symlink_to("missing")
+    (source / "closed/inner").mkdir(parents=True)
+    (source / "closed/inner/file").write_text("kept")
+    for number, folder in enumerate((source / "closed/inner", source / "closed", source, source.parent)):
+        os.utime(folder, ns=(0, 10**18 + number))
+        folder.chmod(0o555 if number < 2 else 0o750)
     copy_tree(source.parent, tmp_path / "copy")
 
-    def described(folder):
-        return {p.name: (p.read_bytes(), p.lstat().st_mode, p.lstat().st_mtime_ns) for p in folder.iterdir()}
+    def described(path):
+        status = path.lstat()
+        if path.is_symlink():
+            content = os.readlink(path)
+        else:
+            content = {p.name: described(p) for p in path.iterdir()} if path.is_dir() else path.read_bytes()
+        return content, status.st_mode, status.st_mtime_ns
 
-    assert described(tmp_path / "copy/deep") == described(source)
+    assert described(tmp_path / "copy") == described(source.parent)
