@@ -11,7 +11,7 @@ from typing import BinaryIO, NamedTuple
 from harness import limits
 from harness.errors import InputError
 
-_CREATE = os.O_WRONLY | os.O_CREAT | getattr(os, "O_BINARY", 0)
+_CREATE = os.O_CREAT | getattr(os, "O_BINARY", 0)
 _JUNCTION = 0xA0000003  # IO_REPARSE_TAG_MOUNT_POINT, which `stat` names only on Windows
 
 
@@ -64,6 +64,20 @@ def encode(text: str) -> bytes:
     return text.encode("utf-8", "replace")
 
 
+def create(path: str | Path, flags: int) -> int:
+    """The descriptor of a file that is opened with these `flags`. It and its folders are made if need be."""
+    try:
+        return os.open(path, _CREATE | flags, 0o666)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path) or ".", exist_ok=True)
+        return os.open(path, _CREATE | flags, 0o666)
+
+
+def append(path: str, data: bytes) -> None:
+    """Add to a file, which is made if its folder is there."""
+    write_and_close(os.open(path, _CREATE | os.O_WRONLY | os.O_APPEND, 0o666), data)
+
+
 def write_to(descriptor: int, data: bytes) -> None:
     """Write all of `data`. A write that fills the disk is short, and only the next one fails."""
     written = os.write(descriptor, data)
@@ -71,9 +85,8 @@ def write_to(descriptor: int, data: bytes) -> None:
         written += os.write(descriptor, memoryview(data)[written:])
 
 
-def write_all(path: str, data: bytes, flags: int, *, durable: bool = False) -> None:
-    """Write a file that is opened with these `flags`. `open` would double the system calls of a small one."""
-    descriptor = os.open(path, _CREATE | flags, 0o666)
+def write_and_close(descriptor: int, data: bytes, *, durable: bool = False) -> None:
+    """Write all of `data`, and close the file. `open` would double the system calls of a small one."""
     try:
         write_to(descriptor, data)
         if durable:
@@ -86,11 +99,7 @@ def write_atomic(path: str | Path, data: bytes, *, durable: bool = False) -> Non
     """Write a file so that readers see all of `data` or none of it. `durable` also waits for the disk."""
     temporary = f"{path}.{os.urandom(6).hex()}.tmp"
     try:
-        try:
-            write_all(temporary, data, os.O_EXCL, durable=durable)
-        except FileNotFoundError:
-            os.makedirs(os.path.dirname(temporary), exist_ok=True)
-            write_all(temporary, data, os.O_EXCL, durable=durable)
+        write_and_close(create(temporary, os.O_WRONLY | os.O_EXCL), data, durable=durable)
         os.replace(temporary, path)
     except BaseException:
         with contextlib.suppress(OSError):
@@ -174,10 +183,8 @@ def write_files(root: Path, files: Files) -> None:
 
 def write_new_files(root: Path, files: Files) -> None:
     """Like `write_files`, and faster, where no link can be in the way."""
-    for folder in sorted({path.rpartition("/")[0] for path in files} - {""}):
-        os.makedirs(f"{root}/{folder}", exist_ok=True)
     for relative, file in files.items():
-        write_all(path := f"{root}/{relative}", file.data, os.O_TRUNC)
+        write_and_close(create(path := f"{root}/{relative}", os.O_WRONLY | os.O_TRUNC), file.data)
         if file.executable:
             os.chmod(path, 0o755)
 

@@ -118,7 +118,7 @@ class ProgramAdapter(Adapter):
         finally:
             hand_back(launch.lent)
         room = machine.room_after(request.workspace, finished, writes=request.role == "agent")
-        return replace(launch, talk=None), finished, room
+        return replace(launch, talk=None) if launch.talk else launch, finished, room
 
     def _hear_again(self, request: Request, output: bytes) -> None:
         """Take the dialogue through the output of a conversation that an earlier run held."""
@@ -189,8 +189,8 @@ class ProgramAdapter(Adapter):
 
     def command(self, model: str | None = None) -> list[str]:
         """The program, by its full path if it was found, and its first arguments."""
-        words = [self._fill(word, model) for word in self.config.command or (self.program,)]
-        return [self._executable or words[0], *words[1:]]
+        program, *words = self.config.command or (self.program,)
+        return [self._executable or self._fill(program, model), *(self._fill(word, model) for word in words)]
 
     @cached_property
     def _executable(self) -> str | None:
@@ -289,6 +289,8 @@ class ProgramAdapter(Adapter):
         return HashedFiles(self.config.root)
 
     def _matched_files(self) -> list[Path]:
+        if not self.config.inputs:
+            return self._named_files
         try:
             matched = [path for pattern in self.config.inputs for path in self.config.root.glob(pattern)]
         except (ValueError, NotImplementedError) as error:
@@ -300,7 +302,7 @@ class ProgramAdapter(Adapter):
     @cached_property
     def _named_files(self) -> list[Path]:
         config = self.config
-        return command_files(config.root, config.command, *config.args, *config.env.values())
+        return sorted({*command_files(config.root, config.command, *config.args, *config.env.values())})
 
 
 def command_files(root: Path, command: Sequence[str], *more_words: str) -> list[Path]:

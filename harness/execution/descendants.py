@@ -20,13 +20,17 @@ MARKER = "EVAL_HARNESS_CALL"
 CMD_SWITCHES = ["/d", "/s", "/c"]  # no AutoRun, and the command is all that stands between the outer quotes
 Process = subprocess.Popen[bytes]
 
-# Outlives a `kill -9` of the harness by just long enough to end the calls in flight.
+# Outlives a `kill -9` of the harness by just long enough to end the calls in flight. It catches up five
+# times a second and when its pipe is closed, as waking for each line would cost more than reading it.
 _WATCHDOG = """
-import os, sys
-groups = set()
-for line in sys.stdin.buffer:
-    group = int(line)
-    groups.add(group) if group > 0 else groups.discard(-group)
+import os, select
+groups, rest, closing = set(), b"", select.poll()
+closing.register(0, 0)
+while chunk := os.read(0, 65536):
+    *lines, rest = (rest + chunk).split(b"\\n")
+    for group in map(int, lines):
+        groups.add(group) if group > 0 else groups.discard(-group)
+    closing.poll(200)
 for group in groups:
     try:
         os.killpg(group, 9)
@@ -172,10 +176,10 @@ def _end_orphans(token: str | None) -> None:
 
 
 def _orphans() -> list[int]:
-    with open(_children_file(), "rb", buffering=0) as listing:
-        children = [int(pid) for pid in listing.read().split()]
-    found = []
-    for pid in children:
+    listing, found = b"", []
+    while more := os.pread(_opened(_children_file()), 4096, len(listing)):
+        listing += more
+    for pid in map(int, listing.split()):
         if pid not in _live and not (_watchdog and pid == _watchdog.pid):
             with contextlib.suppress(OSError):
                 if os.getsid(pid) != os.getsid(0):  # our own session holds the children of other code
@@ -193,6 +197,12 @@ def _belongs(pid: int, token: str) -> bool:
 
 def _children_file() -> str:
     return f"/proc/self/task/{os.getpid()}/children"
+
+
+@functools.cache
+def _opened(path: str) -> int:
+    """A descriptor of a file that is read after every call. It stays open."""
+    return os.open(path, os.O_RDONLY)
 
 
 def _adopts() -> bool:

@@ -129,7 +129,7 @@ class _Pipes:
         self.stdout, self.stderr, self._unsent = bytearray(), bytearray(), bytearray(stdin)
         self._process, self._talk, self._heard = process, talk, 0
         self._spill, self.spilled = spill, 0
-        pipes = cast(list[IO[bytes]], [process.stdin, process.stdout, process.stderr])
+        pipes = cast("list[IO[bytes]]", [process.stdin, process.stdout, process.stderr])
         self.open = {pipe.fileno(): pipe for pipe in pipes}
         if _CAN_POLL:
             os.set_blocking(pipes[0].fileno(), False)
@@ -195,17 +195,18 @@ class _Pipes:
     def _move(self, descriptor: int) -> None:
         """Write or read one chunk, and close the pipe if that was the last."""
         pipe, more = self.open[descriptor], False
-        with contextlib.suppress(OSError):
+        try:
             if pipe is self._process.stdin:
                 del self._unsent[: pipe.write(self._unsent[:65536]) or 0]
                 more = bool(self._talk or self._unsent)
-            else:
-                chunk = pipe.read(65536)
+            elif chunk := pipe.read(65536):
                 patiently(
                     partial((self.stdout if pipe is self._process.stdout else self.stderr).extend, chunk)
                 )
                 del self.stderr[: -limits.STDERR_BYTES]
-                more = bool(chunk) and not self.flooded
+                more = not self.flooded
+        except OSError:
+            pass
         if not more:
             self.open.pop(descriptor).close()
         elif self._spill and pipe is self._process.stdout and len(self.stdout) > _SPILL_BYTES:

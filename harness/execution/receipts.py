@@ -18,7 +18,7 @@ from harness.execution.exhaustion import patiently
 from harness.execution.process import Spill
 from harness.execution.temp_dirs import RECEIPT, TempDirs, remove_call
 from harness.execution.veil import Veil
-from harness.files import remove, write_all
+from harness.files import append, remove
 from harness.hashing import digest_bytes
 
 T = TypeVar("T")
@@ -109,7 +109,7 @@ class Receipt:
         if not self._path:
             return
         try:
-            write_all(self._path, patiently(lambda: self._entry(steps)), os.O_APPEND)
+            append(self._path, patiently(lambda: self._entry(steps)))
         except Exception:  # a full disk, say: the reply may still reach the store
             remove(self._path)
             self._path, self.is_whole = None, False

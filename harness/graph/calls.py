@@ -82,7 +82,7 @@ class Caller:
     def make(self, node: Node) -> Cause | None:
         """Lock the key, look again, and only then call. Returns why there is still no record, if there is none."""
         if node.role == "judge" and node.endpoint.tool.absent():
-            return self._refusal(node)  # without a lock, so a read-only store will do
+            return None if node.is_stored() else self._refusal(node)  # no lock: a read-only store will do
         with locked(self.project.store, node.key, self.project.cancellation):
             if (remote := self.project.store.remote) and not node.is_stored():
                 remote.look_again(node.address())

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from harness.execution.sandbox import Sandbox
 from harness.execution.temp_dirs import TempDirs
@@ -12,7 +12,6 @@ from harness.scoring.checks import TRACE_KINDS, CheckResult, cannot_see, check_t
 from harness.scoring.graders.rules import grade, sight_of_grader
 from harness.scoring.graders.views import Views
 from harness.scoring.masks import Masks
-from harness.scoring.run_checks import RunChecks
 from harness.store.checks import CheckHead
 from harness.store.file_changes import FileChange
 from harness.store.records import Damaged
@@ -24,6 +23,9 @@ from harness.trace.observation import Observation
 from harness.trace.turns import during
 from harness.workspace.final_workspace import FinalWorkspace, NotKept
 from harness.workspace.fixtures import FixtureError, Fixtures
+
+if TYPE_CHECKING:
+    from harness.scoring.run_checks import RunChecks
 
 
 @dataclass(eq=False, repr=False)
@@ -46,7 +48,9 @@ class Checker:
     _python: python_checks.PythonChecks = field(default_factory=python_checks.PythonChecks)
 
     @cached_property
-    def _commands(self) -> RunChecks:
+    def _commands(self) -> "RunChecks":
+        from harness.scoring.run_checks import RunChecks  # here, as most suites have none
+
         return RunChecks(self.store, self.temp_dirs, self.redactor, self.sandbox)
 
     def check(
@@ -56,10 +60,11 @@ class Checker:
         observation, changes = trial.load()
         masks = Masks(trial.head.masks, self.redactor)
         changes = [_with_its_names(change, masks) for change in changes]
-        views, results = self._views(trial, observation, changes), []
+        views, results = None, []
         for check in checks:
             try:
                 if check.kind == GRADER:
+                    views = views or self._views(trial, observation, changes)
                     result = grade(check, views, masks)
                 else:
                     result = self._one(check, trial, observation, changes, masks, check.timeout or timeout)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Protocol
 
 from harness.errors import StoreError
+from harness.files import create
 from harness.store.store import Store
 
 _POLL = 0.02  # seconds
@@ -27,22 +28,22 @@ class Lock:
     """
 
     def __init__(self, path: str | Path) -> None:
-        self._path = path
+        self._path, self._descriptor = path, -1
 
     def try_acquire(self) -> bool:
         from filelock import lock_descriptor  # here, so that commands which lock nothing do not load it
 
-        if not os.path.isdir(folder := os.path.dirname(self._path)):
-            os.makedirs(folder, exist_ok=True)
         while True:
-            with contextlib.ExitStack() as opened:
-                descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
-                opened.callback(os.close, descriptor)
+            descriptor, is_held = create(self._path, os.O_RDWR), False
+            try:
                 if not lock_descriptor(descriptor, blocking=False):
                     return False
-                if os.fstat(descriptor).st_nlink:  # otherwise the last holder removed it under us
-                    self._opened = opened.pop_all()
+                if is_held := bool(os.fstat(descriptor).st_nlink):  # or the last holder removed it under us
+                    self._descriptor = descriptor
                     return True
+            finally:
+                if not is_held:
+                    os.close(descriptor)
 
     def acquire(self, cancellation: Cancellable | None = None) -> None:
         while not self.try_acquire():
@@ -59,11 +60,13 @@ class Lock:
             self.release()
 
     def release(self) -> None:
+        descriptor, self._descriptor = self._descriptor, -1
         if sys.platform == "win32":  # it removes no open file; elsewhere, only a holder may remove it
-            self._opened.close()
+            os.close(descriptor)
         with contextlib.suppress(OSError):
             os.unlink(self._path)
-        self._opened.close()
+        if sys.platform != "win32":
+            os.close(descriptor)
 
 
 @contextlib.contextmanager

@@ -1,6 +1,6 @@
 """Plans as doit tasks: trial -> judgment -> verdict.
 
-A paid task has a file target, and its node's `is_stored` as its up-to-date check. It has no `file_dep`: doit
+A paid task has a file target, and its node's `is_up_to_date` as its check. It has no `file_dep`: doit
 saves its own database only at exit, so anything that relied on it would be bought again after a kill.
 """
 
@@ -132,7 +132,7 @@ class WorkGraph(Graph):
     def _add_node(self, node: Node, plan: Plan | None) -> None:
         needs = self.add_nodes(node.needs, plan)
         self.nodes[node.task_name] = node
-        fresh = UpToDate(node.is_stored, partial(why_missing, plan, node) if plan else str)
+        fresh = UpToDate(node.is_up_to_date, partial(why_missing, plan, node) if plan else str)
         task = self._task(node.name, needs, fresh, partial(self._session.attempt, node))
         self.tasks[node.kind].append(task | {"targets": [node.target]})
 

@@ -142,6 +142,11 @@ class Node(ABC):
             return self.record.store.path(self.record.address)
         return self.project.store.path(self.address())
 
+    def is_up_to_date(self) -> bool:
+        """What doit is told. Work on something that this run has just made is looked for under its lock alone."""
+        is_new = self.record is None and any(need.made for need in self.needs)
+        return not is_new and self.is_stored()
+
     def is_stored(self) -> bool:
         """The one test of freshness: whether the store holds a sound record that counts for this node."""
         if self.record is None:
