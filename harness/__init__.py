@@ -1,4 +1,4 @@
-"""Find out whether an agent skill helps, and never pay twice to know. docs/python.md describes these names."""
+"""Find out whether an agent skill helps, and never pay twice to know. docs/commands.md describes these names."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

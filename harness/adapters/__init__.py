@@ -5,7 +5,7 @@ program   the base class of those that run a program
 registry  from an adapter's settings to its class
 executor  one call, in a workspace of its own, and whether it gave data
 
-The names below are for the authors of adapters; docs/python.md describes them.
+The names below are for the authors of adapters; docs/adapters.md describes them.
 """
 
 from harness.adapters.program import Launch, ProgramAdapter

@@ -144,7 +144,7 @@ def test_replay_and_a_dry_run(lab):
 
 
 def test_the_manuals_example_makes_each_definition_a_pytest_case(lab):
-    blocks = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/python.md").read_text(), re.S)
+    blocks = re.findall(r"```python\n(.*?)```", (REPOSITORY / "docs/commands.md").read_text(), re.S)
     lab.write("test_skills.py", next(block for block in blocks if "pytest" in block))
     lab.define("good", trials=1)
     lab.define("bad", trials=1, threshold=5.5)

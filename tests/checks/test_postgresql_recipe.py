@@ -1,4 +1,4 @@
-"""The recipe of docs/checks.md, as it is printed, on a real PostgreSQL that listens on a private socket."""
+"""The recipe of docs/scoring.md, as it is printed, on a real PostgreSQL that listens on a private socket."""
 
 import json
 import os
@@ -14,7 +14,7 @@ from tests.checks.traces import call, checked, delegate, message, outcomes, prom
 from tests.support import REPOSITORY, SCRIPTS
 
 pytestmark = pytest.mark.slow
-PAGE = (REPOSITORY / "docs/checks.md").read_text("utf-8")
+PAGE = (REPOSITORY / "docs/scoring.md").read_text("utf-8")
 
 
 @pytest.fixture
