@@ -13,6 +13,8 @@ from harness.authoring.editing import FileEdit, template
 from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.graph.tools import Tool
+from harness.suite.loading import load_suite
+from harness.suite.model import Definition
 from harness.suite.settings import Settings
 from harness.suite.skills import shown_path
 
@@ -72,7 +74,9 @@ def workflow_edit(settings: Settings, request: Request) -> FileEdit:
     names = dict.fromkeys([agent, *settings.other_tools])
     tools = [project.tool(name) for name in names]
     secrets = sorted({name for tool in tools for name in _secrets(tool.adapter)})
-    extras = sorted({"remote", *(tool.adapter.extra for tool in tools if tool.adapter.extra)})
+    extras = {"remote", *(tool.adapter.extra for tool in tools if tool.adapter.extra)}
+    if _has_servers(settings):
+        extras.add("mcp")
     install, notes = _install_steps(tools)
     if not (asked or settings.adapter_chosen):
         another = "For another, delete it and run: eval-harness init --ci --adapter NAME"
@@ -98,7 +102,7 @@ def workflow_edit(settings: Settings, request: Request) -> FileEdit:
     passed = dict.fromkeys([*secrets, *_REMOTE_SECRETS])
     slots = {
         "SOURCE": json.dumps("${{ vars.EVAL_HARNESS_SOURCE" + fallback + " }}"),
-        "EXTRAS": f"[{','.join(extras)}]",
+        "EXTRAS": f"[{','.join(sorted(extras))}]",
         "FOLDER": json.dumps(shown_path(root, top)),
         "AGENTS": install,
         "ADAPTER": f"--adapter {shlex.quote(agent)}" if agent != settings.adapter else "",
@@ -111,6 +115,16 @@ def workflow_edit(settings: Settings, request: Request) -> FileEdit:
     }
     text = re.sub(r"%([A-Z]+)%", lambda slot: slots[slot[1]], template("evals.yml.txt"))
     return FileEdit(path, text, notes)
+
+
+def _has_servers(settings: Settings) -> bool:
+    definitions = (one for one in load_suite(settings).entries if isinstance(one, Definition))
+    return any(
+        condition.on(task).servers
+        for one in definitions
+        for condition in one.conditions
+        for task in one.tasks
+    )
 
 
 def _secrets(adapter: Adapter) -> Sequence[str]:

@@ -139,3 +139,16 @@ def test_actionlint_accepts_the_workflow(lab, settings, flags):
     assert job["defaults"]["run"]["working-directory"] == "sub folder"
     [store] = {step["with"]["path"] for step in job["steps"] if "cache" in step.get("uses", "")}
     assert store.startswith("sub folder/r") and store.endswith("/store")
+
+
+def test_the_mcp_extra_is_installed_for_a_suite_with_servers(lab):
+    def workflow():
+        (lab.root / WORKFLOW).unlink(missing_ok=True)
+        lab.run("init", "--ci", "--source", "./vendor")
+        return (lab.root / WORKFLOW).read_text("utf-8")
+
+    lab.define("plain")
+    lab.write("definitions/broken.yaml", "tasks: [")
+    assert "${SOURCE}[remote]" in workflow()
+    lab.define("served", mcp={"tracker": {"mock": {"whoami": "ann"}}})
+    assert "${SOURCE}[mcp,remote]" in workflow()
