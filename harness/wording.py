@@ -28,4 +28,4 @@ def cut_middle(text: str, most: int) -> str:
 
 def install_advice(extra: str) -> str:
     """How to install one of eval-harness's extras, without a full stop."""
-    return f'Install the "{extra}" extra: pip install ".[{extra}]" in a clone of eval-harness'
+    return f'Install the "{extra}" extra: in a clone of eval-harness, repeat your install command with ".[{extra}]"'
