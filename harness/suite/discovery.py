@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.errors import InputError, UsageError, suggest
 from harness.files import relative_path
-from harness.suite.eval_files import own_eval_files
+from harness.suite.eval_files import SURE_EVAL_FOLDERS, own_eval_files
 from harness.suite.search import Found, holds_copies, search
 from harness.suite.skills import SKILL_FILES, Skill, shown_path, skill_file
 
@@ -86,7 +86,7 @@ class Skills:
     @cached_property
     def seen(self) -> Found:
         """What the skills folders hold, with the project's own evals."""
-        evals = self._project / "evals", self._project / "evaluations"
+        evals = (self._project / name for name in SURE_EVAL_FOLDERS)
         return search([*self.folders, *evals], self._project, self._skipped)
 
     @cached_property

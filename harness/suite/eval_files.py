@@ -7,8 +7,17 @@ from pathlib import Path
 from harness.files import content_or_nothing, decode
 
 MAIN = "evals.json"
-FOLDERS = ("evals", "", "eval", "evaluations", "tests", "test")  # of a skill; elsewhere they may be templates
-_AMONG_EVALS = ("evals", "evaluations")
+# A name that is added to one of these can change what agents are given, and so trials' keys.
+SURE_EVAL_FOLDERS = ("evals", "evaluations")  # what they hold is taken for evals, wherever they lie
+LIKELY_EVAL_FOLDERS = {*SURE_EVAL_FOLDERS, "eval", ".evals"}  # a search looks into them for evals
+OWN_EVAL_FOLDERS = (
+    "evals",
+    "",
+    "eval",
+    "evaluations",
+    "tests",
+    "test",
+)  # where a skill keeps its own, in order
 TRIGGER_KEYS = (
     "should_trigger",
     "should_activate",
@@ -64,10 +73,10 @@ def eval_files_in(folder: Path) -> list[Path]:
         folder / name
         for name in names
         if not name.startswith(".") and not is_tool_output(name)
-        if is_eval_file(name, content_or_nothing(folder / name), among_evals=folder.name in _AMONG_EVALS)
+        if is_eval_file(name, content_or_nothing(folder / name), among_evals=folder.name in SURE_EVAL_FOLDERS)
     ]
 
 
 def own_eval_files(skill: Path) -> list[Path]:
-    """The evals and trigger files in the folders where a skill keeps its own."""
-    return [path for name in FOLDERS for path in eval_files_in(skill / name)]
+    """The evals and trigger files in the folders where a skill keeps its own. Others may be templates."""
+    return [path for name in OWN_EVAL_FOLDERS for path in eval_files_in(skill / name)]

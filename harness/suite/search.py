@@ -11,10 +11,9 @@ from typing import Literal, NamedTuple
 
 from harness import limits
 from harness.files import content_or_nothing
-from harness.suite.eval_files import has_evals_name
+from harness.suite.eval_files import LIKELY_EVAL_FOLDERS, has_evals_name
 from harness.suite.skills import SKILL_FILES, skill_file
 
-EVAL_FOLDERS = {"evals", "eval", "evaluations", ".evals"}
 TEST_FOLDERS = {"tests", "test", "__tests__"}
 _NEVER = {
     *("node_modules", "site-packages", "bower_components", "__pycache__", ".git", ".hg", ".svn", ".jj"),
@@ -127,14 +126,14 @@ def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()
                 zone = _zone_of(name, zone, is_top)
         found.plugins += [Path(folder)] if is_plugin and zone in ("open", "skills") else []
         inside = folder if is_skill else inside
-        if zone == "evals" and name not in EVAL_FOLDERS and not _CASE_FILES.isdisjoint(entries):
+        if zone == "evals" and name not in LIKELY_EVAL_FOLDERS and not _CASE_FILES.isdisjoint(entries):
             found.evals.append(EvalLike(Path(folder), inside))
             continue
         for child in sorted(child for child, entry in entries.items() if entry.is_dir(follow_symlinks=False)):
             path = entries.pop(child).path
             if not (path in skipped or path in tops or child in _INPUTS.get(zone, ()) or holds_copies(path)):
                 pending.append((path, zone, inside))
-        if zone == "evals" or name in EVAL_FOLDERS or _TELLING.search("/".join(entries).lower()):
+        if zone == "evals" or name in LIKELY_EVAL_FOLDERS or _TELLING.search("/".join(entries).lower()):
             paths = (entries[child].path for child in sorted(entries) if _may_hold_evals(child, name, zone))
             found.evals += [EvalLike(Path(path), inside) for path in paths if path not in skipped]
         for link in sorted(Path(entry.path) for entry in entries.values() if entry.is_symlink()):
@@ -161,7 +160,7 @@ def _offers_skills(folder: str | Path) -> bool:
 
 
 def _zone_of(name: str, around: Zone, is_top: bool) -> Zone:
-    if name in EVAL_FOLDERS:
+    if name in LIKELY_EVAL_FOLDERS:
         return "evals"
     if is_top or around == "skills":  # "test" may be a category of skills
         return around
@@ -170,9 +169,11 @@ def _zone_of(name: str, around: Zone, is_top: bool) -> Zone:
 
 def _may_hold_evals(name: str, folder: str, zone: Zone) -> bool:
     name = name.lower()
-    if name.endswith(_DATA) and (folder in EVAL_FOLDERS or (zone == "evals" and folder in _CASE_FOLDERS)):
+    if name.endswith(_DATA) and (
+        folder in LIKELY_EVAL_FOLDERS or (zone == "evals" and folder in _CASE_FOLDERS)
+    ):
         return True
     if zone == "evals" and name.endswith(".json"):
         return True
-    is_prose = folder in EVAL_FOLDERS and name.endswith(".md") and bool(_TELLING.search(name))
+    is_prose = folder in LIKELY_EVAL_FOLDERS and name.endswith(".md") and bool(_TELLING.search(name))
     return is_prose or has_evals_name(name) or bool(re.fullmatch(f"{_OTHER_TOOLS}|{_LOOSELY_NAMED}", name))

@@ -11,7 +11,7 @@ from harness import limits
 from harness.errors import InputError
 from harness.files import File, Files, is_executable, is_inside, read_bytes, read_text
 from harness.hashing import digest, digest_bytes
-from harness.suite.eval_files import FOLDERS, MAIN, is_eval_file
+from harness.suite.eval_files import MAIN, OWN_EVAL_FOLDERS, is_eval_file
 from harness.suite.plugins import Plugin, plugin_holding
 from harness.suite.withheld import holds_earlier_run, without_reports
 
@@ -83,7 +83,9 @@ class Skill:
 
     def read(self) -> Files:
         """The folder as it is now, without what an agent must not see."""
-        with_evals = [name for name in FOLDERS if name and os.path.isfile(f"{self.path}/{name}/{MAIN}")]
+        with_evals = [
+            name for name in OWN_EVAL_FOLDERS if name and os.path.isfile(f"{self.path}/{name}/{MAIN}")
+        ]
         hidden = [self.path / name for name in ("evals", *with_evals)]
         if was_project := os.path.isdir(f"{self.path}/results/store"):
             hidden.append(self.path / "results")

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection
 
 from harness.files import Files, encode, prefixes
+from harness.suite.eval_files import SURE_EVAL_FOLDERS
 
 # Patterns are left to `re` to compile at first use.
 _SECRET = (
@@ -13,7 +14,6 @@ _SECRET = (
     r"|\.?(secrets?|credentials?)|settings\.local\.json"
     r"|(.*[-_.])?(secrets?|credentials?|token|auth|api[-_]?keys?|service[-_]account)\.(json|ya?ml|toml|ini|txt)"
 )
-_EVAL_FOLDERS = ("evals", "evaluations")
 _ARM = r"(with|without|old|new)[-_]skill|skill-snapshot"
 _ITERATION = r"iteration[-_]\d"
 _OWN_FOLDERS = ("", "references", "assets", "scripts", "templates", "examples", "docs", "agents")
@@ -38,7 +38,9 @@ def kept_back(path: str) -> str | None:
     """Why a path outside a skill's own folder is never installed, if its name shows that."""
     if may_hold_secrets(path):
         return "may hold secrets"
-    return "is among the evals" if any(part in _EVAL_FOLDERS for part in path.lower().split("/")) else None
+    return (
+        "is among the evals" if any(part in SURE_EVAL_FOLDERS for part in path.lower().split("/")) else None
+    )
 
 
 def may_hold_secrets(path: str) -> bool:

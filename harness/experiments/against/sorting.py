@@ -15,7 +15,7 @@ from harness.graph.component_inputs import server_inputs
 from harness.graph.planner import trials_for
 from harness.graph.project import Project
 from harness.suite.components.needs import needs_of
-from harness.suite.eval_files import FOLDERS
+from harness.suite.eval_files import OWN_EVAL_FOLDERS
 from harness.suite.loading import load_suite, skills_of, text_of
 from harness.suite.model import Broken, Check, Condition, Definition, Entry, Task
 from harness.suite.settings import Settings
@@ -65,7 +65,7 @@ class Sorter:
 
     def _files_of(self, entry: Entry) -> Iterator[Path]:
         """The files that it reads. Those that git ignores are taken to have been as they are."""
-        if entry.owner and entry.path.parent.name in filter(None, FOLDERS):
+        if entry.owner and entry.path.parent.name in filter(None, OWN_EVAL_FOLDERS):
             yield from filter(Path.is_file, entry.path.parent.rglob("*"))
         if isinstance(entry, Broken):
             return

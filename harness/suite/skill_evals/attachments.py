@@ -10,9 +10,8 @@ from typing import Any, NamedTuple
 from harness import limits
 from harness.errors import InputError
 from harness.files import File, Files, encode, file_and_folder, is_inside, relative_path
-from harness.suite.eval_files import has_evals_name, is_eval_file
+from harness.suite.eval_files import LIKELY_EVAL_FOLDERS, has_evals_name, is_eval_file
 from harness.suite.model import Task
-from harness.suite.search import EVAL_FOLDERS
 from harness.suite.settings import Settings
 from harness.suite.skill_evals.inputs import (
     Mention,
@@ -131,11 +130,11 @@ class Attacher:
         if own := self._own.get(str(source)):
             is_input = not is_bare and role_of(own, self._skill.files, prompt) == "input"
             return "input" if is_input else "instructions"
-        if source.name in (*SKILL_FILES, *EVAL_FOLDERS) or has_evals_name(source.name):
+        if source.name in (*SKILL_FILES, *LIKELY_EVAL_FOLDERS) or has_evals_name(source.name):
             return "instructions"
         tops = [folder.resolve() for folder in (self._skill.path, self._project)]
         parts = next((source.relative_to(top).parts for top in tops if source.is_relative_to(top)), ())
-        if starts := [n + 1 for n, part in enumerate(parts[:-1]) if part in EVAL_FOLDERS]:
+        if starts := [n + 1 for n, part in enumerate(parts[:-1]) if part in LIKELY_EVAL_FOLDERS]:
             below = parts[starts[-1] :]
             return "unclear" if is_for_grading("/".join(below)) or (is_bare and not below[1:]) else "input"
         return "unclear" if source.is_file() and not is_bare else "instructions"

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.files import read_bytes
-from harness.suite.search import EVAL_FOLDERS, TEST_FOLDERS
+from harness.suite.eval_files import LIKELY_EVAL_FOLDERS
+from harness.suite.search import TEST_FOLDERS
 from harness.suite.skill_evals.shapes import read_evals
 from harness.suite.skills import Skill
 
@@ -15,7 +16,7 @@ from harness.suite.skills import Skill
 def owner_of(path: Path, skills: Sequence[Skill], nearby: Sequence[Skill], project: Path) -> Skill | None:
     """The skill that the file, its name or its folder names; or else the only skill that it could be about."""
     places = path.relative_to(project).parts[:-1] if path.is_relative_to(project) else path.parts[:-1]
-    if (EVAL_FOLDERS | TEST_FOLDERS).isdisjoint(places):
+    if (LIKELY_EVAL_FOLDERS | TEST_FOLDERS).isdisjoint(places):
         return None
     near, damaged = neighbours(path, skills), False
     try:
@@ -29,7 +30,7 @@ def owner_of(path: Path, skills: Sequence[Skill], nearby: Sequence[Skill], proje
         # A skill that lies deeper does not take the project's evals from the only one at hand.
         if len(at_hand := [skill for skill in skills if skill in nearby] or skills) == 1 or damaged:
             return next(iter(at_hand), None)  # someone has to report a damaged file
-    elif path.parent.name in EVAL_FOLDERS and len(near) == 1 and not stated:
+    elif path.parent.name in LIKELY_EVAL_FOLDERS and len(near) == 1 and not stated:
         return near[0] if near[0].path.is_relative_to(path.parents[1]) else None
     return None
 
@@ -47,4 +48,4 @@ def _names_in(path: Path) -> Iterator[str]:
     """The names that a file's path suggests: memo.json, memo-evals.json, memo/evals.json, memo/evals/x.json."""
     yield path.stem
     yield re.sub(r"(?i)([-_.](evals?|evaluations?|triggers?|queries))+$", "", path.stem)
-    yield path.parents[1].name if path.parent.name in EVAL_FOLDERS else path.parent.name
+    yield path.parents[1].name if path.parent.name in LIKELY_EVAL_FOLDERS else path.parent.name
