@@ -9,11 +9,10 @@ import yaml
 
 from harness.authoring.editing import Lines
 from harness.errors import InputError
-from harness.suite.front_matter import parse_front_matter
+from harness.suite.front_matter import find_front_matter, parse_front_matter
 
 _WIDTH = 100  # of the lines of a folded block
 _END = r"(?:\r\n|\r|\n)"
-_FRONT_MATTER = rf"(?s)---[ \t]*{_END}(.*?[\r\n])---[ \t]*(?:{_END}|\Z)"
 _LOOSE_VALUE = rf"(?<![^\r\n])description:[ \t]*(\S[^\r\n]*(?:{_END}[ \t]+[^\r\n]*)*)"
 
 
@@ -39,9 +38,9 @@ def with_description(data: bytes, description: str, shown: str) -> bytes:
 
 def _place_of_value(text: str) -> tuple[int, int, bool] | None:
     """Where the description's value begins and ends, with its quotes or its block's header, and whether all is YAML."""
-    if not (block := re.match(_FRONT_MATTER, text)):
+    if not (place := find_front_matter(re.sub(r"\r(?!\n)", "\n", text))):
         return None
-    body, offset = block[1], block.start(1)
+    body, offset = text[place.start : place.end], place.start
     try:
         pairs = getattr(yaml.compose(body, yaml.SafeLoader), "value", ())
         node = next(value for key, value in pairs if key.value == "description")

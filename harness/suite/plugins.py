@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from harness.errors import InputError
 from harness.files import decode, is_inside, read_bytes, relative_path
+from harness.suite.front_matter import loose_front_matter
 from harness.suite.parsing import json_value
 
 MANIFEST = ".claude-plugin/plugin.json"
@@ -80,7 +81,7 @@ class Plugin:
         return [file.relative_to(self.path).as_posix() for file in found if file.name != "README.md"]
 
     def _declared_name(self, path: str) -> str:
-        head = read_bytes(self.path / path, f"{self.name}/{path}").partition(b"\n---")[0]
+        head = loose_front_matter(read_bytes(self.path / path, f"{self.name}/{path}"))
         match = re.search(rb"""(?m)^name:[ \t]*["']?([\w.-]+)["']?\s*$""", head)
         return match[1].decode() if match else Path(path).stem
 

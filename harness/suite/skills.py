@@ -12,6 +12,7 @@ from harness.errors import InputError
 from harness.files import File, Files, is_executable, is_inside, read_bytes, read_text
 from harness.hashing import digest, digest_bytes
 from harness.suite.eval_files import MAIN, OWN_EVAL_FOLDERS, is_eval_file
+from harness.suite.front_matter import loose_front_matter
 from harness.suite.plugins import Plugin, plugin_holding
 from harness.suite.withheld import holds_earlier_run, without_reports
 
@@ -140,7 +141,7 @@ def holds_suite(folder: Path) -> bool:
 
 def _declared_name(folder: Path) -> str | None:
     try:
-        head = read_text(skill_file(folder) or folder, "").partition("\n---")[0]
+        head = loose_front_matter(read_text(skill_file(folder) or folder, ""))
     except InputError:
         return None
     match = re.search(r"""(?m)^name:[ \t]*["']?([^\s"']+)["']?[ \t]*(#.*)?$""", head)

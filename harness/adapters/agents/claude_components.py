@@ -10,6 +10,7 @@ from harness.adapters.mcp.serving import mcp_json, write_mcp_json
 from harness.suite.components.invocation import Invocation
 from harness.suite.components.links import PLUGIN_ROOT
 from harness.suite.components.placing import plugins_folder
+from harness.suite.front_matter import loose_front_matter
 from harness.suite.plugins import MANIFEST, SERVERS
 from harness.trace.fields import Record, table, texts
 
@@ -60,6 +61,6 @@ def _servers(plugin: Path) -> Record:
 def _unlisted(skill: Path) -> bool:
     """Whether the list at start-up omits this skill: only the model may call it, or it waits for files."""
     try:
-        return bool(_UNLISTED.search((skill / "SKILL.md").read_bytes().partition(b"\n---")[0]))
+        return bool(_UNLISTED.search(loose_front_matter((skill / "SKILL.md").read_bytes())))
     except OSError:
         return False

@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 from harness.authoring.editing import Lines
 from harness.errors import InputError
 from harness.files import Files, decode
+from harness.suite.front_matter import AS_A_YAML_DOCUMENT, find_front_matter
 from harness.suite.skills import Skill
 from harness.wording import one_line
 
@@ -146,8 +147,9 @@ def _text_of(files: Files, path: str) -> str:
 
 def _sections_in(lines: Sequence[str]) -> list[_Section]:
     """The text before the first heading, if there is any, and each heading with its own text."""
-    front = re.match(r"\s*---[ \t]*\n(.*?\n)??(---|\.\.\.)[ \t]*(\n|\Z)", "".join(lines), re.S)
-    start = len(_lines_of(front[0])) if front else 0
+    text = "".join(lines)
+    front = find_front_matter(text, AS_A_YAML_DOCUMENT)
+    start = len(_lines_of(text[: front.body])) if front else 0
 
     def first_text(number: int, end: int) -> int:
         return next((n for n in range(number, end) if lines[n].strip()), end)

@@ -7,6 +7,7 @@ from typing import Protocol
 
 from harness.files import File, Files, encode
 from harness.suite.components.links import DOCUMENTS, PLUGIN_ROOT
+from harness.suite.front_matter import WITH_ANY_OPENING, find_front_matter
 
 # What some agent would obey from its start, whether or not it loads the skill.
 _READ_UNASKED = (
@@ -52,7 +53,9 @@ def as_plain_file(path: str, file: File) -> File:
     """The file, changed so that no agent offers it as a skill if it is a SKILL.md."""
     if posixpath.basename(path).lower() != "skill.md":
         return file
-    body = re.sub(rb"(?s)\A(\xef\xbb\xbf)?---.*?\n---[ \t]*(\r?\n|\Z)", b"", file.data)
+    text = file.data.decode(errors="surrogateescape")
+    front = find_front_matter(text, WITH_ANY_OPENING)
+    body = text[front.body if front else 0 :].encode(errors="surrogateescape")
     return file._replace(data=_NOT_A_SKILL + body)
 
 

@@ -1,12 +1,12 @@
 """Reading one case's files. Each fault is an InputError with its file and line."""
 
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from harness.errors import InputError, suggest
 from harness.files import is_inside, read_text
+from harness.suite.front_matter import AFTER_BLANK_LINES, find_front_matter
 from harness.suite.parsing import Document, parse_json, parse_yaml
 from harness.suite.plugin_evals.finding import GRADERS, PROMPT, SETTINGS
 from harness.suite.plugin_evals.schema import GRADER_TYPES, CaseFile, Context, Grader, PromptFile
@@ -31,14 +31,15 @@ class Reader(NamedTuple):
     def markdown(self, path: Path) -> tuple[Document | None, str]:
         """A file's front matter, if it has any, and its body."""
         text, shown = self.text(path), self.settings.shown(path)
-        if not re.match(r"\s*---[ \t]*\n", text):
+        if not AFTER_BLANK_LINES.opens(text):
             return None, text.strip()
-        if not (block := re.match(r"(\s*)---[ \t]*(\n(?:.*?\n)??)---[ \t]*(?:\n|\Z)", text, re.S)):
+        if not (place := find_front_matter(text, AFTER_BLANK_LINES)):
             raise InputError(shown, 1, "the front matter has no closing --- line.")
-        document = parse_yaml(block[1] + block[2], shown)
+        lines_above = "\n" * text.count("\n", 0, place.start)
+        document = parse_yaml(lines_above + text[place.start : place.end], shown)
         if not isinstance(document.data, dict | None):
             raise document.error((), "the front matter must be a mapping of keys to values.")
-        return document._replace(data=document.data or {}), text[block.end() :].strip()
+        return document._replace(data=document.data or {}), text[place.body :].strip()
 
 
 class WrittenGrader(NamedTuple):
