@@ -5,13 +5,13 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from itertools import chain
 
 from harness.errors import HarnessError, UsageError
-from harness.graph.estimate import Estimate, Estimator
+from harness.graph.estimate import Estimator
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.plan import Plan, nodes_of
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.graph.tools import Endpoint
-from harness.report.text import fewer, money
+from harness.report.text import cost_clause, fewer
 from harness.suite.adapter_config import CLIS
 
 LARGE_RUN = 500  # calls
@@ -61,22 +61,9 @@ def confirm_size(session: Session, plans: Sequence[Plan], ask: Callable[[str], b
     planned = {node for plan in plans for node in nodes_of(plan.upto(plan.trials))}
     if len(owed) < LARGE_RUN or 2 * len(owed) < len(planned):
         return
-    cost = price(Estimator(session.project.store).by_role(owed).values(), len(owed))
+    cost = cost_clause(Estimator(session.project.store).by_role(owed).values(), len(owed))
     if not ask(f"This run makes {len(owed):,} calls; {cost}. Go on?"):
         raise HarnessError("nothing was run. Select fewer definitions, or set a limit with --max-calls N.")
-
-
-def price(estimates: Collection[Estimate], calls: int) -> str:
-    """What some calls should cost, as far as stored ones tell."""
-    known, unpriced = (
-        sum(one.known_cost_usd for one in estimates),
-        sum(one.unpriced_calls for one in estimates),
-    )
-    if not unpriced:
-        return f"they should cost about {money(known)}"
-    if not known:
-        return "no stored call shows their cost"
-    return f"they should cost at least {money(known)}, which leaves out {unpriced} of the {calls} calls"
 
 
 def check_cost_limit(session: Session, endpoints: Collection[Endpoint]) -> None:

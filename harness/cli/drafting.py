@@ -73,7 +73,7 @@ def _is_wanted(drafts: tuple[Draft, Draft]) -> bool:
 def _announced(payer: Payer, work: Work) -> int:
     """Show what the drafts cost, and return the number of calls."""
     owed = [node for drafts, node in work.items() if _is_wanted(drafts) and not node.is_stored()]
-    payer.screen.note(f"Drafting takes {payer.cost(owed).replace('judge call', 'writer call')}.")
+    payer.screen.note(f"Drafting takes {payer.cost(owed)}.")
     return len(owed)
 
 

@@ -12,7 +12,6 @@ from typing import Any
 
 from harness.api.options import PlanOptions
 from harness.api.planning import PlannedDefinition, PlanResult, plan_request
-from harness.api.preflight import price
 from harness.cli import options
 from harness.graph.engine.tasks import graph_to_show
 from harness.graph.engine.user_tasks import Dodo
@@ -74,16 +73,15 @@ def _show(plan: PlanResult) -> None:
     most = "at most " if plan.adaptive and plan.agent_calls else ""
     say(f"\nA run would make {most}{calls}." + ("" if plan.cells else f" The agent is {plan.adapter}."))
     if plan.known_cost_usd:
-        say(f"Going by stored calls, {price(plan.expected.values(), plan.agent_calls + plan.judge_calls)}.")
+        clause = text.cost_clause(plan.expected.values(), plan.agent_calls + plan.judge_calls)
+        say(f"Going by stored calls, {clause}.")
     if plan.user_calls:
         say(f"Simulated users add up to {plan.user_calls} calls of the writer.")
     if plan.second_look_calls:
         say(f"Where a drop is plausible, a second look adds at most {plan.second_look_calls} calls.")
     for role, expected in plan.expected.items():
         if expected.seconds:
-            time, cost = text.duration(expected.seconds), text.money(expected.cost_usd)
-            if expected.cost_usd is None and expected.known_cost_usd:
-                cost = f"at least {text.money(expected.known_cost_usd)}"
+            time, cost = text.duration(expected.seconds), text.expected_cost([expected]) or "unknown"
             say(f"Going by stored calls, the {role} calls take {time} one at a time; cost: {cost}.")
     if plan.running:
         say(f"A run is in progress (process {', '.join(map(str, plan.running))}).")

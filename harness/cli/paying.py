@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from argparse import ArgumentParser, Namespace
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from harness.cli.signals import working
 from harness.errors import HarnessError, UsageError
 from harness.experiments.tested import definitions_testing
 from harness.graph.engine.runner import Engine
-from harness.graph.estimate import Estimator
+from harness.graph.estimate import Estimator, total
 from harness.graph.guards import Budget
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Plan, nodes_of
@@ -89,17 +90,14 @@ class Payer:
 
     def cost(self, nodes: Sequence[Node], times: float = 1) -> str:
         """In words, `times` as many calls as these, with the time and money that stored calls suggest."""
-        expected = Estimator(self._project.store).by_role(nodes)
-        made: Mapping[str, int] = {role: sum(node.role == role for node in nodes) for role in expected}
-        words = " and ".join(
-            text.count(round(number * times), f"{role} call") for role, number in made.items() if number
-        )
-        seconds = [estimate.seconds for estimate in expected.values()]
-        if nodes and None not in seconds:
-            words += f", about {text.duration(sum(filter(None, seconds)) * times)} one at a time"
-        if known := sum(estimate.known_cost_usd for estimate in expected.values()):
-            is_whole = not any(estimate.unpriced_calls for estimate in expected.values())
-            words += f", {'about' if is_whole else 'at least'} {text.money(known * times)}"
+        expected = Estimator(self._project.store).by_role(nodes).values()
+        made = Counter("writer" if node.kind == "writing" else node.role for node in nodes)
+        words = " and ".join(text.count(round(made[who] * times), f"{who} call") for who in sorted(made))
+        seconds = total(estimate.seconds for estimate in expected)
+        if nodes and seconds is not None:
+            words += f", about {text.duration(seconds * times)} one at a time"
+        if any(estimate.known_cost_usd for estimate in expected):
+            words += f", {text.expected_cost(expected, times)}"
         return words or "no call"
 
     def confirm(self, plans: Sequence[Plan]) -> None:

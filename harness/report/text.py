@@ -5,10 +5,13 @@ import json
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Any, TextIO
+from collections.abc import Collection, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TextIO
 
 from harness.scoring.row import Row
+
+if TYPE_CHECKING:
+    from harness.graph.estimate import Estimate
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 RATE_NAMES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
@@ -108,6 +111,24 @@ def money(dollars: float | None) -> str:
     if dollars is None:
         return "unknown"
     return f"${dollars:.2f}" if round(dollars, 4) >= 0.1 else f"${dollars:.4f}"
+
+
+def expected_cost(estimates: Collection["Estimate"], times: float = 1) -> str | None:
+    """What some calls should cost `times` over, or None if they have no known price."""
+    known = sum(one.known_cost_usd for one in estimates)
+    if not any(one.unpriced_calls for one in estimates):
+        return f"about {money(known * times)}"
+    return f"at least {money(known * times)}" if known else None
+
+
+def cost_clause(estimates: Collection["Estimate"], calls: int) -> str:
+    """`expected_cost` as a clause about so many calls, with the number that it leaves out."""
+    if not (cost := expected_cost(estimates)):
+        return "no stored call shows their cost"
+    left_out = sum(one.unpriced_calls for one in estimates)
+    return f"they should cost {cost}" + (
+        f", which leaves out {left_out} of the {calls} calls" if left_out else ""
+    )
 
 
 def calls(made: Mapping[str, Any], reused: Mapping[str, Any], dollars: float | None) -> str:
