@@ -13,7 +13,7 @@ from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 from harness import limits
 from harness.documents import office
 from harness.documents.excel_formats import Cell, cell_name, formats, some
-from harness.documents.extract import Extract, Unreadable, listed, one_line
+from harness.documents.extract import Extract, Unreadable, listed, with_br_tags
 from harness.documents.office import RELATIONSHIP, Part, name_of, related, xml_of
 
 _CELLS = 300_000  # that are looked at in one workbook
@@ -105,7 +105,7 @@ def _rows(
 def _cell(cell: dict[str, Any]) -> str:
     name, shown = cell_name(cell["row"], cell["column"]), _value(cell["value"], cell["data_type"])
     if "formula" in cell:
-        return f"{name}: {one_line(cell['formula'])} → {'(not computed)' if cell['unset'] else shown}"
+        return f"{name}: {with_br_tags(cell['formula'])} → {'(not computed)' if cell['unset'] else shown}"
     return f"{name}: {shown}"
 
 
@@ -117,7 +117,7 @@ def _value(value: Any, data_type: str) -> str:
         return f"{value:.15g}"
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    return f'"{one_line(value or "")}"' if data_type in ("s", "str", "inlineStr") else str(value)
+    return f'"{with_br_tags(value or "")}"' if data_type in ("s", "str", "inlineStr") else str(value)
 
 
 def _features(parser: _Parser, part: Part) -> Iterator[str]:
@@ -158,7 +158,7 @@ def _attached(sheet: Part, extract: Extract) -> Iterator[str]:
     for comments in map(xml_of, related(sheet, "comments")):
         for comment in comments.iter("{*}comment"):
             words = "".join(text.text or "" for text in comment.iter("{*}t"))
-            yield f"Comment on {comment.get('ref')}: {one_line(words)}"
+            yield f"Comment on {comment.get('ref')}: {with_br_tags(words)}"
     for part in related(sheet, "drawing"):
         for drawn in xml_of(part).iter("{*}graphicFrame", "{*}pic", "{*}sp"):
             if name_of(drawn) == "graphicFrame":

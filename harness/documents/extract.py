@@ -46,12 +46,13 @@ class Extract:
         return {"text": _UNPRINTABLE.sub("\ufffd", text), "left_out": left_out}
 
 
-def one_line(text: str) -> str:
+def with_br_tags(text: str) -> str:
+    """`text` on one line, with a <br> where it had a break, so that a judge still sees that."""
     return re.sub(r"[\r\n\v]+", "<br>", text.strip())
 
 
 def table_row(cells: Iterable[str]) -> str:
-    return "| " + " | ".join(one_line(cell).replace("|", "\\|") for cell in cells) + " |"
+    return "| " + " | ".join(with_br_tags(cell).replace("|", "\\|") for cell in cells) + " |"
 
 
 def listed(words: Iterable[object]) -> str:

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 from docx.oxml import parse_xml
 
 from harness import limits
-from harness.documents.extract import Extract, Unreadable, listed, one_line
+from harness.documents.extract import Extract, Unreadable, listed, with_br_tags
 
 Element = Any  # lxml has no types
 Part = Any  # python-docx and python-pptx each have a class for it
@@ -78,14 +78,16 @@ def drawn_text(element: Element | None) -> str:
     """The paragraphs of a shape, a title or a diagram, on one line."""
     paragraphs = [] if element is None else element.iter("{*}p")
     texts = ("".join(text.text or "" for text in paragraph.iter("{*}t")) for paragraph in paragraphs)
-    return one_line(" / ".join(filter(None, texts)))
+    return with_br_tags(" / ".join(filter(None, texts)))
 
 
 def picture(element: Element, extract: Extract) -> str:
     """A picture's place in the text, with the description that its author gave it."""
     extract.leave_out("{n} picture{s}")
     described = (properties.get("descr") for properties in element.iter("{*}docPr", "{*}cNvPr"))
-    return f"[picture: {one_line(words)}]" if (words := next(filter(None, described), "")) else "[picture]"
+    return (
+        f"[picture: {with_br_tags(words)}]" if (words := next(filter(None, described), "")) else "[picture]"
+    )
 
 
 def graphic(element: Element, part: Part, extract: Extract) -> str:
@@ -150,4 +152,4 @@ def _data(source: Element | None, extract: Extract) -> str:
     extract.leave_out(f"the points of a chart after its first {_CHART_POINTS}", count > _CHART_POINTS)
     values = "; ".join(points.get(index, "") for index in range(min(count, _CHART_POINTS)))
     values, cells = values or source.findtext("{*}v") or "", source.findtext(".//{*}f")
-    return one_line(f"{values} ({cells})" if cells and values else cells or values)
+    return with_br_tags(f"{values} ({cells})" if cells and values else cells or values)

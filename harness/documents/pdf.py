@@ -9,7 +9,7 @@ from typing import Any
 from pypdf import PageObject, PdfReader
 from pypdf.errors import DependencyError
 
-from harness.documents.extract import Extract, Unreadable, listed, one_line
+from harness.documents.extract import Extract, Unreadable, listed, with_br_tags
 
 _PAGES = 300
 _PAINTING = (b"S", b"s", b"f", b"F", b"f*", b"B", b"B*", b"b", b"b*")
@@ -38,14 +38,14 @@ def _document(pdf: PdfReader, extract: Extract) -> None:
     if pdf.is_encrypted:
         extract.add("Encrypted, and opens without a password")
     if pdf.metadata and pdf.metadata.title:
-        extract.add(f"Title: {one_line(str(pdf.metadata.title))}")
+        extract.add(f"Title: {with_br_tags(str(pdf.metadata.title))}")
     if bookmarks := "; ".join(_bookmarks(pdf.outline)):
         extract.add(f"Bookmarks: {bookmarks}")
     for name, field in (pdf.get_fields() or {}).items():
         if field.get("/FT") or "/V" in field:
-            label = f" ({one_line(str(field['/TU']))})" if field.get("/TU") else ""
+            label = f" ({with_br_tags(str(field['/TU']))})" if field.get("/TU") else ""
             value = "(signed)" if field.get("/FT") == "/Sig" and "/V" in field else field.get("/V", "")
-            extract.add(f"Form field {name}{label}: {one_line(str(value)) or '(empty)'}")
+            extract.add(f"Form field {name}{label}: {with_br_tags(str(value)) or '(empty)'}")
     extract.leave_out("{n} attached file{s}", len(pdf.attachments))
     for number, page in enumerate(pages, 1):
         if extract.full:
@@ -67,7 +67,7 @@ def _size(page: PageObject) -> str:
 
 def _bookmarks(outline: list[Any]) -> Iterator[str]:
     for item in outline:
-        yield f"({'; '.join(_bookmarks(item))})" if isinstance(item, list) else one_line(str(item.title))
+        yield f"({'; '.join(_bookmarks(item))})" if isinstance(item, list) else with_br_tags(str(item.title))
 
 
 def _page(page: PageObject, extract: Extract) -> None:
@@ -101,5 +101,5 @@ def _annotation(annotation: Any) -> str:
         )
     if kind in ("Widget", "Popup"):  # a form's field, or the window of another annotation
         return ""
-    words = one_line(str(annotation["/Contents"])) if "/Contents" in annotation else ""
+    words = with_br_tags(str(annotation["/Contents"])) if "/Contents" in annotation else ""
     return f"[{kind} annotation{words and ': '}{words}]"

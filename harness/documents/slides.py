@@ -14,9 +14,9 @@ from harness.documents.extract import (
     listed,
     literal,
     marked,
-    one_line,
     table_row,
     tagged,
+    with_br_tags,
 )
 from harness.documents.office import EMU_PER_INCH, RELATIONSHIP, Element, Part, name_of, related, xml_of
 
@@ -63,10 +63,10 @@ def _slide(number: int, slide: Any, extract: Extract) -> Iterator[str]:
     yield from _shapes(root.find("{*}cSld/{*}spTree"), places, slide.part, extract)
     notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
     if notes is not None and notes.text.strip():
-        yield f"Notes: {one_line(notes.text)}"
+        yield f"Notes: {with_br_tags(notes.text)}"
     for comments in map(xml_of, related(slide.part, "comments")):
         for comment in comments.iter("{*}cm"):
-            yield f"Comment: {one_line(comment.findtext('{*}text') or office.drawn_text(comment))}"
+            yield f"Comment: {with_br_tags(comment.findtext('{*}text') or office.drawn_text(comment))}"
 
 
 def _shapes(

@@ -17,9 +17,9 @@ from harness.documents.extract import (
     listed,
     literal,
     marked,
-    one_line,
     table_row,
     tagged,
+    with_br_tags,
 )
 from harness.documents.office import RELATIONSHIP, Element, Part, name_of, related, xml_of
 from harness.documents.word_styles import (
@@ -143,7 +143,7 @@ class _Writer:
                         yield f"[{kind} {note.get(W + 'id')}]{author}: {self._inside(note, part)}"
 
     def _inside(self, container: Element, part: Part) -> str:
-        return one_line("\n".join(self.blocks(container, part)))
+        return with_br_tags("\n".join(self.blocks(container, part)))
 
     def blocks(self, container: Element, part: Part) -> Iterator[str]:
         for child in _children(container):

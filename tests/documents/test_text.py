@@ -87,6 +87,12 @@ def test_word_has_what_lies_outside_plain_runs():
     ]
 
 
+def test_word_keeps_the_breaks_and_spaces_of_what_it_puts_on_one_line():
+    box = f"<w:txbxContent><w:p>{run('Dear  Ann')}</w:p><w:p>{run('Pay now')}</w:p></w:txbxContent>"
+    lines, _ = read(word, saved(samples.word(f"<w:p><w:r><w:pict>{box}</w:pict></w:r></w:p>")))
+    assert lines[-1].partition(" {")[0] == "[text box: Dear  Ann<br>Pay now]"
+
+
 def test_a_word_file_zipped_by_hand_is_read_and_called_incomplete():
     with ZipFile(stream := BytesIO(), "w") as archive:
         body = f"<w:body><w:p>{run('Hello')}</w:p></w:body>"
