@@ -1,8 +1,6 @@
 """How far the judges agree with each other, with themselves, and with a person. Only --repeat pays."""
 
-import contextlib
 import itertools
-import sys
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -13,15 +11,10 @@ from harness.analysis import ratings
 from harness.analysis.ratings import RatedItem
 from harness.analysis.tables import read_labels, read_ratings
 from harness.cli import options
-from harness.cli.signals import working
+from harness.cli.paying import paying
 from harness.errors import HarnessError, InputError, UsageError
 from harness.experiments.repeats import plan_repeats
-from harness.graph.engine.runner import Engine
 from harness.graph.project import Project
-from harness.graph.session import Session
-from harness.graph.sharing import shared
-from harness.report import text
-from harness.report.terminal import display
 from harness.report.text import columns, count, figure, interval
 from harness.runs.folder import RunFolder, find_run
 from harness.stats.reliability import Repeats, reliability
@@ -55,6 +48,7 @@ def configure(parser: ArgumentParser) -> None:
     add("--ratings", type=Path, metavar="FILE", help="a table of item, judge and score, in place of a run")
     add("--judge", metavar="FILE", help="with --repeat: a judges file to use as the panel")
     options.add(parser, options.WORKERS, "--json")
+    parser.set_defaults(max_calls=None, max_cost=None, retry_errors=False, dry_run=False)
 
 
 def run(args: Namespace) -> int:
@@ -114,15 +108,13 @@ def _judge_again(
     args: Namespace, project: Project, items: Mapping[str, RatedItem]
 ) -> tuple[Repeats, list[str]]:
     """Each judge's scores for the sample, and why any are missing."""
-    with working(project), shared(project, text.warn):
+    with paying(args, project) as payer:
         if not (plans := plan_repeats(project, items, args.repeat, args.times)):
             raise HarnessError("the store holds none of this run's trials, so they cannot be judged again.")
-        screen = display(sys.stderr if args.json else sys.stdout, verdicts_too=False)
-        session = Session(project, [screen])
-        with contextlib.closing(screen):
-            Engine(session, options.workers_of(args)).conclude(list(plans.values()))
-    calls = session.calls()
-    screen.calls(replace(calls, reused=calls.reused | {"agent": 0}))  # the trials are only read
+        payer.screen.counts_first = True
+        payer.conclude(list(plans.values()))
+    calls = payer.session.calls()
+    payer.screen.calls(replace(calls, reused=calls.reused | {"agent": 0}))  # the trials are only read
     causes = {judge: cause for plan in plans.values() for judge, cause in plan.causes.items()}
     notes = [f"{judge} did not judge every item again: {cause}" for judge, cause in causes.items()]
     return {name: plan.scores for name, plan in plans.items()}, notes

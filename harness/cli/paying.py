@@ -1,4 +1,4 @@
-"""What the commands that improve a skill share: finding the skill, showing the cost first, paying, and --apply."""
+"""What the paying commands beside `run` share: finding the skill, showing the cost first, paying, and --apply."""
 
 import contextlib
 import sys
