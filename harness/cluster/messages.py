@@ -34,6 +34,14 @@ def key_of(config: AdapterConfig) -> AdapterKey:
     return config.name, config.model
 
 
+def _as_run_here(path: Path) -> File:
+    """An adapter's file, which is executable on a worker if this user can run it, as any can be on Windows.
+
+    Unlike `skills.read_file` it has no limit of size, since the file may be the agent's own program.
+    """
+    return File(path.read_bytes(), os.access(path, os.X_OK))
+
+
 class PackedAdapter(NamedTuple):
     """An adapter's settings and project files. Of the client's environment it holds nothing."""
 
@@ -45,10 +53,7 @@ class PackedAdapter(NamedTuple):
     @classmethod
     def of(cls, adapter: Adapter, paths: Iterable[Path], blobs: BlobSet) -> Self:
         config, root = adapter.config, adapter.config.root
-        files = {
-            Path(os.path.relpath(path, root)).as_posix(): File(path.read_bytes(), os.access(path, os.X_OK))
-            for path in paths
-        }
+        files = {Path(os.path.relpath(path, root)).as_posix(): _as_run_here(path) for path in paths}
         moved = config.named(
             config.name,
             cast(Path, PurePosixPath()),  # the worker gives it a root, and may run another system
