@@ -96,10 +96,14 @@ class Reply:
     denied: bool = False  # the error is that our own permissions refused a call; it waits for --retry-errors
     dropped_images: bool = False  # the model refused the request's pictures, and answered without them
     cumulative: bool = False  # its events and usage are those of all turns so far, not of this one alone
+    http_status: int | None = None  # of the error, where the provider gave one
 
     @property
     def rate_limited(self) -> bool:
-        return self.retry_after is not None or bool(self.error and _RATE_LIMIT.search(self.error))
+        """Whether the provider asked for a pause: by a header, by its status, or in the words that `error` quotes."""
+        if self.retry_after is not None:
+            return True
+        return bool(self.error and (self.http_status in (429, 529) or _RATE_LIMIT.search(self.error)))
 
 
 class Adapter(ABC):

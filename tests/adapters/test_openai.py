@@ -3,6 +3,7 @@ import os
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -262,6 +263,7 @@ def test_a_rate_limit_inside_a_200_is_one(code):
     fault = {"error": {"code": code, "message": "Provider returned error"}}
     in_choice = {"choices": [completion("Half", "error")["choices"][0] | fault]}
     assert read(fault).rate_limited and read(in_choice).rate_limited
+    assert replace(read(fault), error="in other words").rate_limited
     assert read({"error": {"code": 402}}).permanent
 
 

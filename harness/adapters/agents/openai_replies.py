@@ -58,6 +58,7 @@ def read_response(response: Response, now: float, prompt: str = "") -> Reply:
         error=f"HTTP {status}" + (words and f": {words.rstrip('.')}") + hint,
         permanent=code == "insufficient_quota" or status in (301, 302, 307, 308, 401, 402, 403, 404, 405),
         retry_after=seconds_to_wait(response.retry_after, now) if status == 429 or status >= 500 else None,
+        http_status=status,
     )
 
 

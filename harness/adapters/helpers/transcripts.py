@@ -53,7 +53,8 @@ def reply_from(
     if status and str(status) not in message:
         message += f" (HTTP {status})"
     refused = status in _REFUSED or (status in (None, 400) and bool(_LOGIN.search(message)))
-    return Reply(events, error=f"{name}: {prefix}{message}", permanent=refused, offered=transcript.offered)
+    error = f"{name}: {prefix}{message}"
+    return Reply(events, error=error, permanent=refused, offered=transcript.offered, http_status=status)
 
 
 def _failure(events: list[Event]) -> Event | None:
