@@ -10,7 +10,7 @@ from harness.api import system_errors_as_ours
 from harness.api.matrix import run_matrix
 from harness.api.options import Options, PlanOptions, RunOptions
 from harness.api.planning import PlanResult, plan_request
-from harness.api.request import Request, T, open_run
+from harness.api.request import SuiteRequest, T, open_run
 from harness.api.results import RunResult
 from harness.api.running import Run
 from harness.errors import HarnessError, UsageError
@@ -84,9 +84,9 @@ def read_run(folder: Location = "latest", *, project: Location = ".") -> RunResu
     return RunResult(exit_code(rows) or (2 if warnings else 0), rows, found.path, warnings=warnings)
 
 
-def _request(options: T, project: Location) -> Request[T]:
+def _request(options: T, project: Location) -> SuiteRequest[T]:
     is_run = isinstance(options, RunOptions)
-    request = Request(options, _existing(project), pinning=is_run)
+    request = SuiteRequest(options, _existing(project), pinning=is_run)
     request.refuse_unknown(paid_tasks=is_run)
     return request
 

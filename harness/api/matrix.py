@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from harness.api.options import PlanOptions, RunOptions, as_flag
-from harness.api.request import Request
+from harness.api.request import SuiteRequest
 from harness.api.results import MatrixCell, RunResult
 from harness.errors import UsageError
 from harness.graph.session import Calls
@@ -23,7 +23,7 @@ _NOT_BESIDE = (
 )
 
 
-def cell_requests(request: Request[P], *, pinning: bool = False) -> list[Request[P]]:
+def cell_requests(request: SuiteRequest[P], *, pinning: bool = False) -> list[SuiteRequest[P]]:
     """A request for each cell. Raises UsageError before any is run."""
     options, start = request.options, request.start
     if beside := [name for name in _NOT_BESIDE if getattr(options, name, None) not in (None, False)]:
@@ -31,11 +31,11 @@ def cell_requests(request: Request[P], *, pinning: bool = False) -> list[Request
     request.refuse_unknown()
     cells = [options.model_copy(update={"matrix": [], **cell}) for cell in _cells(options.matrix)]
     # The judges are those of a run without --matrix. A project that names no agent has its first cell's.
-    project = (request if request.project.settings.adapter_chosen else Request(cells[0], start)).project
+    project = (request if request.project.settings.adapter_chosen else SuiteRequest(cells[0], start)).project
     panel = project.settings.judges or tuple(
         JudgeConfig(name=judge.name, tool=judge.name, model=judge.endpoint.model) for judge in project.judges
     )
-    requests = [Request(cell, start, pinning=pinning, judges=panel) for cell in cells]
+    requests = [SuiteRequest(cell, start, pinning=pinning, judges=panel) for cell in cells]
     return list({one.project.settings.agent: one for one in requests}.values())
 
 
@@ -49,7 +49,9 @@ def _cells(written: list[str]) -> Iterator[dict[str, str | None]]:
         yield {"adapter": adapter, "model": model or None}
 
 
-def run_matrix(request: Request[RunOptions], run: Callable[[Request[RunOptions]], RunResult]) -> RunResult:
+def run_matrix(
+    request: SuiteRequest[RunOptions], run: Callable[[SuiteRequest[RunOptions]], RunResult]
+) -> RunResult:
     """Make each cell's run with `run`. The budget is for all of them together."""
     cells, calls = [], Calls()
     for one in cell_requests(request, pinning=True):

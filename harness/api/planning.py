@@ -6,7 +6,7 @@ from typing import Any
 
 from harness.api import preflight
 from harness.api.options import PlanOptions
-from harness.api.request import Request
+from harness.api.request import SuiteRequest
 from harness.graph.estimate import Estimate, Estimator, total
 from harness.graph.nodes.node import Node
 from harness.graph.plan import Rounds, missing
@@ -17,7 +17,7 @@ from harness.store.locks import running
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work:
+class PlannedCalls:
     """Calls that a run would make, and what they should take, going by the stored ones most like them."""
 
     agent_calls: int
@@ -31,7 +31,7 @@ class Work:
 
 
 @dataclass(frozen=True)
-class PlannedDefinition(Work):
+class PlannedDefinition(PlannedCalls):
     """One definition's state. Calls that definitions share are counted under the first."""
 
     id: str
@@ -44,7 +44,7 @@ class PlannedDefinition(Work):
 
 
 @dataclass(frozen=True, kw_only=True)
-class PlanResult(Work):
+class PlanResult(PlannedCalls):
     """What a run of the selection would do."""
 
     adapter: str
@@ -58,7 +58,7 @@ class PlanResult(Work):
     cells: list["PlanResult"] = field(default_factory=list)  # under `matrix`, whose totals the rest are
 
 
-def plan_request(request: Request[PlanOptions]) -> PlanResult:
+def plan_request(request: SuiteRequest[PlanOptions]) -> PlanResult:
     if request.options.matrix:
         from harness.api.matrix import cell_requests
 
@@ -123,7 +123,12 @@ def _of_cells(cells: list[PlanResult]) -> PlanResult:
     }
     warnings = list(dict.fromkeys(warning for cell in cells for warning in cell.warnings))
     return replace(
-        cells[0], **_sums(cells, Work), expected=expected, definitions=[], warnings=warnings, cells=cells
+        cells[0],
+        **_sums(cells, PlannedCalls),
+        expected=expected,
+        definitions=[],
+        warnings=warnings,
+        cells=cells,
     )
 
 
@@ -132,9 +137,9 @@ def _sums(parts: Sequence[object], kind: type) -> dict[str, Any]:
     return {name: total(getattr(part, name) for part in parts) for name in names}
 
 
-def _work(nodes: Sequence[Node], estimator: Estimator) -> Work:
+def _work(nodes: Sequence[Node], estimator: Estimator) -> PlannedCalls:
     expected = estimator.by_role(nodes)
-    return Work(
+    return PlannedCalls(
         agent_calls=sum(node.role == "agent" for node in nodes),
         judge_calls=sum(node.role == "judge" for node in nodes),
         user_calls=sum(node.user_calls for node in nodes),

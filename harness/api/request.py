@@ -24,7 +24,7 @@ from harness.suite.skills import SKILL_FILES, skill_file
 T = TypeVar("T", bound=Options)
 
 
-class Request(Generic[T]):
+class SuiteRequest(Generic[T]):
     """Options, and the project that `start` lies in. Relative paths start there too.
 
     With `pinning`, fixtures' branches may be pinned in the project's store. `judges` replace the panel.

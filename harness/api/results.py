@@ -16,7 +16,7 @@ from harness.suite.model import Broken, Entry
 from harness.suite.settings import Settings
 
 if TYPE_CHECKING:
-    from harness.experiments.rejudging.subjects import Subject
+    from harness.experiments.rejudging.subjects import RowToRejudge
 
 
 class Preview(NamedTuple):
@@ -103,7 +103,7 @@ def preview_definition(settings: Settings, entry: Entry) -> Preview:
     return preview(status, reason, agent_calls, judge_calls, warnings)
 
 
-def preview_subject(settings: Settings, subject: "Subject") -> Preview:
+def preview_subject(settings: Settings, subject: "RowToRejudge") -> Preview:
     """The preview of a recorded row that `--judge-only` would score again."""
     preview = partial(Preview, subject.row.id, subject.row.name, "eval")
     if isinstance(subject.entry, Broken):

@@ -9,7 +9,7 @@ from typing import Any
 from harness.api import preflight
 from harness.api.modes import RunMode
 from harness.api.options import RunOptions, as_flag
-from harness.api.request import Request
+from harness.api.request import SuiteRequest
 from harness.api.results import PaidTask, Preview, RunResult, preview_definition, preview_subject
 from harness.errors import UsageError
 from harness.graph.engine.runner import DoitReport, Engine
@@ -38,7 +38,7 @@ _ONLY_FOR_TRIALS = (
 )
 
 
-def check_options(request: Request[RunOptions]) -> None:
+def check_options(request: SuiteRequest[RunOptions]) -> None:
     """Raise UsageError for options that do not go together, before anything is run or paid for."""
     options = request.options
     gates_from_environment()
@@ -62,7 +62,7 @@ def check_options(request: Request[RunOptions]) -> None:
 class Run:
     """One run of a request. The command line adds the rest; by default it is silent and asks nothing."""
 
-    request: Request[RunOptions]
+    request: SuiteRequest[RunOptions]
     listeners: Sequence[Listener] = ()
     ask: Callable[[str], bool] | None = None  # puts a question to the user
     dodo: Mapping[str, Any] | None = None  # the names in dodo.py, under doit

@@ -35,7 +35,7 @@ def initialize(
     given: Settings,
     skill_names: Sequence[str],
     commands: Iterable[str],
-    ci: workflow.Request | None,
+    ci: workflow.WorkflowRequest | None,
     *,
     blanks: bool = True,
 ) -> tuple[dict[str, str], list[str]]:

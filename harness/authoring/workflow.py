@@ -26,7 +26,7 @@ _REMOTE_SECRETS = (
 )
 
 
-class Request(NamedTuple):
+class WorkflowRequest(NamedTuple):
     """What the user asked of the workflow."""
 
     source: str | None  # where CI installs eval-harness from
@@ -61,7 +61,7 @@ def checked_source(source: str) -> str:
     return f"git+{source}" if re.match(r"(https?|ssh)://", source) and not is_archive else source
 
 
-def workflow_edit(settings: Settings, request: Request) -> FileEdit:
+def workflow_edit(settings: Settings, request: WorkflowRequest) -> FileEdit:
     root, (source, asked) = settings.root, request
     top = next((folder for folder in (root, *root.parents) if (folder / ".git").exists()), root)
     path = top / ".github/workflows/evals.yml"

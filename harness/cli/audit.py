@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.analysis.audit import Audit, audit_folder, audit_store
 from harness.api.options import Options
-from harness.api.request import Request, open_run
+from harness.api.request import SuiteRequest, open_run
 from harness.cli import options
 from harness.cli.signals import checking
 from harness.errors import UsageError
@@ -51,7 +51,7 @@ def run(args: Namespace) -> int:
 
 
 def _of_store(args: Namespace) -> tuple[Audit, list[str], bool]:
-    request: Request[Options] = options.open_selection(Options, args)
+    request: SuiteRequest[Options] = options.open_selection(Options, args)
     project, entries = request.project, request.entries()
     with checking(project, project.suite.entries), shared(project, text.warn, sending=False):
         audit = audit_store(project, entries)

@@ -48,7 +48,7 @@ def run(args: Namespace) -> int:
         return show_cost(args)
     source = workflow.checked_source(args.source) if args.source else workflow.installed_source()
     settings = options.settings_of(args)
-    ci = workflow.Request(source, args.adapter and settings.adapter) if args.ci else None
+    ci = workflow.WorkflowRequest(source, args.adapter and settings.adapter) if args.ci else None
     files, notes = initialize(settings, args.skills, (*COMMANDS, *GUARDED), ci, blanks=not args.draft)
     found: dict[str, object] = {"root": str(settings.root), "files": files, "notes": notes}
     is_whole = True

@@ -17,7 +17,7 @@ from harness.suite.settings import Settings
 if TYPE_CHECKING:
     from argparse import _ArgumentGroup
 
-    from harness.api.request import Request
+    from harness.api.request import SuiteRequest
 
 F = TypeVar("F", bound=Flags)
 T = TypeVar("T", bound=Options)
@@ -124,11 +124,11 @@ def settings_of(args: Namespace) -> Settings:
     return typed(Flags, args).settings(Path.cwd())
 
 
-def open_selection(kind: type[T], args: Namespace, *, pinning: bool = False) -> "Request[T]":
+def open_selection(kind: type[T], args: Namespace, *, pinning: bool = False) -> "SuiteRequest[T]":
     """The request of a command that takes the same selections of definitions as `run`."""
-    from harness.api.request import Request  # it brings the graph, which many commands do without
+    from harness.api.request import SuiteRequest  # it brings the graph, which many commands do without
 
-    request = Request(typed(kind, args), Path.cwd(), pinning=pinning)
+    request = SuiteRequest(typed(kind, args), Path.cwd(), pinning=pinning)
     request.refuse_unknown(COMMANDS)
     return request
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from harness.api.options import RunOptions
-from harness.api.request import Request
+from harness.api.request import SuiteRequest
 from harness.cli.main import COMMANDS
 from harness.errors import UsageError, suggest
 from harness.graph.engine.runner import REPORTERS, DoitReport
@@ -23,7 +23,7 @@ from harness.suite.selection import Selection, is_target, select
 class OwnTasks:
     """The user's tasks in one command. Options that are not ours belong to the last task that is named."""
 
-    def __init__(self, request: Request[RunOptions], args: Namespace) -> None:
+    def __init__(self, request: SuiteRequest[RunOptions], args: Namespace) -> None:
         self.dodo = dodo = Dodo(request.project.settings.root, args.load_dodo)
         self._request, self._args, self._options = request, args, list(args.unknown)
         dodo.variables = [w for w in request.others if re.match(r"\w+=", w) and not Path(w).exists()]

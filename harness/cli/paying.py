@@ -45,7 +45,7 @@ def add_skill_flags(parser: ArgumentParser, edit: str) -> None:
     add_flags(parser)
 
 
-class Subject(NamedTuple):
+class ChosenSkill(NamedTuple):
     """The skill that a command is about."""
 
     project: Project
@@ -53,7 +53,7 @@ class Subject(NamedTuple):
     definitions: list[Definition]  # the active ones that test it under this agent
 
 
-def open_skill(args: Namespace, kind: Kind) -> Subject:
+def open_skill(args: Namespace, kind: Kind) -> ChosenSkill:
     """The skill that `args.skill` names by its name, folder or SKILL.md. `--definition` and `--tag` narrow.
 
     Raises UsageError, with the next step, if no definition of this kind tests it.
@@ -69,7 +69,7 @@ def open_skill(args: Namespace, kind: Kind) -> Subject:
             raise UsageError(f"no selected {lack} tests {skill.name}. Widen --definition or --tag.")
         cure = f"Write some, or draft them with: {args.program} init {skill.shown} --draft"
         raise UsageError(f"no {lack} tests {skill.name}. {cure}")
-    return Subject(project, skill, definitions)
+    return ChosenSkill(project, skill, definitions)
 
 
 class Payer:

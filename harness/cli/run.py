@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.api.options import RunOptions, parse_shard
-from harness.api.request import Request
+from harness.api.request import SuiteRequest
 from harness.api.results import Preview, RunResult
 from harness.api.running import Run, check_options
 from harness.cli import options
@@ -85,7 +85,7 @@ def run(args: Namespace) -> int:
     if args.always_execute:
         raise UsageError(f"-a would pay again for finished work. {ADVICE}")
     sys.dont_write_bytecode |= args.dry_run  # not even for dodo.py
-    request = Request(options.typed(RunOptions, args), Path.cwd(), pinning=True)
+    request = SuiteRequest(options.typed(RunOptions, args), Path.cwd(), pinning=True)
     check_options(request)
     if args.matrix:
         return _run_matrix(args, request)
@@ -101,7 +101,7 @@ def run(args: Namespace) -> int:
         return result.exit_code or theirs
 
 
-def _run_definitions(args: Namespace, request: Request[RunOptions], own: OwnTasks) -> RunResult:
+def _run_definitions(args: Namespace, request: SuiteRequest[RunOptions], own: OwnTasks) -> RunResult:
     project, dodo = request.project, own.dodo.loaded
     screen = display(sys.stderr if args.json or own.report else sys.stdout)
     ask = options.ask if options.at_terminal() else None
@@ -123,7 +123,7 @@ def _run_definitions(args: Namespace, request: Request[RunOptions], own: OwnTask
     return result
 
 
-def _run_matrix(args: Namespace, request: Request[RunOptions]) -> int:
+def _run_matrix(args: Namespace, request: SuiteRequest[RunOptions]) -> int:
     from harness.api.matrix import run_matrix
     from harness.report import matrix
 
@@ -131,7 +131,7 @@ def _run_matrix(args: Namespace, request: Request[RunOptions]) -> int:
         raise UsageError(f"--matrix is not allowed with {' '.join(stray)}.")
     stream, ask = sys.stderr if args.json else sys.stdout, options.ask if options.at_terminal() else None
 
-    def run_cell(cell: Request[RunOptions]) -> RunResult:
+    def run_cell(cell: SuiteRequest[RunOptions]) -> RunResult:
         screen, project = display(stream), cell.project
         screen.note(f"== {text.agent(project.settings.adapter, project.agent.model)}")
         with stoppable(project), contextlib.redirect_stdout(stream), contextlib.closing(screen):

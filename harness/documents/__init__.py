@@ -2,7 +2,7 @@
 
 from harness.documents.kinds import is_document, is_picture
 from harness.documents.reading import (
-    Document,
+    DocumentText,
     MachineFault,
     Picture,
     read_document,
@@ -11,7 +11,7 @@ from harness.documents.reading import (
 )
 
 __all__ = [
-    "Document",
+    "DocumentText",
     "MachineFault",
     "Picture",
     "is_document",

@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 import psutil
 
 from harness import limits
-from harness.documents.extract import Unreadable
+from harness.documents.extract import UnreadableDocument
 from harness.wording import one_line
 
 _READERS = {"Word": "word", "Excel": "excel", "PowerPoint": "slides", "PDF": "pdf", "picture": "pictures"}
@@ -38,7 +38,7 @@ def main(kind: str, seconds: str, memory: str) -> NoReturn:
     threading.Thread(target=_watch, args=[float(seconds), int(memory)], daemon=True).start()
     try:
         _answer(reader.read(data))
-    except Unreadable as error:
+    except UnreadableDocument as error:
         _answer({"problem": str(error)})
     except Exception as error:  # a damaged file makes the libraries raise anything
         if _is_the_machines(error):

@@ -13,7 +13,7 @@ from openpyxl.worksheet._reader import FORMULA_TAG, VALUE_TAG, WorkSheetParser
 from harness import limits
 from harness.documents import office
 from harness.documents.excel_formats import Cell, cell_name, formats, some
-from harness.documents.extract import Extract, Unreadable, listed, with_br_tags
+from harness.documents.extract import Extract, UnreadableDocument, listed, with_br_tags
 from harness.documents.office import RELATIONSHIP, Part, name_of, related, xml_of
 
 _CELLS = 300_000  # that are looked at in one workbook
@@ -26,7 +26,7 @@ def read(data: bytes) -> dict[str, Any]:
     part = OpcPackage.open(office.checked_archive(data, extract)).main_document_part
     root = xml_of(part)
     if name_of(root) != "workbook":
-        raise Unreadable("it is not an Excel file")
+        raise UnreadableDocument("it is not an Excel file")
     book = load_workbook(BytesIO(data), read_only=True, keep_links=False)
     entries = root.findall("{*}sheets/{*}sheet")
     # XlsxWriter stores 0 for each formula, and asks Excel to compute them all on loading.

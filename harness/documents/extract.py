@@ -10,7 +10,7 @@ from harness import limits
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff]")
 
 
-class Unreadable(Exception):
+class UnreadableDocument(Exception):
     """Why a file gives nothing, in words for a judge, such as "it is encrypted"."""
 
 

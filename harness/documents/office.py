@@ -8,7 +8,7 @@ from zipfile import ZipFile
 from docx.oxml import parse_xml
 
 from harness import limits
-from harness.documents.extract import Extract, Unreadable, listed, with_br_tags
+from harness.documents.extract import Extract, UnreadableDocument, listed, with_br_tags
 
 Element = Any  # lxml has no types
 Part = Any  # python-docx and python-pptx each have a class for it
@@ -25,18 +25,20 @@ _CHART_POINTS = 200  # of one series
 
 
 def checked_archive(data: bytes, extract: Extract) -> BytesIO:
-    """The file as a stream, once it is known to be an archive of a bearable size. Raises Unreadable."""
+    """The file as a stream, once it is known to be an archive of a bearable size. Raises UnreadableDocument."""
     if data.startswith(_OLE):
         encrypted = "EncryptedPackage".encode("utf-16-le") in data
-        raise Unreadable("it is encrypted" if encrypted else "it is in the format of Office 97 to 2003")
+        raise UnreadableDocument(
+            "it is encrypted" if encrypted else "it is in the format of Office 97 to 2003"
+        )
     with ZipFile(BytesIO(data)) as archive:
         members = archive.infolist()
         if any(member.flag_bits & 1 for member in members):
-            raise Unreadable("it is encrypted")
+            raise UnreadableDocument("it is encrypted")
         if sum(member.file_size for member in members) > limits.DOCUMENT_UNPACKED_BYTES:
-            raise Unreadable(f"it unpacks to over {limits.DOCUMENT_UNPACKED_BYTES // limits.MB} MB")
+            raise UnreadableDocument(f"it unpacks to over {limits.DOCUMENT_UNPACKED_BYTES // limits.MB} MB")
         if "_rels/.rels" in archive.namelist() and b"purl.oclc.org/ooxml" in archive.read("_rels/.rels"):
-            raise Unreadable("it is in the Strict Open XML format")
+            raise UnreadableDocument("it is in the Strict Open XML format")
     extract.leave_out("its macros", any(member.filename.endswith("vbaProject.bin") for member in members))
     return BytesIO(data)
 

@@ -9,7 +9,7 @@ from typing import Any
 from pypdf import PageObject, PdfReader
 from pypdf.errors import DependencyError
 
-from harness.documents.extract import Extract, Unreadable, listed, with_br_tags
+from harness.documents.extract import Extract, UnreadableDocument, listed, with_br_tags
 
 _PAGES = 300
 _PAINTING = (b"S", b"s", b"f", b"F", b"f*", b"B", b"B*", b"b", b"b*")
@@ -19,14 +19,16 @@ _SCANNED = "{n} page{s} with no text to extract (scanned or drawn)"
 def read(data: bytes) -> dict[str, Any]:
     extract = Extract()
     if b"%PDF-" not in data[:1024]:
-        raise Unreadable("it is not a PDF file")
+        raise UnreadableDocument("it is not a PDF file")
     try:
         pdf = PdfReader(BytesIO(data))
         if pdf.is_encrypted and not pdf.decrypt(""):
-            raise Unreadable("it is encrypted")
+            raise UnreadableDocument("it is encrypted")
         _document(pdf, extract)
     except DependencyError as error:
-        raise Unreadable("it is encrypted" if "AES" in str(error) else "its compression is unusual") from None
+        raise UnreadableDocument(
+            "it is encrypted" if "AES" in str(error) else "its compression is unusual"
+        ) from None
     return extract.result()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from harness import limits
-from harness.documents.extract import Unreadable
+from harness.documents.extract import UnreadableDocument
 
 _PIXELS = 64_000_000
 _SIDE = 1568
@@ -19,9 +19,9 @@ def read(data: bytes) -> dict[str, Any]:
     try:
         original = Image.open(BytesIO(data), formats=["PNG", "JPEG", "GIF", "WEBP"])
     except UnidentifiedImageError:
-        raise Unreadable("it is not a PNG, JPEG, GIF or WebP picture") from None
+        raise UnreadableDocument("it is not a PNG, JPEG, GIF or WebP picture") from None
     if original.width * original.height > _PIXELS:
-        raise Unreadable(f"at {original.width:,} by {original.height:,} pixels it is too large")
+        raise UnreadableDocument(f"at {original.width:,} by {original.height:,} pixels it is too large")
     is_photo = original.format in ("JPEG", "MPO")
     animated = not is_photo and getattr(original, "is_animated", False)
     left_out = ["all frames but the first"] if animated else []

@@ -25,7 +25,7 @@ class MachineFault(HarnessError):
     """The machine kept a file from being read. That says nothing of the file, so no judge may be asked."""
 
 
-class Document(NamedTuple):
+class DocumentText(NamedTuple):
     """A document's text, or the problem that there is none."""
 
     text: str = ""
@@ -44,13 +44,13 @@ class Picture(NamedTuple):
     problem: str | None = None
 
 
-def read_document(name: str, data: bytes) -> Document:
+def read_document(name: str, data: bytes) -> DocumentText:
     """The text of a file whose name `is_document`. Raises MachineFault."""
     kind = kind_of(name)
     if kind in (None, "picture", "unsupported"):
-        return Document(problem="its format is not one of .docx, .xlsx, .pptx and .pdf")
+        return DocumentText(problem="its format is not one of .docx, .xlsx, .pptx and .pdf")
     found = _read(str(kind), data)
-    return Document(found.get("text", ""), tuple(found.get("left_out", ())), found.get("problem"))
+    return DocumentText(found.get("text", ""), tuple(found.get("left_out", ())), found.get("problem"))
 
 
 def read_picture(data: bytes) -> Picture:

@@ -10,7 +10,7 @@ from harness.documents import office
 from harness.documents.equations import equation
 from harness.documents.extract import (
     Extract,
-    Unreadable,
+    UnreadableDocument,
     listed,
     literal,
     marked,
@@ -28,7 +28,7 @@ def read(data: bytes) -> dict[str, Any]:
     extract = Extract()
     part = Package.open(office.checked_archive(data, extract)).main_document_part
     if not isinstance(part, PresentationPart):
-        raise Unreadable("it is not a PowerPoint file")
+        raise UnreadableDocument("it is not a PowerPoint file")
     deck = part.presentation
     size = f" ({_inches(deck.slide_width, deck.slide_height, between=' x ')} in)" if deck.slide_width else ""
     extract.add(f"Slides: {len(deck.slides)}{size}. A shape's place is left, top, width, height in inches.")

@@ -13,7 +13,7 @@ from harness.documents import office
 from harness.documents.equations import equation
 from harness.documents.extract import (
     Extract,
-    Unreadable,
+    UnreadableDocument,
     listed,
     literal,
     marked,
@@ -58,7 +58,7 @@ def read(data: bytes) -> dict[str, Any]:
     archive = office.completed(office.checked_archive(data, extract), "word/document.xml", extract)
     document = Package.open(archive).main_document_part
     if (body := xml_of(document).find(W + "body")) is None:
-        raise Unreadable("it is not a Word file")
+        raise UnreadableDocument("it is not a Word file")
     writer = _Writer(document, body, extract)
     sections = list(body.iter(W + "sectPr"))
     extract.add(*dict.fromkeys(map(_page, sections)), *writer.usual_looks())

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from harness.analysis.replay.cases import Case, Replay
+from harness.analysis.replay.cases import Replay, ReplayedCase
 from harness.report.text import columns, count
 from harness.wording import one_line
 
@@ -47,7 +47,7 @@ def excerpt(prompt: str, most: int = 60) -> str:
     return words if len(words) <= most else words[: most - 3] + "..."
 
 
-def _row(case: Case) -> tuple[str, ...]:
+def _row(case: ReplayedCase) -> tuple[str, ...]:
     notes = [f"stale: {case.stale}"] if case.stale else []
     notes += ["known gap"] if case.known_gap and case.outcome == "failed" else []
     title = (case.name or excerpt(case.prompt or "")) + (f" ({'; '.join(notes)})" if notes else "")
@@ -55,7 +55,7 @@ def _row(case: Case) -> tuple[str, ...]:
     return _MARKS[case.outcome], case.shape or "-", name, title
 
 
-def _details(case: Case) -> Iterator[str]:
+def _details(case: ReplayedCase) -> Iterator[str]:
     nearest = f'; the nearest is "{excerpt(case.nearest, 200)}"' if case.nearest else ""
     yield from (detail + nearest for detail in case.details[:_MOST_DETAILS])
     if more := case.details[_MOST_DETAILS:]:

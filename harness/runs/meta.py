@@ -36,7 +36,7 @@ class CallCounts(Description):
     judge: Count | None = None
 
 
-class Calls(Description):
+class RecordedCalls(Description):
     made: CallCounts = Field(default_factory=CallCounts)
     reused: CallCounts = Field(default_factory=CallCounts)
     cost_usd: Number | None = None
@@ -57,5 +57,5 @@ class Meta(Verbatim, Description):
     identity: Identity = Field(default_factory=Identity)
     fixture_commits: dict[str, Any] = {}
     judges: Judges = Field(default_factory=Judges)
-    calls: Calls = Field(default_factory=Calls)
+    calls: RecordedCalls = Field(default_factory=RecordedCalls)
     finished: bool | None = None

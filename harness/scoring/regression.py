@@ -16,7 +16,7 @@ _VERDICTS: dict[str, gate.Verdict] = {"helps": "better", "hurts": "worse", "inco
 _RATES = {"true_positive_rate": True, "false_positive_rate": False}  # whether its prompts should load
 
 
-class Look(NamedTuple):
+class VersionsCompared(NamedTuple):
     """What some trials of the two versions show."""
 
     verdict: gate.Verdict
@@ -24,7 +24,7 @@ class Look(NamedTuple):
     fields: Fields  # of a `Change`
 
 
-def look_at_scores(finding: Finding) -> Look:
+def look_at_scores(finding: Finding) -> VersionsCompared:
     """The look at a finding of today's scores against the previous ones, made at the gate's tail."""
     contrast, verdict = finding.contrast, _VERDICTS[finding.effect]
     means = [
@@ -49,10 +49,12 @@ def look_at_scores(finding: Finding) -> Look:
         "unmeasured": unmeasured,
         "tasks": [{"task": n, "previous": previous, "now": now} for n, (now, previous) in enumerate(means)],
     }
-    return Look(verdict, is_open and not finding.confound and (wide is None or wide[1] < 0), fields)
+    return VersionsCompared(
+        verdict, is_open and not finding.confound and (wide is None or wide[1] < 0), fields
+    )
 
 
-def look_at_rates(now: Sequence[Decision], previous: Sequence[Decision], tail: float) -> Look:
+def look_at_rates(now: Sequence[Decision], previous: Sequence[Decision], tail: float) -> VersionsCompared:
     """The look at two versions' activation. Each rate is tested by itself, and a drop in either is a drop."""
     sides = [_sides(now, previous, expect) for expect in _RATES.values()]
     tail /= max(1, sum(bool(own) for own, _ in sides))
@@ -82,7 +84,7 @@ def look_at_rates(now: Sequence[Decision], previous: Sequence[Decision], tail: f
     if fields["delta"] is None or (verdict == "unclear" and apparent < tail):
         causes = [one.cause for one in (*now, *previous) if one.cause]
         fields["unmeasured"] = f"{len(causes)} undecided trial(s) could decide it: {causes[0]}"
-    return Look(verdict, verdict == "unclear" and apparent < gate.PLAUSIBLE, fields)
+    return VersionsCompared(verdict, verdict == "unclear" and apparent < gate.PLAUSIBLE, fields)
 
 
 def _sides(now: Sequence[Decision], previous: Sequence[Decision], expect: bool) -> tuple[list[Decision], ...]:

@@ -10,7 +10,7 @@ from math import fsum
 from typing import Any
 
 from harness.stats import agreement
-from harness.stats.agreement import Estimate
+from harness.stats.agreement import Coefficient
 from harness.stats.intervals import wilson
 
 Ratings = Mapping[str, Mapping[str, float]]
@@ -40,8 +40,8 @@ def reliability(
     binary = len({score for scores in units for score in scores} | set((labels or {}).values())) == 2
     compared = sum(len(scores) > 1 for scores in units)
 
-    cohen = Estimate(None, f"it is for exactly 2 judges, not {len(panel)}")
-    fleiss = Estimate(None, f"it is for 3 or more judges, not {len(panel)}")
+    cohen = Coefficient(None, f"it is for exactly 2 judges, not {len(panel)}")
+    fleiss = Coefficient(None, f"it is for 3 or more judges, not {len(panel)}")
     if len(panel) == 2:
         cohen = agreement.cohen_kappa(pairs.get((panel[0], panel[1]), ()))
     elif len(panel) > 2:
@@ -51,11 +51,11 @@ def reliability(
     if 0 < compared < FEW_ITEMS:
         notes.append(f"With fewer than {FEW_ITEMS} items to compare, these figures are rough.")
     if labels is None:
-        n_eff = Estimate(None, "it needs labels, to tell the judges' errors")
+        n_eff = Coefficient(None, "it needs labels, to tell the judges' errors")
         proxy = _n_eff(_votes(ratings), panel, "votes")
     else:
         n_eff = _n_eff(_errors(ratings, labels), panel, "errors")
-        proxy = Estimate(None, "labels were given")
+        proxy = Coefficient(None, "labels were given")
     if proxy.value is not None:
         notes.append(PROXY)
 
@@ -78,7 +78,7 @@ def reliability(
     }
 
 
-def _figures(**estimates: Estimate) -> dict[str, Any]:
+def _figures(**estimates: Coefficient) -> dict[str, Any]:
     reasons = {name: reason for name, (value, reason) in estimates.items() if value is None}
     return {**{name: estimate.value for name, estimate in estimates.items()}, "reasons": reasons}
 
@@ -120,7 +120,7 @@ def _judge(
         **_figures(
             mean=_mean(list(own.values()), "it scored no item"),
             lean=_mean(leans, "no other judge scored the same items"),
-            icc_1_1=agreement.icc_1_1(again) if again else Estimate(None, "it judged no item twice"),
+            icc_1_1=agreement.icc_1_1(again) if again else Coefficient(None, "it judged no item twice"),
         ),
         "labels": None if labels is None else _compared(_with_labels(own, labels), binary),
     }
@@ -176,19 +176,19 @@ def _votes(ratings: Ratings) -> Ratings:
     return {item: {judge: score >= cut for judge, score in row.items()} for item, row in ratings.items()}
 
 
-def _n_eff(marks: Ratings, panel: Sequence[str], what: str) -> Estimate:
+def _n_eff(marks: Ratings, panel: Sequence[str], what: str) -> Coefficient:
     if len(panel) < 2:
-        return Estimate(None, "it needs at least 2 judges")
+        return Coefficient(None, "it needs at least 2 judges")
     pairs, correlations = _pairs(marks), []
     for a, b in combinations(panel, 2):
         both = pairs.get((a, b), [])
         value = agreement.phi(both).value
         if value is None:
             cause = "they share fewer than 2 items" if len(both) < 2 else f"one judge's {what} never vary"
-            return Estimate(None, f"the {what} of {a} and {b} cannot be correlated: {cause}")
+            return Coefficient(None, f"the {what} of {a} and {b} cannot be correlated: {cause}")
         correlations.append(value)
     return agreement.kish_n_eff(len(panel), fsum(correlations) / len(correlations))
 
 
-def _mean(values: Sequence[float], reason: str) -> Estimate:
-    return Estimate(fsum(values) / len(values)) if values else Estimate(None, reason)
+def _mean(values: Sequence[float], reason: str) -> Coefficient:
+    return Coefficient(fsum(values) / len(values)) if values else Coefficient(None, reason)

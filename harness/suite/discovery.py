@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.errors import InputError, UsageError, suggest
 from harness.files import relative_path
 from harness.suite.eval_files import SURE_EVAL_FOLDERS, own_eval_files
-from harness.suite.search import Found, holds_copies, search
+from harness.suite.search import SearchResult, holds_copies, search
 from harness.suite.skills import SKILL_FILES, Skill, shown_path, skill_file
 
 
@@ -84,7 +84,7 @@ class Skills:
         return {os.path.join(*parts) for parts in self._hidden}
 
     @cached_property
-    def seen(self) -> Found:
+    def seen(self) -> SearchResult:
         """What the skills folders hold, with the project's own evals."""
         evals = (self._project / name for name in SURE_EVAL_FOLDERS)
         return search([*self.folders, *evals], self._project, self._skipped)
@@ -136,7 +136,7 @@ def qualified(skill: Skill) -> str:
     return f"{skill.plugin_name}:{skill.name}" if skill.plugin_name else skill.name
 
 
-def _skills_in(found: Found) -> list[Path]:
+def _skills_in(found: SearchResult) -> list[Path]:
     """The skills that a search found. One inside another is a part of that, unless it has evals of its own."""
     return [*found.skills, *filter(own_eval_files, found.nested)]
 

@@ -11,7 +11,7 @@ from harness.files import Files
 from harness.hashing import digest, digest_bytes
 from harness.suite.conversation import Conversation
 from harness.suite.mcp.servers import Server
-from harness.suite.schema import LogAnalysis, Options
+from harness.suite.schema import DefinitionOptions, LogAnalysis
 from harness.suite.skills import Skill
 
 if TYPE_CHECKING:
@@ -148,7 +148,7 @@ class Task(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Definition(Options):
+class Definition(DefinitionOptions):
     id: str
     name: str
     kind: Kind

@@ -356,7 +356,7 @@ class LogAnalysis(Strict):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class DefinitionOptions:
     """The plain fields that a definition file, an evals file's "eval_harness" and a Definition share."""
 
     tags: Names = ()
@@ -368,7 +368,7 @@ class Options:
     timeout: Seconds = 120
 
 
-class DefinitionFile(Strict, Options):  # type: ignore[misc]  # mypy does not see that it is frozen
+class DefinitionFile(Strict, DefinitionOptions):  # type: ignore[misc]  # mypy does not see that it is frozen
     """A judged or activation definition."""
 
     id: Identifier | None = Field(None, description="Joins runs over time. Never change it.")
@@ -389,7 +389,7 @@ class DefinitionFile(Strict, Options):  # type: ignore[misc]  # mypy does not se
     log_analysis: LogAnalysis = LogAnalysis.model_construct()
 
 
-class EvalsOptions(Strict, Options):  # type: ignore[misc]  # mypy does not see that it is frozen
+class EvalsOptions(Strict, DefinitionOptions):  # type: ignore[misc]  # mypy does not see that it is frozen
     """What an evals or trigger file may say under "eval_harness"."""
 
     known_gap: Text | None = None

@@ -48,7 +48,7 @@ class EvalLike(NamedTuple):
 
 
 @dataclass
-class Found:
+class SearchResult:
     """What a search saw, nearest first."""
 
     skills: list[Path] = field(default_factory=list)
@@ -91,9 +91,9 @@ def expand(pattern: Path, project: Path) -> list[Path]:
     return folders or [pattern]
 
 
-def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()) -> Found:
+def search(folders: Iterable[Path], project: Path, skipped: Collection[str] = ()) -> SearchResult:
     """What lies in these folders, but for the paths in `skipped`, vendored code and other checkouts."""
-    found, tops = Found(), dict.fromkeys(map(str, folders))
+    found, tops = SearchResult(), dict.fromkeys(map(str, folders))
     pending: deque[tuple[str, Zone, str | None]] = deque()
     pending += ((top, "open" if top == str(project) else "skills", None) for top in tops)
     links = []

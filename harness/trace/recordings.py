@@ -11,7 +11,7 @@ from harness.errors import InputError
 from harness.files import read_bytes
 from harness.trace.fields import Record, table
 from harness.trace.lines import Line, read_lines
-from harness.trace.salvage import Found, salvage, split
+from harness.trace.salvage import FoundTrace, salvage, split
 from harness.trace.tree import TraceError, build_tree
 
 EVENTS = "events"
@@ -52,7 +52,7 @@ class Recording(NamedTuple):
 
     file: str
     format: str | None
-    traces: Sequence[Found] = ()
+    traces: Sequence[FoundTrace] = ()
     faults: Sequence[InputError] = ()
     companions: Sequence[Path] = ()  # the files of its sub-agents, which were read with it
 
@@ -82,7 +82,7 @@ def read_recording(data: bytes, file: str, path: Path | None = None) -> Recordin
     bad = [(shown, line) for shown, own in files.items() for line in own if line.fault]
     bad = [(shown, line) for shown, line in bad if not (FORMATS[name].printed and line.is_log)]
     faults = [line.error(shown) for shown, line in bad]
-    traces: list[Found] = []
+    traces: list[FoundTrace] = []
     if any(mark in line.text for _, line in bad for mark in "{}"):
         faults.append(InputError(file, None, "its trace is left out, since a part of it cannot be read"))
         return Recording(file, name, traces, faults, companions)
@@ -121,7 +121,7 @@ def _sessions(lines: list[Line], its: Format) -> Iterator[list[Line]]:
     yield lines[start:]
 
 
-def _traces(line: int, records: list[Record], name: str) -> list[Found]:
+def _traces(line: int, records: list[Record], name: str) -> list[FoundTrace]:
     """A trace for each prompt of one stream. Its totals belong to none of several, and are kept beside them."""
     its = FORMATS[name]
     if its.session_field and sum(its.opens(one) and its.session_field not in one for one in records) > 1:
@@ -129,7 +129,7 @@ def _traces(line: int, records: list[Record], name: str) -> list[Found]:
     events = its.reader.to_events(records)
     # ATIF also gives an environment's feedback as the user's steps, so only the first is a prompt.
     if name == "atif" or len(pieces := split(events)) < 2:
-        return [Found(line, build_tree(events))]
+        return [FoundTrace(line, build_tree(events))]
     totals = [event for event in events if event["type"] == "usage"]
     turns = ([events[n] for n in piece.positions if events[n]["type"] != "usage"] for piece in pieces)
-    return [Found(line, build_tree(own), totals) for own in turns]
+    return [FoundTrace(line, build_tree(own), totals) for own in turns]

@@ -18,7 +18,7 @@ from harness.trace.turns import begins_later_turn
 
 
 @dataclass(eq=False)
-class Piece:
+class TraceSpan:
     """The events that should form one trace, as positions in the stream."""
 
     root: str
@@ -26,7 +26,7 @@ class Piece:
     stray: bool = False  # an orphan or a cycle, which no prompt leads to
 
 
-def split(events: Sequence[Event]) -> list[Piece]:
+def split(events: Sequence[Event]) -> list[TraceSpan]:
     """Every event lands in one piece. Whether a piece is a sound trace is for `build_tree` to say."""
     places: dict[str, list[int]] = defaultdict(list)
     for position, event in enumerate(events):
@@ -34,13 +34,13 @@ def split(events: Sequence[Event]) -> list[Piece]:
     roots = find_roots(group_runs(events))
     prompted = {event.get("run") or UNNAMED for event in events if event["type"] == "prompt"}
     starts = {run for run in roots if run in prompted or run == UNNAMED} or set(roots[:1])
-    pieces = [Piece(run, turn) for run in roots if run in starts for turn in _turns(events, places[run])]
+    pieces = [TraceSpan(run, turn) for run in roots if run in starts for turn in _turns(events, places[run])]
     pieces.sort(key=lambda piece: min(piece.positions))
     unclaimed = {run: found for run, found in places.items() if run not in starts}
     _claim_children(events, pieces, unclaimed)
     for run in [*roots, *unclaimed]:
         if run in unclaimed:
-            pieces.append(Piece(run, unclaimed.pop(run), stray=True))
+            pieces.append(TraceSpan(run, unclaimed.pop(run), stray=True))
             _claim_children(events, pieces[-1:], unclaimed)
     for piece in pieces:
         piece.positions.sort()
@@ -63,10 +63,12 @@ def _turns(events: Sequence[Event], positions: list[int]) -> list[list[int]]:
     return turns
 
 
-def _claim_children(events: Sequence[Event], pieces: list[Piece], unclaimed: dict[str, list[int]]) -> None:
+def _claim_children(
+    events: Sequence[Event], pieces: list[TraceSpan], unclaimed: dict[str, list[int]]
+) -> None:
     """Traces that were written one after another may reuse a child's name; its place in the file decides."""
     below: dict[str, set[str]] = {}
-    claims: dict[str, list[Piece]] = defaultdict(list)
+    claims: dict[str, list[TraceSpan]] = defaultdict(list)
     for piece in pieces:
         pending, reached = _children(events, piece.positions), set()
         while pending:
@@ -94,7 +96,7 @@ _LOST = "\0lost"  # marks the stand-in for a malformed line
 _CLOSING = ("message", "usage", "error")
 
 
-class Found(NamedTuple):
+class FoundTrace(NamedTuple):
     """A trace, and the line on which it begins."""
 
     line: int
@@ -110,7 +112,7 @@ class _Gap(NamedTuple):
     torn: bool = False  # it begins like an event, so it is not just a program's chatter
 
 
-def salvage(lines: Sequence[Line], file: str) -> tuple[list[Found], list[InputError]]:
+def salvage(lines: Sequence[Line], file: str) -> tuple[list[FoundTrace], list[InputError]]:
     """The sound traces in a file of events, and the faults of the rest."""
     lines = [_validated(line) for line in lines]
     faults = [line.error(file) for line in lines if line.fault]
@@ -140,7 +142,7 @@ def salvage(lines: Sequence[Line], file: str) -> tuple[list[Found], list[InputEr
             if piece.stray:
                 cause = "it has no prompt, and nothing delegates to it"
                 raise TraceError(f'run "{piece.root}" is an orphan: {cause}')
-            found.append(Found(start, tree))
+            found.append(FoundTrace(start, tree))
         except TraceError as error:
             faults.append(InputError(file, start, f"the trace that begins here is left out: {error}"))
     return found, sorted(faults, key=lambda fault: fault.line or 0)
@@ -165,7 +167,7 @@ def _stand_in(line: Line, unnamed: bool) -> Event | None:
     }
 
 
-def _lost_line(piece: Piece, events: Sequence[Event], gaps: Sequence[_Gap]) -> int | None:
+def _lost_line(piece: TraceSpan, events: Sequence[Event], gaps: Sequence[_Gap]) -> int | None:
     """The number of a faulty line that may be this trace's: by its run, or as it lies in or just after it."""
     for position in piece.positions:
         if _LOST in events[position]:

@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 from harness.documents import pictures
-from harness.documents.extract import Unreadable
+from harness.documents.extract import UnreadableDocument
 from tests.documents.samples import image, saved
 
 
@@ -54,7 +54,7 @@ def test_rotation_depth_and_frames():
 
 
 def test_other_formats_and_huge_pictures_are_refused_undecoded():
-    with pytest.raises(Unreadable, match="not a PNG"):
+    with pytest.raises(UnreadableDocument, match="not a PNG"):
         pictures.read(image(format="TIFF"))
-    with pytest.raises(Unreadable, match="65,535 by 65,535 pixels"):
+    with pytest.raises(UnreadableDocument, match="65,535 by 65,535 pixels"):
         pictures.read(image(format="GIF")[:6] + b"\xff" * 4 + image(format="GIF")[10:])

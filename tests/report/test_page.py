@@ -17,7 +17,7 @@ from harness.api.options import Flags
 from harness.graph.project import Project
 from harness.report.markdown import summary
 from harness.report.page import room
-from harness.report.page.contents import Contents, Subject, check_words
+from harness.report.page.contents import TrialContents, TrialToShow, check_words
 from harness.report.page.render import Page
 from harness.runs.details import RecordedTrial
 from harness.runs.folder import RunFolder
@@ -209,8 +209,8 @@ def test_an_old_zero_is_no_data(tmp_path):
 def shown(store, events, changes=(), trials=1):
     trial = saved(store, events, changes)
     entry = RecordedTrial(task=0, condition="", trial=1, record=trial.record.address, digest=trial.digest)
-    contents = Contents(Sources(store.root, "", str), trials)
-    return contents.of(Subject(entry, RunFolder(store.root), None, ()))
+    contents = TrialContents(Sources(store.root, "", str), trials)
+    return contents.of(TrialToShow(entry, RunFolder(store.root), None, ()))
 
 
 def kept(text):

@@ -18,7 +18,7 @@ class Obstacle(NamedTuple):
     denied: bool = True  # by our permissions, which another machine would do too
 
 
-class Failed(NamedTuple):
+class FailedCall(NamedTuple):
     """A tool call that did not succeed."""
 
     call: str
@@ -34,14 +34,16 @@ class Failed(NamedTuple):
         return Obstacle(f"the harness's permissions denied {what} ({_brief(why or self.output)})", cure)
 
 
-def failed_calls(events: Iterable[Event]) -> Iterator[Failed]:
+def failed_calls(events: Iterable[Event]) -> Iterator[FailedCall]:
     calls: dict[tuple[str, str], Event] = {}
     for event in events:
         if event["type"] == "tool_call":
             calls[text(event, "run"), text(event, "id")] = event
         elif event["type"] == "tool_result" and event.get("status") in ("denied", "error"):
             made = calls.get((text(event, "run"), call := text(event, "call")), {})
-            yield Failed(call, text(made, "name"), made.get("args"), text(event, "output"), event["status"])
+            yield FailedCall(
+                call, text(made, "name"), made.get("args"), text(event, "output"), event["status"]
+            )
 
 
 def _brief(words: str) -> str:

@@ -27,7 +27,7 @@ from harness.suite.mcp.servers import Server
 _START_TIMEOUT = 120  # a server that `npx` or `uvx` starts may be downloaded first
 
 
-class Hosted:
+class HostedServers:
     """A trial's servers while they run. `request` is the one that leads the agent to them."""
 
     def __init__(self, request: Request) -> None:
@@ -58,9 +58,9 @@ class Hosted:
 @contextlib.contextmanager
 def hosted(
     servers: Sequence[Server], request: Request, temp_dirs: TempDirs, sandbox: Sandbox | None
-) -> Iterator[Hosted]:
+) -> Iterator[HostedServers]:
     """Start the servers, and end them after the block. Raises ServerError if one does not start."""
-    host = Hosted(request)
+    host = HostedServers(request)
     with contextlib.ExitStack() as stack:
         for server in (server for server in servers if server.command):
             started = real.started(

@@ -11,7 +11,7 @@ from mcp.server.lowlevel import Server as SdkServer
 from mcp.shared.message import SessionMessage
 from pydantic import ValidationError
 
-from harness.suite.mcp.mocks import Answer, answer
+from harness.suite.mcp.mocks import MockAnswer, answer
 from harness.suite.mcp.servers import Server
 
 Receive = Callable[[], bytes]  # waits for one line; at the end it gives none, or raises EOFError
@@ -41,7 +41,7 @@ class Front:
     server: SdkServer[Any]
     tools: set[str] = field(default_factory=set)  # those that the agent was told of
     reached: bool = False  # the agent has asked for its tools, or has connected to one without any
-    answered: list[tuple[str, dict[str, Any], Answer]] = field(default_factory=list)  # a mock's calls
+    answered: list[tuple[str, dict[str, Any], MockAnswer]] = field(default_factory=list)  # a mock's calls
     unanswered: int = 0  # a real server's requests; one that the agent gave up on stays counted
 
     async def serve(self, receive: Receive, send: Send) -> None:
@@ -70,7 +70,7 @@ def mock_front(mock: Server) -> Front:
         return types.ListToolsResult(tools=listed)
 
     async def call_tool(context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        given, arguments = Answer(f"Unknown tool: {params.name}", error=True), params.arguments or {}
+        given, arguments = MockAnswer(f"Unknown tool: {params.name}", error=True), params.arguments or {}
         if tool := tools.get(params.name):
             given = answer(tool, arguments, mock.files)
             front.answered.append((tool.name, arguments, given))

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from harness.adapters.protocol import Adapter
-from harness.suite.mcp.mocks import Answer
+from harness.suite.mcp.mocks import MockAnswer
 from harness.suite.mcp.servers import tool_name
 from harness.trace.tree import UNNAMED, Event, find_roots, group_runs
 
 
-def mock_call(server: str, tool: str, arguments: Mapping[str, Any], given: Answer) -> Event:
+def mock_call(server: str, tool: str, arguments: Mapping[str, Any], given: MockAnswer) -> Event:
     event = {"type": "mock_call", "name": tool_name(server, tool), "args": dict(arguments)}
     violation = {"violation": given.violation} if given.violation else {}
     return event | {"output": given.text, "error": given.error} | violation

@@ -16,7 +16,7 @@ _OUR_WORDS = re.compile(r"[\d-]+: (PASS|FAIL) in ")
 _BLANK = re.compile(r"[\W_]*(|no|not yet|pending|open|owed|todo|tbd)[\W_]*", re.I)
 
 
-class Ledger:
+class DebtLedger:
     def __init__(self, text: Lines, ids: Collection[str]) -> None:
         """`ids` are the known definitions', to tell an id from the other words in its cell."""
         self._text, self._header = text, _find_header(text.lines)
@@ -56,7 +56,7 @@ class Ledger:
         if self._header is None:
             opening = [""] if text.lines else ["# Deferred runs", ""]
             table = [*opening, _line(_HEADINGS), _line(["---"] * len(_HEADINGS))]
-            return Ledger(text.inserted(len(text.lines), table), ()).updated(filled, added)
+            return DebtLedger(text.inserted(len(text.lines), table), ()).updated(filled, added)
         lines = list(text.lines)
         for number, value in filled.items():
             lines[number] = _with_cell(lines[number], self._columns[-1], value)

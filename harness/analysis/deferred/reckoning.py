@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.analysis.deferred.debts import Debt, history, payment, unpaid
-from harness.analysis.deferred.ledger import Ledger
+from harness.analysis.deferred.ledger import DebtLedger
 from harness.authoring.editing import Lines
 from harness.runs.folder import RunFolder, all_runs
 from harness.suite.model import Entry
@@ -24,7 +24,7 @@ def reckon(settings: Settings, entries: Sequence[Entry], text: Lines, only: RunF
     seen = history(runs.values(), entries)
     types = {name: config.type for name, config in settings.adapters.items()}
     retired = {entry.id for entry in entries if entry.retired}
-    ledger = Ledger(text, {*(entry.id for entry in entries), *(row.id for row in seen)})
+    ledger = DebtLedger(text, {*(entry.id for entry in entries), *(row.id for row in seen)})
 
     debts = unpaid(seen, types, lambda debt, run: (not only or run == only.name) and not ledger.settles(debt))
     waiting = {line: debt for line, debt in ledger.rows.items() if debt.filled is None}

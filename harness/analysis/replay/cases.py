@@ -21,7 +21,7 @@ OUTCOMES = get_args(CaseOutcome)  # a case takes the first that it has
 _OF_CHECK: dict[str, CaseOutcome] = {"failed": "failed", "error": "broken", "no_data": "no_data"}
 
 
-class Case(NamedTuple):
+class ReplayedCase(NamedTuple):
     """What today's checks make of one task's stored traces, or a whole definition that cannot be read."""
 
     id: str  # the definition's
@@ -43,9 +43,9 @@ class Case(NamedTuple):
 
 
 class Replay(NamedTuple):
-    """The result of a replay: a `Case` for each task that has a check on its treatment."""
+    """The result of a replay: a `ReplayedCase` for each task that has a check on its treatment."""
 
-    cases: list[Case]
+    cases: list[ReplayedCase]
     unchecked: int  # tasks with no check on their treatment
     stored: int  # traces in the store, of any task
     empty: bool  # the store shows no sign of any recording, sound or not
@@ -105,7 +105,7 @@ def replay(project: Project, entries: Sequence[Entry]) -> Replay:
     cases, unchecked = [], 0
     for entry in entries:
         if isinstance(entry, Broken):
-            cases.append(Case(entry.id, None, "broken", [entry.error]))
+            cases.append(ReplayedCase(entry.id, None, "broken", [entry.error]))
             continue
         for number, task in enumerate(entry.tasks):
             if checks := scored_checks(task, entry.treatment):
@@ -116,7 +116,9 @@ def replay(project: Project, entries: Sequence[Entry]) -> Replay:
     return Replay(cases, unchecked, archive.traces, archive.empty, archive.damaged, meter.calls, meter.tokens)
 
 
-def _case(checker: Checker, definition: Definition, number: int, checks: list[Check], choice: Choice) -> Case:
+def _case(
+    checker: Checker, definition: Definition, number: int, checks: list[Check], choice: Choice
+) -> ReplayedCase:
     findings: dict[tuple[CaseOutcome, str], list[int]] = {}  # each with the numbers of its trials
     if choice.broken:
         findings["broken", choice.broken] = []
@@ -130,7 +132,7 @@ def _case(checker: Checker, definition: Definition, number: int, checks: list[Ch
     details = [_which(findings[finding], len(choice.trials)) + finding[1] for finding in ranked]
     task = definition.tasks[number]
     otherwise: CaseOutcome = "passed" if choice.trials else "no_data"
-    return Case(
+    return ReplayedCase(
         id=definition.id,
         task=number,
         outcome=ranked[0][0] if ranked else otherwise,

@@ -13,7 +13,7 @@ from harness.store.trials import IngestedHead, save_ingested
 from harness.suite.model import Definition
 from harness.trace.observation import Observation, observe, unusable
 from harness.trace.recordings import EVENTS, Recording
-from harness.trace.salvage import Found
+from harness.trace.salvage import FoundTrace
 from harness.trace.tree import TraceError, Tree
 from harness.trace.turns import joined
 
@@ -59,12 +59,12 @@ class Ingester:
                 return task.prompt
         raise UsageError(f'--task: {name} has no task "{which}"; its tasks are 0 to {len(tasks) - 1}.')
 
-    def conversations_joined(self, recording: Recording) -> list[Found]:
+    def conversations_joined(self, recording: Recording) -> list[FoundTrace]:
         """A recording's traces, where one that opens a task's conversation takes in the turns after it.
 
         A CLI's session is one conversation. In a file of events, it goes on until another task's prompt.
         """
-        groups: list[list[Found]] = []
+        groups: list[list[FoundTrace]] = []
         for found in recording.traces:
             first = groups[-1][0] if groups else None
             if first and self._prompt_in(first.tree) in self._openings:
@@ -77,7 +77,7 @@ class Ingester:
             groups.append([found])
         sessions = Counter(found.line for found in recording.traces)
         return [
-            Found(
+            FoundTrace(
                 first.line,
                 joined(
                     [first.tree, *(one.tree for one in rest)],

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from harness import documents
 from harness.analysis.work.evidence import Sources
-from harness.analysis.work.steps import Part, plain
+from harness.analysis.work.steps import LabelledText, plain
 from harness.analysis.work.stored import blob_size
 from harness.scoring.evidence.diffs import diff
 from harness.scoring.evidence.files import text_of
@@ -49,18 +49,18 @@ def _file(store: Store, change: FileChange) -> ChangedFile:
     return ChangedFile(change.path, change.kind, remark, None if size is None else change.blob, size, change)
 
 
-def text_or_diff(store: Store, file: ChangedFile) -> Part | None:
+def text_or_diff(store: Store, file: ChangedFile) -> LabelledText | None:
     """A new file's text, or the diff of any other. None for a document, a picture or other bytes."""
     change = file.change
     if not change or documents.is_document(file.path) or documents.is_picture(file.path):
         return None
     before, after = (stored_text(store, blob) for blob in (change.before, change.blob))
     if before is not None and (after is not None or change.kind == "deleted"):
-        return Part("work", "", plain(diff(before, after or "")), is_diff=True)
+        return LabelledText("work", "", plain(diff(before, after or "")), is_diff=True)
     preview = change.preview or ""
     if change.kind == "modified" and preview.startswith("@@ -"):  # its original was not kept
-        return Part("work", "", plain(preview), is_diff=True)
-    return Part("work", "", plain(after or preview)) if after or preview else None
+        return LabelledText("work", "", plain(preview), is_diff=True)
+    return LabelledText("work", "", plain(after or preview)) if after or preview else None
 
 
 def stored_text(store: Store, blob: str | None) -> str | None:

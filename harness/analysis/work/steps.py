@@ -15,7 +15,7 @@ _CALLED_WRONGLY = "called wrongly"
 Role = Literal["words", "work", "arguments", "output"]  # in the order in which they are worth their room
 
 
-class Part(NamedTuple):
+class LabelledText(NamedTuple):
     role: Role
     label: str
     text: str
@@ -29,7 +29,7 @@ class Step:
     title: str = ""  # one line
     status: str = ""
     depth: int = 0  # of the sub-agent that took it
-    parts: list[Part] = field(default_factory=list)
+    parts: list[LabelledText] = field(default_factory=list)
 
 
 def plain(value: Any) -> str:
@@ -70,12 +70,12 @@ def steps_of(tree: Tree) -> list[Step]:
                 steps.append(_call_of_mock(event, depths[run]))
             if violation := event.get("violation"):
                 steps[-1].status = _CALLED_WRONGLY
-                steps[-1].parts.append(Part("words", "what the mock expected", plain(violation)))
+                steps[-1].parts.append(LabelledText("words", "what the mock expected", plain(violation)))
             continue
         if kind == "tool_result" and (call := waiting.pop((run, str(event.get("call"))), None)):
             if call.status != _CALLED_WRONGLY:
                 call.status = title_of(plain(event.get("status") or "ok"))
-            call.parts.append(Part("output", "result", plain(event.get("output") or "")))
+            call.parts.append(LabelledText("output", "result", plain(event.get("output") or "")))
             continue
         step = _step(event)
         step.depth = depths[run]
@@ -102,7 +102,7 @@ def steps_until_failure(events: list[Any]) -> list[Step]:
 def _call_of_mock(event: Event, depth: int) -> Step:
     step = _step(event | {"type": "tool_call", "name": plain(event.get("name"))})
     step.status, step.depth = "error" if event.get("error") else "ok", depth
-    step.parts.append(Part("output", "result", plain(event.get("output") or "")))
+    step.parts.append(LabelledText("output", "result", plain(event.get("output") or "")))
     return step
 
 
@@ -118,7 +118,7 @@ def _step(event: Event) -> Step:
     if kind == "tool_call":
         args = event.get("args") or {}
         named = args.items() if isinstance(args, dict) else [("arguments", args)]
-        parts = [Part("arguments", str(name), plain(value)) for name, value in named]
+        parts = [LabelledText("arguments", str(name), plain(value)) for name, value in named]
         # What a call writes is long, and its path or command says more.
         brief = [part.text for part in parts if "\n" not in part.text] or [_first_text(args)]
         return Step("call", title_of(event["name"]), title_of(" · ".join(brief)), "no result", parts=parts)
@@ -129,7 +129,9 @@ def _step(event: Event) -> Step:
     if kind in ("prompt", "message", "error"):
         words = plain(event.get("message" if kind == "error" else "text") or "")
         name = "simulated" if kind == "prompt" and event.get("source") == "user" else ""
-        return Step(kind, name, title_of(words), parts=[Part("words", "", words)])
+        return Step(kind, name, title_of(words), parts=[LabelledText("words", "", words)])
     rest = {name: value for name, value in event.items() if name != "type"}
     words = plain(rest) if rest else ""
-    return Step(title_of(kind), "", title_of(words), parts=[Part("output", "", words)] if words else [])
+    return Step(
+        title_of(kind), "", title_of(words), parts=[LabelledText("output", "", words)] if words else []
+    )

@@ -14,7 +14,7 @@ from harness.store.failures import FailureHead
 from harness.store.trials import Trial
 
 
-class Work(NamedTuple):
+class TrialWork(NamedTuple):
     trial: Trial | None = None
     answer: str | None = None
     steps: list[Step] = []
@@ -23,13 +23,19 @@ class Work(NamedTuple):
     notes: tuple[str, ...] = ()  # what is missing, and why
 
 
-def work_of(entry: RecordedTrial, run: RunFiles, store: Path) -> Work:
+def work_of(entry: RecordedTrial, run: RunFiles, store: Path) -> TrialWork:
     """The work of a trial, or of its last attempt if none gave data. What cannot be read becomes a note."""
     try:
         with faults_as_unavailable():
-            work = _made(entry, store) if entry.record else _failed(entry, store) if entry.failure else Work()
+            work = (
+                _made(entry, store)
+                if entry.record
+                else _failed(entry, store)
+                if entry.failure
+                else TrialWork()
+            )
     except Unavailable as why:
-        work = Work(notes=(f"No steps or changed files: {why}.",))
+        work = TrialWork(notes=(f"No steps or changed files: {why}.",))
     if entry.output and work.answer is None:
         try:
             answer = run.output(entry.output).decode("utf-8", "replace").removesuffix("\n")
@@ -52,16 +58,16 @@ def save_files(entry: RecordedTrial, store: Path, folder: Path) -> list[str]:
     return [str(folder / path) for path in blobs]
 
 
-def _made(entry: RecordedTrial, store: Path) -> Work:
+def _made(entry: RecordedTrial, store: Path) -> TrialWork:
     trial = trial_of(store, entry)
     observation, changes = trial.load()
     files = changed_files(trial.record.store, changes)
-    return Work(trial, plain(observation.answer), steps_of(observation.tree), files)
+    return TrialWork(trial, plain(observation.answer), steps_of(observation.tree), files)
 
 
-def _failed(entry: RecordedTrial, store: Path) -> Work:
+def _failed(entry: RecordedTrial, store: Path) -> TrialWork:
     record = record_at(store, FailureHead.kind, entry.failure)
     steps = steps_until_failure((record.part("body") or {}).get("events", []))
     printed = "" if steps else plain(record.part("raw") or "").strip()
     note = "This is what its last attempt did before it failed. None of it is scored."
-    return Work(steps=steps, printed=printed, notes=(note,) if steps or printed else ())
+    return TrialWork(steps=steps, printed=printed, notes=(note,) if steps or printed else ())

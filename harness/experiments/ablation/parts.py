@@ -25,7 +25,7 @@ _FOR_PEOPLE = re.compile(r"(?i)(readme|changelog|contributing|licen[cs]e|notice)
 _NOT_FOR_READING = re.compile(r"(^|/)(assets|scripts|tests?|node_modules|\.[^/]*)/")
 
 
-class Part(NamedTuple):
+class SkillPart(NamedTuple):
     """A section, from its heading to the next of any level, or a whole file."""
 
     title: str  # a file's is its path
@@ -57,8 +57,8 @@ class Outline:
         # A heading with nothing but other headings under it is no part. It stays while any of those does.
         self._own = [one for one in self._sections if one.body < one.lines.stop or not one.below]
         self.has_headings = any(one.title != OPENING for one in self._sections)
-        self.parts = [Part(s.title, MAIN, tokens_in(self._text(s.lines)), s.lines) for s in self._own]
-        self.parts += [Part(p, p, tokens_in(_text_of(skill.files, p))) for p in _references(skill.files)]
+        self.parts = [SkillPart(s.title, MAIN, tokens_in(self._text(s.lines)), s.lines) for s in self._own]
+        self.parts += [SkillPart(p, p, tokens_in(_text_of(skill.files, p))) for p in _references(skill.files)]
 
     def _text(self, numbers: Collection[int]) -> str:
         return "".join(self._lines[number] for number in numbers)

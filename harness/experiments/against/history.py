@@ -39,7 +39,7 @@ def _git(folder: Path, *words: str, stdin: bytes = b"", index: Path | None = Non
     return [name for name in os.fsdecode(done.stdout).removesuffix("\n").split("\0") if name]
 
 
-def merge_base(project: Path, ref: str) -> "History":
+def merge_base(project: Path, ref: str) -> "ChangesSinceCommit":
     """The history of the repository that holds `project`, back to where HEAD left `ref`. Raises UsageError."""
     try:
         [top] = _git(project, "rev-parse", "--show-toplevel")
@@ -56,7 +56,7 @@ def merge_base(project: Path, ref: str) -> "History":
     if not (other := _commit(project, ref)):
         raise UsageError(f'--against: git knows no commit "{ref}". {_cure_for(project, ref, is_shallow)}')
     try:
-        return History(Path(top), _git(project, "merge-base", head, other)[0])
+        return ChangesSinceCommit(Path(top), _git(project, "merge-base", head, other)[0])
     except GitFailed:
         why = (
             f"in this shallow clone. {_DEEPEN}" if is_shallow else "at all. Name a branch that this one left."
@@ -79,7 +79,7 @@ def _cure_for(folder: Path, ref: str, is_shallow: bool) -> str:
     return suggest(ref, names).strip() or "Name a branch, tag or commit; `git fetch` brings those of others."
 
 
-class History:
+class ChangesSinceCommit:
     """What differs between a commit and the working tree. Paths are git's, from `top`."""
 
     def __init__(self, top: Path, commit: str) -> None:
@@ -116,12 +116,14 @@ class History:
         return {*edited, *added, *inner}
 
     @cached_property
-    def _submodules(self) -> dict[str, "History | None"]:
+    def _submodules(self) -> dict[str, "ChangesSinceCommit | None"]:
         """Each submodule that is checked out, or None for one that lacks its old commit."""
         found = {}
         for path, (mode, _, commit) in self._old.items():
             if mode == _SUBMODULE and (self.top / path / ".git").exists():
-                found[path] = History(self.top / path, commit) if _commit(self.top / path, commit) else None
+                found[path] = (
+                    ChangesSinceCommit(self.top / path, commit) if _commit(self.top / path, commit) else None
+                )
         return found
 
     def require_old(self, name: str) -> None:

@@ -15,7 +15,7 @@ from harness.scoring import activation
 from harness.scoring.change import PREVIOUS
 from harness.scoring.effects import finding_of
 from harness.scoring.figures import flags_between_versions, task_scores, trial_figures
-from harness.scoring.regression import Look, look_at_rates, look_at_scores
+from harness.scoring.regression import VersionsCompared, look_at_rates, look_at_scores
 from harness.scoring.row import Fields, Row
 from harness.scoring.samples import Sample, score_samples
 from harness.scoring.verdict import decide
@@ -48,7 +48,7 @@ class VersionsPlan(Gathering):
             activation.decide_trial(definition, one) for one in samples if one.condition == condition.name
         ]
 
-    def look(self, samples: Sequence[Sample], rounds: int) -> Look:
+    def look(self, samples: Sequence[Sample], rounds: int) -> VersionsCompared:
         definition = self.definition
         tail = gate.tail(self.compared, is_second=rounds > self.trials)
         if definition.kind == "activation":

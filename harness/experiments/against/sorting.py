@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from harness.errors import InputError, UsageError
-from harness.experiments.against.history import History
+from harness.experiments.against.history import ChangesSinceCommit
 from harness.files import prefixes
 from harness.graph.component_inputs import server_inputs
 from harness.graph.planner import trials_for
@@ -44,7 +44,7 @@ class Sorter:
     def __init__(
         self,
         project: Project,
-        history: History,
+        history: ChangesSinceCommit,
         scratch: Path,
         settings_in: SettingsIn,
         named: Sequence[Path],

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import __version__
 from harness.errors import HarnessError
-from harness.experiments.rejudging.subjects import Subject, trial_of
+from harness.experiments.rejudging.subjects import RowToRejudge, trial_of
 from harness.graph.definition_plan import bare_row
 from harness.graph.identity import judge_inputs, panel_id, panel_inputs
 from harness.graph.nodes.judgment import JudgmentNode
@@ -46,7 +46,7 @@ class RejudgePlan(Plan):
     """The plan of a recorded row, in which only judgments can be missing."""
 
     run: RunFolder
-    subject: Subject
+    subject: RowToRejudge
 
     def result(self, samples: Sequence[Sample], progress: Progress) -> Result:
         was, subject = self.subject.row, self.subject
@@ -131,7 +131,7 @@ def _as_recorded(sample: Sample, recorded: RecordedTrial) -> Sample:
 
 
 def plan_subjects(
-    project: Project, run: RunFolder, subjects: Sequence[Subject], scratch: Path
+    project: Project, run: RunFolder, subjects: Sequence[RowToRejudge], scratch: Path
 ) -> list[RejudgePlan]:
     """A plan for each subject. Stand-ins for trials that the store lacks are kept in the folder `scratch`."""
     planner, stand_ins, plans = Planner(project), Store(scratch), []
@@ -182,7 +182,7 @@ def write_rejudge(session: Session, run: RunFolder, plans: Sequence[RejudgePlan]
     return path
 
 
-def _details(result: Result, subject: Subject) -> Fields:
+def _details(result: Result, subject: RowToRejudge) -> Fields:
     """The result's trials, with the outputs that the run already has."""
     trials = []
     for trial, scored in zip(make_details(result).trials, result.scored, strict=True):

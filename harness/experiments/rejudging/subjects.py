@@ -29,7 +29,7 @@ _SOURCES = {FOLDER: "as recorded in the run folder", CURRENT: "from the current 
 _ESCAPE = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]")
 
 
-class Subject(NamedTuple):
+class RowToRejudge(NamedTuple):
     """One recorded row, ready to be judged again."""
 
     row: Row
@@ -43,7 +43,7 @@ class Subject(NamedTuple):
         return sum(tasks[trial.task].judged for trial in self.trials.values() if trial.key or trial.score)
 
 
-def subjects_in(project: Project, run: RunFolder, selection: Selection, *, dry: bool) -> list[Subject]:
+def subjects_in(project: Project, run: RunFolder, selection: Selection, *, dry: bool) -> list[RowToRejudge]:
     """The selected rows that have outputs to judge. A `dry` look starts no git and hashes nothing."""
     if not run.rows:
         raise no_rows(run)
@@ -69,7 +69,7 @@ def subjects_in(project: Project, run: RunFolder, selection: Selection, *, dry: 
     return subjects
 
 
-def _subject(run: RunFolder, row: Row, recalled: Recalled | None, known_as: str) -> Subject:
+def _subject(run: RunFolder, row: Row, recalled: Recalled | None, known_as: str) -> RowToRejudge:
     """`known_as` names its doit task, since two adapters' rows can share an id."""
     trials = {trial.place: trial for trial in run.trials(row)}
     tasks = 1 + max((place.task for place in trials), default=-1)
@@ -93,11 +93,13 @@ def _subject(run: RunFolder, row: Row, recalled: Recalled | None, known_as: str)
             conditions=tuple(map(Condition, written if set(written) == set(seen) else seen)),
             tasks=tuple(task._replace(checks=()) for task in was.tasks[:tasks]),
         )
-        return Subject(row, definition, trials, recalled.source, recalled.doubt)
-    return Subject(row, Broken(known_as, row.name, "eval", "", run.path, InputError("", None, fault)), {})
+        return RowToRejudge(row, definition, trials, recalled.source, recalled.doubt)
+    return RowToRejudge(
+        row, Broken(known_as, row.name, "eval", "", run.path, InputError("", None, fault)), {}
+    )
 
 
-def sources_of(subjects: Sequence[Subject]) -> dict[str, int]:
+def sources_of(subjects: Sequence[RowToRejudge]) -> dict[str, int]:
     """Where the subjects' criteria come from, in words, with the number of rows for each."""
     sources = (subject.source for subject in subjects if subject.source)
     return Counter(_SOURCES.get(source, f"as recorded in {source.replace(':', ' ')}") for source in sources)

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from harness.analysis.work.evidence import Sources, ballot_text, reply_of, vote_of, what_it_read
 from harness.analysis.work.files import ChangedFile, document_text, text_or_diff
-from harness.analysis.work.steps import Part, Step, plain
-from harness.analysis.work.trial import Work, work_of
+from harness.analysis.work.steps import LabelledText, Step, plain
+from harness.analysis.work.trial import TrialWork, work_of
 from harness.documents import is_document, is_picture
 from harness.report import text
 from harness.report.page.attachments import FILE_BYTES, Attachments
@@ -28,7 +28,7 @@ _NOTE_CHARS = 20_000
 _NO_MARK = {"met": None, "evidence": ""}
 
 
-class Subject(NamedTuple):
+class TrialToShow(NamedTuple):
     """A trial to be shown."""
 
     entry: RecordedTrial
@@ -37,7 +37,7 @@ class Subject(NamedTuple):
     rank: tuple[int, ...]  # of its attachments
 
 
-class Contents:
+class TrialContents:
     """Reads the trials of one page, and keeps count of its room."""
 
     def __init__(self, sources: Sources, trials: int) -> None:
@@ -45,14 +45,14 @@ class Contents:
         self._blobs = Store(sources.store, "store")
         self.lost = 0  # the trials whose records could not be read
 
-    def of(self, subject: Subject) -> Fields:
+    def of(self, subject: TrialToShow) -> Fields:
         entry = subject.entry
         work = work_of(entry, subject.run, self.sources.store)
         self.lost += bool(entry.record and not work.trial)
         turns = sum(step.kind == "prompt" and not step.depth for step in work.steps)
         shown = {
-            "answer": None if work.answer is None else Part("words", "", work.answer),
-            "printed": Part("output", "", work.printed),
+            "answer": None if work.answer is None else LabelledText("words", "", work.answer),
+            "printed": LabelledText("output", "", work.printed),
             "notes": list(work.notes),
             "turns": turns,
             "usage": _usage(work),
@@ -64,7 +64,7 @@ class Contents:
         return self._fitted(shown)
 
     def _fitted(self, shown: Fields) -> Fields:
-        """Each `Part` becomes as much of its text as the trial's share allows. Titles and paths are never cut."""
+        """Each `LabelledText` keeps as much as the trial's share allows. Titles and paths are never cut."""
         nodes = [*shown["trace"], *shown["files"]]
         places = [
             (shown, "answer"),
@@ -80,7 +80,7 @@ class Contents:
         self._shares.spend(sum(min(len(part.text), limits[part.role]) for _, _, part in parts))
         return shown
 
-    def _file(self, file: ChangedFile, subject: Subject, is_read: bool) -> Fields:
+    def _file(self, file: ChangedFile, subject: TrialToShow, is_read: bool) -> Fields:
         part = text_or_diff(self._blobs, file) if is_read else None
         shown: Fields = {"kind": file.kind, "path": file.path, "remark": file.remark, "bytes": file.size}
         shown["parts"] = _parts([part] if part else [])
@@ -101,7 +101,7 @@ class Contents:
                 shown["document"] = self.attachments.wish("document", name, subject.rank, read, is_slow=True)
         return shown
 
-    def _judge(self, subject: Subject, name: str) -> Fields:
+    def _judge(self, subject: TrialToShow, name: str) -> Fields:
         entry = subject.entry
         given = entry.judgments.get(name) or entry.undecided.get(name)
         shown: Fields = {"judge": name, "counts": name in entry.judges, "score": None, "expectations": []}
@@ -111,7 +111,7 @@ class Contents:
             shown |= {"score": given.score, "reason": note(given.reason), "expectations": marks}
         if given:
             reasoning, seen = reply_of(given, self.sources.store)
-            shown |= {"reasoning": Part("words", "", plain(reasoning)), "evidence": None}
+            shown |= {"reasoning": LabelledText("words", "", plain(reasoning)), "evidence": None}
             if seen and subject.rubric:
                 # Only what finds the trial again is kept until then.
                 found = RecordedTrial(task=0, condition="", trial=0, record=entry.record, digest=entry.digest)
@@ -122,7 +122,7 @@ class Contents:
                 )
         return shown
 
-    def _check(self, check: RecordedCheck, subject: Subject) -> Fields:
+    def _check(self, check: RecordedCheck, subject: TrialToShow) -> Fields:
         votes = [self._vote(vote, subject) for vote in check.votes]
         is_said = any(vote.reason and check.detail.endswith(vote.reason) for vote in check.votes)
         detail = "" if is_said else note(check.detail)
@@ -133,10 +133,10 @@ class Contents:
             "votes": votes,
         }
 
-    def _vote(self, vote: RecordedVote, subject: Subject) -> Fields:
+    def _vote(self, vote: RecordedVote, subject: TrialToShow) -> Fields:
         reasoning, ballot = vote_of(vote, self.sources.store)
         shown: Fields = {"judge": vote.judge, "passed": vote.passed, "reason": note(vote.reason)}
-        shown["reasoning"] = Part("words", "", plain(reasoning))
+        shown["reasoning"] = LabelledText("words", "", plain(reasoning))
         if vote.record:
             read = partial(ballot_text, ballot, self.sources)
             shown["evidence"] = ballot and self.attachments.wish("evidence", ballot, subject.rank, read)
@@ -148,7 +148,7 @@ def note(words: str | None) -> str | Fields:
     return cut(plain(words or ""), _NOTE_CHARS)
 
 
-def _usage(work: Work) -> str:
+def _usage(work: TrialWork) -> str:
     if not work.trial:
         return ""
     read, written, dollars = work.trial.head.usage
@@ -156,17 +156,17 @@ def _usage(work: Work) -> str:
     return " · ".join(filter(None, (tokens, "" if dollars is None else text.money(dollars))))
 
 
-def _trace(work: Work, rubric: Rubric | None, *, is_conversation: bool) -> list[Fields]:
+def _trace(work: TrialWork, rubric: Rubric | None, *, is_conversation: bool) -> list[Fields]:
     """Each step. Outside a conversation the prompt and the answer stand above, so their steps have only titles."""
     above = () if is_conversation else (work.answer, rubric and rubric.prompt)
 
-    def own_parts(step: Step) -> list[Part]:
+    def own_parts(step: Step) -> list[LabelledText]:
         return [part for part in step.parts if step.depth or part.role != "words" or part.text not in above]
 
     return [vars(step) | {"parts": _parts(own_parts(step))} for step in work.steps]
 
 
-def _parts(parts: Sequence[Part]) -> list[Fields]:
+def _parts(parts: Sequence[LabelledText]) -> list[Fields]:
     return [{"label": part.label, "text": part, "diff": part.is_diff} for part in parts]
 
 

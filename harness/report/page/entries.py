@@ -9,8 +9,8 @@ from harness.analysis.work.steps import plain
 from harness.report import text, verdicts
 from harness.report.notes import DOUBT, notes_on
 from harness.report.page.changes import Difference
-from harness.report.page.contents import Contents, Subject, check_words, note
-from harness.report.page.grid import Cell, Grid
+from harness.report.page.contents import TrialContents, TrialToShow, check_words, note
+from harness.report.page.grid import Grid, GridCell
 from harness.runs.details import RecordedDefinition, RecordedTask
 from harness.runs.folder import RunFolder
 from harness.scoring.row import Cost, Fields, Row
@@ -29,7 +29,7 @@ class WrongPrompt(NamedTuple):
 
 
 @dataclass
-class Entry:
+class PageEntry:
     """What the lists of the page say of one row. It is small, since all are kept until the page is written."""
 
     anchor: str
@@ -112,7 +112,9 @@ class Commands(NamedTuple):
         return shlex.join(map(str, (self.program, "explain", row.id, folder, *under, *flags)))
 
 
-def data_of(entry: Entry, grid: Grid, contents: Contents, commands: Commands, urgency: int) -> Fields:
+def data_of(
+    entry: PageEntry, grid: Grid, contents: TrialContents, commands: Commands, urgency: int
+) -> Fields:
     """What the script needs to show any of a definition's trials."""
     telling = {*entry.pair, *([grid.first.place] if grid.first else ())}
     shown_first = {(task, number) for task, _, number in telling}
@@ -123,7 +125,7 @@ def data_of(entry: Entry, grid: Grid, contents: Contents, commands: Commands, ur
         has_task = details and 0 <= cell.entry.task < len(details.definition.tasks)
         rubric = details.definition.rubric(cell.entry.task) if details and has_task else None
         rank = (0 if (cell.task, cell.entry.trial) in shown_first else cell.entry.trial, urgency)
-        trials[cell.place] = _trial_data(cell) | contents.of(Subject(cell.entry, cell.run, rubric, rank))
+        trials[cell.place] = _trial_data(cell) | contents.of(TrialToShow(cell.entry, cell.run, rubric, rank))
     return {
         "conditions": grid.conditions,
         "explain": {name: commands.explain(cell.run, cell.row) for name, cell in explain.items()},
@@ -142,7 +144,7 @@ def _task_data(task: RecordedTask) -> Fields:
     return words | lists | task.model_dump(include={"name", "fixture", "expect_activation"})
 
 
-def _trial_data(cell: Cell) -> Fields:
+def _trial_data(cell: GridCell) -> Fields:
     entry = cell.entry
     is_zero = cell.row.is_legacy and not entry.has_data
     flags = [

@@ -16,7 +16,7 @@ RESULTS = {"TP": "loaded", "TN": "stayed out", "FN": "missed", "FP": "loaded wro
 PREVIOUS_RUN = "previous run"
 
 
-class Cell(NamedTuple):
+class GridCell(NamedTuple):
     """A trial where the page has it. One of the previous run stands under today's task of the same prompt."""
 
     task: int
@@ -51,7 +51,7 @@ class Cell(NamedTuple):
 class GridLine(NamedTuple):
     number: int
     task: RecordedTask
-    cells: dict[str, list[Cell]]  # by condition
+    cells: dict[str, list[GridCell]]  # by condition
 
     def mean(self, condition: str) -> float | None:
         return mean_of_known(cell.worth for cell in self.cells.get(condition, ()))
@@ -64,7 +64,9 @@ class Grid:
         details, tasks, (treatment, baseline) = run.details(row), run.tasks(row), row.roles
         self.treatment = treatment or "with-skill"
         own = (*run.trials(row), *(details.compared if details else ()))
-        self.cells = [Cell(trial.task, trial.condition or self.treatment, trial, run, row) for trial in own]
+        self.cells = [
+            GridCell(trial.task, trial.condition or self.treatment, trial, run, row) for trial in own
+        ]
         self.previous = old.trials[0].condition if old and old.trials else None
         if old and old.run is not run:
             self.previous = PREVIOUS_RUN
@@ -74,7 +76,7 @@ class Grid:
         names = dict.fromkeys(cell.condition for cell in self.cells)
         leading = (self.previous, self.treatment, baseline)
         self.conditions = sorted(names, key=lambda name: [name != one for one in leading])
-        by_task: dict[int, dict[str, list[Cell]]] = defaultdict(
+        by_task: dict[int, dict[str, list[GridCell]]] = defaultdict(
             lambda: {name: [] for name in self.conditions}
         )
         for cell in sorted(self.cells, key=lambda cell: cell.place):
@@ -99,7 +101,7 @@ class Grid:
         """Each condition's mean over its scored trials, as its own row has it."""
         return {name: mean_score(own, own[0].condition) for name, own in self._by_condition.items() if own}
 
-    def _of_previous_run(self, old: OldVersion, tasks: dict[int, RecordedTask], name: str) -> list[Cell]:
+    def _of_previous_run(self, old: OldVersion, tasks: dict[int, RecordedTask], name: str) -> list[GridCell]:
         then, numbers = old.run.tasks(old.row), {task.prompt: number for number, task in tasks.items()}
         present, cells = {cell.task for cell in self.cells}, []
         for trial in old.trials:
@@ -110,14 +112,14 @@ class Grid:
                 else trial.task
             )
             if number is not None and number in present:
-                cells.append(Cell(number, name, trial, old.run, old.row))
+                cells.append(GridCell(number, name, trial, old.run, old.row))
         return cells
 
-    def _most_telling(self, run: RunFolder, row: Row) -> Cell | None:
+    def _most_telling(self, run: RunFolder, row: Row) -> GridCell | None:
         """The worst trial of the task that `explain` calls the weakest."""
         task, decisive = weakest_task(row, task_outcomes(run, row)), failing_results(row)
 
-        def rank(cell: Cell) -> tuple[bool, bool, bool, float]:
+        def rank(cell: GridCell) -> tuple[bool, bool, bool, float]:
             is_wanted = cell.entry.has_data != (row.status == "ERROR")
             return (
                 not is_wanted,
@@ -129,7 +131,7 @@ class Grid:
         own = (cell for cell in self.cells if cell.task == task and cell.condition != self.previous)
         return min(own, key=rank, default=None)
 
-    def moved_most(self, way: float) -> Sequence[Cell]:
+    def moved_most(self, way: float) -> Sequence[GridCell]:
         """An old and a new trial that show a change of this sign best, in the task that moved most that way."""
         sign, previous = -1 if way > 0 else 1, self.previous or ""
         means = ((line.mean(self.treatment), line.mean(previous), line) for line in self.lines)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness.report import matrix, text
-from harness.report.page.entries import Entry
+from harness.report.page.entries import PageEntry
 from harness.report.text import figure
 from harness.runs.history import Agent, History
 from harness.scoring.row import Row
@@ -23,10 +23,10 @@ class Patch(NamedTuple):
 
 class HeatMap(NamedTuple):
     agents: list[str]
-    lines: list[tuple[Entry, list[Patch | None]]]
+    lines: list[tuple[PageEntry, list[Patch | None]]]
 
 
-def heat_map(entries: Sequence[Entry], history: History) -> HeatMap | None:
+def heat_map(entries: Sequence[PageEntry], history: History) -> HeatMap | None:
     """None where only one agent has results."""
     peers = [(entry, history.peers(entry.row)) for entry in entries if entry.row.status != "SKIP"]
     agents: list[Agent] = sorted(

@@ -64,7 +64,7 @@ class Trimmed(Description):
     reason: str | None = None
 
 
-class Ablation(Description):
+class StoredAblation(Description):
     """What the page shows of ablations/SKILL.json."""
 
     digest: str = ""
@@ -86,11 +86,11 @@ def collisions_in(results: Path, notes: list[str]) -> Collisions | None:
     return None
 
 
-def ablation_of(results: Path, skill: str, notes: list[str]) -> Ablation | None:
+def ablation_of(results: Path, skill: str, notes: list[str]) -> StoredAblation | None:
     if not os.path.isfile(results / (name := f"ablations/{file_word(skill)}.json")):
         return None
     with contextlib.suppress(UsageError):
-        if (found := Ablation.read(RunFiles(results).document(name))).sections:
+        if (found := StoredAblation.read(RunFiles(results).document(name))).sections:
             return found
     notes.append(_unreadable(name, f"ablate {skill}"))
     return None

@@ -21,8 +21,16 @@ from harness.report.notes import caveats, models
 from harness.report.page import links, plots
 from harness.report.page.attachments import packed_json
 from harness.report.page.changes import KINDS, difference
-from harness.report.page.contents import Contents
-from harness.report.page.entries import Commands, Entry, data_of, doubts_of, facts_of, notes_of, wrong_prompts
+from harness.report.page.contents import TrialContents
+from harness.report.page.entries import (
+    Commands,
+    PageEntry,
+    data_of,
+    doubts_of,
+    facts_of,
+    notes_of,
+    wrong_prompts,
+)
 from harness.report.page.grid import Grid
 from harness.report.page.heat_map import heat_map
 from harness.report.page.measured_apart import collisions_in
@@ -49,7 +57,8 @@ class Page:
         self._commands = Commands(program, run, run.name if is_at_home else project.settings.shown(run.path))
         anchors = links.anchors(run.rows)
         entries = [
-            Entry(anchors[row.key], row, self._skill_of(row), doubts_of(row)) for row in in_order(run.rows)
+            PageEntry(anchors[row.key], row, self._skill_of(row), doubts_of(row))
+            for row in in_order(run.rows)
         ]
         self._entries = sorted(entries, key=lambda entry: _ORDER.index(entry.group))
         self._skills: dict[str, SkillView] = {}
@@ -67,7 +76,7 @@ class Page:
     def write(self, out: BinaryIO) -> list[str]:
         """Write the page, and return the notes at its top."""
         sizes = [self._size_of(entry.row) for entry in self._entries]
-        contents = Contents(self._sources, sum(trials for _, trials in sizes))
+        contents = TrialContents(self._sources, sum(trials for _, trials in sizes))
         with tempfile.TemporaryFile() as definitions:  # the top of the page tells of them, so they come first
             for at in sorted(range(len(sizes)), key=sizes.__getitem__):
                 definitions.writelines(self._definition(at, contents))
@@ -96,7 +105,7 @@ class Page:
         self._run.forget(row)
         return stored / max(1, len(trials)), len(trials) + further
 
-    def _definition(self, at: int, contents: Contents) -> Iterator[bytes]:
+    def _definition(self, at: int, contents: TrialContents) -> Iterator[bytes]:
         """The view and the data of one row. Its entry is filled in on the way."""
         run, entry = self._run, self._entries[at]
         row, old = entry.row, old_version(run, entry.row, self._history)
@@ -131,7 +140,7 @@ class Page:
         if old:
             old.run.forget(old.row)
 
-    def _edits(self, entry: Entry, old: OldVersion) -> Iterator[bytes]:
+    def _edits(self, entry: PageEntry, old: OldVersion) -> Iterator[bytes]:
         """The diff of the treatment's files, unless the page has it for another definition."""
         before = installed(old.trials, self._sources)
         after = installed(treatment_trials(self._run, entry.row), self._sources)
@@ -202,7 +211,7 @@ def _activation_totals(run: RunFolder) -> str:
     return ""
 
 
-def _by_group(entries: list[Entry]) -> Mapping[str, list[Entry]]:
+def _by_group(entries: list[PageEntry]) -> Mapping[str, list[PageEntry]]:
     groups = defaultdict(list)
     for entry in entries:
         for name in entry.groups:

@@ -10,8 +10,8 @@ from harness.analysis.work.evidence import Sources
 from harness.analysis.work.versions import text_in
 from harness.errors import HarnessError
 from harness.files import decode, encode
-from harness.report.page.entries import Entry, WrongPrompt
-from harness.report.page.measured_apart import AblatedPart, Ablation, ablation_of
+from harness.report.page.entries import PageEntry, WrongPrompt
+from harness.report.page.measured_apart import AblatedPart, StoredAblation, ablation_of
 from harness.scoring.row import Cost
 from harness.suite.front_matter import parse_front_matter
 from harness.suite.skills import Skill
@@ -27,20 +27,20 @@ class Passage(NamedTuple):
 @dataclass
 class SkillView:
     name: str
-    entries: list[Entry] = field(default_factory=list)
+    entries: list[PageEntry] = field(default_factory=list)
     description: str | None = None
-    ablation: Ablation | None = None
+    ablation: StoredAblation | None = None
     passages: list[Passage] = field(default_factory=list)  # none if the text has changed since the ablation
 
     @property
-    def judged(self) -> list[Entry]:
+    def judged(self) -> list[PageEntry]:
         return [entry for entry in self.entries if entry.row.kind != "activation"]
 
     @property
-    def activations(self) -> list[Entry]:
+    def activations(self) -> list[PageEntry]:
         return [entry for entry in self.entries if entry.row.kind == "activation"]
 
-    def wrong(self, result: str) -> list[tuple[Entry, WrongPrompt]]:
+    def wrong(self, result: str) -> list[tuple[PageEntry, WrongPrompt]]:
         return [(entry, one) for entry in self.entries for one in entry.wrong if one.result == result]
 
     def mean_cost(self, *names: str) -> tuple[float, float] | None:

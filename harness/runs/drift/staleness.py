@@ -23,7 +23,7 @@ from harness.suite.settings import Settings, load_settings
 UNHASHED = "UNHASHED"
 
 
-class Difference(NamedTuple):
+class DriftReason(NamedTuple):
     kind: str
     detail: str
     file: str | None = None  # where it is known
@@ -49,53 +49,55 @@ def lacks_trials(settings: Settings, run: RunFolder, row: Row, definition: Defin
     return f"it rests on {made} of the {asked} trials asked for" if 0 < made < asked else None
 
 
-def changes(project: Project, run: RunFolder, row: Row, entry: Entry | None) -> list[Difference]:
+def changes(project: Project, run: RunFolder, row: Row, entry: Entry | None) -> list[DriftReason]:
     """What differs between a row and the tree; nothing if it is current. `entry` is today's of its id."""
     if not is_hashed(row):
         known = row.hash_algorithm in (ALGORITHM, OLD_ALGORITHM)
         why = "it has no hashes" if known else f"its hash algorithm, {row.hash_algorithm}, is unknown"
-        return [Difference(UNHASHED, why)]
+        return [DriftReason(UNHASHED, why)]
     if entry is None:
-        return [Difference(KINDS["definition"], f'no definition has the id "{row.id}" any more')]
+        return [DriftReason(KINDS["definition"], f'no definition has the id "{row.id}" any more')]
     if isinstance(entry, Broken):
         kind = KINDS["skill" if isinstance(entry.cause, MissingSkillOrSteering) else "definition"]
-        return [Difference(kind, f"the definition is broken: {entry.error}", entry.file)]
+        return [DriftReason(kind, f"the definition is broken: {entry.error}", entry.file)]
     settings, found = project.settings, []
     if row.adapter != settings.adapter:
-        found.append(Difference(KINDS["env"], f"adapter changed ({row.adapter} -> {settings.adapter})"))
+        found.append(DriftReason(KINDS["env"], f"adapter changed ({row.adapter} -> {settings.adapter})"))
     if row.is_legacy:
-        return [Difference(KINDS[group], what) for group, what in hashes.changes(project, row, entry)] + found
+        return [
+            DriftReason(KINDS[group], what) for group, what in hashes.changes(project, row, entry)
+        ] + found
     if entry.retired and not ((details := run.details(row)) and details.definition.file == entry.file):
-        return [Difference(KINDS["definition"], f"it was retired, to {entry.file}", entry.file)]
+        return [DriftReason(KINDS["definition"], f"it was retired, to {entry.file}", entry.file)]
     if reason := skip_reason(entry, settings):
-        return found or [Difference(KINDS["definition"], f"{entry.file} now {reason}", entry.file)]
+        return found or [DriftReason(KINDS["definition"], f"{entry.file} now {reason}", entry.file)]
     [plan] = make_plans(project, [entry])
     if plan.error:
-        return [Difference(KINDS["definition"], f"it cannot be run: {plan.error}", entry.file)]
+        return [DriftReason(KINDS["definition"], f"it cannot be run: {plan.error}", entry.file)]
     drifts = drift(with_todays_names(plan, row.inputs), inputs_of(project, plan), settings.tool_version)
     news = (one for one in drifts if one.group != "sample" and not (found and one.part == "adapter"))
     own = [_named(project, entry, change) for change in news]
-    own += [Difference(KINDS["env"], why) for why in known_faults(plan, row.inputs)]
+    own += [DriftReason(KINDS["env"], why) for why in known_faults(plan, row.inputs)]
     if short := lacks_trials(settings, run, row, entry):
-        own.append(Difference(KINDS["sample"], short))
+        own.append(DriftReason(KINDS["sample"], short))
     return [*own, *found]
 
 
-def _named(project: Project, definition: Definition, change: Drift) -> Difference:
-    """A change as a Difference, with the file that its part comes from."""
+def _named(project: Project, definition: Definition, change: Drift) -> DriftReason:
+    """A change as a DriftReason, with the file that its part comes from."""
     settings, library, part = project.settings, project.suite.library, change.part
     if change.group == "skill":
         folders = {label: folder.path for folder, label in folder_labels(definition).items()}
         holders = (label for label in folders if part.startswith(f"{label}/"))
         owner = max(holders, key=len, default=part.partition("/")[0])
         if not (rest := part[len(owner) + 1 :]):
-            return Difference(change.kind, str(change))
+            return DriftReason(change.kind, str(change))
         skill = None if owner in folders else library.skills.find(owner)
         folder = folders.get(owner) or (settings.steering if owner == "steering" else skill and skill.path)
         name = settings.shown(folder / rest) if folder else part
-        return Difference(change.kind, str(change._replace(part=name)), name)
+        return DriftReason(change.kind, str(change._replace(part=name)), name)
     if change.group == "checks":
-        return Difference(change.kind, f"{change}, and its checks could read that", part)
+        return DriftReason(change.kind, f"{change}, and its checks could read that", part)
     file = None
     if change.group == "definition" and part not in ("gates", "require_effect"):
         fixtures = {f"task {number} fixture": task.fixture for number, task in enumerate(definition.tasks)}
@@ -105,11 +107,11 @@ def _named(project: Project, definition: Definition, change: Drift) -> Differenc
     elif change.group == "judge" and settings.template_file:
         file = settings.shown(settings.template_file)
     elif change.group == "env" and part in project.agent.tool.identity.get("files", {}):
-        return Difference(change.kind, str(change), part)
-    return Difference(change.kind, f"{file}: {change}" if file else str(change), file)
+        return DriftReason(change.kind, str(change), part)
+    return DriftReason(change.kind, f"{file}: {change}" if file else str(change), file)
 
 
-def kinds_of(found: list[Difference]) -> list[str]:
+def kinds_of(found: list[DriftReason]) -> list[str]:
     return [kind for kind in dict.fromkeys((*KINDS.values(), UNHASHED)) if any(c.kind == kind for c in found)]
 
 
@@ -127,7 +129,7 @@ _FLAG_TYPES = {
 
 class SurveyedRow(NamedTuple):
     row: Row
-    changes: list[Difference]
+    changes: list[DriftReason]
 
     @property
     def state(self) -> str:
@@ -186,11 +188,11 @@ def _under(settings: Settings, flags: dict[str, Any], warn: Callable[[str], None
         return load_settings(settings.root, flags | {"judge": None})
 
 
-def _changes(project: Project, run: RunFolder, row: Row, given: Mapping[str, Any]) -> list[Difference]:
+def _changes(project: Project, run: RunFolder, row: Row, given: Mapping[str, Any]) -> list[DriftReason]:
     entry = next((entry for entry in project.suite.entries if entry.id == row.id), None)
     found = changes(project, run, row, entry)
     # An old run does not record whether its number of trials came from a flag, so it is held only to a given one.
     if "trials" in given and row.is_legacy and is_hashed(row) and isinstance(entry, Definition):
         short = lacks_trials(project.settings, run, row, entry)
-        found += [Difference(KINDS["sample"], short)] if short else []
+        found += [DriftReason(KINDS["sample"], short)] if short else []
     return found

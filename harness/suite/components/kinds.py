@@ -23,7 +23,7 @@ from harness.wording import first_few
 _FURTHER_PARTS = ("outputStyles", "lspServers", "userConfig")
 
 
-class Hosted(NamedTuple):
+class HostedPlugin(NamedTuple):
     """What an agent is to load of one plugin."""
 
     plugin: Plugin
@@ -40,7 +40,7 @@ class Installation:
     files: Files = field(default_factory=dict)
     linked: Files = field(default_factory=dict)  # these give way to any component's `files`
     appended: Files = field(default_factory=dict)  # these go behind the fixture's files of the same name
-    hosted: list[Hosted] = field(default_factory=list)
+    hosted: list[HostedPlugin] = field(default_factory=list)
     # For a folder, a digest of each file that it gives beyond a skill's own, by its path from that folder.
     extras: dict[Skill, dict[str, str]] = field(default_factory=dict)
     obstacles: list[str] = field(default_factory=list)
@@ -87,7 +87,7 @@ class WholeSkill(NamedTuple):
         skill, plugin = self.skill, needs_of(self.skill).plugin
         if plugin and host.hosts_plugins and skill.real_path.is_relative_to(plugin.path):
             done = self.inside(plugin, host)
-            done.hosted.append(Hosted(plugin, (skill,), parts))
+            done.hosted.append(HostedPlugin(plugin, (skill,), parts))
             settings = plugin_settings(done.hosted[0])
             done.extras[skill][f"(as part of the plugin {plugin.name})"] = _digest_of(settings)
         else:
@@ -154,7 +154,7 @@ class WholePlugin:
             done.obstacles += [cannot_host(host, plugin, parts)] if parts else []
             return done
         done = merged([member.inside(plugin, host) for member in members])
-        done.hosted.append(Hosted(plugin, self.skills, parts, whole=True))
+        done.hosted.append(HostedPlugin(plugin, self.skills, parts, whole=True))
         root = f"{plugins_folder(host)}/{plugin.name}"
         done.linked |= {f"{root}/{path}": as_plain_file(path, file) for path, file in self._rest.items()}
         own = {path: file_digest(file) for path, file in self._rest.items()}
@@ -205,7 +205,7 @@ def merged(installations: Iterable[Installation]) -> Installation:
     return whole
 
 
-def plugin_settings(hosted: Hosted) -> Files:
+def plugin_settings(hosted: HostedPlugin) -> Files:
     """The manifest that loads just these skills and parts, and the files of their hooks and servers."""
     plugin, skills, parts, whole = hosted
     paths = {"skills": {_within(plugin, skill) for skill in skills}, "agents": parts.agents}

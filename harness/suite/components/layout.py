@@ -6,7 +6,7 @@ from harness.files import prefixes
 from harness.suite.components.kinds import (
     AllSteering,
     Component,
-    Hosted,
+    HostedPlugin,
     Installation,
     PluginWithoutServers,
     WholeSkill,
@@ -28,11 +28,11 @@ def components_of(condition: Condition) -> tuple[Component, ...]:
 def lay_out(condition: Condition, host: Host) -> Installation:
     """Its components as one installation, with one manifest for each plugin that the agent is to load."""
     layout = merged(component.install(host) for component in components_of(condition))
-    by_name: dict[str, Hosted] = {}
+    by_name: dict[str, HostedPlugin] = {}
     for one in layout.hosted:
         known = by_name.get(one.plugin.name, one)
         skills = tuple(dict.fromkeys((*known.skills, *one.skills)))
-        by_name[one.plugin.name] = Hosted(
+        by_name[one.plugin.name] = HostedPlugin(
             one.plugin, skills, known.parts | one.parts, known.whole or one.whole
         )
     for name, hosted in by_name.items():

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from harness.errors import suggest
 from harness.suite.adapter_config import installed_configs
-from harness.suite.lint.findings import Finding, finding_for
+from harness.suite.lint.findings import LintFinding, finding_for
 from harness.suite.mcp.servers import servers_key
 from harness.suite.model import Condition, Definition, Task
 from harness.suite.settings import Settings
@@ -17,7 +17,7 @@ _FOR_THE_JUDGE = re.compile(
 )
 
 
-def lint_definition(definition: Definition, settings: Settings) -> Iterator[Finding]:
+def lint_definition(definition: Definition, settings: Settings) -> Iterator[LintFinding]:
     yield from (finding_for("task-note", note) for note in definition.notes)
     yield from (finding_for("broken-task", fault) for fault in definition.faults)
     source = YamlSource(definition.path, definition.file, definition.source)
@@ -26,11 +26,11 @@ def lint_definition(definition: Definition, settings: Settings) -> Iterator[Find
         return None if definition.owner else source.document.line(at)
 
     for key, rule, message in _definition_faults(definition, settings):
-        yield Finding(definition.file, line(key), rule, message)
+        yield LintFinding(definition.file, line(key), rule, message)
     for number, task in enumerate(definition.tasks):
         at = ("tasks", number, "input") if b"tasks" in definition.source else ("input",)
         for rule, message in () if task.error else _task_faults(task, definition):
-            yield Finding(definition.file, task.line or line(*at), rule, f"task {number} {message}")
+            yield LintFinding(definition.file, task.line or line(*at), rule, f"task {number} {message}")
 
 
 def _definition_faults(definition: Definition, settings: Settings) -> Iterator[tuple[str, str, str]]:

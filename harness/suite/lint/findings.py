@@ -34,7 +34,7 @@ RULES: dict[str, Severity] = {
 }
 
 
-class Finding(NamedTuple):
+class LintFinding(NamedTuple):
     file: str
     line: int | None
     rule: str
@@ -49,5 +49,5 @@ class Finding(NamedTuple):
         return f"{place}: {self.severity}: {self.message} [{self.rule}]"
 
 
-def finding_for(rule: str, error: InputError) -> Finding:
-    return Finding(error.file, error.line, rule, error.cause)
+def finding_for(rule: str, error: InputError) -> LintFinding:
+    return LintFinding(error.file, error.line, rule, error.cause)

@@ -10,7 +10,7 @@ from harness.errors import InputError, did_you_mean
 from harness.files import decode, prefixes
 from harness.suite.components.needs import needs_of
 from harness.suite.front_matter import front_matter
-from harness.suite.lint.findings import Finding, finding_for
+from harness.suite.lint.findings import LintFinding, finding_for
 from harness.suite.lint.front_matter_rules import field_faults
 from harness.suite.skills import Skill, skill_file
 
@@ -34,7 +34,7 @@ def file_of(skill: Skill) -> str:
     return posixpath.normpath(f"{skill.shown}/{name}")
 
 
-def lint_skill(skill: Skill) -> Iterator[Finding]:
+def lint_skill(skill: Skill) -> Iterator[LintFinding]:
     try:
         files, linked = skill.files, needs_of(skill).files
     except InputError as error:
@@ -46,20 +46,20 @@ def lint_skill(skill: Skill) -> Iterator[Finding]:
         message = (
             f"most agents skip a skill whose file is {name}. Trials install it as SKILL.md; rename it so."
         )
-        yield Finding(file, None, "skill-file", message)
+        yield LintFinding(file, None, "skill-file", message)
     found = front_matter(skill)
     if found.problem:
         message = f"{found.problem} Some agents will skip this skill."
-        yield Finding(file, found.line, "front-matter" if found.fields else "broken-skill", message)
+        yield LintFinding(file, found.line, "front-matter" if found.fields else "broken-skill", message)
     if found.fields or not found.problem:
         for key, rule, message in field_faults(found.fields, skill):
             match = re.search(rf"(?m)^{re.escape(key)}:", text)
             line = text.count("\n", 0, match.start()) + 1 if match else 1
-            yield Finding(file, line, rule, message)
+            yield LintFinding(file, line, rule, message)
     yield from _links(skill, file, text, [place.path for place in linked if place.start != "plugin"])
 
 
-def _links(skill: Skill, file: str, text: str, linked: list[str]) -> Iterator[Finding]:
+def _links(skill: Skill, file: str, text: str, linked: list[str]) -> Iterator[LintFinding]:
     installed = {path for name in (*skill.files, *linked) for path in prefixes(name)}
     for line, written, quoted in _targets(text):
         target = posixpath.normpath(unquote(re.split("[#?]", written)[0]))
@@ -70,10 +70,10 @@ def _links(skill: Skill, file: str, text: str, linked: list[str]) -> Iterator[Fi
         # Lookups go by the list of files, so that a wrong letter case is found on macOS too.
         if os.path.exists(skill.path / target) and target.lower() not in map(str.lower, skill.files):
             message = f'"{written}" is not installed with the skill, so the agent cannot follow this link.'
-            yield Finding(file, line, "not-installed", message)
+            yield LintFinding(file, line, "not-installed", message)
         elif not quoted or "references" in installed:  # else it speaks of the user's project
             message = f'"{written}" is not in the skill.' + did_you_mean(target, skill.files)
-            yield Finding(file, line, "dead-link", message)
+            yield LintFinding(file, line, "dead-link", message)
 
 
 def _targets(text: str) -> Iterator[tuple[int, str, bool]]:

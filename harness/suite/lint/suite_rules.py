@@ -8,7 +8,7 @@ from typing import NamedTuple
 from harness.errors import InputError
 from harness.suite.definitions import YAML_SUFFIXES
 from harness.suite.lint.definition_rules import lint_definition
-from harness.suite.lint.findings import Finding, finding_for
+from harness.suite.lint.findings import LintFinding, finding_for
 from harness.suite.lint.skill_rules import file_of, lint_skill
 from harness.suite.loading import Suite, skills_of, text_of
 from harness.suite.model import Broken, Definition, Entry
@@ -17,7 +17,7 @@ from harness.suite.skills import Skill, skill_file
 
 
 class LintResult(NamedTuple):
-    findings: list[Finding]
+    findings: list[LintFinding]
     skills: int
     definitions: int
 
@@ -41,7 +41,7 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> LintResult:
         findings += lint_skill(skill)
         if skill.real_path not in tested and not any(_uses(entry, skill) for entry in broken):
             message = f"no definition tests this skill. Draft one with: eval-harness init {skill.shown}"
-            findings.append(Finding(file_of(skill), None, "no-eval", message))
+            findings.append(LintFinding(file_of(skill), None, "no-eval", message))
     for entry in entries:
         if isinstance(entry, Broken):
             findings.append(finding_for("broken-definition", entry.cause))
@@ -51,12 +51,12 @@ def lint(suite: Suite, folders: Sequence[Path] = ()) -> LintResult:
     return LintResult(ordered, len(skills), len(entries))
 
 
-def _not_run(suite: Suite, folders: Sequence[Path]) -> Iterator[Finding]:
+def _not_run(suite: Suite, folders: Sequence[Path]) -> Iterator[LintFinding]:
     settings = suite.library.settings
     for unread in unread_files(suite, folders):
-        yield Finding(unread.shown, None, "not-run", f"it is not run, as it is {with_tools([unread])}.")
+        yield LintFinding(unread.shown, None, "not-run", f"it is not run, as it is {with_tools([unread])}.")
     for message in () if folders else search_warnings(suite):
-        yield Finding(settings.shown(settings.file or settings.root), None, "not-run", message)
+        yield LintFinding(settings.shown(settings.file or settings.root), None, "not-run", message)
 
 
 def _mentions(entry: Broken, name: str) -> bool:
@@ -74,7 +74,7 @@ def _uses(entry: Entry, skill: Skill) -> bool:
     return any(held.real_path == skill.real_path for held in skills_of(entry))
 
 
-def _unused_fixtures(suite: Suite) -> Iterator[Finding]:
+def _unused_fixtures(suite: Suite) -> Iterator[LintFinding]:
     library, settings = suite.library, suite.library.settings
     tasks = [task for entry in suite.entries if isinstance(entry, Definition) for task in entry.tasks]
     used = {task.fixture.name for task in tasks if task.fixture}
@@ -89,4 +89,4 @@ def _unused_fixtures(suite: Suite) -> Iterator[Finding]:
                 library.fixture(path.name)
             except InputError as error:
                 message += f" It cannot be read, either: {error}"
-            yield Finding(settings.shown(path), None, "unused-fixture", message)
+            yield LintFinding(settings.shown(path), None, "unused-fixture", message)

@@ -34,16 +34,16 @@ _OTHER_TYPE_NAMES = {
 _ABSENT: Any = object()
 
 
-class Answer(NamedTuple):
+class MockAnswer(NamedTuple):
     text: str
     error: bool = False
     violation: str | None = None  # how the input broke the tool's `expect`
 
 
-def answer(tool: MockTool, arguments: Mapping[str, Any], files: Files) -> Answer:
+def answer(tool: MockTool, arguments: Mapping[str, Any], files: Files) -> MockAnswer:
     """The tool's result with the input's fields and the named files put in, or else an error."""
     if violation := "; ".join(_violations(tool.expect, arguments)):
-        return Answer(f"Invalid input: {violation}", True, violation)
+        return MockAnswer(f"Invalid input: {violation}", True, violation)
 
     def field(match: re.Match[str]) -> str:
         return _as_text(_at(arguments, match[1]))
@@ -60,9 +60,9 @@ def answer(tool: MockTool, arguments: Mapping[str, Any], files: Files) -> Answer
         return _json(inserted(match))[1:-1]
 
     try:
-        return Answer(_INSERT.sub(escaped if tool.is_json else inserted, tool.result), tool.error)
+        return MockAnswer(_INSERT.sub(escaped if tool.is_json else inserted, tool.result), tool.error)
     except InputError:
-        return Answer("Not found.", True)
+        return MockAnswer("Not found.", True)
 
 
 def files_named(result: str) -> list[str]:

@@ -10,7 +10,7 @@ from harness import limits
 from harness.errors import InputError
 from harness.files import content_or_nothing, decode
 from harness.suite.plugins import Plugin, plugin_at
-from harness.suite.search import Found, holds_copies, search
+from harness.suite.search import SearchResult, holds_copies, search
 
 PROMPT, SETTINGS, GRADERS, MOCKS = "prompt.md", "case.yaml", "graders", "mocks"
 NO_CASES = (MOCKS, "results")  # the folders of a suite that hold none
@@ -66,7 +66,7 @@ def _inner_folders(folder: Path) -> Iterator[Path]:
     return (path for path in inner if path.name not in NO_CASES and not holds_copies(path))
 
 
-def cases_seen(seen: Found, project: Path) -> list[Path]:
+def cases_seen(seen: SearchResult, project: Path) -> list[Path]:
     """The cases of a project, given what the search for its skills saw."""
     found = cases_among(one.path for one in seen.evals if "evals" in one.path.parts)
     # One in a test's sample or in another project belongs to no plugin or skill of this one.

@@ -11,7 +11,7 @@ from harness.suite.model import Broken, Condition, Definition, Entry, Fixture, K
 from harness.suite.schema import as_id
 from harness.suite.settings import Settings
 from harness.suite.skill_evals.attachments import UNAPPLIED, Attacher, Unrunnable
-from harness.suite.skill_evals.shapes import Case, NoTasks, quoted, read_evals
+from harness.suite.skill_evals.shapes import EvalsFileCase, NoTasks, quoted, read_evals
 from harness.suite.skills import Skill
 
 _TIMEOUT = 600.0  # such evals are written for skill-creator, which sets no limit
@@ -94,7 +94,7 @@ def _entries(skill: Skill, title: str, path: Path, label: str, settings: Setting
         )
 
 
-def _unread_keys(cases: Sequence[Case], beside: list[str], shown: str) -> Iterator[InputError]:
+def _unread_keys(cases: Sequence[EvalsFileCase], beside: list[str], shown: str) -> Iterator[InputError]:
     """One warning for the keys of all cases that nobody is shown, and one for those `beside` the cases."""
     cure = 'What judges should know belongs in a case\'s "expectations" or "expected_output".'
     if having := [case for case in cases if case.unread and not case.fault]:
@@ -104,7 +104,7 @@ def _unread_keys(cases: Sequence[Case], beside: list[str], shown: str) -> Iterat
         yield InputError(shown, 1, f"beside the cases, these keys are not read: {quoted(beside)}.")
 
 
-def _task(number: int, case: Case, shown: str, attacher: Attacher) -> tuple[Task, list[InputError]]:
+def _task(number: int, case: EvalsFileCase, shown: str, attacher: Attacher) -> tuple[Task, list[InputError]]:
     """A case's task with its files attached, and either its one fault or the warnings about it."""
     task, lead = case.task, f"task {number}"
     if task.name:  # tasks count from 0, and most files' ids from 1

@@ -56,7 +56,7 @@ class NoTasks(InputError):
     """A JSON file holds no evals or triggers."""
 
 
-class Case(NamedTuple):
+class EvalsFileCase(NamedTuple):
     """One entry of an evals or trigger file: a task whose files are not attached yet."""
 
     task: Task
@@ -70,7 +70,7 @@ class Case(NamedTuple):
 class EvalsFile(NamedTuple):
     skill: str  # the one that it says it is about, if any
     options: EvalsOptions
-    cases: dict[Kind, list[Case]]  # only the kinds that it has
+    cases: dict[Kind, list[EvalsFileCase]]  # only the kinds that it has
     unread: list[str]  # keys beside the cases
 
 
@@ -79,7 +79,7 @@ def read_evals(content: bytes, name: str, shown: str) -> EvalsFile:
     document = parse_json(decode(content, shown), shown)
     top = plain_keys(document.data) if isinstance(document.data, dict) else {}
     unread = _unread_beside_lists(document.data)
-    cases: dict[Kind, list[Case]] = {"eval": [], "activation": []}
+    cases: dict[Kind, list[EvalsFileCase]] = {"eval": [], "activation": []}
     for at, entry, side, triggers_only in _entries(document.data, (), holds_only_triggers(name)):
         written = entry if isinstance(entry, dict) else {"prompt": entry}
         keys, line = plain_keys(written), document.line(at)
@@ -191,7 +191,7 @@ class _Parts:
             return True
         return task.judged or bool(task.checks)
 
-    def case(self, line: int | None) -> Case:
+    def case(self, line: int | None) -> EvalsFileCase:
         """What judged cases and triggers have in common."""
         task, fault = (
             Task(self._prompt, self._name or None, line=line, conversation=self._conversation),
@@ -201,7 +201,7 @@ class _Parts:
             fault = fault or 'has no "prompt" that is text.'
         elif not all(file.path and isinstance(file.content, str | None) for file in self._files):
             fault = 'has an entry in "files" that is neither a path nor {"path", "content"}.'
-        return Case(task, self._files, self._fixtures, self._ignored, self._unread, fault)
+        return EvalsFileCase(task, self._files, self._fixtures, self._ignored, self._unread, fault)
 
 
 def _is_section(key: str, value: Any) -> bool:
@@ -221,13 +221,13 @@ def _attachments(written: Any) -> Iterator[Attachment]:
         )
 
 
-def _as_trigger(case: Case, keys: dict[str, Any], key: str) -> Case:
+def _as_trigger(case: EvalsFileCase, keys: dict[str, Any], key: str) -> EvalsFileCase:
     if (expected := _TRUTH.get(str(keys.get(key)).strip().lower())) is None:
         return case._replace(fault=case.fault or f'needs "{key}", as true or false.')
     return case._replace(task=case.task._replace(expect_activation=expected))
 
 
-def _as_graded(case: Case, parts: _Parts) -> Case:
+def _as_graded(case: EvalsFileCase, parts: _Parts) -> EvalsFileCase:
     """The case with its criteria, expectations and checks, or with a fault if it has none."""
     try:
         task = graded(case.task, parts.usual, parts.further)
