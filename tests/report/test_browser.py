@@ -7,6 +7,7 @@ import zipfile
 
 import pytest
 
+from harness.report.page.attachments import packed
 from tests.plugin_evals import suites
 from tests.report import workshop
 from tests.report.chromium import CHROMIUM, launch
@@ -18,6 +19,11 @@ OPEN_ALL = """async () => {
     closed.forEach(fold => { fold.open = true });
     await new Promise(done => setTimeout(done, 100));
   }
+}"""
+DEEP_LINK = "#d-memo/baseline/task0/trial3"
+ELSEWHERE = '<link rel="icon" href="data:,">Elsewhere'
+STALL_AT_FIRST = """if (performance.getEntriesByType("navigation")[0].type === "navigate") {
+  Response.prototype.arrayBuffer = () => new Promise(() => {});
 }"""
 CONTRAST = """selector => {
   const channels = colour => {
@@ -48,7 +54,7 @@ def browser():
 def visit(browser):
     pages, trouble = [], []
 
-    def visit(lab, anchor="", **options):
+    def visit(lab, anchor="", before="", **options):
         address = (lab.latest / "report.html").as_uri()
         pages.append(page := browser.new_page(**options))
         page.on(
@@ -59,6 +65,8 @@ def visit(browser):
         )
         for event in ("console", "pageerror"):
             page.on(event, lambda message: trouble.append(str(message)))
+        if before:
+            page.add_init_script(before)
         page.goto(address + anchor)
         page.trouble = trouble
         return page
@@ -163,6 +171,47 @@ def test_the_address_follows_down_to_a_trial_and_back_returns(visit, worked):
     at_trial(page, "Task 1, trial 1")
 
 
+def leave_and_come_back(page, address):
+    page.route(address, lambda route: route.fulfill(content_type="text/html", body=ELSEWHERE))
+    page.goto(address)
+    page.trouble.remove(address)
+    page.go_back()
+
+
+@pytest.mark.parametrize("other", ["a file", "a site"])
+def test_back_from_another_page_returns_to_the_place_in_a_trial(visit, worked, lab, other):
+    lab.write("elsewhere.html", ELSEWHERE)
+    address = (lab.root / "elsewhere.html").as_uri() if other == "a file" else "http://127.0.0.1/elsewhere"
+    page = visit(worked, DEEP_LINK, viewport={"width": 1280, "height": 500})
+    page.locator(".cell:focus").wait_for()
+    top = page.evaluate("scrollBy(0, 100), scrollY")
+    leave_and_come_back(page, address)
+    page.locator(".cell:focus").wait_for()
+    assert at_trial(page, "Task 0, trial 3").last.locator(".answer").inner_text() == workshop.VAGUE
+    assert (focused(page).partition(":")[0], page.evaluate("scrollY")) == ("Task 0, baseline, trial 3", top)
+
+
+def test_back_shows_a_trial_that_was_left_before_it_was_unpacked(visit, worked, lab):
+    markup = (worked.latest / "report.html").read_bytes()
+    data = re.search(rb'<script type="application/json" id="data-d-memo">(.*?)</script>', markup)
+    lab.write("results/latest/report.html", markup.replace(data[0], packed("data-d-memo", data[1])))
+    lab.write("elsewhere.html", ELSEWHERE)
+    page = visit(lab, DEEP_LINK, before=STALL_AT_FIRST, viewport={"width": 1280, "height": 500})
+    assert page.locator(".viewer .pane").count() == 0
+    leave_and_come_back(page, (lab.root / "elsewhere.html").as_uri())
+    page.locator(".cell:focus").wait_for()
+    assert 0 < page.locator(".current .asked").bounding_box()["y"] < 100
+
+
+def test_back_focuses_the_link_that_was_followed_where_two_have_its_address(visit, played):
+    page = visit(played)
+    assert page.locator('#overview [href="#d-activation-jars"]').count() == 2
+    page.locator('#verdicts [href="#d-activation-jars"]').click()
+    at_trial(page, "Task")
+    page.go_back()
+    page.locator('#verdicts [href="#d-activation-jars"]:focus').wait_for()
+
+
 def test_a_change_has_a_link(visit, worked):
     page = visit(worked)
     page.locator("#changes summary", has_text="activation-memo").click()
@@ -196,6 +245,10 @@ def test_filters_narrow_the_list_and_are_part_of_the_address(visit, played):
     assert shown(visit(played, "#" + page.url.partition("#")[2])) == ["helps"]
     page.get_by_role("searchbox").fill("nothing like it")
     assert page.get_by_role("status").inner_text().startswith("Showing 0 of 6")
+    page.keyboard.press("Escape")
+    assert len(shown(page)) == 6
+    page = visit(played, "#verdicts?show=worse")  # a link from a run that had such verdicts
+    assert shown(page) == []
     page.keyboard.press("Escape")
     assert len(shown(page)) == 6
 
@@ -353,6 +406,8 @@ def test_verdicts_and_grids_need_no_script(visit, played):
     page.locator('#verdicts [href="#d-hurts"]').click()
     assert page.locator(".grid .cell:visible").all_inner_texts() == ["5", "5", "1", "1", "5", "5"]
     assert not page.get_by_role("searchbox").is_visible()
+    page.locator(".grid .cell:visible").first.click(force=True)
+    assert page.url.endswith("#d-hurts")
 
 
 def test_a_real_trace_can_be_followed_at_the_shared_suites_size(visit, lab):

@@ -130,7 +130,6 @@ class Page:
             findings=audit_row(self._project, run, row),
             against=list(sentences(row, row.change)) if row.change else [],
             neighbours=[self._entries[n] if 0 <= n < len(self._entries) else None for n in (at - 1, at + 1)],
-            axis=self._axis,
             run=run.name,
         )
         yield encode(view)

@@ -22,7 +22,7 @@ async function jsonOf(id) {
 
 async function attachedText(id, whole) {
   const found = await jsonOf(id);
-  if (!found) return leftOut("The page had no room for it. To see it:", whole);
+  if (!found) return noRoom(whole);
   return found.unavailable ? note(`It cannot be shown: ${found.unavailable}.`) : block(found.text, whole);
 }
 

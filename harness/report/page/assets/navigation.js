@@ -4,11 +4,14 @@ const root = document.documentElement;
 const byId = (id) => document.getElementById(id);
 const currentView = () => document.querySelector(".view.current");
 
-function decoded(words) {
+const decoded = (words) => orNull(() => decodeURIComponent(words)) ?? words;
+
+// What `use` gives, or null if it throws, as it does where a browser refuses the page its storage.
+function orNull(use) {
   try {
-    return decodeURIComponent(words);
+    return use();
   } catch {
-    return words;
+    return null;
   }
 }
 
@@ -76,9 +79,9 @@ async function fillChange(change) {
 }
 
 async function showTrial(view, cell) {
-  const place = placeOf(cell.getAttribute("href"));
+  const place = placeOf(cell.hash);
   for (const other of all(".grid .cell", view)) {
-    const { task, trial } = placeOf(other.getAttribute("href"));
+    const { task, trial } = placeOf(other.hash);
     other.tabIndex = other === cell ? 0 : -1;
     other.ariaCurrent = other === cell ? "true" : null;
     other.classList.toggle("shown", task === place.task && trial === place.trial);
@@ -92,11 +95,7 @@ async function showTrial(view, cell) {
 }
 
 function cellFor(view, wanted) {
-  const isAt = (place) => (cell) => {
-    const own = placeOf(cell.getAttribute("href"));
-    return ["condition", "task", "trial"].every((name) => own[name] === place[name]);
-  };
-  return wanted ? all(".grid .cell", view).find(isAt(wanted)) : undefined;
+  return wanted ? all(".grid .cell", view).find((cell) => isSamePlace(placeOf(cell.hash), wanted)) : undefined;
 }
 
 async function route({ byArrow = false } = {}) {
@@ -129,7 +128,7 @@ async function route({ byArrow = false } = {}) {
   if (address !== location.hash) return;
 
   const left = history.state;
-  const focused = left?.focus && all("a", view).find((link) => link.hash === left.focus);
+  const focused = all("a", view)[left?.link];
   const hasLostFocus = hasMoved || !view.contains(document.activeElement);
   const start = target?.matches(".change") ? target.firstElementChild : view.querySelector("h1");
   if (hasLostFocus) (focused || named || start).focus({ preventScroll: true });
@@ -139,9 +138,23 @@ async function route({ byArrow = false } = {}) {
   else scrollTo(0, 0);
 }
 
-// A browser that opens a link jumps to its anchor with the first frame, and drops the focus as it does.
+// Chromium drops a change to the history that is made on leaving for another site, so that place is kept apart.
+function keepPlace() {
+  orNull(() => sessionStorage.setItem("eval-harness place", JSON.stringify({ href: location.href, top: scrollY })));
+}
+
+function takeUpPlace() {
+  const kept = orNull(() => JSON.parse(sessionStorage.getItem("eval-harness place")));
+  orNull(() => sessionStorage.removeItem("eval-harness place"));
+  const isBack = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
+  if (isBack && kept?.href === location.href) history.replaceState({ ...history.state, top: kept.top }, "");
+}
+
 async function arrive() {
+  takeUpPlace();
   await route();
+  addEventListener("pagehide", keepPlace); // only now is there a place to keep
+  // A browser that opens a link jumps to its anchor with the first frame, and drops the focus as it does.
   const start = document.activeElement;
   await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   if (document.activeElement === document.body) start.focus({ preventScroll: true });
@@ -157,9 +170,9 @@ function bringIntoView(view, { isNew, byArrow }) {
   } else if (!byArrow) parts[1].scrollIntoView();
 }
 
-// Back returns to where the reader was, and to the link that they left by.
+// Back returns to where the reader was, and to the link that they left by. Several may have its address.
 function remember(link) {
-  history.replaceState({ top: scrollY, focus: link?.hash ?? history.state?.focus }, "");
+  history.replaceState({ top: scrollY, link: link ? all("a", currentView()).indexOf(link) : history.state?.link }, "");
 }
 
 // --- The keyboard
@@ -194,7 +207,7 @@ function onKey(event) {
   if (event.ctrlKey || event.metaKey || event.altKey) return;
   if (key === "Escape") {
     if (currentView().id !== "overview") currentView().querySelector('[rel="up"]')?.click();
-    else if (shownGroup() || byId("search").value) setFilter("", "");
+    else if (shownGroup() || byId("search").value || byId("matches").textContent) setFilter("", "");
   } else if (target === byId("search")) {
     if (key !== "Enter" && key !== "ArrowDown") return;
     lines().find((line) => !line.hidden)?.focus();
@@ -211,18 +224,10 @@ function onKey(event) {
 
 // --- The theme, which is kept where the browser allows that
 
-function withStorage(use) {
-  try {
-    return use(localStorage);
-  } catch {
-    return null;
-  }
-}
-
 function switchTheme() {
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
   root.dataset.theme = (root.dataset.theme || system) === "dark" ? "light" : "dark";
-  withStorage((storage) => storage.setItem("eval-harness theme", root.dataset.theme));
+  orNull(() => localStorage.setItem("eval-harness theme", root.dataset.theme));
 }
 
 function onClick(event) {
@@ -244,7 +249,7 @@ function onClick(event) {
 }
 
 root.classList.add("scripted");
-root.dataset.theme = withStorage((storage) => storage.getItem("eval-harness theme")) ?? "";
+root.dataset.theme = orNull(() => localStorage.getItem("eval-harness theme")) ?? "";
 history.scrollRestoration = "manual";
 addEventListener("DOMContentLoaded", () => {
   document.addEventListener("keydown", onKey);
@@ -252,6 +257,5 @@ addEventListener("DOMContentLoaded", () => {
   document.addEventListener("toggle", ({ target }) => target.matches(".change") && fillChange(target), true);
   byId("search").addEventListener("input", ({ target }) => setFilter(shownGroup(), target.value));
   addEventListener("hashchange", () => route());
-  addEventListener("pagehide", () => remember());
   arrive();
 });

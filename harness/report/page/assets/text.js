@@ -5,15 +5,21 @@ const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number 
 const note = (...words) => el("p", "quiet", words);
 const badge = (word, tone) => el("span", `badge ${tone}`, word);
 
-function el(tag, className, ...children) {
-  const node = document.createElement(tag);
-  if (className) node.className = className;
+// Children may be nested in arrays, and those that are empty or false are passed over.
+function add(node, ...children) {
   for (const child of children.flat(Infinity)) if (child) node.append(child);
   return node;
 }
 
+function el(tag, className, ...children) {
+  const node = document.createElement(tag);
+  if (className) node.className = className;
+  return add(node, children);
+}
+
 // What stands for anything that the page has no room for. `whole` is the command that shows it.
 const leftOut = (words, whole) => el("span", "cut", `${words} `, el("code", "", whole));
+const noRoom = (whole) => leftOut("The page had no room for it. To see it:", whole);
 
 // A text is a string, or the `head` and `tail` of one with the number of characters `cut` between them.
 function pieces(text, whole, show = (words) => words) {
@@ -71,8 +77,8 @@ function fold(name, isOpen, className, title, fill) {
     if (!node.open || isFilled) return;
     isFilled = true;
     const contents = fill();
-    if (contents instanceof Promise) contents.then((found) => inside.append(...el("div", "", found).childNodes));
-    else inside.append(...el("div", "", contents).childNodes);
+    if (contents instanceof Promise) contents.then((found) => add(inside, found));
+    else add(inside, contents);
   }
   node.open = folds.get(name) ?? isOpen;
   let was = node.open;

@@ -6,6 +6,7 @@ const STEP_CLASSES = new Map([["call", "call"], ["skill", "load"], ["sub-agent",
 const SPEAKERS = { prompt: "User", message: "Agent" };
 
 const size = (bytes) => (bytes < 1000 ? `${bytes} B` : bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`);
+const isSamePlace = (one, other) => ["condition", "task", "trial"].every((name) => one[name] === other[name]);
 const item = (mark, ...words) => el("li", "", mark, el("div", "", words));
 const part = (title, ...children) => el("div", "part", children.flat().some(Boolean) && [title && el("h4", "", title), children]);
 
@@ -78,7 +79,7 @@ function conversation(trial) {
 async function fileContents(file, trial) {
   const toSave = `${trial.whole} --save work`;
   const isHere = file.file && hasBytes(file.file);
-  if (file.unread) return leftOut("The page had no room for it. To see it:", toSave);
+  if (file.unread) return noRoom(toSave);
   return [
     file.picture && isHere && (await picture(file)),
     file.document && [el("p", "caption", "Its text, as judges get it"), await attachedText(file.document, trial.whole)],
@@ -235,7 +236,7 @@ async function editsView(id) {
 async function pairView(places) {
   const data = await jsonOf(`data-${places[0].anchor}`);
   const trials = places.map((place) => {
-    const found = data.trials.find((one) => ["task", "condition", "trial"].every((name) => one[name] === place[name]));
+    const found = data.trials.find((one) => isSamePlace(one, place));
     return inContext(found, data, place.anchor);
   });
   const [, { task, rubric, whole }] = trials;
