@@ -111,10 +111,7 @@ def _run_definitions(args: Namespace, request: SuiteRequest[RunOptions], own: Ow
         result = work.make(own.entries() if own.verdicts else None)
     if args.dry_run:
         _show_dry_run(args, result.definitions, project.settings.adapter, screen)
-        for note in result.notes:
-            screen.note(note)
-        for warning in result.warnings:
-            screen.warn(warning)
+        _show_remarks(result, screen)
         return result
     _show(result, project.settings, screen)
     if step := not (args.json or result.scores) and verdicts.next_step(result.rows, args.program):
@@ -157,6 +154,13 @@ def _hand_over(args: Namespace, result: RunResult) -> None:
         text.say_json(_as_json(result))
 
 
+def _show_remarks(result: RunResult, screen: Plain) -> None:
+    for note in result.notes:
+        screen.note(note)
+    for warning in result.warnings:
+        screen.warn(warning)
+
+
 def _show(result: RunResult, settings: Settings, screen: Plain) -> None:
     for task in result.tasks:
         screen.note(f"{task.name}: {task.state}: {task.detail}")
@@ -172,10 +176,7 @@ def _show(result: RunResult, settings: Settings, screen: Plain) -> None:
     if elsewhere := verdicts.for_other_agents(result.rows):
         screen.note(elsewhere)
     screen.calls(result.calls)
-    for note in result.notes:
-        screen.note(note)
-    for warning in result.warnings:
-        screen.warn(warning)
+    _show_remarks(result, screen)
     if result.scores:
         screen.note(f"New scores: {settings.shown(result.scores)}")
     elif result.folder:
