@@ -8,7 +8,7 @@ from zipfile import ZipFile
 from docx.oxml import parse_xml
 
 from harness import limits
-from harness.documents.extract import Extract, Unreadable, listed, one_line
+from harness.documents.extract import Extract, UnreadableDocument, listed, with_br_tags
 
 Element = Any  # lxml has no types
 Part = Any  # python-docx and python-pptx each have a class for it
@@ -25,18 +25,20 @@ _CHART_POINTS = 200  # of one series
 
 
 def checked_archive(data: bytes, extract: Extract) -> BytesIO:
-    """The file as a stream, once it is known to be an archive of a bearable size. Raises Unreadable."""
+    """The file as a stream, once it is known to be an archive of a bearable size. Raises UnreadableDocument."""
     if data.startswith(_OLE):
         encrypted = "EncryptedPackage".encode("utf-16-le") in data
-        raise Unreadable("it is encrypted" if encrypted else "it is in the format of Office 97 to 2003")
+        raise UnreadableDocument(
+            "it is encrypted" if encrypted else "it is in the format of Office 97 to 2003"
+        )
     with ZipFile(BytesIO(data)) as archive:
         members = archive.infolist()
         if any(member.flag_bits & 1 for member in members):
-            raise Unreadable("it is encrypted")
+            raise UnreadableDocument("it is encrypted")
         if sum(member.file_size for member in members) > limits.DOCUMENT_UNPACKED_BYTES:
-            raise Unreadable(f"it unpacks to over {limits.DOCUMENT_UNPACKED_BYTES // limits.MB} MB")
+            raise UnreadableDocument(f"it unpacks to over {limits.DOCUMENT_UNPACKED_BYTES // limits.MB} MB")
         if "_rels/.rels" in archive.namelist() and b"purl.oclc.org/ooxml" in archive.read("_rels/.rels"):
-            raise Unreadable("it is in the Strict Open XML format")
+            raise UnreadableDocument("it is in the Strict Open XML format")
     extract.leave_out("its macros", any(member.filename.endswith("vbaProject.bin") for member in members))
     return BytesIO(data)
 
@@ -78,14 +80,16 @@ def drawn_text(element: Element | None) -> str:
     """The paragraphs of a shape, a title or a diagram, on one line."""
     paragraphs = [] if element is None else element.iter("{*}p")
     texts = ("".join(text.text or "" for text in paragraph.iter("{*}t")) for paragraph in paragraphs)
-    return one_line(" / ".join(filter(None, texts)))
+    return with_br_tags(" / ".join(filter(None, texts)))
 
 
 def picture(element: Element, extract: Extract) -> str:
     """A picture's place in the text, with the description that its author gave it."""
     extract.leave_out("{n} picture{s}")
     described = (properties.get("descr") for properties in element.iter("{*}docPr", "{*}cNvPr"))
-    return f"[picture: {one_line(words)}]" if (words := next(filter(None, described), "")) else "[picture]"
+    return (
+        f"[picture: {with_br_tags(words)}]" if (words := next(filter(None, described), "")) else "[picture]"
+    )
 
 
 def graphic(element: Element, part: Part, extract: Extract) -> str:
@@ -150,4 +154,4 @@ def _data(source: Element | None, extract: Extract) -> str:
     extract.leave_out(f"the points of a chart after its first {_CHART_POINTS}", count > _CHART_POINTS)
     values = "; ".join(points.get(index, "") for index in range(min(count, _CHART_POINTS)))
     values, cells = values or source.findtext("{*}v") or "", source.findtext(".//{*}f")
-    return one_line(f"{values} ({cells})" if cells and values else cells or values)
+    return with_br_tags(f"{values} ({cells})" if cells and values else cells or values)

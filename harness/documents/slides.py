@@ -10,13 +10,13 @@ from harness.documents import office
 from harness.documents.equations import equation
 from harness.documents.extract import (
     Extract,
-    Unreadable,
+    UnreadableDocument,
     listed,
     literal,
     marked,
-    one_line,
     table_row,
     tagged,
+    with_br_tags,
 )
 from harness.documents.office import EMU_PER_INCH, RELATIONSHIP, Element, Part, name_of, related, xml_of
 
@@ -28,7 +28,7 @@ def read(data: bytes) -> dict[str, Any]:
     extract = Extract()
     part = Package.open(office.checked_archive(data, extract)).main_document_part
     if not isinstance(part, PresentationPart):
-        raise Unreadable("it is not a PowerPoint file")
+        raise UnreadableDocument("it is not a PowerPoint file")
     deck = part.presentation
     size = f" ({_inches(deck.slide_width, deck.slide_height, between=' x ')} in)" if deck.slide_width else ""
     extract.add(f"Slides: {len(deck.slides)}{size}. A shape's place is left, top, width, height in inches.")
@@ -63,10 +63,10 @@ def _slide(number: int, slide: Any, extract: Extract) -> Iterator[str]:
     yield from _shapes(root.find("{*}cSld/{*}spTree"), places, slide.part, extract)
     notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
     if notes is not None and notes.text.strip():
-        yield f"Notes: {one_line(notes.text)}"
+        yield f"Notes: {with_br_tags(notes.text)}"
     for comments in map(xml_of, related(slide.part, "comments")):
         for comment in comments.iter("{*}cm"):
-            yield f"Comment: {one_line(comment.findtext('{*}text') or office.drawn_text(comment))}"
+            yield f"Comment: {with_br_tags(comment.findtext('{*}text') or office.drawn_text(comment))}"
 
 
 def _shapes(

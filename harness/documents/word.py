@@ -13,13 +13,13 @@ from harness.documents import office
 from harness.documents.equations import equation
 from harness.documents.extract import (
     Extract,
-    Unreadable,
+    UnreadableDocument,
     listed,
     literal,
     marked,
-    one_line,
     table_row,
     tagged,
+    with_br_tags,
 )
 from harness.documents.office import RELATIONSHIP, Element, Part, name_of, related, xml_of
 from harness.documents.word_styles import (
@@ -58,7 +58,7 @@ def read(data: bytes) -> dict[str, Any]:
     archive = office.completed(office.checked_archive(data, extract), "word/document.xml", extract)
     document = Package.open(archive).main_document_part
     if (body := xml_of(document).find(W + "body")) is None:
-        raise Unreadable("it is not a Word file")
+        raise UnreadableDocument("it is not a Word file")
     writer = _Writer(document, body, extract)
     sections = list(body.iter(W + "sectPr"))
     extract.add(*dict.fromkeys(map(_page, sections)), *writer.usual_looks())
@@ -143,7 +143,7 @@ class _Writer:
                         yield f"[{kind} {note.get(W + 'id')}]{author}: {self._inside(note, part)}"
 
     def _inside(self, container: Element, part: Part) -> str:
-        return one_line("\n".join(self.blocks(container, part)))
+        return with_br_tags("\n".join(self.blocks(container, part)))
 
     def blocks(self, container: Element, part: Part) -> Iterator[str]:
         for child in _children(container):

@@ -14,6 +14,7 @@ from markdown_it import MarkdownIt
 from harness.authoring.editing import Lines
 from harness.errors import InputError
 from harness.files import Files, decode
+from harness.suite.front_matter import AS_A_YAML_DOCUMENT, find_front_matter
 from harness.suite.skills import Skill
 from harness.wording import one_line
 
@@ -24,7 +25,7 @@ _FOR_PEOPLE = re.compile(r"(?i)(readme|changelog|contributing|licen[cs]e|notice)
 _NOT_FOR_READING = re.compile(r"(^|/)(assets|scripts|tests?|node_modules|\.[^/]*)/")
 
 
-class Part(NamedTuple):
+class SkillPart(NamedTuple):
     """A section, from its heading to the next of any level, or a whole file."""
 
     title: str  # a file's is its path
@@ -56,8 +57,8 @@ class Outline:
         # A heading with nothing but other headings under it is no part. It stays while any of those does.
         self._own = [one for one in self._sections if one.body < one.lines.stop or not one.below]
         self.has_headings = any(one.title != OPENING for one in self._sections)
-        self.parts = [Part(s.title, MAIN, tokens_in(self._text(s.lines)), s.lines) for s in self._own]
-        self.parts += [Part(p, p, tokens_in(_text_of(skill.files, p))) for p in _references(skill.files)]
+        self.parts = [SkillPart(s.title, MAIN, tokens_in(self._text(s.lines)), s.lines) for s in self._own]
+        self.parts += [SkillPart(p, p, tokens_in(_text_of(skill.files, p))) for p in _references(skill.files)]
 
     def _text(self, numbers: Collection[int]) -> str:
         return "".join(self._lines[number] for number in numbers)
@@ -146,8 +147,9 @@ def _text_of(files: Files, path: str) -> str:
 
 def _sections_in(lines: Sequence[str]) -> list[_Section]:
     """The text before the first heading, if there is any, and each heading with its own text."""
-    front = re.match(r"\s*---[ \t]*\n(.*?\n)??(---|\.\.\.)[ \t]*(\n|\Z)", "".join(lines), re.S)
-    start = len(_lines_of(front[0])) if front else 0
+    text = "".join(lines)
+    front = find_front_matter(text, AS_A_YAML_DOCUMENT)
+    start = len(_lines_of(text[: front.body])) if front else 0
 
     def first_text(number: int, end: int) -> int:
         return next((n for n in range(number, end) if lines[n].strip()), end)
