@@ -108,7 +108,7 @@ def _judge_again(
     args: Namespace, project: Project, items: Mapping[str, RatedItem]
 ) -> tuple[Repeats, list[str]]:
     """Each judge's scores for the sample, and why any are missing."""
-    with paying(args, project) as payer:
+    with paying(args, project, requires_sandbox=False) as payer:
         if not (plans := plan_repeats(project, items, args.repeat, args.times)):
             raise HarnessError("the store holds none of this run's trials, so they cannot be judged again.")
         payer.screen.counts_first = True

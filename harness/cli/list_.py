@@ -82,7 +82,9 @@ def _show(plan: PlanResult) -> None:
     for role, expected in plan.expected.items():
         if expected.seconds:
             time, cost = text.duration(expected.seconds), text.expected_cost([expected]) or "unknown"
-            say(f"Going by stored calls, the {role} calls take {time} one at a time; cost: {cost}.")
+            is_said = plan.known_cost_usd and not (plan.agent_calls and plan.judge_calls)
+            share = "" if is_said else f"; cost: {cost}"
+            say(f"Going by stored calls, the {role} calls take {time} one at a time{share}.")
     if plan.running:
         say(f"A run is in progress (process {', '.join(map(str, plan.running))}).")
     for note in plan.notes:

@@ -94,7 +94,7 @@ class Payer:
         made = Counter("writer" if node.kind == "writing" else node.role for node in nodes)
         words = " and ".join(text.count(round(made[who] * times), f"{who} call") for who in sorted(made))
         seconds = total(estimate.seconds for estimate in expected)
-        if nodes and seconds is not None:
+        if seconds:
             words += f", about {text.duration(seconds * times)} one at a time"
         if any(estimate.known_cost_usd for estimate in expected):
             words += f", {text.expected_cost(expected, times)}"
@@ -148,14 +148,17 @@ class Payer:
 
 
 @contextlib.contextmanager
-def paying(args: Namespace, project: Project) -> Iterator[Payer]:
-    """Hold the project for paid work that a signal can stop. Under `--dry-run` it is only read."""
+def paying(args: Namespace, project: Project, *, requires_sandbox: bool = True) -> Iterator[Payer]:
+    """Hold the project for paid work that a signal can stop. Under `--dry-run` it is only read.
+
+    Without `requires_sandbox`, one that cannot start only fails each call, and what is stored can be read.
+    """
     payer = Payer(args, project)
     with (
         project if args.dry_run else working(project),
         shared(project, payer.session.warn, sending=not args.dry_run),
         contextlib.closing(payer.screen),
     ):
-        if project.sandbox and not args.dry_run:
+        if project.sandbox and requires_sandbox and not args.dry_run:
             project.sandbox.require()
         yield payer

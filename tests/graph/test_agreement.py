@@ -41,6 +41,8 @@ def test_a_run_a_blinded_sheet_and_repeats(lab):
         assert words in again.out
     assert lab.run().paid == (0, 0)
     assert lab.row()["task_scores"][0]["judge_scores"][0]["c"] == 3
+    lab.configure(sandbox="bwrap")  # which is not on this PATH
+    assert lab.run("agreement", "--repeat", 4, "--json").json["judges"] == outcome.json["judges"]
 
 
 def test_any_table(lab):

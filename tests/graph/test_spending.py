@@ -1,5 +1,7 @@
 """Adaptive runs and budgets."""
 
+import pytest
+
 from tests.runs.free import free
 
 PRICED = """echo '{"type":"usage","cost_usd":0.1}'"""
@@ -99,3 +101,14 @@ def test_a_spent_budget_leaves_an_adaptive_verdict_of_a_reduced_panel(lab):
     lab.run("--adaptive")
     lab.run("--adaptive", "--max-calls", 0, code=2)
     assert (lab.row()["status"], lab.row()["stopped"]) == ("PASS", "settled")
+
+
+@pytest.mark.slow
+def test_list_gives_the_cost_of_one_roles_calls_once(lab):
+    lab.events()
+    lab.hook("agent", f"sleep 0.1; {PRICED}")
+    lab.define(trials=1, tasks=[{"input": "Do.", "checks": [{"output": {"contains": "GOOD"}}]}])
+    lab.run()
+    lab.write("fixtures/skills/one/more.md", "More.\n")
+    listed = free(lab, "list").out
+    assert "one at a time." in listed and listed.count("about $0.10") == 1

@@ -130,3 +130,9 @@ def test_a_long_skill_is_cut_to_what_the_writer_can_read(lab):
     lab.run("init", "knots", "--draft")
     told = (lab.folder / "told").read_text()
     assert len(told) < 6000 and "more characters are left out" in told and "scripts/tie.sh" in told
+
+
+def test_a_writer_that_is_not_installed_is_given_no_time(lab):
+    lab.configure(writer={"tool": "claude-code"})
+    failed = lab.run("init", "knots", "--draft", code=2)
+    assert "Drafting takes 1 writer call.\n" in failed.out and "cannot be used" in failed.err
