@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Any
 
 from harness.secret_names import has_secret_name
-from harness.store.secrets import MASK, Redactor, fingerprint
+from harness.store.secrets import MASK, Redactor, fingerprint, with_strings
 from harness.workspace.final_workspace import NotKept
 
 _ANY_MASK = re.compile(re.escape(MASK) + r" ([\w.-]+)\]")
@@ -84,11 +84,7 @@ class Masks:
 
     def value(self, value: Any) -> Any:
         """A JSON value as the agent wrote it. Raises Masked."""
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, Mapping):
-            return {self.value(key): self.value(item) for key, item in value.items()}
-        return [self.value(item) for item in value] if isinstance(value, list) else value
+        return with_strings(value, self.text)
 
     def could_be(self, text: str, wanted: str) -> bool:
         """Whether the agent wrote `wanted` where `text` stands. Raises Masked if it may have."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +10,15 @@ from harness.secret_names import RANDOM, SHORTEST, STOCK, URL_PASSWORD, has_secr
 
 _FRAGMENT = 10
 MASK = "[redacted"
+
+
+def with_strings(value: Any, changed: Callable[[str], str]) -> Any:
+    """A JSON value with every string in it `changed`, keys too."""
+    if isinstance(value, str):
+        return changed(value)
+    if isinstance(value, Mapping):
+        return {with_strings(key, changed): with_strings(item, changed) for key, item in value.items()}
+    return [with_strings(item, changed) for item in value] if isinstance(value, list | tuple) else value
 
 
 class Redactor:
@@ -61,13 +70,7 @@ class Redactor:
 
     def value(self, value: Any) -> Any:
         """A JSON value with every string in it redacted."""
-        if not self._secrets:
-            return value
-        if isinstance(value, str):
-            return self.text(value)
-        if isinstance(value, Mapping):
-            return {self.value(key): self.value(item) for key, item in value.items()}
-        return [self.value(item) for item in value] if isinstance(value, list | tuple) else value
+        return with_strings(value, self.text) if self._secrets else value
 
 
 class CallRedactor(Redactor):

@@ -112,6 +112,17 @@ def test_a_paid_task_that_cannot_be_made_says_why(lab):
     assert re.search(f"{TRIAL}: no data: .*broke", lab.run(TRIAL, code=2).out)
 
 
+def test_a_trial_that_is_made_again_alike_keeps_its_judgments(lab):
+    lab.hook("agent", "echo GOOD; exit")
+    lab.define(trials=1, delta_threshold=0)
+    assert lab.run().paid == (2, 6)
+    scores = lab.row()["task_scores"]
+    for record in lab.records("trials"):
+        record.unlink()
+    assert lab.run("--max-calls", 2).paid == (2, 0)
+    assert lab.row()["task_scores"] == scores
+
+
 def test_deleting_the_notes_changes_no_verdict(lab):
     lab.define(trials=1)
     lab.hook("judge-probe", '[ "$model" = gpt-x ] && exit 1')
