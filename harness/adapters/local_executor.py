@@ -88,20 +88,17 @@ class _LocalCall:
     def __init__(self, executor: LocalExecutor, adapter: Adapter, job: Job) -> None:
         self._executor, self._adapter, self._job = executor, adapter, job
         self._credentials = adapter.credentials()  # as they were before the call, which may refresh one
-        self._known = self._redactor_of(self._credentials)
-
-    def _redactor_of(self, credentials: object) -> Redactor:
-        names, environments = self._adapter.secret_variables, (os.environ, self._adapter.config.env)
-        secrets = [(name, env[name]) for env in environments for name in names if name in env]
-        own = [redactor_for(credentials, secrets)] if credentials or secrets else []
-        of_servers = [secrets_of(self._job.servers)] if self._job.servers else []
-        return CallRedactor(self._executor.redactor, *own, *of_servers)
 
     def _redactor(self) -> CallRedactor:
         """A new redactor of the secrets that the call began with, and of those that it has now."""
-        now = self._adapter.credentials()
-        is_same = now == self._credentials
-        return CallRedactor(self._known if is_same else self._redactor_of(self._credentials + now))
+        adapter, servers = self._adapter, self._job.servers
+        environments = os.environ, adapter.config.env
+        named = [
+            (name, env[name]) for env in environments for name in adapter.secret_variables if name in env
+        ]
+        credentials = self._credentials + adapter.credentials()
+        own = [redactor_for(credentials, named)] if credentials or named else []
+        return CallRedactor(self._executor.redactor, *own, *([secrets_of(servers)] if servers else []))
 
     def _installed(self) -> str | None:
         setup = self._job.setup
@@ -111,14 +108,15 @@ class _LocalCall:
         job, receipts = self._job, self._executor.receipts
         if not (receipts and job.ticket):
             return self._receipt_that_keeps_nothing()
+        known = self._redactor()
 
         def secrets() -> list[str]:
-            return [secret for secret, _ in (self._redactor() if self._credentials else self._known).secrets]
+            return [secret for secret, _ in (self._redactor() if self._credentials else known).secrets]
 
         images = [digest_bytes(image.data) for image in job.images]
         most_turns = job.conversation and job.conversation.max_turns
         # A run with other secrets could not mask those in the reply and the files.
-        masked = sorted(self._known.secrets)
+        masked = sorted(known.secrets)
         call = digest([job.ticket, job.prompt, images, job.timeout, most_turns, self._installed(), masked])
         return receipts.issued(job.ticket, call, files_state if job.setup else None, secrets)
 

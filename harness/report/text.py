@@ -8,10 +8,9 @@ import sys
 from collections.abc import Collection, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
-from harness.scoring.row import Row
-
 if TYPE_CHECKING:
     from harness.graph.estimate import Estimate
+    from harness.scoring.row import Row
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 RATE_NAMES = {"true_positive_rate": "TPR", "false_positive_rate": "FPR"}
@@ -163,7 +162,7 @@ def aligned(rows: Sequence[Sequence[str]], width: int | None = None) -> list[str
     return lines
 
 
-def label(row: Row) -> str:
+def label(row: "Row") -> str:
     """A row's status, with what qualifies it."""
     notes = ["known gap"] if row.known_gap and row.status == "FAIL" else []
     if shows_no_effect(row):
@@ -173,20 +172,20 @@ def label(row: Row) -> str:
     return row.status + (f" ({', '.join(notes)})" if notes else "")
 
 
-def shows_no_effect(row: Row) -> bool:
+def shows_no_effect(row: "Row") -> bool:
     """Whether a row passed its gates without showing that the skill made a difference."""
     is_open = row.effect == "inconclusive" if row.effect else bool(row.noise_floor_hit)
     return row.status == "PASS" and is_open
 
 
-def effect(row: Row) -> str:
+def effect(row: "Row") -> str:
     """A row's effect in one word. An ERROR row claims none, even where an earlier release wrote one."""
     if row.delta is None or not row.effect:
         return ""
     return "withheld" if row.effect_withheld or row.status == "ERROR" else row.effect
 
 
-def rate_cells(row: Row) -> list[str]:
+def rate_cells(row: "Row") -> list[str]:
     """An activation row's two rates, each behind its name."""
     return [f"{name} {figure(getattr(row, field))}" for field, name in RATE_NAMES.items()]
 

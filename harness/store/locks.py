@@ -28,7 +28,8 @@ class Lock:
     """
 
     def __init__(self, path: str | Path) -> None:
-        self._path, self._descriptor = path, -1
+        self._path = path
+        self._descriptor: int | None = None  # while it is held
 
     def try_acquire(self) -> bool:
         from filelock import lock_descriptor  # here, so that commands which lock nothing do not load it
@@ -60,7 +61,9 @@ class Lock:
             self.release()
 
     def release(self) -> None:
-        descriptor, self._descriptor = self._descriptor, -1
+        descriptor, self._descriptor = self._descriptor, None
+        if descriptor is None:
+            return
         if sys.platform == "win32":  # it removes no open file; elsewhere, only a holder may remove it
             os.close(descriptor)
         with contextlib.suppress(OSError):

@@ -179,3 +179,34 @@ def test_built_in_adapters_pay_for_no_search_and_import_no_other(acme):
     modules = (acme.folder / "modules").read_text().split()
     agents = [name for name in modules if name.startswith(("harness.adapters.agents.", "acme"))]
     assert agents == ["harness.adapters.agents.command"]
+
+
+RENEWING = """\
+import os
+from harness.adapters import Adapter, Reply
+
+class Renewing(Adapter):
+    secret_variables = ("ACME_LICENCE",)
+    login = {"access_token": "first-token-0123456789"}
+
+    def version(self):
+        return "1"
+
+    def credentials(self):
+        return [self.login]
+
+    def call(self, request):
+        os.environ["ACME_LICENCE"] = licence = f"renewed-licence-{os.urandom(8).hex()}"
+        self.login["access_token"] = token = f"renewed-token-{os.urandom(8).hex()}"
+        return Reply([{"type": "message", "text": f"OK GOOD {licence} {token}"}])
+"""
+
+
+def test_secrets_that_a_call_renews_in_memory_are_masked(project):
+    offer(project, "renewing", renewing="renewing:Renewing")
+    (project.folder / "site/renewing.py").write_text(RENEWING)
+    project.configure(adapter="renewing")
+    project.define(trials=1, delta_threshold=0)
+    project.run()
+    assert b"[redacted ACME_LICENCE] [redacted access_token]" in stored(project)
+    assert b"renewed-" not in stored(project)

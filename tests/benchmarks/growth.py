@@ -11,6 +11,7 @@ import functools
 import json
 import pickle
 import shutil
+import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -113,7 +114,10 @@ def year(folder):
 
 
 def fixture(folder):
-    """A trial's cost is what three more add to a run, which leaves out start-up and the one install."""
+    """A trial's cost is what three more add to a run, which leaves out start-up and the one install.
+
+    Making a file can be slower just after many were deleted, so each side is the median of five.
+    """
     lab = workload(folder, 0)
     grown.packages(tree := lab.folder / "packages", 20_000, 200)
     lab.write("repo/a.txt", "a")
@@ -134,8 +138,8 @@ def fixture(folder):
         return measure(lab, "/bin/sh", "-c", " && ".join([once] * 3)).cpu / 3
 
     trials("install", 1)
-    before, ours, after = copies(), (trials("many", 4) - trials("one", 1)) / 3, copies()
-    floor = (before + after) / 2
+    rounds = [(copies(), (trials(f"many{n}", 4) - trials(f"one{n}", 1)) / 3) for n in range(5)]
+    floor, ours = map(statistics.median, zip(*rounds, strict=True))
     yield f"a trial on 20,000 files: {ours:.1f} s, {ours / floor:.2f} x cp -a and rm (target 1.3)"
 
 

@@ -10,3 +10,8 @@ def test_a_command_on_the_users_files_imports_no_graph(lab, command):
         "print([name for name in sys.modules if name.startswith(('harness.graph', 'doit'))])"
     )
     assert lab.run("-c", script, program="python").out == "[]\n"
+
+
+def test_the_overview_imports_no_pydantic(lab):
+    script = "import sys, harness.cli.main; print('pydantic' in sys.modules)"
+    assert lab.run("-c", script, program="python").out == "False\n"
