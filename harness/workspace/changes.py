@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from operator import attrgetter
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harness import limits
 from harness.files import Files, is_executable, is_folder, prefixes
@@ -76,6 +76,13 @@ class Watch:
     def __init__(self, folder: Path, template: Path | None, written: Files) -> None:
         self._folder, self._template, self._written = folder, template, written
         self._before = list_tree(folder)[0] if template or written else {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a receipt keeps. Whole statuses would take as long to pickle as they took to list."""
+        return vars(self) | {"_before": {path: _signature(status) for path, status in self._before.items()}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, _before={path: _status(*one) for path, one in state["_before"].items()})
 
     def left(self, keep: Keep, redact: Redact) -> Left:
         """What has changed since."""
@@ -200,6 +207,12 @@ class Watch:
 
 def _importance(path: str) -> tuple[bool, int, str]:
     return is_byproduct(path), path.count("/"), path
+
+
+def _status(inode: int, mode: int, links: int, size: int, modified: int, changed: int) -> os.stat_result:
+    """A status with this `_signature`."""
+    times = {"st_mtime_ns": modified, "st_ctime_ns": changed}
+    return os.stat_result((mode, inode, 0, links, 0, 0, size, 0, 0, 0), times)
 
 
 def _preview(old: bytes | None, new: bytes) -> str | None:

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import pickle
 import random
 import shutil
 import stat
@@ -42,6 +43,10 @@ def lived_in(place, setup, folder, act):
     watch = Watch(folder, template, setup.build(folder, template))
     act()
     changes, layout = watch.left(store.put_blob, bytes)
+    assert pickle.loads(pickle.dumps(watch)).left(store.put_blob, bytes) == (
+        changes,
+        layout,
+    )  # as from a receipt
     return FinalWorkspace(store, fixtures, setup.save(store), changes, layout)
 
 
