@@ -102,8 +102,10 @@ class Receipt:
     def _entry(self, steps: dict[str, Any]) -> bytes:
         """While a step is in flight, an entry has no state of the files, so that no later run goes on from it."""
         state = None if self._in_flight else self._state()
-        data = pickle.dumps((self._unwritten | steps, self.seconds, state, self._spills))
-        return b"".join([digest_bytes(data).encode(), len(data).to_bytes(_SIZE), self._veil.hide(data)])
+        veiled = self._veil.hide(pickle.dumps((self._unwritten | steps, self.seconds, state, self._spills)))
+        # The seal is of what `load` will see: the end of a spilled output was veiled before it was pickled.
+        seal = digest_bytes(self._veil.show(veiled))
+        return b"".join([seal.encode(), len(veiled).to_bytes(_SIZE), veiled])
 
     def _write(self, steps: dict[str, Any]) -> None:
         if not self._path:

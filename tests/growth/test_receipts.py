@@ -9,6 +9,7 @@ from http.server import ThreadingHTTPServer
 
 import pytest
 
+from harness.execution.receipts import Receipt
 from tests.adapters.test_openai import Handler, completion
 from tests.conversations.talking import heard, logged, trials, trip, words
 from tests.growth.breaking import READ, SAVE, breaking
@@ -193,3 +194,21 @@ def test_an_endpoints_response_is_kept(lab):
         lab.run()
         server.shutdown()
     assert sum("Do one 0." in json.dumps(body) for *_, body in server.seen) == 1
+
+
+@pytest.mark.parametrize("cut", range(20))
+def test_a_receipt_is_whole_wherever_its_output_was_spilled(tmp_path, cut):
+    secret, path = "first-secret-value", str(tmp_path / "call-receipt")
+    whole = f"{secret}\n".encode() * 5
+
+    def receipt():
+        return Receipt(tmp_path / "call", path, secrets=lambda: [secret])
+
+    def run():
+        output = bytearray(whole[: 40 + cut])
+        first.spill(1)(output)
+        return bytes(output) + whole[40 + cut :]
+
+    (first := receipt()).paid("output", run)
+    assert (later := receipt()).load()
+    assert later.whole_output(1, later.paid("output", pytest.fail)) == whole
