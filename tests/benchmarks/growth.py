@@ -11,7 +11,6 @@ import functools
 import json
 import pickle
 import shutil
-import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -116,7 +115,7 @@ def year(folder):
 def fixture(folder):
     """A trial's cost is what three more add to a run, which leaves out start-up and the one install.
 
-    Making a file can be slower just after many were deleted, so each side is the median of five.
+    A difference of two noisy times is noisier still, so each time is the least of five.
     """
     lab = workload(folder, 0)
     grown.packages(tree := lab.folder / "packages", 20_000, 200)
@@ -138,8 +137,9 @@ def fixture(folder):
         return measure(lab, "/bin/sh", "-c", " && ".join([once] * 3)).cpu / 3
 
     trials("install", 1)
-    rounds = [(copies(), (trials(f"many{n}", 4) - trials(f"one{n}", 1)) / 3) for n in range(5)]
-    floor, ours = map(statistics.median, zip(*rounds, strict=True))
+    rounds = [(copies(), trials(f"many{n}", 4), trials(f"one{n}", 1)) for n in range(5)]
+    floor, many, one = map(min, zip(*rounds, strict=True))
+    ours = (many - one) / 3
     yield f"a trial on 20,000 files: {ours:.1f} s, {ours / floor:.2f} x cp -a and rm (target 1.3)"
 
 
