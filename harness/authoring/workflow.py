@@ -13,7 +13,6 @@ from harness.authoring.editing import FileEdit, template
 from harness.errors import UsageError
 from harness.graph.project import Project
 from harness.graph.tools import Tool
-from harness.suite.loading import load_suite
 from harness.suite.model import Definition
 from harness.suite.settings import Settings
 from harness.suite.skills import shown_path
@@ -75,7 +74,7 @@ def workflow_edit(settings: Settings, request: WorkflowRequest) -> FileEdit:
     tools = [project.tool(name) for name in names]
     secrets = sorted({name for tool in tools for name in _secrets(tool.adapter)})
     extras = {"remote", *(tool.adapter.extra for tool in tools if tool.adapter.extra)}
-    if _has_servers(settings):
+    if _has_servers(project):
         extras.add("mcp")
     install, notes = _install_steps(tools)
     if not (asked or settings.adapter_chosen):
@@ -117,14 +116,9 @@ def workflow_edit(settings: Settings, request: WorkflowRequest) -> FileEdit:
     return FileEdit(path, text, notes)
 
 
-def _has_servers(settings: Settings) -> bool:
-    definitions = (one for one in load_suite(settings).entries if isinstance(one, Definition))
-    return any(
-        condition.on(task).servers
-        for one in definitions
-        for condition in one.conditions
-        for task in one.tasks
-    )
+def _has_servers(project: Project) -> bool:
+    definitions = (one for one in project.suite.entries if isinstance(one, Definition))
+    return any(one.has_servers(task) for one in definitions for task in one.tasks)
 
 
 def _secrets(adapter: Adapter) -> Sequence[str]:

@@ -187,6 +187,10 @@ class Definition(DefinitionOptions):
         """A changed copy. It is named as a NamedTuple's is, so that it works on any Entry."""
         return replace(self, **changes)
 
+    def has_servers(self, task: Task) -> bool:
+        """Whether any of its conditions has an MCP server on this task."""
+        return any(condition.on(task).servers for condition in self.conditions)
+
     def rubric(self, task: Task) -> Rubric:
         return Rubric(task.prompt, task.criteria, task.ideal, task.expectations, self.show_calls, task.former)
 

@@ -75,7 +75,7 @@ class Cell:
         given = project, self.agent, task, fixture, condition, self.stop_on
         self.family, *self.former_families = trial_families(*given)
         self.versions = self.agent.tool.accepted(project.settings.tool_version)
-        self.has_servers = any(one.on(task).servers for one in definition.conditions)  # or its rivals have
+        self.has_servers = definition.has_servers(task)  # or its rivals have
         is_treatment = condition == definition.treatment
         self.origin = Origin(definition=definition.id, condition=condition.name, treatment=is_treatment)
 
