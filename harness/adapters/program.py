@@ -118,7 +118,7 @@ class ProgramAdapter(Adapter):
         finally:
             hand_back(launch.lent)
         room = machine.room_after(request.workspace, finished, writes=request.role == "agent")
-        return replace(launch, talk=None) if launch.talk else launch, finished, room
+        return replace(launch, talk=None), finished, room
 
     def _hear_again(self, request: Request, output: bytes) -> None:
         """Take the dialogue through the output of a conversation that an earlier run held."""

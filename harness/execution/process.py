@@ -195,7 +195,7 @@ class _Pipes:
     def _move(self, descriptor: int) -> None:
         """Write or read one chunk, and close the pipe if that was the last."""
         pipe, more = self.open[descriptor], False
-        try:
+        with contextlib.suppress(OSError):
             if pipe is self._process.stdin:
                 del self._unsent[: pipe.write(self._unsent[:65536]) or 0]
                 more = bool(self._talk or self._unsent)
@@ -205,8 +205,6 @@ class _Pipes:
                 )
                 del self.stderr[: -limits.STDERR_BYTES]
                 more = not self.flooded
-        except OSError:
-            pass
         if not more:
             self.open.pop(descriptor).close()
         elif self._spill and pipe is self._process.stdout and len(self.stdout) > _SPILL_BYTES:
