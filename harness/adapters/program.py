@@ -204,8 +204,12 @@ class ProgramAdapter(Adapter):
     def _fill(self, word: str, model: str | None) -> str:
         if "{" not in word:
             return word
-        values = {"root": str(self.config.root), "model": model or ""}
+        values = {"root": self._root_as_text, "model": model or ""}
         return _PLACEHOLDER.sub(lambda match: values[match[1]], word)
+
+    @cached_property
+    def _root_as_text(self) -> str:
+        return str(self.config.root)
 
     def absent(self) -> str | None:
         if self._executable:

@@ -17,6 +17,7 @@ from harness.store.locks import Lock
 _PREFIX = "eval-harness-"
 _SETTLING = 60  # seconds in which a folder without its `ready` mark may be a run that is just starting
 RECEIPT = "-receipt-"  # in a receipt's name, between its call's folder and its call's digest
+_SCRATCH = "-state"
 _RECEIPT_SECONDS = 2 * 24 * 3600  # after three days, some systems begin to delete temporary files
 
 
@@ -102,9 +103,9 @@ def remove_call(folder: Path) -> None:
         os.rmdir(folder)
     except OSError:
         remove(folder)
-    remove(scratch_of(folder))
+    remove(f"{folder}{_SCRATCH}")
 
 
 def scratch_of(folder: Path) -> Path:
     """The place beside a call's folder for its CLI's own state."""
-    return folder.with_name(folder.name + "-state")
+    return folder.with_name(folder.name + _SCRATCH)

@@ -83,14 +83,14 @@ class Caller:
         """Lock the key, look again, and only then call. Returns why there is still no record, if there is none."""
         if node.role == "judge" and node.endpoint.tool.absent():
             return None if node.is_stored() else self._refusal(node)  # no lock: a read-only store will do
-        with locked(self.project.store, node.key, self.project.cancellation):
+        with locked(self.project.store, key := node.key, self.project.cancellation):
             if (remote := self.project.store.remote) and not node.is_stored():
                 remote.look_again(node.address())
             if node.is_stored():
                 return None
             if remote and (barred := remote.bar(node.head.kind, node.possible_keys())):
                 return Cause("store", barred)
-            ticket = digest([node.key, str(self.project.store.root)])
+            ticket = digest([key, str(self.project.store.root)])
             outcome = self._call(node, ticket)
             if isinstance(outcome, Answer):
                 node.record, node.made = giving_back(partial(node.save, outcome)), True
@@ -224,8 +224,9 @@ class Caller:
         return wait if wait <= LONGEST_WAIT else None
 
     def _breaker(self, node: Node) -> Breaker:
-        return self._breakers.setdefault((node.endpoint, node.role), Breaker())
+        key = node.endpoint, node.role
+        return self._breakers.get(key) or self._breakers.setdefault(key, Breaker())
 
     def _throttle(self, tool: Tool) -> Throttle:
         most = tool.adapter.config.concurrency or tool.adapter.concurrency
-        return self._throttles.setdefault(tool.name, Throttle(most))
+        return self._throttles.get(tool.name) or self._throttles.setdefault(tool.name, Throttle(most))

@@ -1,5 +1,6 @@
 """What goes into a judgment's key, and whether a judgment read what a judge would be shown today."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from harness.documents import readers_version
@@ -39,6 +40,7 @@ class Sight(NamedTuple):
     images: bool
 
 
+@lru_cache(maxsize=64)  # each trial of a task asks, and each of its judgments
 def rubric_digest(rubric: Rubric, template: str) -> str:
     parts = [rubric.prompt, rubric.criteria, rubric.ideal, rubric.expectations, rubric.show_calls]
     return digest([*parts, template])

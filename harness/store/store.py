@@ -35,7 +35,7 @@ Travel = Literal["never", "when referred to", "with its trial"]  # when a bundle
 
 
 def now() -> str:
-    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    return datetime.now(UTC).isoformat(timespec="microseconds").replace("+00:00", "Z")
 
 
 def random_variant() -> str:

@@ -12,6 +12,7 @@ from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
+from doit.action import BaseAction
 from doit.exceptions import TaskFailed
 
 from harness.execution.exhaustion import exhaustion
@@ -25,7 +26,6 @@ from harness.scoring.row import Row
 
 DoitTask = dict[str, Any]
 _QUIET = {"io": {"capture": False}, "verbosity": 0}  # capturing swaps sys.stdout, which threads share
-_NO_ARGUMENTS = inspect.Signature()  # doit asks for two signatures a task, which are slow to work out
 
 
 class Graph:
@@ -73,7 +73,7 @@ class UpToDate:
     """An up-to-date check. `doit info` prints one that is false, so its repr is the reason."""
 
     __slots__ = ("_holds", "_why_not")
-    __signature__ = _NO_ARGUMENTS
+    __signature__ = inspect.Signature()  # doit asks for it, and it is slow to work out
 
     def __init__(self, holds: Callable[[], bool], why_not: Callable[[], str]) -> None:
         self._holds, self._why_not = holds, why_not
@@ -85,16 +85,16 @@ class UpToDate:
         return self._why_not()
 
 
-class _Action:
-    """A task's action. There is one for each paid call, and a closure is five times the size."""
+class _Action(BaseAction):  # type: ignore[misc]
+    """A task's action. doit would wrap a function in one of its own, and study its arguments at each call."""
 
-    __slots__ = ("_graph", "_work")
-    __signature__ = _NO_ARGUMENTS
+    out = err = result = None
+    values = ()
 
     def __init__(self, graph: "WorkGraph", work: Callable[[], object]) -> None:
         self._graph, self._work = graph, work
 
-    def __call__(self) -> object:
+    def execute(self, out: object = None, err: object = None) -> object:
         return self._graph.guarded(self._work)
 
 

@@ -15,7 +15,7 @@ from harness.graph.nodes.reader import TrialReader
 from harness.graph.nodes.trial import TrialNode
 from harness.graph.tools import Judge
 from harness.scoring.judging import former_rubric, is_surely_current, rubric_digest
-from harness.scoring.replies import parse_reply, reasoning_in
+from harness.scoring.replies import Grade, parse_reply, reasoning_in
 from harness.scoring.samples import Sample
 from harness.store.judgments import (
     JudgmentHead,
@@ -43,6 +43,7 @@ class JudgmentNode(TrialReader):
         self.rubric, self._digest, self._judge = rubric, digest, judge
         self.outdated = False  # whether its record read other evidence than today's
         self._shown: tuple[Shown, ...] = ()  # in the call that is being made: with pictures, and without
+        self._grade: Grade | None = None  # in that call's reply
 
     @classmethod
     def for_trial(cls, source: TrialNode, definition: Definition, task: Task) -> Iterable[Self]:
@@ -149,11 +150,11 @@ class JudgmentNode(TrialReader):
     def fault_in(self, answer: Answer) -> str | None:
         if cut := answer.cut_short:
             return cut
-        return None if parse_reply(answer.observation.answer) else "its reply ends in no valid SCORE"
+        self._grade = parse_reply(answer.observation.answer, len(self.rubric.expectations))
+        return None if self._grade else "its reply ends in no valid SCORE"
 
     def fields(self, answer: Answer) -> dict[str, Any]:
-        reply = answer.observation.answer
-        grade = parse_reply(reply, len(self.rubric.expectations))
+        reply, grade = answer.observation.answer, self._grade
         assert grade
         return {
             "judge": self.label,
