@@ -21,7 +21,7 @@ from harness.graph.session import Listener, Session
 from harness.graph.shards import keep_shard
 from harness.graph.sharing import fetch_ahead, shared
 from harness.report.text import count, figure, unpriced
-from harness.runs.details import activation_lines
+from harness.runs.recording import activation_lines
 from harness.runs.writing.meta import activation_summary, describe_run
 from harness.scoring.activation import gates_from_environment
 from harness.scoring.row import Row, exit_code

@@ -10,8 +10,9 @@ from harness.graph.plan import Result, Rounds
 from harness.graph.planner import make_plans
 from harness.graph.project import Project
 from harness.graph.sharing import fetch_ahead
-from harness.runs.details import RecordedTask, make_details
+from harness.runs.details import RecordedTask
 from harness.runs.folder import RunFolder
+from harness.runs.recording import make_details
 from harness.scoring.checks import describe
 from harness.scoring.row import Row
 from harness.scoring.samples import score_samples

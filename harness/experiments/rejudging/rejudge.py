@@ -16,11 +16,12 @@ from harness.graph.planner import Planner, slot_name
 from harness.graph.project import Project
 from harness.graph.session import Session
 from harness.hashing import short
-from harness.runs.details import RecordedTrial, TrialPlace, make_details
+from harness.runs.details import RecordedTrial, TrialPlace
 from harness.runs.folder import RunFolder
 from harness.runs.git import current_commit
 from harness.runs.legacy.hashes import template_hashes
 from harness.runs.meta import FORMAT
+from harness.runs.recording import make_details
 from harness.runs.writing.meta import describe_outcome
 from harness.runs.writing.writer import claim_timestamp, refresh_latest, write_json, write_lines
 from harness.scoring.figures import judged_figures

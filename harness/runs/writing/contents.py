@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from harness.files import encode, write_atomic
 from harness.graph.plan import Result
-from harness.runs import details
 from harness.runs.details import ActivationLine, Details, TrialPlace, file_word, output_name
 from harness.runs.files import RunFiles, to_line
 from harness.runs.folder import RunFolder
+from harness.runs.recording import activation_lines, make_details
 from harness.scoring.row import Row
 from harness.scoring.values import Value
 from harness.suite.model import Definition, Entry
@@ -54,8 +54,8 @@ def item_of(result: Result) -> FolderItem:
     samples = [outcome.sample for outcome in (*result.scored, *result.decisions, *result.compared)]
     answers = {TrialPlace(*one[:3]): one.trial.load()[0].answer for one in samples if one.trial}
     outputs = {place: encode(answer + "\n") for place, answer in answers.items()}
-    made = details.make_details(result) if samples else None
-    return FolderItem(result.plan.entry, result.row, made, outputs, list(details.activation_lines(result)))
+    made = make_details(result) if samples else None
+    return FolderItem(result.plan.entry, result.row, made, outputs, list(activation_lines(result)))
 
 
 def _append(path: Path, lines: Iterable[Value]) -> None:

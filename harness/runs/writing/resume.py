@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from harness.graph.plan import Result
-from harness.runs.details import activation_lines
 from harness.runs.folder import RunFolder, as_today, last_of_each
 from harness.runs.git import current_commit
+from harness.runs.recording import activation_lines
 from harness.runs.writing.contents import Contents, item_of
 from harness.runs.writing.writer import Describe, Writer, claim_timestamp, refresh_latest
 from harness.scoring.row import Row

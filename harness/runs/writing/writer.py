@@ -14,10 +14,11 @@ from harness.errors import UsageError
 from harness.files import encode, remove, write_atomic
 from harness.graph.plan import Result
 from harness.graph.session import Listener
-from harness.runs.details import ActivationLine, activation_lines
+from harness.runs.details import ActivationLine
 from harness.runs.files import timestamp, to_line
 from harness.runs.folder import LATEST, RunFolder, latest_run
 from harness.runs.git import current_commit
+from harness.runs.recording import activation_lines
 from harness.runs.writing.contents import ACTIVATION_FILES, Carried, Contents, item_of
 from harness.runs.writing.meta import activation_summary
 from harness.scoring.row import Fields, Row
