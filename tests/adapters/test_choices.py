@@ -95,6 +95,7 @@ def test_codex_keeps_the_users_windows_table(adapter, tmp_path):
     assert written["windows"] == {"sandbox": "elevated"}
 
 
+@pytest.mark.slow
 def test_the_value_of_a_variable_in_key_env_decides_which_trials_count(lab):
     lab.configure(trials=1)
     lab.adapter(key_env=["BACKEND"])

@@ -40,6 +40,7 @@ def own(lab, path, text):
     write_files(lab.folder / "home", {path: File(text.encode())})
 
 
+@pytest.mark.slow
 def test_a_kiro_cli_that_only_prints_text_is_agent_and_judge_and_its_bundle_needs_only_its_model(lab):
     settings = ".kiro/settings/cli.json", '{"chat.defaultModel": "m"}'
     install(lab, "kiro-cli", PLAIN_KIRO)

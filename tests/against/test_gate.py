@@ -220,6 +220,7 @@ def test_a_project_in_a_folder_with_other_line_ends_is_untouched_and_its_agent_s
     assert changes(lab) == {"one": "untouched", "two": "unclear"} and (lab.folder / "found").read_text() == ""
 
 
+@pytest.mark.slow
 def test_what_git_cannot_give_is_refused_with_the_cure(lab):
     def refused(ref, *more, **options):
         return " ".join(lab.run("run", "--against", ref, *more, code=3, **options).err.split())
@@ -247,6 +248,7 @@ def test_what_git_cannot_give_is_refused_with_the_cure(lab):
     assert "Install git" in refused("main") and lab.calls() == {}
 
 
+@pytest.mark.slow
 def test_compare_takes_the_last_two_runs_and_can_fail_on_a_drop(lab):
     begin(lab, one=5)
     lab.run("-n", 2)

@@ -9,6 +9,7 @@ import harness
 from harness.graph.session import Calls
 
 
+@pytest.mark.slow
 def test_each_cell_is_an_ordinary_run_under_one_panel(lab):
     lab.configure(judges=None, model="base", trials=2)
     lab.adapter("other", command=["sh", "{root}/agent.sh", "{model}", "other"])

@@ -71,6 +71,7 @@ def test_the_flag_beats_a_definition_which_beats_the_settings(lab):
     assert {timeout for timeout, _, _ in options(timeout=30).values()} == {30}
 
 
+@pytest.mark.slow
 def test_the_timeout_flag_is_checked_and_recorded(lab):
     lab.define(trials=1)
     lab.panel(a="claude-x")

@@ -23,6 +23,7 @@ def test_init_writes_what_this_repository_has():
     assert ours == doit_tables.tables_for((*COMMANDS, *GUARDED))
 
 
+@pytest.mark.slow
 def test_a_skill_that_is_the_project_pays_nothing_for_init(lab):
     add_skill(lab, ".", CASE, name="knots")
     lab.write("pyproject.toml", '[project]\nname = "knots"\n')

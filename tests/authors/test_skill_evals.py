@@ -117,6 +117,7 @@ def test_expectations_are_marked_and_nothing_but_attachments_reaches_the_baselin
     assert list(entries(lab)) == ["knots.evals", "knots.trigger_eval", "knots.near-misses.triggers"]
 
 
+@pytest.mark.slow
 def test_a_folder_that_is_the_skill_needs_no_settings_and_can_move(lab):
     skill = add_skill(lab, "checkout", CASE, name="knots")
     lab.write("checkout/definitions/terms.md", "A bight is a bend in the rope.")

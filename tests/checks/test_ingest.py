@@ -81,6 +81,7 @@ def test_faults_are_named_and_the_sound_traces_kept(lab):
     lab.run("ingest", "absent.jsonl", code=3)
 
 
+@pytest.mark.slow
 def test_a_stream_without_its_prompt_needs_one(lab):
     checked(lab, {"First.": JAR, "Use $one.": [{"skill_loaded": "one"}], "Third.": [{"called": {}}]})
     stream = STREAMS / "codex/crew/stdout.jsonl"

@@ -181,6 +181,7 @@ def test_checks_of_the_workspace_and_what_plain_text_cannot_show(lab):
     assert not list((lab.folder / "tmp").iterdir())
 
 
+@pytest.mark.slow
 def test_checks_beside_criteria_and_in_conditions(lab):
     lab.events()
     lab.hook("agent", """[ "$skilled" ] && echo '{"type":"skill_load","skill":"one"}'""")

@@ -10,6 +10,7 @@ BRIEF = "You want Lisbon."
 NEVER_DONE = 'case $prompt in *"YOUR BRIEF"*) echo "And Lisbon?"; exit ;; esac'
 
 
+@pytest.mark.slow
 def test_it_knows_only_its_brief_and_the_words_and_its_calls_are_kept_and_counted(lab):
     trip(lab, user=BRIEF)
     assert "up to 16" in lab.run("list").out
@@ -69,6 +70,7 @@ def test_it_is_not_sent_a_secret_that_the_agent_said(lab):
     assert ["Booked with [redacted TRIP_TOKEN]." in prompt for prompt in logged(lab, "briefed")] == [True] * 2
 
 
+@pytest.mark.slow
 def test_a_conversation_that_never_ends_is_stopped_and_flagged(lab):
     trip(lab, user=BRIEF, max_turns=2)
     lab.hook("judge", f'[ "$(grep -c = "$LAB/limit")" = 1 ] && {NEVER_DONE}\n{PLAYS_USER}')

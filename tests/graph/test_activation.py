@@ -116,6 +116,7 @@ def test_a_skill_that_the_cli_says_it_lacks_is_undecided(lab):
     assert "does not have cards" in cards["reason"]
 
 
+@pytest.mark.slow
 def test_results_do_not_depend_on_the_number_of_workers(lab):
     for name in ("a", "b"):
         lab.activation(name, [f"yes {n}" for n in range(6)], [f"no {n}" for n in range(4)])
@@ -141,6 +142,7 @@ def test_broken_front_matter_warns_and_is_installed_unchanged(lab):
     assert (lab.folder / "installed").read_bytes() == skill.read_bytes()
 
 
+@pytest.mark.slow
 def test_collisions(lab):
     lab.activation("cards", ["kept", "stolen", "shared", "ignored"], ["never asked"])
     lab.skill("greedy")
@@ -183,6 +185,7 @@ def test_the_collisions_gate_passes_only_on_evidence(lab):
     assert "greedy took a prompt of cards" in lab.run("collisions", "--gate", "--epoch", "plugin", code=1).out
 
 
+@pytest.mark.slow
 def test_doctor(lab):
     lab.versioned("3.1.4")
     outcome = lab.run("doctor")

@@ -5,6 +5,7 @@ import csv
 import pytest
 
 
+@pytest.mark.slow
 def test_a_run_a_blinded_sheet_and_repeats(lab):
     lab.define(tasks=2, conditions={"zebra": {"skills": ["one"]}, "baseline": {}})
     lab.hook("agent", 'printf "=1+1 "')

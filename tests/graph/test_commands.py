@@ -12,6 +12,7 @@ from harness.runs.writing import writer
 from tests.support import shared
 
 
+@pytest.mark.slow
 def test_selections(lab):
     lab.with_doit()
     lab.define("foo", tags=["fast"], name="The Foo")
@@ -132,6 +133,7 @@ def task_other():
 """
 
 
+@pytest.mark.slow
 def test_a_users_task_waits_for_a_passing_verdict_on_what_was_built(lab):
     lab.with_doit()
     dodo = lab.write("dodo.py", (lab.root / "dodo.py").read_text() + OWN_TASKS)

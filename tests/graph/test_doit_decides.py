@@ -15,6 +15,7 @@ def report(lab, *args, **options):
     }
 
 
+@pytest.mark.slow
 def test_doits_own_report_tells_stored_work_from_new(lab):
     lab.with_doit()
     lab.define(trials=1)
@@ -77,6 +78,7 @@ def task_greet():
     assert (lab.root / "log").read_text() == "3\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", ["doit", "eval-harness"])
 def test_a_paid_task_can_be_made_by_name(lab, program):
     lab.with_doit()
@@ -101,6 +103,7 @@ def test_a_shared_trial_answers_to_each_definitions_name(lab):
     assert list(lab.rows()) == ["one"]
 
 
+@pytest.mark.slow
 def test_a_paid_task_that_cannot_be_made_says_why(lab):
     lab.define(trials=1)
     lab.define("codex-only", adapters=["codex"])

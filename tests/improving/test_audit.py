@@ -18,6 +18,7 @@ def kinds(outcome):
     return [(one["id"], one["task"], one["kind"]) for one in found if one["kind"] != "smallest_effect"]
 
 
+@pytest.mark.slow
 def test_it_names_the_tasks_and_expectations_that_measure_nothing(lab):
     lab.panel(a="claude-x")
     marks = (

@@ -69,6 +69,7 @@ def test_a_record_that_fails_its_digest_is_a_miss_and_is_mended(pair, damage):
     assert first.run(code=1).paid == (0, 0) and first.rows() == second.rows()
 
 
+@pytest.mark.slow
 def test_without_its_remote_a_run_gives_stored_verdicts_and_buys_nothing(pair):
     first, second = pair
     first.run()

@@ -2,6 +2,7 @@
 
 from xml.etree import ElementTree
 
+import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
@@ -18,6 +19,7 @@ def row(status="FAIL", **more):
     return Row(id="one", name="one", adapter="mine", status=status, reason="why").updated(**more)
 
 
+@pytest.mark.slow
 def test_each_kind_of_verdict_reaches_ci_as_its_own(lab):
     lab.configure(trials=1)
     lab.define("passes")

@@ -13,6 +13,7 @@ from tests.runs.earlier_runs import (
 from tests.runs.free import free
 
 
+@pytest.mark.slow
 def test_with_an_empty_store_only_the_edited_skill_runs_and_a_chain_runs_nothing(lab):
     small(lab, "one", "two")
     lab.run("run")

@@ -19,6 +19,7 @@ def rejudged(lab, folder):
     return lab.lines(max(folder.glob("scores-rejudge-*.jsonl")).name, folder)
 
 
+@pytest.mark.slow
 def test_stored_judgments_are_reused_and_new_judges_read_the_recorded_criteria(lab):
     small(lab, "one", trials=2)
     lab.run("run")

@@ -15,6 +15,7 @@ from tests.runs.free import free
 from tests.support import wait_for
 
 
+@pytest.mark.slow
 def test_a_killed_run_with_a_torn_line_is_resumed_from_its_folder_alone(lab):
     small(lab, "one", "two")
     lab.hook(

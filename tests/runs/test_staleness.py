@@ -40,6 +40,7 @@ def test_old_hashes_are_accepted_in_byte_order_and_in_dictionary_order(lab):
     assert kinds(drift(lab, "old")) == {"bare": ["UNHASHED"], "shuffled": ["SKILL-DRIFT"]}
 
 
+@pytest.mark.slow
 def test_our_rows_name_their_files_and_none_is_current_without_its_definition(lab):
     names = ("same", "skill", "criteria", "fixture", "gone", "broken", "retired", "lost", "renamed")
     small(lab, *names)

@@ -53,6 +53,7 @@ def test_shards_are_even_disjoint_and_stable_and_merge_into_a_whole_run(tmp_path
         assert measured(lab.rows()) == measured(whole.rows())
 
 
+@pytest.mark.slow
 def test_a_shard_without_trials_is_no_error_and_one_that_failed_is(lab):
     lab.define(trials=1)
     assert lab.run("--shard", "3/3").paid == (0, 0)

@@ -37,6 +37,7 @@ def written(lab, name):
     return yaml.safe_load((lab.root / f"definitions/{name}.yaml").read_text("utf-8"))
 
 
+@pytest.mark.slow
 def test_a_draft_that_says_todo_is_skipped_and_the_writer_fills_it_in(lab):
     lab.run("init", "knots")
     assert (lab.run(code=2).paid, {row["skipped_for"] for row in lab.rows().values()}) == ((0, 0), {"draft"})
