@@ -20,7 +20,7 @@ from harness.graph.planner import Planner, is_adaptive
 from harness.graph.session import Listener, Session
 from harness.graph.shards import keep_shard
 from harness.graph.sharing import fetch_ahead, shared
-from harness.report.text import count, figure, unpriced
+from harness.report.text import count, figure
 from harness.runs.recording import activation_lines
 from harness.runs.writing.meta import activation_summary, describe_run
 from harness.scoring.activation import gates_from_environment
@@ -229,8 +229,6 @@ class Run:
         """The result with the session's calls and troubles, which can turn an exit code of 0 into 2."""
         session, budget, notes = self.session, self.session.budget, []
         errors = list(filter(None, (self.project.store.failure, *result.errors)))
-        if budget.priced and budget.unpriced:
-            notes.append(unpriced(budget.unpriced))
         if budget.reached:
             notes.append(f"Stopped early: {budget.reached}. Run again to continue.")
         unfinished = budget.reached or errors or any(task.state == "no data" for task in result.tasks)

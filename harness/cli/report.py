@@ -34,7 +34,8 @@ def run(args: Namespace) -> int:
     project = Project(settings)
     found = found.with_definitions(project.suite.entries, lenient=True)
     if args.markdown:
-        text.say(encode(markdown.summary(found.name, found.rows, caveats(found))).decode())
+        summary = markdown.summary(found.name, found.rows, caveats(found), finished=found.finished)
+        text.say(encode(summary).decode())
         return 0
     from harness.report.page.render import Page
 

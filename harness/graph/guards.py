@@ -20,7 +20,8 @@ class Budget:
         self.calls = {"agent": 0, "judge": 0}
         self.cost: float | None = None  # unknown until a call reports one
         self.reached: str | None = None  # set once it has refused a call
-        self.priced = self.unpriced = 0  # calls to adapters that can report a cost
+        self.priced = 0  # the calls that reported a cost
+        self._unpriced = 0  # those that did not, though their agent can
         self._silent = False  # one ran to its end and still reported none
         self._reserved = 0  # for the simulated users of conversations that are under way
         self._lock = threading.Condition()
@@ -34,7 +35,9 @@ class Budget:
             self.reached = f"the budget of {self.max_calls} calls was reached"
         elif self.max_cost is not None and round(self._estimated(), 9) >= self.max_cost:
             self.reached = f"the budget of ${self.max_cost:g} was reached"
-        elif self.max_cost is not None and not self.priced and (self._silent or self.unpriced >= self._BLIND):
+        elif (
+            self.max_cost is not None and not self.priced and (self._silent or self._unpriced >= self._BLIND)
+        ):
             self.reached = "--max-cost cannot be kept, since the agent reported no cost; use --max-calls"
         return self.reached
 
@@ -75,13 +78,13 @@ class Budget:
     def spend(self, cost: float | None, *, expected: bool) -> None:
         with self._lock:
             if cost is None:
-                self.unpriced, self._silent = self.unpriced + 1, self._silent or expected
+                self._unpriced, self._silent = self._unpriced + 1, self._silent or expected
             else:
                 self.cost, self.priced = (self.cost or 0) + cost, self.priced + 1
 
     def _estimated(self) -> float:
         """The dollars spent. A call that reported no cost was not free, so it counts as an average one."""
-        return (self.cost or 0) * (1 + self.unpriced / max(1, self.priced))
+        return (self.cost or 0) * (1 + self._unpriced / max(1, self.priced))
 
 
 class Breaker:

@@ -89,7 +89,13 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
         parts["log_analysis"] = short(log_analysis)
         if project.settings.require_effect:
             parts["require_effect"] = "true"
-    for number, task in enumerate(definition.tasks):
+    return parts | task_inputs(project, plan)
+
+
+def task_inputs(project: Project, plan: Plan) -> dict[str, str]:
+    """The parts of a definition's inputs that say what its tasks ask and how they are scored."""
+    parts = {}
+    for number, task in enumerate(plan.definition.tasks):
         parts[f"task {number} prompt"] = short(task.prompt)
         if task.conversation:
             parts[f"task {number} conversation"] = short(conversation_key(project, task))
@@ -104,6 +110,11 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
         if fixture := plan.fixtures.get(number):
             parts[f"task {number} fixture"] = fixture_digest(fixture)[:12]
     return parts
+
+
+def tasks_hash(parts: Mapping[str, str]) -> str:
+    """The hash of the `task_inputs` among these parts."""
+    return short({name: value for name, value in parts.items() if name.startswith("task ")})
 
 
 def _check(check: Check) -> list[Any]:

@@ -59,12 +59,13 @@ class Calls:
 
     def __add__(self, other: "Calls") -> "Calls":
         costs = [one.cost_usd for one in (self, other) if one.cost_usd is not None]
+        left_out = (sum(one.made.values()) if one.cost_usd is None else one.unpriced for one in (self, other))
         return Calls(
             _added(self.made, other.made),
             _added(self.reused, other.reused),
             sum(costs) if costs else None,
             _added(self.on_cluster, other.on_cluster),
-            self.unpriced + other.unpriced,
+            sum(left_out) if costs else 0,
         )
 
     def to_json(self) -> dict[str, Any]:
@@ -210,5 +211,5 @@ class Session:
             ):
                 reused[node.role] += 1
         budget = self.budget
-        unpriced = budget.unpriced if budget.priced else 0
+        unpriced = sum(budget.calls.values()) - budget.priced if budget.priced else 0
         return Calls(dict(budget.calls), reused, budget.cost, dict(self.project.lost_calls), unpriced)

@@ -30,8 +30,8 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return [head, "|---" * len(rows[0]) + "|", *body]
 
 
-def summary(name: str, rows: Sequence[Row], notes: Sequence[str]) -> str:
-    lines = [f"## eval-harness: {escape(conclusion(rows))}", ""]
+def summary(name: str, rows: Sequence[Row], notes: Sequence[str], *, finished: bool = True) -> str:
+    lines = [f"## eval-harness: {escape(conclusion(rows, finished=finished))}", ""]
     lines += [*_changes(rows), f"Run {escape(name)}. {totals(rows)}", ""]
     lines += [line for note in (models(rows), *notes) if note for line in (escape(note), "")]
     room = _MOST_BYTES

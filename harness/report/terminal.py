@@ -93,7 +93,7 @@ class Plain(Listener):
         self.note("\n".join(["", *map("".join, verdicts.table(rows, None)), ""]))
 
     def calls(self, calls: Calls) -> None:
-        self.note(text.calls(calls.made, calls.reused, calls.cost_usd))
+        self.note(text.calls(calls.made, calls.reused, calls.cost_usd, calls.unpriced))
 
     def close(self) -> None:
         """End the display of progress, and print the verdicts that were held back."""

@@ -130,16 +130,12 @@ def cost_clause(estimates: Collection["Estimate"], calls: int) -> str:
     )
 
 
-def calls(made: Mapping[str, Any], reused: Mapping[str, Any], dollars: float | None) -> str:
-    """What a run paid for and what it reused, each given by role."""
+def calls(made: Mapping[str, Any], reused: Mapping[str, Any], dollars: float | None, unpriced: int) -> str:
+    """What a run paid for and what it reused, each given by role. `dollars` leaves out `unpriced` calls."""
     new, old = (f"{number['agent']} agent, {number['judge']} judge" for number in (made, reused))
     spent = "" if dollars is None else f" Reported cost: {money(dollars)}."
-    return f"Calls made: {new}. Calls reused: {old}.{spent}"
-
-
-def unpriced(number: int) -> str:
-    """What follows a total of costs that some calls are missing from."""
-    return f"That leaves out {count(number, 'call')} whose cost was not reported."
+    caveat = f"\nThat leaves out {count(unpriced, 'call')} whose cost was not reported." if unpriced else ""
+    return f"Calls made: {new}. Calls reused: {old}.{spent}{caveat}"
 
 
 def columns(rows: Sequence[Sequence[str]]) -> list[str]:
@@ -167,7 +163,7 @@ def label(row: "Row") -> str:
     notes = ["known gap"] if row.known_gap and row.status == "FAIL" else []
     if shows_no_effect(row):
         notes.append("no effect shown")
-    elif row.noise_floor_hit:
+    elif row.noise_floor_hit and row.status == "PASS":  # beside a FAIL it would read as the cause
         notes.append("small delta")
     return row.status + (f" ({', '.join(notes)})" if notes else "")
 

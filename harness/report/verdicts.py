@@ -162,8 +162,11 @@ def in_order(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=place)
 
 
-def conclusion(rows: Sequence[Row]) -> str:
+def conclusion(rows: Sequence[Row], *, finished: bool = True) -> str:
     """The run in a few words. It gives no all-clear for what was not measured."""
+    if not finished:
+        has_news = any(row.is_new_failure or row.is_unmeasured for row in rows)
+        return "The run did not finish" + (f". So far: {conclusion(rows)}" if has_news else "")
     if against := changes.summary(rows):
         return against
     groups = Counter(map(group_of, rows))

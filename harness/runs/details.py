@@ -66,6 +66,11 @@ class RecordedTask(_Detail):
         """A task of which the folder keeps no more than this."""
         return cls(prompt=prompt, criteria="", ideal="", expectations=[], expect_activation=expect_activation)
 
+    @property
+    def title(self) -> str | None:
+        """Its name, unless that is only the number of an eval."""
+        return None if (self.name or "").isdigit() else self.name
+
     def for_judging(self) -> Task:
         former = (was.criteria, tuple(was.expectations)) if (was := self.former) else None
         rubric = self.criteria, self.ideal, tuple(self.expectations)

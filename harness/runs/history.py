@@ -1,7 +1,9 @@
 """Each definition's results across the runs of a results folder."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 
 from harness.errors import UsageError
@@ -76,7 +78,8 @@ class History:
     def previous(self, row: Row) -> tuple[RunFolder, Row] | None:
         """The last earlier run that has this definition under the same agent and model, and its row there.
 
-        For a row with a verdict, runs that gave none are passed over.
+        For a row with a verdict, runs that gave none are passed over. So are those that this one only adds
+        scores to, or a retry would hide what the edit before it did.
         """
         if (path := self._lines[row.key].previous) is None:
             return None
@@ -94,12 +97,17 @@ class History:
 
     def _add(self, other: RunFolder, is_earlier: bool) -> None:
         theirs = _Rows(other)
+        pairs = [(found, row) for row in self._run.rows if is_earlier and (found := theirs.partner(row))]
+        grown = {row.key for found, row in pairs if _adds_scores(found, row)}
+        is_draft = bool(grown) and all(_asks_the_same(found, row) for found, row in pairs if found.inputs)
         for row in self._run.rows:
             line, agent = self._lines[row.key], agent_of(self._run, row)
             if (found := theirs.partner(row)) and found.status != "SKIP":
                 self._add_step(line, other.name, found)
                 if is_earlier and agent_of(other, found) == agent and (found.is_scored or not row.is_scored):
-                    line.previous = other.path
+                    is_completed = row.key in grown or (is_draft and evidence_of(found) == evidence_of(row))
+                    if not is_completed or (line.previous is None and found.status != row.status):
+                        line.previous = other.path
             for peer in theirs.by_id.get(row.id, ()):
                 its, question = agent_of(other, peer), self._questions[row.key]
                 if its != agent and question and _question(peer) == question:
@@ -150,6 +158,26 @@ def evidence_of(row: Row) -> str:
 
 def changed_inputs(before: Row, after: Row) -> list[str]:
     return _changed(_inputs(before), _inputs(after))
+
+
+def _asks_the_same(before: Row, after: Row) -> bool:
+    """Whether two rows rest on the same inputs, but for their number of trials."""
+    return bool(before.inputs) and before.inputs | {"sample": {}} == after.inputs | {"sample": {}}
+
+
+def _adds_scores(before: Row, after: Row) -> bool:
+    """Whether `after` has all the scores of `before` and more: after a retry, or with more trials."""
+    return _asks_the_same(before, after) and _scores(before) < _scores(after)
+
+
+def _scores(row: Row) -> Counter[object]:
+    """Each score with its place, by judge where judges gave it. An activation row has only its counts."""
+    found: Counter[object] = Counter({name: getattr(row, name) or 0 for name in ("tp", "fn", "tn", "fp")})
+    for cell in row.task_scores:
+        for number, (score, by_judge) in enumerate(zip_longest(cell.scores, cell.judge_scores)):
+            given = by_judge.items() if by_judge else [("", score)] if score else []
+            found.update((cell.task, cell.condition, number, *one) for one in given)
+    return found
 
 
 def _figures(row: Row) -> Row:

@@ -255,7 +255,7 @@ class Row(_BareRow):
             "timeouts": f"{TIMED_OUT}. {RAISE_TIMEOUT}",
             "floods": "trial(s) printed too much and count as cut short",
             "at_max_turns": "conversation(s) had not ended at max_turns, and count as cut short",
-            "redacted": "trial(s) held a secret from the environment, which checks and judges see masked",
+            "redacted": "trial(s) held a secret from the environment, which is masked in the store and for judges",
             "over_timeout": "stored trial(s) took longer than today's timeout",
             "outdated_judgments": "judgment(s) were made on other evidence than a judge would get today. "
             "They still count; run --refresh-judgments buys just those again",

@@ -22,6 +22,7 @@ _NEVER = {
 # A skill or a plugin may have one of these names, and is then searched.
 _VENDORED = {"vendor", "vendored", "third_party", "third-party", "venv", "Pods", "dist", "build", "target"}
 _GENERATED_MARKS = {"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"}
+_RUN_MARKS = {"scores.jsonl", "meta.json"}  # a run folder has copies of its definitions
 _PLUGIN_MARKS = {".claude-plugin", ".codex-plugin"}
 _SAMPLES = {*TEST_FOLDERS, "testdata", "fixtures", "__fixtures__"}
 _INPUTS = {  # by zone: the folders that hold what tests read or write
@@ -150,7 +151,8 @@ def _is_foreign(name: str, entries: dict[str, os.DirEntry[str]], is_component: b
     """Whether a folder holds what tools made or others wrote. A `.git` file marks a worktree or a submodule."""
     if not _GENERATED_MARKS.isdisjoint(entries) or (".git" in entries and entries[".git"].is_file()):
         return True
-    return not is_component and (name in _VENDORED or (name == "results" and "store" in entries))
+    holds_results = (name == "results" and "store" in entries) or entries.keys() >= _RUN_MARKS
+    return not is_component and (name in _VENDORED or holds_results)
 
 
 def _offers_skills(folder: str | Path) -> bool:

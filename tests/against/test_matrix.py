@@ -76,6 +76,17 @@ def test_list_prices_what_it_can(lab):
 
 
 @pytest.mark.slow
+def test_the_total_cost_says_how_many_calls_it_leaves_out(lab):
+    lab.events()
+    lab.panel(a="claude-x")
+    lab.define(trials=1)
+    lab.hook("agent", """[ "$1" = priced ] && echo '{"type":"usage","cost_usd":0.5}'""")
+    done = lab.run("--matrix", "mine:priced,mine:free", "--json")
+    assert (done.paid, done.json["calls"]["cost_usd"], done.json["calls"]["unpriced"]) == ((4, 4), 1, 6)
+    assert done.err.endswith("$1.00.\nThat leaves out 6 calls whose cost was not reported.\n")
+
+
+@pytest.mark.slow
 def test_a_very_large_first_run_asks_at_a_terminal(lab):
     lab.define(trials=100)
     ours, theirs = pty.openpty()

@@ -1,6 +1,7 @@
 """Skills and evals are found wherever authors keep them, and what is not run is named."""
 
 import json
+import shutil
 
 import pytest
 
@@ -157,3 +158,14 @@ def test_submodules_and_links_with_skills_are_named_and_not_entered(lab):
     assert warnings(lab)[0].startswith("not searched: plugins/linked, plugins/theirs: a submodule or a link")
     lab.configure(skills="plugins/*")
     assert list(entries(lab)) == ["knots.evals", "oars.evals", "sails.evals"]
+
+
+def test_a_run_folder_that_is_kept_in_the_project_holds_no_evals(lab):
+    lab.skill("one")
+    lab.write(
+        "fixtures/skills/one/evals/evals.json", '{"evals": [{"prompt": "Go.", "expected_output": "Good."}]}'
+    )
+    lab.run("--trials", 1)
+    shutil.copytree(lab.latest, lab.root / "baselines/main")
+    assert any((lab.root / "baselines/main/definitions").glob("*.evals.json"))
+    assert "baselines" not in lab.run("list").text + lab.run("lint", code=None).text

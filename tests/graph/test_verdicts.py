@@ -192,3 +192,11 @@ def test_require_effect_never_fails_a_skill_for_a_missing_score(lab, plain, stat
     assert (lab.row()["status"], lab.row()["unscored"]) == (status, 1)
     lab.hook("agent")
     lab.run(code=0 if status == "ERROR" else 1)
+
+
+def test_a_small_delta_is_not_given_as_the_cause_of_a_failure(lab):
+    lab.panel(a="claude-x")
+    lab.define(trials=1)
+    lab.hook("agent", 'say "plain answer"; exit')
+    printed = lab.run(code=1).out
+    assert lab.row()["noise_floor_hit"] and "small delta" not in printed

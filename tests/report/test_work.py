@@ -224,6 +224,18 @@ def test_audit_findings_stand_by_their_tasks(reworked):
         )
 
 
+def test_several_findings_of_a_task_are_folded_and_an_evals_number_is_no_name(lab):
+    lab.panel(a="claude-x")
+    lab.skill("one")
+    evals = [{"id": 1, "prompt": "Go.", "expectations": ["It is short.", "It is kind.", "It is true."]}]
+    lab.write("fixtures/skills/one/evals/evals.json", json.dumps({"evals": evals}))
+    lab.hook("judge", "printf 'EXPECTATION %s: UNMET - no\\n' 1 2 3")
+    lab.run("run", "fixtures/skills/one", code=None)
+    page, [name] = page_of(lab), lab.rows()
+    assert re.search(r'<details class="fold finding"><summary>.* 3 findings</summary>', page)
+    assert data_of(page, name)["tasks"]["0"]["name"] is None
+
+
 def test_an_ablation_is_drawn_on_the_skills_text_while_that_is_unchanged(reworked):
     reworked.write("fixtures/skills/memo/SKILL.md", workshop.MEMO)
     without_pictures(reworked)
@@ -232,6 +244,11 @@ def test_an_ablation_is_drawn_on_the_skills_text_while_that_is_unchanged(reworke
     words = words_of(page_of(reworked), "s-memo")
     assert re.search(r"## Shape Lead with the decision.* deadline next\. NEEDED \+3\.00 \[", words)
     assert "## Tone Be plain and friendly. NOT SHOWN" in words and "description: Write a decision" in words
+    assert "other tasks" not in words
+    definition = reworked.root / "definitions/memo.yaml"
+    definition.write_text(definition.read_text().replace("input: ", "input: Now ", 1))
+    reworked.run("run", "eval:memo", code=None)
+    assert "measured on other tasks of memo than this run has" in words_of(page_of(reworked), "s-memo")
     reworked.write("fixtures/skills/memo/SKILL.md", workshop.EDITED)
     words = words_of(page_of(reworked), "s-memo")
     assert "has changed since" in words and "Shape NEEDED" in words and "Lead with" not in words

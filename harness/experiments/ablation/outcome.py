@@ -8,6 +8,7 @@ from harness.experiments.ablation.parts import MAIN, Outline
 from harness.experiments.ablation.search import Group, Look, Search, is_confirmed, largest_loss, lost_tasks
 from harness.experiments.ablation.trials import Trials
 from harness.experiments.gathering import Stopped
+from harness.graph.identity import task_inputs, tasks_hash
 from harness.graph.project import Project
 from harness.runs.details import file_word
 from harness.runs.writing.writer import write_json
@@ -136,6 +137,7 @@ class Ablation:
 
     def to_json(self) -> dict[str, Any]:
         skill, project = self.outline.skill, self.project
+        tested = zip(self.trials.definitions, self.trials.of((), self.whole_trials), strict=True)
         causes = [
             self.stopped,
             *(look.unmeasured for look in self.search.ends.values()),
@@ -150,6 +152,7 @@ class Ablation:
             "model": project.agent.model,
             "definitions": [definition.id for definition in self.trials.definitions],
             "tasks": len(self.trials.tasks),
+            "task_hashes": {one.id: tasks_hash(task_inputs(project, plan)) for one, plan in tested},
             "trials": self.search.trials,
             "sections": [self._section(index) for index in range(len(self.outline.parts))],
             "trimmed": self._trimmed() if self.removed else None,

@@ -141,7 +141,7 @@ def _task_data(task: RecordedTask) -> Fields:
         "checks": [] if task.graders else list(map(check_words, task.checks)),
         "graders": [(name, note(plain(rule))) for name, rule in task.graders.items()],
     }
-    return words | lists | task.model_dump(include={"name", "fixture", "expect_activation"})
+    return words | lists | task.model_dump(include={"fixture", "expect_activation"}) | {"name": task.title}
 
 
 def _trial_data(cell: GridCell) -> Fields:

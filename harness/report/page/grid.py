@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from math import inf
+from operator import attrgetter
 from typing import NamedTuple
 
 from harness.analysis.explanation import failing_results, mean_score, task_outcomes, weakest_task
@@ -94,6 +95,8 @@ class Grid:
         self._by_condition: dict[str, list[RecordedTrial]] = {name: [] for name in self.conditions}
         for cell in scored:
             self._by_condition[cell.condition].append(cell.entry)
+        if old and self.previous in self._by_condition:
+            self._by_condition[self.previous] = old.trials  # also those of tasks that are gone
         self.first = self._most_telling(run, row)
 
     @property
@@ -102,15 +105,11 @@ class Grid:
         return {name: mean_score(own, own[0].condition) for name, own in self._by_condition.items() if own}
 
     def _of_previous_run(self, old: OldVersion, tasks: dict[int, RecordedTask], name: str) -> list[GridCell]:
-        then, numbers = old.run.tasks(old.row), {task.prompt: number for number, task in tasks.items()}
+        then = old.run.tasks(old.row)
+        numbers = _numbers_today(then, tasks)
         present, cells = {cell.task for cell in self.cells}, []
         for trial in old.trials:
-            was, now = then.get(trial.task), tasks.get(trial.task)
-            number = (
-                numbers.get(was.prompt)
-                if was and tasks and not (now and now.prompt == was.prompt)
-                else trial.task
-            )
+            number = numbers.get(trial.task) if trial.task in then and tasks else trial.task
             if number is not None and number in present:
                 cells.append(GridCell(number, name, trial, old.run, old.row))
         return cells
@@ -146,5 +145,23 @@ class Grid:
             (old[n], new)
             for new in cells[self.treatment]
             if (n := new.entry.trial) in old and new.worth is not None
+            if not new.entry.record or (new.entry.record, new.worth) != (old[n].entry.record, old[n].worth)
         ]
         return min(pairs, key=lambda pair: sign * ((pair[1].worth or 0) - (pair[0].worth or 0)), default=())
+
+
+def _numbers_today(then: dict[int, RecordedTask], now: dict[int, RecordedTask]) -> dict[int, int]:
+    """Today's number of each earlier task whose prompt is still asked. The closest likeness is paired first."""
+    numbers: dict[int, int] = {}
+    for likeness in (_whole_task, attrgetter("prompt", "fixture"), attrgetter("prompt")):
+        free, taken = defaultdict(list), set(numbers.values())
+        for number in sorted(now.keys() - taken):
+            free[likeness(now[number])].append(number)
+        for number in sorted(then.keys() - numbers.keys()):
+            if alike := free[likeness(then[number])]:
+                numbers[number] = alike.pop(0)
+    return numbers
+
+
+def _whole_task(task: RecordedTask) -> object:
+    return task.prompt, task.fixture, task.criteria, tuple(task.expectations), tuple(task.checks)

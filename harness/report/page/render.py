@@ -174,6 +174,7 @@ class Page:
         today = {skill.name: skill for one in definitions for skill in one.treatment.skills}
         for skill in self._skills.values():
             skill.add_ablation(results, today.get(skill.name), self._sources, notes)
+            skill.compare_tasks(run)
         changed = [
             (entry.difference.order, at, entry) for at, entry in enumerate(entries) if entry.difference
         ]
@@ -183,7 +184,8 @@ class Page:
             run=run.name,
             meta=Meta.read(run.document("summary.json") | run.meta.to_json()),
             rows=run.rows,
-            conclusion=conclusion(run.rows),
+            starts=[run.meta, *run.resumes],
+            conclusion=conclusion(run.rows, finished=run.finished),
             effects=Counter(map(text.effect, run.rows)),
             models=models(run.rows),
             activation_totals=_activation_totals(run),

@@ -1,0 +1,105 @@
+"""What the page says of a run that follows, completes or resumes another."""
+
+import re
+
+import pytest
+
+from tests.report.scenario import data_of, words_of
+
+pytestmark = pytest.mark.slow
+
+PRICED = """echo '{"type":"usage","cost_usd":0.5}'"""
+BROKEN = """grep -qs BROKEN .agents/skills/*/SKILL.md && { say "plain answer $EVAL_TRIAL"; exit; }"""
+
+
+def page_of(lab):
+    lab.run("report")
+    return (lab.latest / "report.html").read_text("utf-8")
+
+
+def checked(prompt, wanted="GOOD"):
+    return {"input": prompt, "checks": [{"output": {"contains": wanted}}]}
+
+
+@pytest.mark.parametrize("crash", ['[ "$skilled$EVAL_TRIAL$prompt" = "${skilled}2Do one 0." ] && exit 1', ""])
+def test_a_retry_or_more_trials_keep_a_regression_on_the_page(lab, crash):
+    lab.panel(a="claude-x")
+    for name in ("one", "two"):
+        lab.define(name, tasks=2)
+    lab.run()
+    for name in ("one", "two"):
+        lab.skill(name, "BROKEN")
+    lab.hook("agent", f"{crash}\n{BROKEN}")
+    lab.run(code=1)
+    lab.hook("agent", BROKEN)
+    assert lab.run(*(() if crash else ("--trials", 4)), code=1).paid == ((1, 1) if crash else (8, 8))
+    page = page_of(lab)
+    assert "2 worse" in words_of(page, "changes") and page.count("data-edits=") == 4
+    lab.skill("two")
+    lab.run(code=1)
+    assert "1 better" in words_of(page_of(lab), "changes")
+
+
+def test_a_verdict_that_more_trials_flip_is_a_change_and_no_trial_stands_beside_itself(lab):
+    lab.define(tasks=[checked("Go.")])
+    lab.hook("agent", '[ $EVAL_TRIAL -gt 2 ] && { say "plain answer"; exit; }')
+    lab.run("--trials", 2)
+    lab.run("--trials", 4, code=1)
+    page = page_of(lab)
+    assert "PASS → FAIL" in words_of(page, "changes") and "data-pair=" not in page.partition("<script")[0]
+
+
+def test_the_previous_run_keeps_its_mean_and_its_tasks_when_those_are_edited(lab):
+    lab.define(
+        tasks=[checked("Same."), checked("Same.", "spoon"), checked("Other."), checked("Gone.")], trials=1
+    )
+    lab.run(code=None)
+    lab.define(tasks=[checked("Other."), checked("Same."), checked("Same.", "spoon")], trials=1)
+    lab.run(code=1)
+    page = page_of(lab)
+    marks = {(one["condition"], one["task"]): one["mark"] for one in data_of(page, "one")["trials"]}
+    for condition in ("previous run", "with-skill"):
+        assert [marks[condition, task] for task in range(3)] == ["5", "5", "1"]
+    assert "previous run 4.00 with-skill 3.67" in words_of(page, "d-one")
+
+
+def test_the_cost_is_given_for_each_start_and_says_what_it_leaves_out(lab):
+    lab.events()
+    lab.panel(a="claude-x")
+    lab.define()
+    lab.hook("agent", PRICED)
+    runs = lab.run("--max-calls", 2, code=2), lab.run("--skip-completed", "latest")
+    words = words_of(page_of(lab), "cost")
+    assert (
+        re.search("Begun .* Resumed ", words) and sum(agent for agent, _ in (run.paid for run in runs)) == 6
+    )
+    for run in runs:
+        agent, judge = run.paid
+        assert f"Calls made: {agent} agent, {judge} judge." in words and f"${agent / 2:.2f}." in words
+    assert (
+        f"leaves out {runs[1].paid[1]} calls" in words
+        and f"leaves out {runs[1].paid[1]} calls" in runs[1].out
+    )
+
+
+def test_an_unfinished_run_gives_no_all_clear_and_no_count_of_calls(lab):
+    lab.define("a", tasks=[checked("First.")], trials=1)
+    lab.define("b", tasks=[checked("Second.")], trials=1)
+    lab.hook("agent", '[ "$prompt" = Second. ] && kill -9 $PPID')
+    lab.run("--max-calls", 9, code=-9)  # a budget finishes one definition before the next
+    page = page_of(lab)
+    assert list(lab.rows()) == ["a"] and "<h1>The run did not finish</h1>" in page
+    assert "unknown" in words_of(page, "cost") and "Calls made" not in words_of(page, "cost")
+    assert lab.run("report", "--markdown").out.startswith("## eval-harness: The run did not finish\n")
+
+
+def test_a_definition_under_two_adapters_names_each(lab):
+    lab.define(tasks=[checked("Go.")], trials=1)
+    lab.adapter("other", command=["sh", "{root}/agent.sh", "other"])
+    lab.hook("agent", "exit 1")
+    lab.run("--adapter", "other", code=2)
+    lab.hook("agent", '[ "$skilled" ] && exit 1')
+    lab.run("--skip-completed", "latest", code=2)
+    lab.run("--skip-completed", "latest", "--adapter", "other", code=2)
+    words = words_of(page_of(lab), "cost")
+    assert "one mine" in words and "one other" in words
