@@ -34,7 +34,7 @@ def test_a_retry_or_more_trials_keep_a_regression_on_the_page(lab, crash):
     lab.hook("agent", BROKEN)
     assert lab.run(*(() if crash else ("--trials", 4)), code=1).paid == ((1, 1) if crash else (8, 8))
     page = page_of(lab)
-    assert "2 worse" in words_of(page, "changes") and page.count("data-edits=") == 4
+    assert "2 worse" in words_of(page, "changes") and page.count("<div data-pair=") == 2
     lab.skill("two")
     lab.run(code=1)
     assert "1 better" in words_of(page_of(lab), "changes")
@@ -46,7 +46,7 @@ def test_a_verdict_that_more_trials_flip_is_a_change_and_no_trial_stands_beside_
     lab.run("--trials", 2)
     lab.run("--trials", 4, code=1)
     page = page_of(lab)
-    assert "PASS → FAIL" in words_of(page, "changes") and "data-pair=" not in page.partition("<script")[0]
+    assert "PASS → FAIL" in words_of(page, "changes") and "<div data-pair=" not in page
 
 
 def test_the_previous_run_keeps_its_mean_and_its_tasks_when_those_are_edited(lab):
