@@ -1,5 +1,6 @@
 """Everything that a row rests on, part by part, so that drift can be named."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -112,9 +113,13 @@ def task_inputs(project: Project, plan: Plan) -> dict[str, str]:
     return parts
 
 
-def tasks_hash(parts: Mapping[str, str]) -> str:
-    """The hash of the `task_inputs` among these parts."""
-    return short({name: value for name, value in parts.items() if name.startswith("task ")})
+def task_hashes(parts: Mapping[str, str]) -> dict[int, str]:
+    """For each task among these parts of a definition's inputs, a hash that its number is no part of."""
+    tasks: dict[int, dict[str, str]] = {}
+    for name, value in parts.items():
+        if match := re.fullmatch(r"task ([0-9]{1,9}) (.+)", name):
+            tasks.setdefault(int(match[1]), {})[match[2]] = value
+    return {number: short(own) for number, own in tasks.items()}
 
 
 def _check(check: Check) -> list[Any]:

@@ -5,7 +5,16 @@ from collections.abc import Iterator, Sequence
 
 from harness.report import changes, text
 from harness.report.notes import models, other_tasks
-from harness.report.verdicts import GROUPS, TABLE_HEAD, conclusion, group_of, in_order, table_row, totals
+from harness.report.verdicts import (
+    GROUPS,
+    TABLE_HEAD,
+    conclusion,
+    group_of,
+    in_order,
+    named_apart,
+    table_row,
+    totals,
+)
 from harness.scoring.row import Row
 from harness.wording import one_line
 
@@ -35,7 +44,7 @@ def summary(name: str, rows: Sequence[Row], notes: Sequence[str], *, finished: b
     lines += [*_changes(rows), f"Run {escape(name)}. {totals(rows)}", ""]
     lines += [line for note in (models(rows), *notes) if note for line in (escape(note), "")]
     room = _MOST_BYTES
-    for line in _body(in_order(rows)):
+    for line in _body(in_order(named_apart(rows))):
         if (room := room - len(line.encode("utf-8", "backslashreplace")) - 1) < 0:
             lines += ["", "The rest is left out for its size. report.html has it all."]
             break

@@ -66,6 +66,12 @@ def causes(row: Row, trials: Sequence[tuple[int, str, float | None, str | None]]
     yield from (place + cause for cause, place in list(places.items())[::-1][:_MOST_CAUSES])
 
 
+def named_apart(rows: Sequence[Row]) -> list[Row]:
+    """The rows, with the adapter in the name of a definition that they hold under several."""
+    uses = Counter(row.id for row in rows)
+    return [row.updated(name=f"{row.name} ({row.adapter})") if uses[row.id] > 1 else row for row in rows]
+
+
 def table_row(row: Row) -> tuple[str, ...]:
     if row.kind == "activation" and row.total:
         return (row.name, text.label(row), *text.rate_cells(row), "", "", "")
@@ -77,7 +83,7 @@ def table_row(row: Row) -> tuple[str, ...]:
 
 def table(rows: Sequence[Row], width: int | None) -> list[tuple[str, str]]:
     """The head and each row, as its name and the rest. A name that `width` has no room for gets its own line."""
-    cells = [TABLE_HEAD, *map(table_row, rows)]
+    cells = [TABLE_HEAD, *map(table_row, named_apart(rows))]
     names, rests = [row[0] for row in cells], text.aligned([row[1:] for row in cells])
     room = max(map(len, names)) + 2
     if width is not None:

@@ -59,8 +59,10 @@ class RunFolder(RunFiles):
 
     @property
     def finished(self) -> bool:
-        """Whether the run came to its end. Of a killed run that was resumed, only the resume's file says so."""
-        return self.meta.finished is not False or any(meta.finished for meta in self.resumes)
+        """Whether the run, or its last resume, came to its end with every row that a killed one set out to make."""
+        starts = self.meta, *self.resumes
+        owed = {name for meta in starts if meta.finished is False for key in meta.rows for name in key[:1]}
+        return starts[-1].finished is not False and (not owed or owed <= {row.id for row in self.rows})
 
     @property
     def fixture_commits(self) -> dict[str, str]:

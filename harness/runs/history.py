@@ -49,6 +49,7 @@ class _Line:
     first_runs: dict[str, str] = field(default_factory=dict)  # by evidence
     inputs: dict[str, str] = field(default_factory=dict)  # of the last step
     previous: Path | None = None
+    previous_status: str | None = None
     peers: dict[Agent, tuple[str, Row]] = field(default_factory=dict)
 
 
@@ -78,8 +79,8 @@ class History:
     def previous(self, row: Row) -> tuple[RunFolder, Row] | None:
         """The last earlier run that has this definition under the same agent and model, and its row there.
 
-        For a row with a verdict, runs that gave none are passed over. So are those that this one only adds
-        scores to, or a retry would hide what the edit before it did.
+        For a row with a verdict, runs that gave none are passed over. So are those that this one only
+        completes, or a retry would hide what the edit before it did.
         """
         if (path := self._lines[row.key].previous) is None:
             return None
@@ -97,21 +98,29 @@ class History:
 
     def _add(self, other: RunFolder, is_earlier: bool) -> None:
         theirs = _Rows(other)
-        pairs = [(found, row) for row in self._run.rows if is_earlier and (found := theirs.partner(row))]
-        grown = {row.key for found, row in pairs if _adds_scores(found, row)}
-        is_draft = bool(grown) and all(_asks_the_same(found, row) for found, row in pairs if found.inputs)
+        completed = self._completed(other, theirs) if is_earlier else set()
         for row in self._run.rows:
             line, agent = self._lines[row.key], agent_of(self._run, row)
             if (found := theirs.partner(row)) and found.status != "SKIP":
                 self._add_step(line, other.name, found)
                 if is_earlier and agent_of(other, found) == agent and (found.is_scored or not row.is_scored):
-                    is_completed = row.key in grown or (is_draft and evidence_of(found) == evidence_of(row))
-                    if not is_completed or (line.previous is None and found.status != row.status):
-                        line.previous = other.path
+                    hides_no_flip = found.status in (row.status, line.previous_status)
+                    if not (row.key in completed and line.previous and hides_no_flip):
+                        line.previous, line.previous_status = other.path, found.status
             for peer in theirs.by_id.get(row.id, ()):
                 its, question = agent_of(other, peer), self._questions[row.key]
                 if its != agent and question and _question(peer) == question:
                     line.peers[its] = other.name, _figures(peer)
+
+    def _completed(self, other: RunFolder, theirs: "_Rows") -> set[Key]:
+        """The rows that add scores to an earlier run's, and if this run only completes that, those that it repeats."""
+        partners = [(theirs.partner(row), row) for row in self._run.rows]
+        pairs = [(found, row) for found, row in partners if found and found.inputs]
+        grown = {row.key for found, row in pairs if _adds_scores(found, row)}
+        is_narrower = any(self._lines[row.key].steps for found, row in partners if row.inputs and not found)
+        if (grown or is_narrower or not other.finished) and all(_asks_the_same(*pair) for pair in pairs):
+            return grown | {row.key for found, row in pairs if evidence_of(found) == evidence_of(row)}
+        return grown
 
     def _add_step(self, line: _Line, run: str, row: Row) -> None:
         evidence, steps = evidence_of(row), line.steps
@@ -162,7 +171,7 @@ def changed_inputs(before: Row, after: Row) -> list[str]:
 
 def _asks_the_same(before: Row, after: Row) -> bool:
     """Whether two rows rest on the same inputs, but for their number of trials."""
-    return bool(before.inputs) and before.inputs | {"sample": {}} == after.inputs | {"sample": {}}
+    return before.inputs | {"sample": {}} == after.inputs | {"sample": {}}
 
 
 def _adds_scores(before: Row, after: Row) -> bool:

@@ -49,7 +49,7 @@ class Meta(Verbatim, Description):
     run: str | None = None
     timestamp: str | None = None
     commit: str | None = None
-    rows: list[list[str]] = []  # of a resume: the id and adapter of each row that it set out to make
+    rows: list[list[str]] = []  # of a resume or an unfinished run: the id and adapter of each row to make
     needed_adapters: dict[str, list[str]] = {}  # by id, of each definition that only some adapters can run
     tool: str | None = None
     tool_version: str | None = None

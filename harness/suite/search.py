@@ -22,7 +22,7 @@ _NEVER = {
 # A skill or a plugin may have one of these names, and is then searched.
 _VENDORED = {"vendor", "vendored", "third_party", "third-party", "venv", "Pods", "dist", "build", "target"}
 _GENERATED_MARKS = {"pyvenv.cfg", "CACHEDIR.TAG", "conda-meta"}
-_RUN_MARKS = {"scores.jsonl", "meta.json"}  # a run folder has copies of its definitions
+_RUN_MARKS = {"scores.jsonl", "meta.json", "definitions"}  # a run folder, which has copies of evals
 _PLUGIN_MARKS = {".claude-plugin", ".codex-plugin"}
 _SAMPLES = {*TEST_FOLDERS, "testdata", "fixtures", "__fixtures__"}
 _INPUTS = {  # by zone: the folders that hold what tests read or write

@@ -103,3 +103,61 @@ def test_a_definition_under_two_adapters_names_each(lab):
     lab.run("--skip-completed", "latest", "--adapter", "other", code=2)
     words = words_of(page_of(lab), "cost")
     assert "one mine" in words and "one other" in words
+    for words in (lab.run("report", "--markdown").out, lab.run("--skip-completed", "latest", code=2).out):
+        assert "one (mine)" in words and "one (other)" in words
+
+
+def test_older_runs_hide_no_flip_and_more_trials_make_nothing_new(lab):
+    lab.define("one", tasks=[checked("Go.")], trials=2)
+    lab.hook("agent", f'{BROKEN}\n[ "$prompt" = Go. ] && [ $EVAL_TRIAL -gt 2 ] && {{ say plain; exit; }}')
+    lab.skill("one", "BROKEN")
+    lab.run(code=1)
+    lab.skill("one")
+    lab.define("two", tasks=[checked("Stay.")], trials=2)
+    lab.run()
+    lab.run("--trials", 4, code=1)
+    words = words_of(page_of(lab), "changes")
+    assert "one PASS → FAIL" in words and "BETTER" not in words and "NEW" not in words
+
+
+@pytest.mark.parametrize("part", [("eval:a",), ("--max-calls", 9)])
+def test_a_narrower_or_killed_run_before_hides_no_regression(lab, part):
+    for name in "ab":
+        lab.define(name, tasks=[checked(name)], trials=2)
+    lab.run()
+    for name in "ab":
+        lab.skill(name, "BROKEN")
+    lab.hook("agent", f'[ "$prompt" = b ] && kill -9 $PPID\n{BROKEN}')
+    lab.run(*part, code=None)
+    assert list(lab.rows()) == ["a"]
+    lab.hook("agent", BROKEN)
+    lab.run(code=1)
+    assert words_of(page_of(lab), "changes").count("PASS → FAIL") == 2
+
+
+def test_a_run_is_finished_only_by_a_resume_that_ends_with_all_its_rows(lab):
+    def says_unfinished():
+        return "did not finish" in lab.run("report", "--markdown").out
+
+    for name in "abc":
+        lab.define(name, tasks=[{"input": name, "criteria": "Good."}], trials=1)
+    lab.hook("agent", '[ "$prompt" = b ] && kill -9 $PPID')
+    lab.run("eval:a", "eval:b", "--max-calls", 99, code=-9)
+    lab.run("eval:a", "--skip-completed", "latest")
+    assert says_unfinished() and "may lack rows" in lab.run("staleness").err
+    assert "may lack rows" in lab.run("--judge-only", "latest").err
+    lab.hook("agent", '[ "$prompt" = c ] && kill -9 $PPID')
+    lab.run("eval:b", "--skip-completed", "latest")
+    assert not says_unfinished()
+    lab.run("--skip-completed", "latest", code=-9)
+    assert says_unfinished()
+
+
+def test_a_conversation_stands_beside_its_own_past(lab):
+    bad, fine = (checked("Hello.") | {"turns": [turn]} for turn in ("Bad.", "Fine."))
+    lab.hook("agent", '[ "$prompt" = Bad. ] && { say plain; exit; }')
+    for tasks, code in (([bad, fine], 1), ([fine], 0)):
+        lab.define(tasks=tasks, trials=1)
+        lab.run(code=code)
+    trials = data_of(page_of(lab), "one")["trials"]
+    assert [one["mark"] for one in trials if one["condition"] == "previous run"] == ["5"]

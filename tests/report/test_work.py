@@ -248,7 +248,7 @@ def test_an_ablation_is_drawn_on_the_skills_text_while_that_is_unchanged(reworke
     definition = reworked.root / "definitions/memo.yaml"
     definition.write_text(definition.read_text().replace("input: ", "input: Now ", 1))
     reworked.run("run", "eval:memo", code=None)
-    assert "measured on other tasks of memo than this run has" in words_of(page_of(reworked), "s-memo")
+    assert "measured on other tasks than this run has in memo" in words_of(page_of(reworked), "s-memo")
     reworked.write("fixtures/skills/memo/SKILL.md", workshop.EDITED)
     words = words_of(page_of(reworked), "s-memo")
     assert "has changed since" in words and "Shape NEEDED" in words and "Lead with" not in words

@@ -8,7 +8,7 @@ from harness.experiments.ablation.parts import MAIN, Outline
 from harness.experiments.ablation.search import Group, Look, Search, is_confirmed, largest_loss, lost_tasks
 from harness.experiments.ablation.trials import Trials
 from harness.experiments.gathering import Stopped
-from harness.graph.identity import task_inputs, tasks_hash
+from harness.graph.identity import task_hashes, task_inputs
 from harness.graph.project import Project
 from harness.runs.details import file_word
 from harness.runs.writing.writer import write_json
@@ -152,7 +152,9 @@ class Ablation:
             "model": project.agent.model,
             "definitions": [definition.id for definition in self.trials.definitions],
             "tasks": len(self.trials.tasks),
-            "task_hashes": {one.id: tasks_hash(task_inputs(project, plan)) for one, plan in tested},
+            "task_hashes": {
+                one.id: [*task_hashes(task_inputs(project, plan)).values()] for one, plan in tested
+            },
             "trials": self.search.trials,
             "sections": [self._section(index) for index in range(len(self.outline.parts))],
             "trimmed": self._trimmed() if self.removed else None,

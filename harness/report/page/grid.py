@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from math import inf
-from operator import attrgetter
 from typing import NamedTuple
 
 from harness.analysis.explanation import failing_results, mean_score, task_outcomes, weakest_task
 from harness.analysis.work.versions import OldVersion
+from harness.graph.identity import task_hashes
 from harness.runs.details import RecordedTask, RecordedTrial
 from harness.runs.folder import RunFolder
 from harness.scoring.row import Row
@@ -73,7 +73,7 @@ class Grid:
             self.previous = PREVIOUS_RUN
             while any(cell.condition == self.previous for cell in self.cells):
                 self.previous += "'"
-            self.cells += self._of_previous_run(old, tasks, self.previous)
+            self.cells += self._of_previous_run(old, row, tasks, self.previous)
         names = dict.fromkeys(cell.condition for cell in self.cells)
         leading = (self.previous, self.treatment, baseline)
         self.conditions = sorted(names, key=lambda name: [name != one for one in leading])
@@ -104,9 +104,11 @@ class Grid:
         """Each condition's mean over its scored trials, as its own row has it."""
         return {name: mean_score(own, own[0].condition) for name, own in self._by_condition.items() if own}
 
-    def _of_previous_run(self, old: OldVersion, tasks: dict[int, RecordedTask], name: str) -> list[GridCell]:
+    def _of_previous_run(
+        self, old: OldVersion, row: Row, tasks: dict[int, RecordedTask], name: str
+    ) -> list[GridCell]:
         then = old.run.tasks(old.row)
-        numbers = _numbers_today(then, tasks)
+        numbers = _numbers_today(old, row, tasks)
         present, cells = {cell.task for cell in self.cells}, []
         for trial in old.trials:
             number = numbers.get(trial.task) if trial.task in then and tasks else trial.task
@@ -150,18 +152,18 @@ class Grid:
         return min(pairs, key=lambda pair: sign * ((pair[1].worth or 0) - (pair[0].worth or 0)), default=())
 
 
-def _numbers_today(then: dict[int, RecordedTask], now: dict[int, RecordedTask]) -> dict[int, int]:
-    """Today's number of each earlier task whose prompt is still asked. The closest likeness is paired first."""
+def _numbers_today(old: OldVersion, row: Row, tasks: dict[int, RecordedTask]) -> dict[int, int]:
+    """Today's number of each earlier task: that of the same task, or else of one with its prompt."""
+    hashes = [task_hashes(one.inputs.get("definition", {})) for one in (old.row, row)]
+    prompts = [
+        {number: task.prompt for number, task in some.items()} for some in (old.run.tasks(old.row), tasks)
+    ]
     numbers: dict[int, int] = {}
-    for likeness in (_whole_task, attrgetter("prompt", "fixture"), attrgetter("prompt")):
-        free, taken = defaultdict(list), set(numbers.values())
-        for number in sorted(now.keys() - taken):
-            free[likeness(now[number])].append(number)
+    for then, now in (hashes, prompts):
+        free = defaultdict(list)
+        for number in sorted(now.keys() - set(numbers.values())):
+            free[now[number]].append(number)
         for number in sorted(then.keys() - numbers.keys()):
-            if alike := free[likeness(then[number])]:
+            if alike := free[then[number]]:
                 numbers[number] = alike.pop(0)
     return numbers
-
-
-def _whole_task(task: RecordedTask) -> object:
-    return task.prompt, task.fixture, task.criteria, tuple(task.expectations), tuple(task.checks)

@@ -71,7 +71,7 @@ class StoredAblation(Description):
     date: str = ""
     adapter: str = ""
     model: str | None = None
-    task_hashes: dict[str, str] = {}  # by the id of each definition that it was measured on
+    task_hashes: dict[str, list[str]] = {}  # by the id of each definition that it was measured on
     sections: list[AblatedPart] = []
     trimmed: Trimmed | None = None
     causes: list[str] = []

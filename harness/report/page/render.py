@@ -174,7 +174,6 @@ class Page:
         today = {skill.name: skill for one in definitions for skill in one.treatment.skills}
         for skill in self._skills.values():
             skill.add_ablation(results, today.get(skill.name), self._sources, notes)
-            skill.compare_tasks(run)
         changed = [
             (entry.difference.order, at, entry) for at, entry in enumerate(entries) if entry.difference
         ]

@@ -10,10 +10,9 @@ from harness.analysis.work.evidence import Sources
 from harness.analysis.work.versions import text_in
 from harness.errors import HarnessError
 from harness.files import decode, encode
-from harness.graph.identity import tasks_hash
+from harness.graph.identity import task_hashes
 from harness.report.page.entries import PageEntry, WrongPrompt
 from harness.report.page.measured_apart import AblatedPart, StoredAblation, ablation_of
-from harness.runs.folder import RunFolder
 from harness.scoring.row import Cost
 from harness.suite.front_matter import parse_front_matter
 from harness.suite.skills import Skill
@@ -33,9 +32,6 @@ class SkillView:
     description: str | None = None
     ablation: StoredAblation | None = None
     passages: list[Passage] = field(default_factory=list)  # none if the text has changed since the ablation
-    other_tasks: list[str] = field(
-        default_factory=list
-    )  # its definitions that are gone, or differ in this run
 
     @property
     def judged(self) -> list[PageEntry]:
@@ -79,14 +75,16 @@ class SkillView:
                 text = sources.mask(decode(today.files["SKILL.md"].data, "SKILL.md"))
                 self.passages = list(_passages(text.removesuffix("\n").split("\n"), self.ablation.sections))
 
-    def compare_tasks(self, run: RunFolder) -> None:
-        """Find the definitions whose tasks are not those that the ablation was measured on."""
-        known = {entry.id for entry in run.entries} | {row.id for row in run.rows}
-        now = {row.id: tasks_hash(parts) for row in run.rows if (parts := row.inputs.get("definition"))}
+    @property
+    def with_other_tasks(self) -> list[str]:
+        """The definitions that have a task that the ablation was not measured on, or lack one that it was."""
         then = self.ablation.task_hashes if self.ablation else {}
-        self.other_tasks = [
-            name for name, was in then.items() if name not in known or now.get(name, was) != was
-        ]
+        measured, names = {task for tasks in then.values() for task in tasks}, []
+        for row in (entry.row for entry in self.judged if then):
+            now = set(task_hashes(row.inputs.get("definition", {})).values())
+            if now and not set(then.get(row.id, ())) <= now <= measured:
+                names.append(row.name)
+        return list(dict.fromkeys(names))
 
 
 def _passages(lines: Sequence[str], parts: Sequence[AblatedPart]) -> Iterator[Passage]:

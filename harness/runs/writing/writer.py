@@ -90,6 +90,8 @@ class Writer(Listener):
 
     def _write_meta(self, path: Path, rows: Sequence[Row] | None) -> None:
         meta = self._opened | self._describe(rows)
+        if rows is None:
+            meta["rows"] = [[entry.id, self._settings.adapter] for entry in self._entries]
         if scoped := [entry for entry in self._entries if isinstance(entry, Definition) and entry.adapters]:
             meta["needed_adapters"] = {one.id: one.adapters for one in scoped}  # for a reader of SKIP rows
         write_json(path, meta)
