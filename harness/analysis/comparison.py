@@ -180,6 +180,8 @@ def _noise(measure: str, before: Side, after: Side) -> tuple[Interval | None, st
     """The interval for a change, and why it shows nothing, if so."""
     if not _same_prompts(before.row, after.row):
         return None, None
+    if (then := _scored_trials(before)) and (now := _scored_trials(after)) and (then < now or now < then):
+        return None, "the trials of one run are some of those of the other"
     if measure in _RATES:
         return intervals.rate_change_interval(*_hits(before.row, measure), *_hits(after.row, measure)), None
     (own_then, base_then), (own_now, base_now) = _outcomes(before), _outcomes(after)
@@ -202,6 +204,11 @@ def _noise(measure: str, before: Side, after: Side) -> tuple[Interval | None, st
     }
     finding = Finding(tasks, tables, flags, signs=(1, -1, -1, 1)[: len(tables)])
     return finding.contrast.interval, finding.withheld
+
+
+def _scored_trials(side: Side) -> set[object]:
+    trials = side.details.trials if side.details else []
+    return {(*one.place, one.key, one.digest, one.score, one.result) for one in trials if one.has_data}
 
 
 def _outcomes(side: Side) -> list[list[Outcome]]:
@@ -246,6 +253,8 @@ def differences(before: Side, after: Side) -> Iterator[str]:
             yield "the definitions differ"
         if old.judge_hash and new.judge_hash and old.judge_hash != new.judge_hash:
             yield "the judge templates differ"
+    if old.outdated_judgments and not new.outdated_judgments:
+        yield "only the first has judgments that were made on other evidence than today's"
     if old.obstacles != new.obstacles:
         yield "the agent lacked other parts of the skill in one run than in the other"
     if "activation" in (old.kind, new.kind):

@@ -15,7 +15,7 @@ from harness.errors import UsageError
 from harness.graph.engine.runner import DoitReport, Engine
 from harness.graph.guards import Budget
 from harness.graph.nodes.node import Node
-from harness.graph.plan import Plan, with_awaited
+from harness.graph.plan import Plan, nodes_of, with_awaited
 from harness.graph.planner import Planner, is_adaptive
 from harness.graph.session import Listener, Session
 from harness.graph.shards import keep_shard
@@ -26,6 +26,7 @@ from harness.runs.writing.meta import activation_summary, describe_run
 from harness.scoring.activation import gates_from_environment
 from harness.scoring.row import Row, exit_code
 from harness.suite.model import Entry
+from harness.wording import first_few
 
 _ONLY_FOR_TRIALS = (
     "trials",
@@ -49,6 +50,10 @@ def check_options(request: SuiteRequest[RunOptions]) -> None:
         )
     if options.shard and options.judge_only is not None:
         raise UsageError("--shard deals out trials, and --judge-only makes none. Select definitions instead.")
+    if options.refresh_judgments and options.changed_only is not None:
+        raise UsageError(
+            "--changed-only carries rows as they are, so --refresh-judgments would miss those. Use one."
+        )
     flag = flag or ("--shard" if options.shard else "--dry-run" if options.dry_run else None)
     if flag and options.against is not None:
         instead = "`list --against` shows what it would do" if options.dry_run else "it picks its own work"
@@ -223,6 +228,10 @@ class Run:
         for skill in project.suite.library.skills.edited() if any(session.budget.calls.values()) else ():
             edited = f"{skill.shown} was edited during the run."
             result.warnings.append(f"{edited} These verdicts are for the skill as it was before.")
+        if early := [one.row.name for one in session.results.values() if _left_unused(one.plan, one.row)]:
+            result.notes.append(
+                f"{first_few(early)} stopped early, though all trials are stored. --no-adaptive uses them for free."
+            )
         if notice := preflight.stand_in_notice(project):
             result.notes.append(notice)
 
@@ -241,6 +250,13 @@ class Run:
             errors=errors,
             notes=[*notes, *result.notes],
         )
+
+
+def _left_unused(plan: Plan, row: Row) -> bool:
+    """Whether an adaptive plan settled short of its number of trials, all of which the store has."""
+    if row.stopped != "settled" or (row.trials or 0) >= plan.trials:
+        return False
+    return all(node.is_stored() for node in nodes_of(plan.upto(plan.trials)))
 
 
 def _change_of_status(row: Row) -> str:

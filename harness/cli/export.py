@@ -45,7 +45,8 @@ def run(args: Namespace) -> int:
     warnings = _warnings(packed)
     for warning in warnings:
         warn(warning)
-    trials, judgments = (count(packed.records[f"{kind}s"], kind) for kind in ("trial", "judgment"))
+    trials = count(packed.records["trials"], "trial")
+    judgments = count(packed.records["judgments"] + packed.records["votes"], "judgment")
     document = {"run": found.name, "file": str(file), "records": packed.records, "warnings": warnings}
     options.show(args, document, [f"Exported {found.name} to {file}, with {trials} and {judgments}."])
     return 0

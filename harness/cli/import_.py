@@ -34,8 +34,9 @@ def run(args: Namespace) -> int:
     shown, warnings = project.settings.shown(imported.path), list(_warnings(imported))
     for warning in warnings:
         warn(warning)
-    trials, judgments = (count(imported.added[f"{kind}s"], kind) for kind in ("trial", "judgment"))
-    present = imported.present["trials"] + imported.present["judgments"]
+    trials = count(imported.added["trials"], "trial")
+    judgments = count(imported.added["judgments"] + imported.added["votes"], "judgment")
+    present = sum(imported.present[kind] for kind in ("trials", "judgments", "votes"))
     more = f"; {present} more were here" if present else ""
     document = {"run": shown, "added": imported.added, "present": imported.present, "warnings": warnings}
     options.show(args, document, [f"Imported {shown}, with {trials} and {judgments}{more}."])

@@ -18,7 +18,11 @@ def conversation_key(project: Project, task: Task) -> dict[str, Any]:
         return {}
     if not conversation.user:
         return conversation.script
-    return conversation.script | {"writer": [project.writer.tool.digest, project.writer.model]}
+    return conversation.script | {"writer": writer_key(project)}
+
+
+def writer_key(project: Project) -> list[str | None]:
+    return [project.writer.tool.digest, project.writer.model]
 
 
 def script_digest(task: Task) -> str | None:

@@ -6,6 +6,7 @@ from harness.graph.conversations import unanswered_questions
 from harness.graph.identity import identity_fields, inputs_of
 from harness.graph.nodes.judgment import JudgmentNode
 from harness.graph.nodes.node import Cause, Node
+from harness.graph.nodes.reader import TrialReader
 from harness.graph.plan import HALTED, Plan, Progress, Result, missing
 from harness.scoring import activation
 from harness.scoring.figures import judged_figures, trial_figures
@@ -40,8 +41,11 @@ class DefinitionPlan(Plan):
             return result._replace(row=self.skipped("shard", str(elsewhere)))
         if halt := _unfinished(lacking, progress, row):
             return result._replace(row=row.as_error(f"not finished: {halt}"))
+        votes = (node for node in lacking if isinstance(node, TrialReader) and node.kind == "vote")
+        if silent := sorted({node.judge_name for node in votes if node.source.record}):
+            row = row.updated(warnings=[*row.warnings, f"some votes of {', '.join(silent)} are missing"])
         self._remember(row, [node for node in lacking if isinstance(node, JudgmentNode)])
-        return result
+        return result._replace(row=row)
 
     def skipped(self, why: str, reason: str) -> Row:
         return bare_row(self.entry, self.project.settings.adapter, "SKIP", reason).updated(skipped_for=why)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from harness.graph.check_inputs import check_inputs, comparable
 from harness.graph.component_inputs import component_inputs, condition_inputs, server_inputs
-from harness.graph.conversations import conversation_key
+from harness.graph.conversations import writer_key
 from harness.graph.plan import Plan
 from harness.graph.project import Project
 from harness.graph.tools import Judge, same_version
@@ -52,12 +52,14 @@ def inputs_of(project: Project, plan: Plan, versions: Sequence[str] = ()) -> Inp
     definition = plan.definition
     judges = project.judges_for(definition)
     trials = f"adaptive, {plan.trials} to {plan.rule.max_trials}" if plan.rule else str(plan.trials)
+    is_played = any(task.conversation and task.conversation.user for task in definition.tasks)
+    player = {"writer that plays the user": short(writer_key(project))} if is_played else {}
     return {
         "skill": component_inputs(project, definition),
         "definition": _definition(project, plan),
         "sample": {"trials": trials},
         "judge": judge_inputs(project, judges),
-        "env": _environment(project, definition.treatment.agent, versions) | panel_inputs(judges),
+        "env": _environment(project, definition.treatment.agent, versions) | panel_inputs(judges) | player,
     } | check_inputs(definition)
 
 
@@ -90,16 +92,16 @@ def _definition(project: Project, plan: Plan) -> dict[str, str]:
         parts["log_analysis"] = short(log_analysis)
         if project.settings.require_effect:
             parts["require_effect"] = "true"
-    return parts | task_inputs(project, plan)
+    return parts | task_inputs(plan)
 
 
-def task_inputs(project: Project, plan: Plan) -> dict[str, str]:
+def task_inputs(plan: Plan) -> dict[str, str]:
     """The parts of a definition's inputs that say what its tasks ask and how they are scored."""
     parts = {}
     for number, task in enumerate(plan.definition.tasks):
         parts[f"task {number} prompt"] = short(task.prompt)
         if task.conversation:
-            parts[f"task {number} conversation"] = short(conversation_key(project, task))
+            parts[f"task {number} conversation"] = short(task.conversation.script)
             parts[f"task {number} max_turns"] = str(task.conversation.max_turns)
         criteria = [task.criteria, task.ideal, task.expectations, task.expect_activation]
         parts[f"task {number} criteria"] = short(criteria)

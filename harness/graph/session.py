@@ -159,7 +159,9 @@ class Session:
         with self._telling:
             self._warn_of_damage()
             readers = (node for node in nodes if isinstance(node, TrialReader) and node.role == "judge")
-            self._unprobed = {n.endpoint: n.label for n in readers if n.endpoint not in self.caller.access}
+            self._unprobed = {
+                n.endpoint: n.judge_name for n in readers if n.endpoint not in self.caller.access
+            }
             for listener in self.listeners:
                 listener.planned(nodes)
 

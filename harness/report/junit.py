@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.errors import HarnessError
 from harness.report import changes, text
-from harness.report.notes import effect, models, other_tasks
+from harness.report.notes import effect, models, other_tasks, warnings_on
 from harness.scoring.row import Row
 
 # XML 1.0 has no way to write these, not even as references.
@@ -73,6 +73,6 @@ def _case(row: Row) -> Element:
     lines += of_change
     lines += [other_tasks(row) and f"on other tasks like these: {other_tasks(row)}", models([row])]
     lines += [f"{name}: {value}" for name in _FIGURES if (value := getattr(row, name)) is not None]
-    lines += [f"warning: {warning}" for warning in row.warnings]
+    lines += [f"warning: {warning}" for warning in warnings_on(row)]
     SubElement(case, "system-out").text = "\n".join(filter(None, lines))
     return case

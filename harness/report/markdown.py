@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from harness.report import changes, text
-from harness.report.notes import models, other_tasks
+from harness.report.notes import models, other_tasks, warnings_on
 from harness.report.verdicts import (
     GROUPS,
     TABLE_HEAD,
@@ -68,7 +68,7 @@ def _body(rows: Sequence[Row]) -> Iterator[str]:
             yield from (f"### {title} ({len(members)})", "", *table(cells), "")
     if any(map(_general, rows)):
         yield from (_INTERVALS, "")
-    if warnings := [(row.name, warning) for row in rows for warning in row.warnings]:
+    if warnings := [(row.name, warning) for row in rows for warning in warnings_on(row)]:
         yield from ("### Warnings", "", *table([("definition", "warning"), *warnings]))
 
 

@@ -37,6 +37,13 @@ def notes_on(row: Row, *, adaptive: bool = False) -> Iterator[Note]:
         yield Note(DOUBT, words, None)
 
 
+def warnings_on(row: Row) -> list[str]:
+    """The warnings for a summary that has no room for the notes. They name a judge that was missing."""
+    if row.judges and row.panel and row.panel.reduced and row.panel.reason:
+        return [row.panel.reason, *row.warnings]
+    return row.warnings
+
+
 def _measurements(row: Row, adaptive: bool) -> Iterator[Note]:
     yield from _of_case(row)
     if words := effect(row):
@@ -155,6 +162,8 @@ def caveats(run: RunFolder) -> list[str]:
         found.append("This run did not finish. Definitions that had no verdict yet are missing here.")
     if run.damage:
         found.append(f"{run.damage}.")
+    if again := sorted(run.path.glob("scores-rejudge-*.jsonl")):
+        found.append(f"These are the run's own verdicts. Those of `--judge-only` are in {again[-1].name}.")
     failures = [row for row in run.rows if "FAIL" in (row.status, row.recorded_status)]
     if not all(row.synthesised or row.has("known_gap") for row in failures):
         found.append("This run does not record known gaps, so every FAIL counts as a failure.")

@@ -53,7 +53,11 @@ def walk(store: Store, roots: Iterable[str], following: Iterable[type[OfTrial]])
 
 def named_records(run: RunFolder) -> set[str]:
     """The addresses that the run's files name, those of its resumes and re-judges too."""
-    return {found[1] for path in run.path.glob("*.jsonl") for found in _NAMED.finditer(run.text(path.name))}
+    return {where for path in run.path.glob("*.jsonl") for where in records_in(run.text(path.name))}
+
+
+def records_in(lines: str) -> set[str]:
+    return {found[1] for found in _NAMED.finditer(lines)}
 
 
 def rests_on(run: RunFolder, store: Store) -> list[str]:

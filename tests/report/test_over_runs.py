@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from tests.plugin_evals import suites
 from tests.report.scenario import data_of, words_of
 
 pytestmark = pytest.mark.slow
@@ -161,3 +162,50 @@ def test_a_conversation_stands_beside_its_own_past(lab):
         lab.run(code=code)
     trials = data_of(page_of(lab), "one")["trials"]
     assert [one["mark"] for one in trials if one["condition"] == "previous run"] == ["5"]
+
+
+def test_fewer_of_the_same_trials_are_no_gain(lab):
+    lab.panel(a="claude-x")
+    lab.define(tasks=3)
+    lab.hook("agent", '[ "$EVAL_TRIAL" -gt 2 ] && skilled=')
+    assert "all trials are stored" not in lab.run("--trials", 6, "--adaptive").out
+    lab.run("--trials", 6, code=1)
+    assert "one stopped early, though all trials are stored" in lab.run("--trials", 6, "--adaptive").out
+    [moved] = lab.run("compare", "--json").json["score_changes"]
+    assert [one["within_noise"] for one in moved["changes"]] == [None, None]
+    words = words_of(page_of(lab), "changes")
+    assert "BETTER" not in words and "are some of those of the other" in words
+
+
+def test_a_missing_judge_reaches_ci_and_a_later_judging_is_named(lab):
+    lab.define(trials=1)
+    lab.hook("judge-probe", "[ $model = gpt-x ] && exit 1")
+    lab.run("--junit", "junit.xml")
+    for words in ((lab.root / "junit.xml").read_text(), lab.run("report", "--markdown").out):
+        assert "reduced panel, without b" in words
+    lab.run("--judge-only", "latest")
+    assert "scores-rejudge-" in words_of(page_of(lab), "overview")
+    assert "--changed-only carries" in lab.run("--changed-only", "latest", "--refresh-judgments", code=3).err
+
+
+def test_a_judge_that_comes_back_to_a_case_has_its_votes_in_a_new_folder(lab):
+    lab.events()
+    suites.plugin(lab)
+    suites.case(lab, graders={"nice": suites.llm("Is nice.")})
+    lab.hook("judge-probe", "[ $model = gpt-x ] && exit 1")
+    warned, first = lab.run().err, lab.latest
+    assert warned.count("was left out") == 1 and "the judge b was" in warned
+    assert "some votes of b are missing" in lab.row()["warnings"]
+    lab.hook("judge-probe")
+    assert lab.run().paid == (0, 2) and lab.latest != first and not lab.row()["warnings"]
+    assert "6 judgments" in lab.run("export", "latest", lab.folder / "bundle").out
+    lab.run()
+    assert len(lab.run_folders()) == 2
+
+
+def test_another_writer_is_no_change_of_the_definition(lab):
+    lab.define(tasks=[checked("Go.") | {"user": "Say stop.", "max_turns": 2}], trials=1)
+    lab.run(code=None)
+    lab.configure(writer={"tool": "judge", "model": "other"})
+    [finding] = lab.run("staleness", code=1).json["findings"]
+    assert finding["kinds"] == ["ENV-DRIFT"] and "writer" in finding["detail"]

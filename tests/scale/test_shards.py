@@ -69,3 +69,22 @@ def test_a_shard_whose_judges_were_not_paid_for_does_not_exit_0(lab):
     lab.run("--shard", "1/2", "--max-calls", 1, code=2)
     lab.hook("probe", "exit 1")
     lab.run("--shard", "2/2", code=2)
+
+
+def test_a_shard_that_runs_again_after_an_edit_exports_and_keeps_its_new_trials(lab):
+    lab.panel(a="claude-x")
+    lab.define(trials=2)
+    folders = []
+    for description, paid in (
+        ("First.", (2, 2)),
+        ("Second.", (1, 1)),
+        ("Second.", (0, 0)),
+        ("First.", (0, 0)),
+    ):
+        lab.skill("one", description)
+        assert lab.run("--shard", "1/2").paid == paid
+        folders.append(lab.latest)
+    assert folders[1] == folders[2] and len(set(folders)) == 3
+    lab.run("gc", "--yes")
+    lab.skill("one", "Second.")
+    assert lab.run("--shard", "1/2").paid == (0, 0)

@@ -152,9 +152,7 @@ class Ablation:
             "model": project.agent.model,
             "definitions": [definition.id for definition in self.trials.definitions],
             "tasks": len(self.trials.tasks),
-            "task_hashes": {
-                one.id: [*task_hashes(task_inputs(project, plan)).values()] for one, plan in tested
-            },
+            "task_hashes": {one.id: [*task_hashes(task_inputs(plan)).values()] for one, plan in tested},
             "trials": self.search.trials,
             "sections": [self._section(index) for index in range(len(self.outline.parts))],
             "trimmed": self._trimmed() if self.removed else None,

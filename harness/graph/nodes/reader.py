@@ -30,6 +30,10 @@ class TrialReader(Node):
         self.source, self.label, self.endpoint, self.inputs = source, label, endpoint, inputs
         self.needs = (source,)
 
+    @property
+    def judge_name(self) -> str:
+        return self.label
+
     @classmethod
     @abstractmethod
     def for_trial(cls, source: TrialNode, definition: Definition, task: Task) -> Iterable[Self]:

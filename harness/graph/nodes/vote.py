@@ -44,6 +44,10 @@ class VoteNode(TrialReader):
             for number in range(max(LEAST_VOTES, len(judges))) if is_asked else ():
                 yield cls(source, check, judges[number % len(judges)], 1 + number // len(judges))
 
+    @property
+    def judge_name(self) -> str:
+        return self._judge.name
+
     def _ballot(self) -> Ballot:
         views = self.project.checker().views(self.trial)
         return ballot_for(self._check, views, self.project.sight(self._judge), self.project.redactor.text)

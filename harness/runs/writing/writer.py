@@ -18,7 +18,7 @@ from harness.runs.details import ActivationLine
 from harness.runs.files import timestamp, to_line
 from harness.runs.folder import LATEST, RunFolder, latest_run
 from harness.runs.git import current_commit
-from harness.runs.recording import activation_lines
+from harness.runs.recording import activation_lines, make_details
 from harness.runs.writing.contents import ACTIVATION_FILES, Carried, Contents, item_of
 from harness.runs.writing.meta import activation_summary
 from harness.scoring.row import Fields, Row
@@ -158,7 +158,8 @@ class RunWriter(Writer):
     def _complete(self) -> None:
         parts = [self._carried.get(entry.id) or self._results[entry.id] for entry in self._entries]
         rows = [part.row for part in parts]
-        if self._latest and set(map(to_line, rows)) == self._latest_lines:  # the latest stands for this run
+        is_repeat = set(map(to_line, rows)) == self._latest_lines
+        if self._latest and is_repeat and self._is_all_in(self._latest):  # it stands for this run
             if self.path:
                 point_latest(self._latest)
                 remove(self.path)
@@ -175,6 +176,24 @@ class RunWriter(Writer):
             self._write_summary(path / "summary.json", lines)
         self._write_meta(path / "meta.json", rows)
         point_latest(path)
+
+    def _is_all_in(self, folder: Path) -> bool:
+        """Whether a folder with the same rows also names this run's records, which `export` and `gc` go by.
+
+        The same row can rest on other records after a call, and always if it is a shard's or counts votes.
+        """
+        doubted = [
+            result
+            for result in self._results.values()
+            if result.scored or result.decisions
+            if self.path or result.row.skipped_for == "shard" or result.row.plugin_eval
+        ]
+        if not doubted:
+            return True
+        from harness.runs.references import named_records, records_in
+
+        named = named_records(RunFolder(folder))
+        return all(records_in(to_line(make_details(result)).decode()) <= named for result in doubted)
 
 
 def point_latest(run: Path) -> None:
