@@ -162,8 +162,6 @@ def caveats(run: RunFolder) -> list[str]:
         found.append("This run did not finish. Definitions that had no verdict yet are missing here.")
     if run.damage:
         found.append(f"{run.damage}.")
-    if again := sorted(run.path.glob("scores-rejudge-*.jsonl")):
-        found.append(f"These are the run's own verdicts. Those of `--judge-only` are in {again[-1].name}.")
     failures = [row for row in run.rows if "FAIL" in (row.status, row.recorded_status)]
     if not all(row.synthesised or row.has("known_gap") for row in failures):
         found.append("This run does not record known gaps, so every FAIL counts as a failure.")
