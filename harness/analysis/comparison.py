@@ -142,8 +142,7 @@ def compare(base: RunFolder, run: RunFolder) -> Comparison:
             raise no_rows(one)
         if one.damage:
             warnings[one.damage] = []
-        if not one.finished:
-            warnings[f"{one.name} was stopped or is still going, so it may lack rows"] = []
+        one.warn_if_unfinished(lambda message: warnings.update({message: []}))
     if base.path.samefile(run.path):
         warnings["the base and the run are the same folder"] = []
     if not measured:

@@ -10,7 +10,7 @@ from harness.api import system_errors_as_ours
 from harness.api.matrix import run_matrix
 from harness.api.options import Options, PlanOptions, RunOptions
 from harness.api.planning import PlanResult, plan_request
-from harness.api.request import SuiteRequest, T, open_run, warn_if_unfinished
+from harness.api.request import SuiteRequest, T, open_run
 from harness.api.results import RunResult
 from harness.api.running import Run
 from harness.errors import HarnessError, UsageError
@@ -79,7 +79,7 @@ def read_run(folder: Location = "latest", *, project: Location = ".") -> RunResu
     if any(row.is_legacy for row in found.rows):  # only those need today's ids and gates
         found = found.with_definitions(load_suite(settings).entries)
     rows = found.rows
-    warn_if_unfinished(found, warnings.append)
+    found.warn_if_unfinished(warnings.append)
     return RunResult(exit_code(rows) or (2 if warnings else 0), rows, found.path, warnings=warnings)
 
 

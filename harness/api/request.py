@@ -134,11 +134,6 @@ class SuiteRequest(Generic[T]):
         return run.with_definitions(self.project.suite.entries)
 
 
-def warn_if_unfinished(run: RunFolder, warn: Callable[[str], None]) -> None:
-    if not run.finished:
-        warn(f"{run.name} was stopped or is still going, so it may lack rows")
-
-
 def open_run(settings: Settings, given: str | None, start: Path, warn: Callable[[str], None]) -> RunFolder:
     """The run folder that `given` names: a path from `start`, or a name in the results folder."""
     run = find_run(settings.results, given, start)

@@ -9,7 +9,7 @@ from typing import Any
 from harness.api import preflight
 from harness.api.modes import RunMode
 from harness.api.options import RunOptions, as_flag
-from harness.api.request import SuiteRequest, warn_if_unfinished
+from harness.api.request import SuiteRequest
 from harness.api.results import PaidTask, Preview, RunResult, preview_definition, preview_subject
 from harness.errors import UsageError
 from harness.graph.engine.runner import DoitReport, Engine
@@ -196,7 +196,7 @@ class Run:
 
         project, session, options = self.project, self.session, self.options
         run = self.request.earlier_run(given, session.warn)
-        warn_if_unfinished(run, session.warn)
+        run.warn_if_unfinished(session.warn)
         if idle := [as_flag(name) for name in _ONLY_FOR_TRIALS if getattr(options, name)]:
             session.warn(f"--judge-only makes no trials, so it ignores {', '.join(idle)}.")
         chosen = subjects.subjects_in(project, run, self.request.selection, dry=options.dry_run)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.api.options import Flags
-from harness.api.request import open_run, warn_if_unfinished
+from harness.api.request import open_run
 from harness.cli import options
 from harness.report import text
 from harness.runs.drift.staleness import SurveyedRow, kinds_of, survey
@@ -32,7 +32,7 @@ def run(args: Namespace) -> int:
     flags, here = options.typed(Flags, args), Path.cwd()
     settings = flags.settings(here)
     earlier = open_run(settings, args.run, here, text.warn)
-    warn_if_unfinished(earlier, text.warn)
+    earlier.warn_if_unfinished(text.warn)
     findings = survey(settings, earlier, flags.portable(settings, here), text.warn)
     counts = Counter(finding.state for finding in findings)
     listed = [_described(finding) for finding in findings if finding.changes]

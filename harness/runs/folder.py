@@ -1,7 +1,7 @@
 """The reader of run folders, ours and the bash harness's, and finding the one that a user means."""
 
 import contextlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import get_args
@@ -58,20 +58,29 @@ class RunFolder(RunFiles):
         return [Meta.read(self.document(path.name)) for path in sorted(self.path.glob("meta-resume-*.json"))]
 
     @property
+    def starts(self) -> list[Meta]:
+        """The meta of the run, and then of each resume."""
+        return [self.meta, *self.resumes]
+
+    @property
     def finished(self) -> bool:
         """Whether the run, or its last resume, came to its end with every row that a killed one set out to make."""
-        starts = self.meta, *self.resumes
+        starts = self.starts
         owed = {name for meta in starts if meta.finished is False for key in meta.rows for name in key[:1]}
         return starts[-1].finished is not False and (not owed or owed <= {row.id for row in self.rows})
 
+    def warn_if_unfinished(self, warn: Callable[[str], None]) -> None:
+        if not self.finished:
+            warn(f"{self.name} was stopped or is still going, so it may lack rows")
+
     @property
     def fixture_commits(self) -> dict[str, str]:
-        pins = (pin for meta in (self.meta, *self.resumes) for pin in meta.fixture_commits.items())
+        pins = (pin for meta in self.starts for pin in meta.fixture_commits.items())
         return {key: commit for key, commit in pins if isinstance(commit, str) and is_commit(commit)}
 
     def skill_folders(self, root: Path) -> list[Path]:
         """The folders of skills that the run or a resume of it named, where the project still has them."""
-        named = (name for meta in (self.meta, *self.resumes) for name in meta.config.skill_folders)
+        named = (name for meta in self.starts for name in meta.config.skill_folders)
         return [root / name for name in named if (root / name).is_dir()]
 
     @cached_property

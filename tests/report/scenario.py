@@ -85,6 +85,11 @@ def data_of(page, name):
     return json.loads(attached(page, f"data-d-{quote(name, safe=':')}"))
 
 
+def page_of(lab):
+    lab.run("report")
+    return (lab.latest / "report.html").read_text("utf-8")
+
+
 def words_of(page, anchor):
     """The text of the view or section with this id, up to the first section's end."""
     markup = re.search(f' id="{re.escape(anchor)}"[^>]*>(.*?)</section>', page, re.S)[1]

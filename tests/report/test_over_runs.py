@@ -5,17 +5,12 @@ import re
 import pytest
 
 from tests.plugin_evals import suites
-from tests.report.scenario import data_of, words_of
+from tests.report.scenario import data_of, page_of, words_of
 
 pytestmark = pytest.mark.slow
 
 PRICED = """echo '{"type":"usage","cost_usd":0.5}'"""
 BROKEN = """grep -qs BROKEN .agents/skills/*/SKILL.md && { say "plain answer $EVAL_TRIAL"; exit; }"""
-
-
-def page_of(lab):
-    lab.run("report")
-    return (lab.latest / "report.html").read_text("utf-8")
 
 
 def checked(prompt, wanted="GOOD"):

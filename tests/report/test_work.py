@@ -13,14 +13,9 @@ from tests.conversations import talking
 from tests.mcp import programs
 from tests.plugin_evals import suites
 from tests.report import workshop
-from tests.report.scenario import attached, data_of, words_of
+from tests.report.scenario import attached, data_of, page_of, words_of
 
 pytestmark = pytest.mark.slow
-
-
-def page_of(lab):
-    lab.run("report")
-    return (lab.latest / "report.html").read_text("utf-8")
 
 
 def trial_of(page, name, condition, task=0):

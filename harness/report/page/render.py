@@ -184,7 +184,7 @@ class Page:
             meta=Meta.read(run.document("summary.json") | run.meta.to_json()),
             rows=run.rows,
             rejudged=max((path.name for path in run.path.glob("scores-rejudge-*.jsonl")), default=None),
-            starts=[run.meta, *run.resumes],
+            starts=run.starts,
             conclusion=conclusion(run.rows, finished=run.finished),
             effects=Counter(map(text.effect, run.rows)),
             models=models(run.rows),
